@@ -1,0 +1,15 @@
+# livebytes_library(NAME [USES other...] [SYSTEM pkg-config-name...])
+# Makes the static library lb_NAME from every source file in the current folder.
+function(livebytes_library name)
+  cmake_parse_arguments(ARG "" "" "USES;SYSTEM" ${ARGN})
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  add_library(lb_${name} STATIC ${sources})
+  target_include_directories(lb_${name} PUBLIC
+    ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR}/bpf)
+  list(TRANSFORM ARG_USES PREPEND lb_)
+  target_link_libraries(lb_${name} PUBLIC ${ARG_USES})
+  foreach(package IN LISTS ARG_SYSTEM)
+    pkg_check_modules(${package} REQUIRED QUIET IMPORTED_TARGET GLOBAL ${package})
+    target_link_libraries(lb_${name} PUBLIC PkgConfig::${package})
+  endforeach()
+endfunction()

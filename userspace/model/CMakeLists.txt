@@ -1,0 +1,1 @@
+livebytes_library(model USES base)

@@ -1,0 +1,37 @@
+// Named stack frames. Every string comes from a target and may hold any bytes.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <string>
+#include <vector>
+
+namespace livebytes {
+
+struct Module {
+  std::string name;      // "libc.so.6"
+  std::string path;      // as the target sees it
+  std::string build_id;  // hex, or empty
+};
+
+enum class FrameKind : std::uint8_t { kNative, kPython };
+
+struct Frame {
+  FrameKind kind = FrameKind::kNative;
+  std::string function;                  // demangled, with its scopes; empty if unknown
+  std::string file;                      // empty if unknown
+  std::uint32_t line = 0;                // 0 if unknown
+  std::shared_ptr<const Module> module;  // null if the code lies in no file
+  // Points into the call instruction: an ELF address of `module`, or a runtime address where that is null.
+  std::uint64_t address = 0;
+  // The compiler inlined this function into the next frame, which has the same address.
+  bool inlined = false;
+};
+
+// Stacks share frames, so an exporter may use the pointer as a cache key.
+using FrameRef = std::shared_ptr<const Frame>;
+
+// Innermost first.
+using Frames = std::vector<FrameRef>;
+
+}  // namespace livebytes

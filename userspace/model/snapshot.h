@@ -1,0 +1,99 @@
+// Everything known about the targets at one moment: the input of every exporter.
+#pragma once
+
+#include <chrono>
+#include <cstdint>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "base/clock.h"
+#include "model/frame.h"
+#include "model/view.h"
+
+namespace livebytes {
+
+// One program run by one process. Unlike a pid, it is never reused within a trace.
+enum class ProcessId : std::uint32_t {};
+// One stack of one view of one process. It stays the same from snapshot to snapshot.
+enum class StackId : std::uint64_t {};
+
+struct Exit {
+  std::optional<int> code;
+  std::optional<int> signal;
+  bool oom_killed = false;
+};
+
+// Something that makes the figures less than whole.
+struct Warning {
+  std::string message;
+  std::string remedy;
+  bool operator==(const Warning&) const = default;
+};
+
+struct Process {
+  ProcessId id{};
+  int pid = 0;
+  std::string comm;
+  std::uint64_t rss_bytes = 0;
+  std::optional<Exit> exit;  // unset while it runs
+
+  Duration seen_since{};         // when its probes went live, from the start of the trace
+  bool seen_from_start = false;  // it ran no code before that
+
+  std::uint64_t probed_calls = 0;  // calls of probed functions, in all
+  double calls_per_second = 0;     // over the last interval
+  // Estimated CPU time that probes added over the last interval, as a share of the rest: 0.05 is 5% slower.
+  double slowdown = 0;
+
+  std::vector<Warning> warnings;
+};
+
+struct Stack {
+  StackId id{};
+  ProcessId process{};
+  View view = View::kHeap;
+  std::uint64_t live_bytes = 0;
+  std::uint64_t live_count = 0;
+  std::uint64_t allocated_bytes = 0;  // since the process was first seen; never falls
+  std::uint64_t allocated_count = 0;
+  std::optional<Duration> age;  // of the oldest live block, where that was measured
+  bool estimated = false;       // scaled up from samples
+  bool complete = true;         // the frames reach the thread's first one
+  // Never null. Empty for the one stack of a view that collects blocks whose own stack was lost.
+  std::shared_ptr<const Frames> frames;
+};
+
+struct Finding {
+  std::string kind;
+  ProcessId process{};
+  std::string message;
+  std::optional<std::int64_t> code;
+  std::map<std::string, Frames> stacks;  // "at", "allocated", "freed"
+};
+
+struct Lost {
+  std::uint64_t blocks = 0;
+  std::uint64_t stacks = 0;
+  std::uint64_t events = 0;
+};
+
+struct Snapshot {
+  std::chrono::system_clock::time_point started;
+  Duration elapsed{};
+  std::uint64_t sample_bytes = 0;  // the mean bytes between samples of the heap; 0 if it is exact
+  std::vector<View> views;         // those that were traced
+  std::vector<Process> processes;  // ordered by id
+  // Ordered by live bytes, largest first. Includes stacks that hold nothing now but once allocated.
+  std::vector<Stack> stacks;
+  std::vector<Finding> findings;
+  Lost lost;
+  std::vector<Warning> warnings;  // not tied to one process; each kind of loss has one, with its remedy
+
+  // The process that a stack or finding of this snapshot names.
+  [[nodiscard]] const Process& process(ProcessId id) const;
+};
+
+}  // namespace livebytes
