@@ -1,0 +1,37 @@
+// Serves the latest snapshot over HTTP, on threads of its own, so that no client can stall tracing.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "base/error.h"
+#include "model/snapshot.h"
+
+namespace livebytes {
+
+// Checks the syntax alone: ADDR:PORT, [IPV6]:PORT, localhost:PORT, or :PORT or PORT for loopback.
+Status check_listen_address(const std::string& address_and_port);
+
+class HttpServer {
+ public:
+  // Port 0 takes any free port.
+  static Result<std::unique_ptr<HttpServer>> listen(const std::string& address_and_port);
+  HttpServer(const HttpServer&) = delete;
+  HttpServer& operator=(const HttpServer&) = delete;
+  ~HttpServer();
+
+  // Only swaps a pointer: the first scrape of a snapshot renders it.
+  void publish(std::shared_ptr<const Snapshot> snapshot);
+
+  [[nodiscard]] int port() const;
+  // "http://127.0.0.1:9851/metrics"
+  [[nodiscard]] std::string metrics_url() const;
+
+ private:
+  struct State;
+  HttpServer();
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,21 @@
+// The report that people read in a terminal.
+#pragma once
+
+#include <cstddef>
+#include <string>
+
+#include "model/snapshot.h"
+
+namespace livebytes {
+
+struct TerminalOptions {
+  std::size_t top = 10;  // stacks shown for each view
+  bool color = false;
+  std::size_t width = 0;    // in columns; 0 leaves lines whole
+  bool all_frames = false;  // hides and collapses no frame
+};
+
+// Shows the change since `previous`, unless that is null.
+std::string render_report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options);
+
+}  // namespace livebytes

@@ -1,0 +1,18 @@
+// Writes output files whole or not at all, private to the user who ran the program.
+#pragma once
+
+#include <string>
+#include <string_view>
+
+#include "base/error.h"
+
+namespace livebytes {
+
+// Tells whether write_private_file can be expected to work, and leaves nothing behind.
+Status check_writable(const std::string& path);
+
+// Replaces `path` in one step with a file of mode 0600, which under sudo belongs to the user who ran sudo.
+// Refuses to replace anything but a regular file.
+Status write_private_file(const std::string& path, std::string_view bytes);
+
+}  // namespace livebytes

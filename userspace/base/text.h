@@ -1,0 +1,25 @@
+// Small operations on text, and the one way to make a target's bytes safe to show.
+#pragma once
+
+#include <cstddef>
+#include <string>
+#include <string_view>
+
+namespace livebytes {
+
+// Valid UTF-8 that is safe on a terminal. Stray bytes, control characters and the characters that reorder text or
+// break lines are spelled out, as \x1b or \u202e.
+std::string printable(std::string_view bytes);
+
+std::string_view trim(std::string_view text);
+// Changes only ASCII letters.
+std::string lowercase(std::string_view text);
+// The part of a path after its last slash.
+std::string_view base_name(std::string_view path);
+
+// The columns that printable text takes on a terminal. It errs on the wide side.
+std::size_t display_width(std::string_view text);
+// Printable text cut to `width` columns, with "..." in place of its middle.
+std::string shorten(std::string_view text, std::size_t width);
+
+}  // namespace livebytes
