@@ -1,0 +1,1 @@
+"""Tests that trace real processes on the running kernel."""

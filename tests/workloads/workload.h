@@ -1,0 +1,55 @@
+// What the workloads share: choosing a scenario and being stepped by a test, without allocating.
+#pragma once
+
+#include <stdbool.h>
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+// A function that keeps its own frame and name: not inlined, cloned or merged with its twin.
+#ifdef __clang__
+#define SITE __attribute__((noinline))
+#else
+#define SITE __attribute__((noipa))
+#endif
+
+#define UNUSED __attribute__((unused))
+#define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+
+struct Scenario {
+  const char* name;
+  void (*run)(long number);
+};
+
+static inline void require(bool condition) {
+  if (!condition) abort();
+}
+
+// Stops the compiler from removing an allocation that nothing reads.
+static inline void keep(const void* block) { __asm__ volatile("" : : "r"(block) : "memory"); }
+
+static inline void say(const char* line) {
+  require(write(STDOUT_FILENO, line, strlen(line)) >= 0 && write(STDOUT_FILENO, "\n", 1) == 1);
+}
+
+// Prints `name` and waits for a line. Once input has ended, the program runs straight through.
+static inline void step(const char* name) {
+  say(name);
+  char byte = 0;
+  while (read(STDIN_FILENO, &byte, 1) == 1 && byte != '\n') {
+  }
+}
+
+// Runs `PROGRAM SCENARIO [NUMBER]` between the steps "ready" and "done". Inlined, so that `main` calls the scenario.
+__attribute__((always_inline)) static inline int run_scenario(int argc, char** argv, const struct Scenario* scenarios,
+                                                              size_t count) {
+  for (size_t i = 0; argc > 1 && i < count; ++i) {
+    if (strcmp(argv[1], scenarios[i].name) != 0) continue;
+    step("ready");
+    scenarios[i].run(argc > 2 ? atol(argv[2]) : 0);
+    step("done");
+    return 0;
+  }
+  say("no such scenario");
+  return 64;
+}
