@@ -1,0 +1,30 @@
+"""Runs the named benchmarks, or all, and prints their tables as Markdown."""
+
+import argparse
+import os
+import platform
+from collections.abc import Callable
+
+from bench import memory, pair_cost, startup
+from bench.table import Table
+
+BENCHMARKS: dict[str, Callable[[], Table]] = {
+    "pair-cost": pair_cost.measure,
+    "startup": startup.measure,
+    "memory": memory.measure,
+}
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
+    parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
+    names = parser.parse_args().names or list(BENCHMARKS)
+    for name in names:
+        if name not in BENCHMARKS:
+            parser.error(f"no benchmark {name}; choose from {', '.join(BENCHMARKS)}")
+    print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs", flush=True)
+    for name in names:
+        print(f"\n{BENCHMARKS[name]()}", flush=True)
+
+
+main()

@@ -1,0 +1,45 @@
+"""Runs bcc's memleak on one process."""
+
+import contextlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
+
+from live.children import Child
+
+
+@cache
+def kernel_source() -> tempfile.TemporaryDirectory[str]:
+    """Merges Debian's two header packages: bcc compiles at each start, and wants one tree of any recent kernel."""
+    common = max(Path("/usr/src").glob("linux-headers-*-common"), default=None)
+    if common is None:
+        raise SystemExit("memleak needs kernel headers: run scripts/install-deps bench")
+    merged = tempfile.TemporaryDirectory()
+    for package in common.parent.glob(common.name.removesuffix("common") + "*"):
+        for part in ("include", "arch"):
+            shutil.copytree(package / part, Path(merged.name) / part, copy_function=os.symlink, dirs_exist_ok=True)
+    return merged
+
+
+@contextlib.contextmanager
+def start(target: Child) -> Iterator[Child]:
+    """A memleak that has compiled its program and is about to set its probes."""
+    env = {"BCC_KERNEL_SOURCE": kernel_source().name, "PYTHONUNBUFFERED": "1"}
+    # Without -p it would trace the whole kernel.
+    with Child(["memleak-bpfcc", "-p", target.pid, 1], env) as memleak:
+        try:
+            memleak.stdout.expect("^Attaching to pid")
+        except AssertionError as error:
+            raise SystemExit(f"memleak did not start:\n{''.join(memleak.stderr.lines)}") from error
+        yield memleak
+
+
+@contextlib.contextmanager
+def attach(target: Child) -> Iterator[Child]:
+    """A memleak whose probes are live, which only its first report shows."""
+    with start(target) as memleak:
+        memleak.stdout.expect("stacks with outstanding allocations")
+        yield memleak
