@@ -11,7 +11,7 @@ namespace livebytes {
 struct TerminalOptions {
   std::size_t top = 10;  // stacks shown for each view
   bool color = false;
-  std::size_t width = 0;    // in columns; 0 leaves lines whole
+  std::size_t width = 0;    // the columns that frames are cut to; 0 leaves them whole
   bool all_frames = false;  // hides and collapses no frame
 };
 

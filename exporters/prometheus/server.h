@@ -14,7 +14,8 @@ Status check_listen_address(const std::string& address_and_port);
 
 class HttpServer {
  public:
-  // Port 0 takes any free port.
+  // Port 0 takes any free port. civetweb makes the whole process ignore SIGPIPE, which a launched command would
+  // inherit.
   static Result<std::unique_ptr<HttpServer>> listen(const std::string& address_and_port);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;

@@ -1,6 +1,7 @@
 // Writes output files whole or not at all, private to the user who ran the program.
 #pragma once
 
+#include <functional>
 #include <string>
 #include <string_view>
 
@@ -14,5 +15,11 @@ Status check_writable(const std::string& path);
 // Replaces `path` in one step with a file of mode 0600, which under sudo belongs to the user who ran sudo.
 // Refuses to replace anything but a regular file.
 Status write_private_file(const std::string& path, std::string_view bytes);
+
+// Takes the next piece of an output.
+using Sink = std::function<void(std::string_view)>;
+
+// The same, for contents that are too large to hold in memory.
+Status stream_private_file(const std::string& path, const std::function<void(const Sink&)>& produce);
 
 }  // namespace livebytes

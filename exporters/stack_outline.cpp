@@ -1,0 +1,86 @@
+#include "exporters/stack_outline.h"
+
+#include <fmt/core.h>
+
+#include "base/text.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMostLines = 8;
+constexpr std::size_t kLongestCycle = 6;
+// Two frames of one name are more often a wrapper and its overload than recursion.
+constexpr std::size_t kFewestRepeats = 3;
+
+std::string place_of(const Frame& frame) {
+  if (!frame.file.empty()) {
+    return printable(base_name(frame.file)) + (frame.line == 0 ? "" : fmt::format(":{}", frame.line));
+  }
+  // A frame with no function already carries its module in its name.
+  return frame.module && !frame.function.empty() ? printable(frame.module->name) : "";
+}
+
+OutlineLine line_for(const FrameRef& frame, FrameNames& names) {
+  const FrameName& name = names.of(frame);
+  return {.kind = name.role == FrameRole::kProgram ? OutlineLine::Kind::kProgram : OutlineLine::Kind::kLibrary,
+          .text = name.text,
+          .place = place_of(*frame)};
+}
+
+// Of a run of library frames only the outermost is left: it is the call that the program made.
+Frames without_library_insides(std::span<const FrameRef> frames, FrameNames& names) {
+  Frames kept;
+  for (std::size_t i = 0; i < frames.size(); ++i) {
+    const bool inside = names.of(frames[i]).role != FrameRole::kProgram && i + 1 < frames.size() &&
+                        names.of(frames[i + 1]).role == FrameRole::kStandardLibrary;
+    if (!inside) kept.push_back(frames[i]);
+  }
+  return kept;
+}
+
+bool same_function(const Frame& a, const Frame& b) {
+  return a.function == b.function && a.module == b.module && (!a.function.empty() || a.address == b.address);
+}
+
+struct Cycle {
+  std::size_t length = 1;
+  std::size_t repeats = 1;
+};
+
+Cycle cycle_at_start(std::span<const FrameRef> frames) {
+  for (std::size_t length = 1; length <= kLongestCycle; ++length) {
+    std::size_t end = length;
+    while (end < frames.size() && same_function(*frames[end], *frames[end - length])) ++end;
+    if (end / length >= kFewestRepeats) return {length, end / length};
+  }
+  return {};
+}
+
+}  // namespace
+
+std::vector<OutlineLine> list_frames(const Frames& frames, FrameNames& names) {
+  std::vector<OutlineLine> lines;
+  for (const FrameRef& frame : frames) lines.push_back(line_for(frame, names));
+  return lines;
+}
+
+std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names) {
+  const Frames kept = without_library_insides(names.own_frames(frames), names);
+  std::vector<OutlineLine> lines;
+  std::span<const FrameRef> rest = kept;
+  // The last line goes to the last frame rather than to a remark that one is missing.
+  while (!rest.empty() && (lines.size() + 1 < kMostLines || rest.size() == 1)) {
+    const auto [length, repeats] = cycle_at_start(rest);
+    for (const FrameRef& frame : rest.first(length)) lines.push_back(line_for(frame, names));
+    if (length > 1) {
+      lines.push_back({.text = fmt::format("... the {} frames above, {} times in all", length, repeats)});
+    } else if (repeats > 1) {
+      lines.back().text += fmt::format(" (x{})", repeats);
+    }
+    rest = rest.subspan(length * repeats);
+  }
+  if (!rest.empty()) lines.push_back({.text = fmt::format("... {} more frames", rest.size())});
+  return lines;
+}
+
+}  // namespace livebytes

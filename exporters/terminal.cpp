@@ -1,0 +1,343 @@
+#include "exporters/terminal.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <map>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "exporters/stack_outline.h"
+#include "exporters/writers.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMostProcesses = 8;
+constexpr std::size_t kMostProcessWarnings = 10;
+constexpr std::size_t kFrameIndent = 6;
+// A longer name pushes its own place to the right, not that of every frame.
+constexpr std::size_t kWidestAlignedName = 56;
+
+// SGR parameters.
+using Style = std::string_view;
+constexpr Style kPlain;
+constexpr Style kBold = "1";
+constexpr Style kDim = "2";
+constexpr Style kRed = "31";
+constexpr Style kGreen = "32";
+constexpr Style kYellow = "33";
+
+struct Span {
+  std::string text;
+  Style style = kPlain;
+};
+
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending = "s") {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : plural_ending);
+}
+
+std::string padded(const std::string& text, std::size_t width) {
+  return text + std::string(width - std::min(width, display_width(text)), ' ');
+}
+
+std::string percent(double share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return fmt::format("{:.{}f}%", share * 100, share > 0 && share < 0.0995 ? 1 : 0);
+}
+
+std::string title_of(const Process& process) { return fmt::format("{} ({})", printable(process.comm), process.pid); }
+
+Span state_of(const Process& process) {
+  if (!process.exit) return {"running"};
+  const Exit& exit = *process.exit;
+  if (exit.oom_killed) return {"killed: out of memory", kRed};
+  if (exit.signal) {
+    const char* name = ::sigabbrev_np(*exit.signal);
+    return {name != nullptr ? fmt::format("killed by SIG{}", name) : fmt::format("killed by signal {}", *exit.signal),
+            kRed};
+  }
+  if (exit.code) return {fmt::format("exited with status {}", *exit.code), *exit.code == 0 ? kPlain : kRed};
+  return {"ended"};
+}
+
+Span change_between(std::uint64_t before, std::uint64_t now, std::string_view mark) {
+  if (now == before) return {"0", kDim};
+  if (now > before) return {fmt::format("{}+{}", mark, format_bytes(now - before)), kRed};
+  return {fmt::format("{}-{}", mark, format_bytes(before - now)), kGreen};
+}
+
+struct Totals {
+  std::uint64_t bytes = 0;
+  std::uint64_t blocks = 0;
+  std::uint64_t stacks = 0;
+  std::uint64_t incomplete_bytes = 0;
+  bool estimated = false;
+
+  void add(const Stack& stack) {
+    bytes += stack.live_bytes;
+    blocks += stack.live_count;
+    ++stacks;
+    if (!stack.complete) incomplete_bytes += stack.live_bytes;
+    estimated |= stack.estimated;
+  }
+  [[nodiscard]] std::string_view mark() const { return estimated ? "~" : ""; }
+  [[nodiscard]] std::string share(std::uint64_t part) const {
+    return percent(bytes == 0 ? 0 : static_cast<double>(part) / static_cast<double>(bytes));
+  }
+};
+
+// What the report shows of one view.
+struct Table {
+  std::vector<const Stack*> top;
+  Totals all;
+  Totals rest;
+  Totals before;
+  std::unordered_map<StackId, std::uint64_t> top_bytes_before;
+};
+
+Table tabulate(View view, const Snapshot& now, const Snapshot* previous, std::size_t top) {
+  Table table;
+  for (const Stack& stack : now.stacks) {
+    if (stack.view != view || !holds_memory(stack)) continue;
+    table.all.add(stack);
+    if (table.top.size() < top) {
+      table.top.push_back(&stack);
+      table.top_bytes_before[stack.id] = 0;
+    } else {
+      table.rest.add(stack);
+    }
+  }
+  if (previous == nullptr) return table;
+  for (const Stack& stack : previous->stacks) {
+    if (stack.view != view) continue;
+    table.before.add(stack);
+    if (table.top_bytes_before.contains(stack.id)) table.top_bytes_before[stack.id] = stack.live_bytes;
+  }
+  return table;
+}
+
+class Report {
+ public:
+  Report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options)
+      : now_(now), previous_(previous), options_(options) {}
+
+  std::string render() {
+    for (const View view : now_.views) add_view(view);
+    add_processes();
+    add_status();
+    add_warnings();
+    return std::move(text_);
+  }
+
+ private:
+  // Only frames are cut to the width. Figures and warnings are left for the terminal to wrap.
+  void add_line(const std::vector<Span>& spans) {
+    for (const auto& [text, style] : spans) {
+      const bool styled = options_.color && !style.empty() && !text.empty();
+      text_ += styled ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : text;
+    }
+    text_ += '\n';
+  }
+
+  void add_view(View view) {
+    const Table table = tabulate(view, now_, previous_, options_.top);
+    add_headline(view, table);
+    if (!table.top.empty()) {
+      add_line({});
+      add_line({{fmt::format("{:>10}{:>7}{}{:>10}{:>8}{:>11}{}", "LIVE", "SHARE", previous_ ? "      CHANGE" : "",
+                             "BLOCKS", "AGE", "ALLOCATED", now_.processes.size() > 1 ? "  PROCESS" : ""),
+                 kDim}});
+    }
+    for (const Stack* stack : table.top) {
+      add_figures(*stack, table);
+      add_frames(*stack);
+    }
+    if (const Totals& rest = table.rest; rest.stacks > 0) {
+      add_line({{fmt::format("{:>10}{:>7}  in {}", std::string(rest.mark()) + format_bytes(rest.bytes),
+                             table.all.share(rest.bytes), counted(rest.stacks, "more stack")),
+                 kDim}});
+    }
+    add_line({});
+  }
+
+  void add_headline(View view, const Table& table) {
+    const Totals& all = table.all;
+    std::vector<Span> line;
+    if (all.stacks == 0) {
+      line.push_back({fmt::format("{}: nothing live", name_of(view)), kBold});
+    } else {
+      line.push_back({fmt::format("{}: {}{} live", name_of(view), all.mark(), format_bytes(all.bytes)), kBold});
+      line.push_back(
+          {fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, "block"), counted(all.stacks, "stack"))});
+    }
+    if (previous_ != nullptr) {
+      line.push_back({", "});
+      line.push_back(all.bytes == table.before.bytes ? Span{"no change"}
+                                                     : change_between(table.before.bytes, all.bytes, all.mark()));
+      line.push_back({" in " + format_duration(now_.elapsed - previous_->elapsed)});
+    }
+    if (all.incomplete_bytes > 0) {
+      line.push_back({fmt::format(" ({} on incomplete stacks)", all.share(all.incomplete_bytes)), kYellow});
+    }
+    add_line(line);
+  }
+
+  void add_figures(const Stack& stack, const Table& table) {
+    const std::string mark = stack.estimated ? "~" : "";
+    std::vector<Span> line{{fmt::format("{:>10}", mark + format_bytes(stack.live_bytes)), kBold},
+                           {fmt::format("{:>7}", table.all.share(stack.live_bytes))}};
+    if (previous_ != nullptr) {
+      const Span change = change_between(table.top_bytes_before.at(stack.id), stack.live_bytes, mark);
+      line.push_back({fmt::format("{:>12}", change.text), change.style});
+    }
+    line.push_back(
+        {fmt::format("{:>10}{:>8}{:>11}", mark + format_count(stack.live_count),
+                     stack.age ? format_duration(*stack.age) : "-", mark + format_bytes(stack.allocated_bytes))});
+    if (now_.processes.size() > 1) line.push_back({"  " + title_of(now_.process(stack.process))});
+    add_line(line);
+  }
+
+  void add_frames(const Stack& stack) {
+    const std::vector<OutlineLine> lines = (options_.all_frames ? list_frames : outline_frames)(*stack.frames, names_);
+    std::size_t name_width = 0;
+    for (const OutlineLine& line : lines) {
+      const std::size_t width = display_width(line.text);
+      if (!line.place.empty() && width <= kWidestAlignedName) name_width = std::max(name_width, width);
+    }
+    Style emphasis = kBold;  // for the innermost frame of the program's own
+    for (const OutlineLine& line : lines) {
+      add_frame(line, name_width, line.kind == OutlineLine::Kind::kProgram ? std::exchange(emphasis, kPlain) : kDim);
+    }
+    if (lines.empty()) {
+      add_frame({.text = std::string(kLostStackFrame)}, 0, kYellow);
+    } else if (!stack.complete) {
+      add_frame({.text = fmt::format("{} its callers could not be read", kIncompleteFrame)}, 0, kYellow);
+    }
+  }
+
+  void add_frame(const OutlineLine& line, std::size_t name_width, Style style) {
+    constexpr std::size_t kLeastRoom = 16;
+    const std::size_t room =
+        options_.width == 0 ? SIZE_MAX : std::max(options_.width, kFrameIndent + kLeastRoom) - kFrameIndent;
+    const std::string place = line.place.empty() ? "" : "  " + shorten(line.place, room / 2 - 2);
+    const std::size_t name_room = room - display_width(place);
+    const std::string name = padded(shorten(line.text, name_room), place.empty() ? 0 : std::min(name_width, name_room));
+    add_line({{std::string(kFrameIndent, ' ')}, {name, style}, {place, kDim}});
+  }
+
+  // Those that died come first, then the largest: the ones to keep when there are too many to list.
+  [[nodiscard]] std::vector<const Process*> notable_processes() const {
+    std::vector<const Process*> processes;
+    for (const Process& process : now_.processes) processes.push_back(&process);
+    if (processes.size() <= kMostProcesses) return processes;
+    const auto rank = [](const Process* process) {
+      const bool killed = process->exit && (process->exit->signal || process->exit->oom_killed);
+      return std::pair(killed, process->rss_bytes);
+    };
+    std::stable_sort(processes.begin(), processes.end(), [&](auto* a, auto* b) { return rank(a) > rank(b); });
+    processes.resize(kMostProcesses);
+    return processes;
+  }
+
+  void add_processes() {
+    const std::vector<const Process*> shown = notable_processes();
+    std::size_t title_width = 0;
+    for (const Process* process : shown) title_width = std::max(title_width, display_width(title_of(*process)));
+    for (const Process* process : shown) {
+      add_line({{padded(title_of(*process), title_width), kBold},
+                {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
+                state_of(*process),
+                {process->seen_from_start ? "" : "; earlier allocations not seen", kYellow}});
+    }
+    if (shown.size() == now_.processes.size()) return;
+    const auto count_hidden = [&](auto matches) {
+      return std::count_if(now_.processes.begin(), now_.processes.end(), matches) -
+             std::count_if(shown.begin(), shown.end(), [&](const Process* process) { return matches(*process); });
+    };
+    const auto running = count_hidden([](const Process& process) { return !process.exit; });
+    const auto late = count_hidden([](const Process& process) { return !process.seen_from_start; });
+    add_line({{fmt::format("... and {}, {} running",
+                           counted(now_.processes.size() - shown.size(), "more process", "es"), running),
+               kDim},
+              {late == 0 ? "" : fmt::format("; earlier allocations not seen in {}", late), kYellow}});
+  }
+
+  [[nodiscard]] Span losses() const {
+    std::string text;
+    for (const auto& [count, noun] :
+         {std::pair{now_.lost.blocks, "block"}, {now_.lost.stacks, "stack"}, {now_.lost.events, "event"}}) {
+      if (count > 0) text += (text.empty() ? "LOST " : ", ") + counted(count, noun);
+    }
+    return text.empty() ? Span{"nothing lost"} : Span{text, kRed};
+  }
+
+  void add_status() {
+    double calls_per_second = 0;
+    double slowdown = 0;
+    for (const Process& process : now_.processes) {
+      calls_per_second += process.calls_per_second;
+      slowdown = std::max(slowdown, process.slowdown);
+    }
+    const std::string slower = slowdown < 1 ? percent(slowdown) : fmt::format("{:.1f}x", 1 + slowdown);
+    const char* qualifier = now_.processes.size() > 1 ? "up to " : "";
+    add_line(
+        {{fmt::format("{} | {} calls/s | slowdown {}{}{} | {} | ", format_duration(now_.elapsed),
+                      format_count(std::llround(calls_per_second)), qualifier, slower.starts_with('<') ? "" : "~",
+                      slower, now_.sample_bytes == 0 ? "exact" : "sampled every " + format_bytes(now_.sample_bytes))},
+         losses()});
+  }
+
+  void add_warning(const std::string& subject, const Warning& warning) {
+    add_line({{"warning: ", kYellow}, {subject + printable(warning.message)}});
+    if (!warning.remedy.empty()) add_line({{"  remedy: ", kDim}, {printable(warning.remedy)}});
+  }
+
+  void add_warnings() {
+    for (const Warning& warning : now_.warnings) add_warning("", warning);
+
+    struct Shared {
+      const Warning* warning;
+      const Process* first;
+      std::size_t others = 0;
+    };
+    std::vector<Shared> distinct;
+    std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
+    for (const Process& process : now_.processes) {
+      for (const Warning& warning : process.warnings) {
+        const auto [place, is_new] = places.try_emplace({warning.message, warning.remedy}, distinct.size());
+        if (is_new) {
+          distinct.push_back({&warning, &process});
+        } else {
+          ++distinct[place->second].others;
+        }
+      }
+    }
+    const std::size_t shown = std::min(distinct.size(), kMostProcessWarnings);
+    for (const auto& [warning, first, others] : std::span(distinct).first(shown)) {
+      add_warning(title_of(*first) + (others == 0 ? "" : " and " + counted(others, "other")) + ": ", *warning);
+    }
+    if (shown < distinct.size()) {
+      add_line(
+          {{fmt::format("... and {}; -o FILE.json lists them all", counted(distinct.size() - shown, "more warning")),
+            kYellow}});
+    }
+  }
+
+  const Snapshot& now_;
+  const Snapshot* previous_;
+  const TerminalOptions& options_;
+  FrameNames names_;
+  std::string text_;
+};
+
+}  // namespace
+
+std::string render_report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options) {
+  return Report(now, previous, options).render();
+}
+
+}  // namespace livebytes

@@ -1,0 +1,198 @@
+// The JSON, folded and pprof outputs, read back.
+#include "exporters/formats.h"
+
+#include <zlib.h>
+
+#include <nlohmann/json.hpp>
+#include <protozero/pbf_reader.hpp>
+
+#include "base/text.h"
+#include "tests/unit/snapshot_builder.h"
+
+namespace livebytes::test {
+namespace {
+
+using nlohmann::json;
+
+Snapshot cache_snapshot() {
+  Snapshot snapshot = server_snapshot();
+  const FrameRef main = frame("main", "main.cpp", 40);
+  add_stack(snapshot, 4096000, 1000,
+            {frame("grow(int)", "cache.h", 3, true), frame("Cache::remember(int)", "cache.cpp", 12), main})
+      .age = std::chrono::milliseconds(1500);
+  add_stack(snapshot, 64, 2, {frame("")}).complete = false;
+  add_stack(snapshot, 0, 0, {frame("temporary"), main}).allocated_bytes = 500;
+  return snapshot;
+}
+
+TEST(Json, AStackHasEveryDocumentedField) {
+  const json stacks = json::parse(to_json(cache_snapshot()))["stacks"];
+  ASSERT_EQ(stacks.size(), 2U);
+  EXPECT_EQ(stacks[1], json::parse(R"({
+    "pid": 4242, "process_id": 1, "view": "heap", "live_bytes": 64, "live_count": 2, "allocated_bytes": 128,
+    "allocated_count": 4, "age_seconds": null, "estimated": false, "complete": false,
+    "frames": [{"kind": "native", "function": null, "file": null, "line": null, "module": "server",
+                "address": "0x1234", "inlined": false}]})"));
+  EXPECT_EQ(stacks[0]["age_seconds"], 1.5);
+  EXPECT_EQ(stacks[0]["frames"][0]["inlined"], true);
+  EXPECT_EQ(stacks[0]["frames"][1]["function"], "Cache::remember(int)");
+  EXPECT_EQ(stacks[0]["frames"][1]["line"], 12);
+}
+
+TEST(Json, TheTraceHasEveryDocumentedField) {
+  Snapshot snapshot = server_snapshot();
+  snapshot.processes[0].exit = Exit{.signal = 11};
+  snapshot.lost = {1, 2, 3};
+  snapshot.warnings = {{"full", "enlarge"}};
+  snapshot.findings = {{.kind = "double_free", .process = ProcessId{1}, .message = "twice", .stacks = {{"at", {}}}}};
+  EXPECT_EQ(json::parse(to_json(snapshot)), json::parse(R"({
+    "format_version": 1, "started": "2023-11-14T22:13:20.250Z", "elapsed_seconds": 12, "sample_bytes": 0,
+    "views": ["heap"], "lost": {"blocks": 1, "stacks": 2, "events": 3},
+    "warnings": [{"message": "full", "remedy": "enlarge"}], "stacks": [],
+    "processes": [{"id": 1, "pid": 4242, "comm": "server", "rss_bytes": 9437184,
+                   "exit": {"code": null, "signal": 11, "oom_killed": false}, "seen_since_seconds": 0,
+                   "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0, "warnings": []}],
+    "findings": [{"kind": "double_free", "pid": 4242, "process_id": 1, "message": "twice", "code": null,
+                  "stacks": {"at": []}}]})"));
+}
+
+TEST(Json, HostileNamesStayText) {
+  Snapshot snapshot = server_snapshot();
+  add_process(snapshot, 7, kHostileName).warnings = {{kHostileName, kHostileName}};
+  add_stack(snapshot, 0, 1, {frame(kHostileName, kHostileName)});
+  const json parsed = json::parse(to_json(snapshot));
+  EXPECT_EQ(parsed["processes"][1]["comm"], printable(kHostileName));
+  EXPECT_EQ(parsed["stacks"][0]["frames"][0]["function"], printable(kHostileName));
+}
+
+TEST(Folded, ListsLiveStacksRootFirst) {
+  EXPECT_EQ(to_folded(cache_snapshot(), View::kHeap),
+            "main;Cache::remember;grow 4096000\n[incomplete];server+0x1234 64\n");
+}
+
+TEST(Folded, OneEstimateMarksTheWholeGraph) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 9, 1, frames({"main"})).estimated = true;
+  add_stack(snapshot, 8, 1, {});
+  EXPECT_EQ(to_folded(snapshot, View::kHeap), "[estimated];main 9\n[estimated];[stack lost] 8\n");
+}
+
+TEST(Folded, AHostileNameStaysOneFrame) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 9, 1, frames({kHostileName, "main"}));
+  EXPECT_EQ(to_folded(snapshot, View::kHeap), "main;a\"b\\c:d\\x0a\\x1b[2J\\xff 9\n");
+}
+
+std::string gunzip(std::string packed) {
+  std::string bytes(4 << 20, '\0');
+  z_stream stream{};
+  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
+  stream.avail_in = packed.size();
+  stream.next_out = reinterpret_cast<Bytef*>(bytes.data());
+  stream.avail_out = bytes.size();
+  inflateInit2(&stream, MAX_WBITS + 16);
+  EXPECT_EQ(inflate(&stream, Z_FINISH), Z_STREAM_END);
+  bytes.resize(stream.total_out);
+  inflateEnd(&stream);
+  return bytes;
+}
+
+// A protobuf message, by field number. The numbers below are those of profile.proto.
+struct Message {
+  explicit Message(const std::string& bytes) {
+    for (protozero::pbf_reader reader(bytes); reader.next();) {
+      const auto tag = reader.tag();
+      if (reader.wire_type() == protozero::pbf_wire_type::varint) {
+        numbers[tag].push_back(reader.get_uint64());
+      } else {
+        parts[tag].push_back(reader.get_string());
+      }
+    }
+  }
+
+  [[nodiscard]] std::uint64_t number(unsigned tag) const { return numbers.at(tag).at(0); }
+  [[nodiscard]] std::vector<std::uint64_t> packed(unsigned tag) const {
+    const std::string& bytes = parts.at(tag).at(0);
+    const char* end = bytes.data() + bytes.size();
+    std::vector<std::uint64_t> values;
+    for (const char* at = bytes.data(); at != end;) values.push_back(protozero::decode_varint(&at, end));
+    return values;
+  }
+  [[nodiscard]] Message with_id(unsigned tag, std::uint64_t id) const {
+    for (const std::string& part : parts.at(tag)) {
+      if (Message(part).number(1) == id) return Message(part);
+    }
+    throw std::out_of_range("no such id");
+  }
+
+  std::map<unsigned, std::vector<std::uint64_t>> numbers;
+  std::map<unsigned, std::vector<std::string>> parts;
+};
+
+Message profile_of(const Snapshot& snapshot) { return Message(gunzip(to_pprof(snapshot, View::kHeap))); }
+std::string string_at(const Message& profile, std::uint64_t index) { return profile.parts.at(6).at(index); }
+
+// "(function:line ...)" for each location, then the values.
+std::string describe_sample(const Message& profile, std::size_t index) {
+  const Message sample(profile.parts.at(2).at(index));
+  std::string text;
+  for (const std::uint64_t id : sample.packed(1)) {
+    const Message location = profile.with_id(4, id);
+    text += "(";
+    for (const std::string& part : location.parts.at(4)) {
+      const Message line(part);
+      text +=
+          string_at(profile, profile.with_id(5, line.number(1)).number(2)) + ":" + std::to_string(line.number(2)) + " ";
+    }
+    text.back() = ')';
+  }
+  for (const std::uint64_t value : sample.packed(2)) text += " " + std::to_string(value);
+  return text;
+}
+
+TEST(Pprof, FollowsGosHeapConventions) {
+  const Message profile = profile_of(cache_snapshot());
+  std::string types;
+  for (const std::string& type : profile.parts.at(1)) {
+    types += string_at(profile, Message(type).number(1)) + "/" + string_at(profile, Message(type).number(2)) + " ";
+  }
+  EXPECT_EQ(types, "alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes ");
+  EXPECT_EQ(string_at(profile, 0), "");
+  EXPECT_EQ(profile.number(10), 12'000'000'000U);
+  EXPECT_EQ(string_at(profile, profile.with_id(3, 1).number(5)), "/opt/server");
+}
+
+TEST(Pprof, HoldsEveryStackWithInlinedFramesInOneLocation) {
+  const Message profile = profile_of(cache_snapshot());
+  EXPECT_EQ(describe_sample(profile, 0), "(grow:3 Cache::remember:12)(main:40) 2000 8192000 1000 4096000");
+  EXPECT_EQ(describe_sample(profile, 1), "(server+0x1234:0)([incomplete]:0) 4 128 2 64");
+  EXPECT_EQ(describe_sample(profile, 2), "(temporary:0)(main:40) 0 500 0 0");
+  EXPECT_EQ(profile.parts.at(4).size(), 5U);
+}
+
+TEST(Pprof, CommentsTellOfEstimatesAndLosses) {
+  Snapshot snapshot = cache_snapshot();
+  snapshot.sample_bytes = 4096;
+  snapshot.stacks[0].estimated = true;
+  snapshot.lost.blocks = 7;
+  snapshot.warnings = {{kHostileName, "enlarge"}};
+  const Message profile = profile_of(snapshot);
+  std::string comments;
+  for (const std::uint64_t index : profile.numbers.at(13)) comments += string_at(profile, index) + "\n";
+  EXPECT_TRUE(contains(comments, "estimated"));
+  EXPECT_TRUE(contains(comments, "lost: 7 blocks, 0 stacks, 0 events"));
+  EXPECT_TRUE(contains(comments, printable(kHostileName) + "; enlarge"));
+  EXPECT_EQ(profile.number(12), 4096U);
+}
+
+TEST(Pprof, AProfileOfManyBuffersKeepsItsTotal) {
+  Snapshot snapshot = server_snapshot();
+  for (int i = 0; i < 5000; ++i) add_stack(snapshot, 10, 1, {frame("f" + std::to_string(i))});
+  const Message profile = profile_of(snapshot);
+  std::uint64_t total = 0;
+  for (const std::string& sample : profile.parts.at(2)) total += Message(sample).packed(2).at(3);
+  EXPECT_EQ(total, 50'000U);
+}
+
+}  // namespace
+}  // namespace livebytes::test

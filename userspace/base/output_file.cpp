@@ -1,0 +1,141 @@
+#include "base/output_file.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include <cerrno>
+#include <charconv>
+#include <cstdio>
+#include <cstdlib>
+#include <optional>
+
+#include "base/text.h"
+#include "base/unique_fd.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kBufferBytes = 256 << 10;
+
+Error cannot_write(const std::string& path, int code) {
+  Error error = Error::from_errno(code, "write " + printable(path));
+  if (code == ENOENT) return error.with_hint("create its folder first");
+  if (code == EACCES || code == EPERM || code == EROFS) return error.with_hint("choose a folder that you can write to");
+  if (code == ENOSPC || code == EDQUOT) return error.with_hint("free some space or choose another disk");
+  return error.with_hint("choose another path");
+}
+
+Status check_replaceable(const std::string& path) {
+  if (path.empty()) return Error("cannot write a file whose name is empty");
+  struct stat status {};
+  if (::lstat(path.c_str(), &status) != 0) return errno == ENOENT ? Status() : cannot_write(path, errno);
+  if (S_ISREG(status.st_mode)) return {};
+  const char* kind = S_ISDIR(status.st_mode)   ? "a folder"
+                     : S_ISLNK(status.st_mode) ? "a symbolic link"
+                                               : "a device, pipe or socket";
+  return Error("cannot write " + printable(path) + ": it is " + kind).with_hint("name a regular file");
+}
+
+std::optional<id_t> id_in_environment(const char* variable) {
+  const char* value = std::getenv(variable);
+  if (value == nullptr) return std::nullopt;
+  const std::string_view text = value;
+  id_t id = 0;
+  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), id);
+  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
+  return id;
+}
+
+void give_to_sudo_user(int fd) {
+  const std::optional<id_t> user = id_in_environment("SUDO_UID");
+  if (!user || ::geteuid() != 0) return;
+  // Some file systems have no owners. The file stays private then, and is still worth having.
+  [[maybe_unused]] const int failed = ::fchown(fd, *user, id_in_environment("SUDO_GID").value_or(-1));
+}
+
+// A new file beside its destination, which is removed unless it is moved there.
+class Draft {
+ public:
+  explicit Draft(const std::string& destination)
+      : destination_(destination),
+        path_(destination.substr(0, destination.size() - base_name(destination).size()) + ".livebytes-XXXXXX"),
+        fd_(::mkostemp(path_.data(), O_CLOEXEC)),  // exclusive, so that it follows no link
+        error_(fd_ ? 0 : errno) {}
+  ~Draft() {
+    if (fd_) ::unlink(path_.c_str());
+  }
+
+  // The first failure so far.
+  Status status() const { return error_ == 0 ? Status() : cannot_write(destination_, error_); }
+
+  void append(std::string_view bytes) {
+    if (buffer_.size() + bytes.size() <= kBufferBytes) {
+      buffer_ += bytes;
+      return;
+    }
+    flush();
+    write(bytes);
+  }
+
+  void flush() {
+    write(buffer_);
+    buffer_.clear();
+  }
+
+  Status commit() {
+    flush();
+    LB_TRY(status());
+    // The umask may have taken the owner's own rights. Where modes cannot be set, the mount decides them.
+    ::fchmod(fd_.get(), S_IRUSR | S_IWUSR);
+    give_to_sudo_user(fd_.get());
+    // Network file systems report a full disk only now.
+    if (::fsync(fd_.get()) != 0 && errno != EINVAL) return cannot_write(destination_, errno);
+    if (::rename(path_.c_str(), destination_.c_str()) != 0) return cannot_write(destination_, errno);
+    fd_.reset();
+    return {};
+  }
+
+ private:
+  void write(std::string_view bytes) {
+    while (error_ == 0 && !bytes.empty()) {
+      const ssize_t written = ::write(fd_.get(), bytes.data(), bytes.size());
+      if (written >= 0) {
+        bytes.remove_prefix(written);
+      } else if (errno != EINTR) {
+        error_ = errno;
+      }
+    }
+  }
+
+  std::string destination_;
+  std::string path_;
+  UniqueFd fd_;
+  int error_;
+  std::string buffer_;
+};
+
+}  // namespace
+
+Status check_writable(const std::string& path) {
+  LB_TRY(check_replaceable(path));
+  Draft draft(path);
+  // A full disk still lets an empty file be made.
+  draft.append("\n");
+  draft.flush();
+  return draft.status();
+}
+
+Status write_private_file(const std::string& path, std::string_view bytes) {
+  return stream_private_file(path, [&](const Sink& sink) { sink(bytes); });
+}
+
+Status stream_private_file(const std::string& path, const std::function<void(const Sink&)>& produce) {
+  LB_TRY(check_replaceable(path));
+  Draft draft(path);
+  LB_TRY(draft.status());
+  produce([&](std::string_view bytes) { draft.append(bytes); });
+  return draft.commit();
+}
+
+}  // namespace livebytes

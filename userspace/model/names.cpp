@@ -1,0 +1,124 @@
+#include "model/names.h"
+
+#include <fmt/core.h>
+
+#include <array>
+
+#include "base/text.h"
+
+namespace livebytes {
+namespace {
+
+struct RoleRule {
+  std::string_view pattern;  // a folded name, or with a final * the start of one
+  FrameRole role;
+};
+
+// The first match decides.
+constexpr std::array kRoleRules{
+    RoleRule{"malloc", FrameRole::kAllocator},
+    RoleRule{"calloc", FrameRole::kAllocator},
+    RoleRule{"realloc", FrameRole::kAllocator},
+    RoleRule{"reallocarray", FrameRole::kAllocator},
+    RoleRule{"posix_memalign", FrameRole::kAllocator},
+    RoleRule{"aligned_alloc", FrameRole::kAllocator},
+    RoleRule{"memalign", FrameRole::kAllocator},
+    RoleRule{"valloc", FrameRole::kAllocator},
+    RoleRule{"pvalloc", FrameRole::kAllocator},
+    RoleRule{"operator new*", FrameRole::kAllocator},
+    RoleRule{"std::allocator*", FrameRole::kAllocator},
+    RoleRule{"std::__new_allocator*", FrameRole::kAllocator},
+    RoleRule{"std::__1::allocator*", FrameRole::kAllocator},
+    RoleRule{"std::__1::__libcpp_allocate*", FrameRole::kAllocator},
+    RoleRule{"std::__1::__libcpp_operator_new*", FrameRole::kAllocator},
+    RoleRule{"__gnu_cxx::new_allocator*", FrameRole::kAllocator},
+    RoleRule{"__gnu_cxx::__alloc_traits*", FrameRole::kAllocator},
+    RoleRule{"_start", FrameRole::kStartUp},
+    RoleRule{"start_main*", FrameRole::kStartUp},
+    RoleRule{"start_call_main", FrameRole::kStartUp},
+    RoleRule{"start_thread", FrameRole::kStartUp},
+    RoleRule{"thread_start", FrameRole::kStartUp},
+    RoleRule{"clone", FrameRole::kStartUp},
+    RoleRule{"clone3", FrameRole::kStartUp},
+    RoleRule{"execute_native_thread_routine", FrameRole::kStartUp},
+    RoleRule{"std::*", FrameRole::kStandardLibrary},
+    RoleRule{"__gnu_cxx::*", FrameRole::kStandardLibrary},
+};
+
+// glibc has many names for one function: __GI___libc_malloc is malloc.
+std::string_view without_libc_prefixes(std::string_view name) {
+  for (const std::string_view prefix : {"__GI_", "__libc_"}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return name.starts_with("__clone") || name == "__posix_memalign" ? name.substr(2) : name;
+}
+
+FrameRole role_of(std::string_view folded) {
+  const std::string_view name = without_libc_prefixes(folded);
+  for (const auto& [pattern, role] : kRoleRules) {
+    if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern) return role;
+  }
+  return FrameRole::kProgram;
+}
+
+FrameName name_frame(const Frame& frame) {
+  if (frame.function.empty()) {
+    const std::string module = frame.module ? printable(frame.module->name) + "+" : "";
+    return {.text = fmt::format("{}{:#x}", module, frame.address)};
+  }
+  if (frame.kind != FrameKind::kNative) return {.text = printable(frame.function)};
+  const std::string folded = fold_name(frame.function);
+  return {.text = printable(folded), .role = role_of(folded)};
+}
+
+// Without debug symbols, the functions of libc that start a thread have no names.
+bool is_unnamed_in_libc(const Frame& frame) {
+  return frame.function.empty() && frame.module && frame.module->name.starts_with("libc.so");
+}
+
+bool looks_like_wrapper(std::string_view name) {
+  return name.find("alloc") != std::string_view::npos || name.find("Alloc") != std::string_view::npos;
+}
+
+}  // namespace
+
+const FrameName& FrameNames::of(const FrameRef& frame) {
+  const auto [entry, is_new] = names_.try_emplace(frame.get());
+  if (is_new) entry->second = name_frame(*frame);
+  return entry->second;
+}
+
+std::span<const FrameRef> FrameNames::own_frames(const Frames& frames) {
+  std::size_t begin = 0;
+  std::size_t end = frames.size();
+  while (begin < end && of(frames[begin]).role == FrameRole::kAllocator) ++begin;
+  // In a stripped program, the _start that calls __libc_start_main has no name.
+  if (end - begin >= 2 && frames[end - 1]->function.empty() && of(frames[end - 2]).role == FrameRole::kStartUp) --end;
+  while (end > begin && (of(frames[end - 1]).role == FrameRole::kStartUp || is_unnamed_in_libc(*frames[end - 1])))
+    --end;
+  if (begin == end) return frames;
+  return std::span(frames).subspan(begin, end - begin);
+}
+
+std::string FrameNames::site(const Frames& frames) {
+  constexpr std::size_t kFunctions = 3;
+  constexpr std::size_t kFunctionWidth = 48;
+  if (frames.empty()) return std::string(kLostStackFrame);
+
+  std::string label;
+  std::string_view last;
+  std::size_t functions = 0;
+  for (const FrameRef& frame : own_frames(frames)) {
+    const FrameName& name = of(frame);
+    if (name.role != FrameRole::kProgram || name.text == last) continue;
+    // Programs such as SQLite send every allocation through the same few wrappers, which would fill the label.
+    if (functions == 1 && looks_like_wrapper(last) && looks_like_wrapper(name.text)) continue;
+    if (functions > 0) label += " < ";
+    label += shorten(name.text, kFunctionWidth);
+    last = name.text;
+    if (++functions == kFunctions) break;
+  }
+  return functions > 0 ? label : shorten(of(frames.front()).text, kFunctionWidth);
+}
+
+}  // namespace livebytes
