@@ -7,6 +7,7 @@
 #include <map>
 #include <protozero/pbf_builder.hpp>
 #include <set>
+#include <tuple>
 #include <unordered_map>
 
 #include "base/text.h"
@@ -35,7 +36,7 @@ enum class ProfileField : Tag {
 };
 enum class ValueTypeField : Tag { kType = 1, kUnit };
 enum class SampleField : Tag { kLocation = 1, kValue, kLabel };
-enum class LabelField : Tag { kKey = 1, kString };
+enum class LabelField : Tag { kKey = 1, kString, kNumber };
 enum class MappingField : Tag {
   kId = 1,
   kLimit = 3,
@@ -206,17 +207,17 @@ class ProfileWriter {
     const std::vector<std::uint64_t> locations = location_ids(stack);
     const std::array values{to_signed(stack.allocated_count), to_signed(stack.allocated_bytes),
                             to_signed(stack.live_count), to_signed(stack.live_bytes)};
-    // The pid is text, or pprof would show it as a quantity.
-    const std::array labels{std::pair{string_id("pid"), string_id(std::to_string(process.pid))},
-                            std::pair{string_id("comm"), string_id(process.comm)}};
+    // pprof reads the digits of -tagfocus=pid=4242 as a range, which only a numeric label can match.
+    const std::array labels{std::tuple{string_id("pid"), LabelField::kNumber, std::int64_t{process.pid}},
+                            std::tuple{string_id("comm"), LabelField::kString, string_id(process.comm)}};
     auto parent = profile();
     Message<SampleField> sample(parent, ProfileField::kSample);
     sample.add_packed_uint64(SampleField::kLocation, locations.begin(), locations.end());
     sample.add_packed_int64(SampleField::kValue, values.begin(), values.end());
-    for (const auto& [key, value] : labels) {
+    for (const auto& [key, field, value] : labels) {
       Message<LabelField> label(sample, SampleField::kLabel);
       label.add_int64(LabelField::kKey, key);
-      label.add_int64(LabelField::kString, value);
+      label.add_int64(field, value);
     }
   }
 

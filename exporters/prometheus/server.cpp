@@ -40,7 +40,7 @@ struct Endpoint {
 Result<Endpoint> parse_endpoint(std::string_view given) {
   const auto refuse = [&](std::string_view problem) {
     return Error(fmt::format("cannot listen on '{}': {}", printable(given), problem))
-        .with_hint("write an address like 127.0.0.1:9851, [::1]:9851 or :9851");
+        .with_hint("write an address like 127.0.0.1:9851 or :9851");
   };
   const std::string_view text = trim(given);
   const std::size_t colon = text.rfind(':');
@@ -66,6 +66,10 @@ Result<Endpoint> parse_endpoint(std::string_view given) {
 // civetweb gives its reason only as log text, so this repeats its bind to learn the errno.
 Error explain_failure(const Endpoint& endpoint) {
   const std::string action = "listen on " + endpoint.text();
+  if (endpoint.address.any.sa_family == AF_INET6 && mg_check_feature(MG_FEATURES_IPV6) == 0) {
+    return Error("cannot " + action + ": this system's civetweb library was built without IPv6")
+        .with_hint("use an IPv4 address, such as 127.0.0.1 or 0.0.0.0");
+  }
   const UniqueFd socket(::socket(endpoint.address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
   const int on = 1;
   if (socket && ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&

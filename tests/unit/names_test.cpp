@@ -12,6 +12,8 @@ TEST(FoldName, DropsReturnTypeTemplateArgumentsAndParameters) {
   EXPECT_EQ(fold_name("void std::vector<int, std::allocator<int> >::_M_realloc_insert<int const&>(int*, int const&)"),
             "std::vector<>::_M_realloc_insert<>");
   EXPECT_EQ(fold_name("std::map<int, void (*)(int)>::iterator const& find<unsigned long>(int) const &&"), "find<>");
+  EXPECT_EQ(fold_name("void (*handler<int>(int))(int)"), "handler<>");
+  EXPECT_EQ(fold_name("char const (&std::forward<char const (&) [4]>(int)) [4]"), "std::forward<>");
   EXPECT_EQ(fold_name("decltype ({parm#1}->x) get<A>(A*)"), "get<>");
   EXPECT_EQ(fold_name("Cache::name[abi:cxx11](int) const [clone .isra.0] [clone .cold]"), "Cache::name");
   EXPECT_EQ(fold_name("void f<(1)<(2), ((3)>(4))>()"), "f<>");
@@ -36,8 +38,8 @@ TEST(FoldName, LambdasAndAnonymousNamespacesKeepTheirPlace) {
 }
 
 TEST(FoldName, OtherLanguagesAndBrokenNamesStayAsTheyAre) {
-  for (const char* name : {"sqlite3Malloc", "main.(*Server).Run", "<Vec as Clone>::clone", "cut<int, std::pai", "(",
-                           "()", "void (*handler<int>(int))(int)", ""}) {
+  for (const char* name :
+       {"sqlite3Malloc", "main.(*Server).Run", "<Vec as Clone>::clone", "cut<int, std::pai", "(", "()", ""}) {
     EXPECT_EQ(fold_name(name), name);
   }
 }

@@ -92,6 +92,11 @@ TEST(ListenAddress, RefusesTheRest) {
   }
 }
 
+TEST(ListenAddress, Ipv6WorksOrIsRefusedWithARemedy) {
+  const auto server = HttpServer::listen("[::1]:0");
+  EXPECT_TRUE(server ? (*server)->port() > 0 : !server.error().hint().empty());
+}
+
 class MetricsServer : public testing::Test {
  protected:
   void SetUp() override {

@@ -92,6 +92,14 @@ class Folder {
     return true;
   }
 
+  // A function that returns a pointer to a function or array is named in the middle: "void (*handler<int>(int))(int)".
+  bool enter_declarator() {
+    const std::size_t inside = at_ + std::string_view(" (*").size();
+    if (!skip_brackets('(', ')')) return false;
+    *this = Folder(name_.substr(inside, at_ - 1 - inside));
+    return true;
+  }
+
   bool step() {
     const std::size_t start = at_;
     if (take("(anonymous namespace)")) {
@@ -104,8 +112,7 @@ class Folder {
       return true;
     }
     if (rest().starts_with("[abi:") || rest().starts_with("[clone ")) return skip_brackets('[', ']');
-    // In a function that returns a function pointer, the name lies inside the brackets.
-    if (rest().starts_with(" (*")) return false;
+    if (rest().starts_with(" (*") || rest().starts_with(" (&")) return enter_declarator();
     // Go writes methods as "main.(*Server).Run".
     if (rest().starts_with('(') && !folded_.ends_with('.')) return skip_parameters();
     // A bracket that follows no name is a name itself: "<lambda(int)>", or Rust's "<T as Trait>::method".
