@@ -17,6 +17,7 @@ find_package(Threads REQUIRED)
 find_package(PkgConfig REQUIRED)
 include(cmake/Library.cmake)
 
+add_subdirectory(bpf)
 add_subdirectory(userspace)
 add_subdirectory(exporters)
 if(LIVEBYTES_TESTS)

@@ -1,0 +1,41 @@
+// What a probe means: eight bytes that travel with it as its attach cookie.
+#pragma once
+
+#include <linux/types.h>
+
+enum lb_view { LB_VIEW_HEAP, LB_VIEW_SLOTS = 8 };
+
+enum lb_operation {
+  LB_OP_NONE,
+  LB_OP_ALLOCATE,
+  LB_OP_REALLOCATE,
+  LB_OP_FREE,
+};
+
+enum lb_probe_flag {
+  // The function returns 0 for success and stores the block through its pointer argument.
+  LB_PROBE_OUT_POINTER = 1 << 0,
+  // The function calls no other probed one, so a call that is not sampled needs no return probe.
+  LB_PROBE_LEAF = 1 << 1,
+  // The kernel must single-step the probed instruction, which costs a second trap.
+  LB_PROBE_STEPPED = 1 << 2,
+};
+
+#define LB_MAX_ARGUMENTS 6
+#define LB_NO_ARGUMENT 7
+
+struct lb_probe {
+  __u8 operation;
+  __u8 view;
+  __u8 flags;
+  __u8 size_argument;
+  __u8 count_argument;
+  __u8 pointer_argument;
+  __u16 function;
+};
+
+// Stands in for the cookie on kernels that have none.
+struct lb_probe_key {
+  __u64 address;
+  __u64 process_slot;
+};

@@ -1,0 +1,27 @@
+// What userspace tells the probes.
+#pragma once
+
+#include "abi/tables.h"
+
+// Fixed before loading, so that the verifier drops the code that a setting turns off.
+struct lb_settings {
+  __u64 min_size;
+  __u64 max_size;
+  __u64 address_mask;
+  __u32 pid_namespace;  // the inode of the tracer's, or 0 if it is the machine's first
+  __u32 has_cookies;
+  __u32 shard_mask;
+  __u32 max_sites;
+};
+
+struct lb_tier_counts {
+  __s64 blocks[LB_MAX_TIERS];
+} __attribute__((aligned(64)));
+
+// Changed while the probes run.
+struct lb_shared {
+  struct lb_tier_counts shards[LB_MAX_SHARDS];
+  __u64 lost[LB_LOSS_KINDS];
+  __u32 tiers;       // how many maps of blocks exist
+  __u32 first_open;  // the tier to try first for a new block
+};

@@ -1,0 +1,84 @@
+// The state that the kernel keeps: processes, live blocks and counters by stack.
+#pragma once
+
+#include "abi/probe.h"
+
+// Counters are split by CPU into at most this many shards, so that threads seldom share a cache line.
+#define LB_MAX_SHARDS 4
+#define LB_MAX_PROCESSES 8192
+// Live blocks go in a series of ever larger hash maps, so that memory follows need.
+#define LB_MAX_TIERS 8
+// Counts of blocks are fixed-point, as a sample stands for a fractional number of blocks.
+#define LB_COUNT_ONE 256
+
+// One view of one process. Ids are never reused, so blocks of a finished table can be swept away at leisure.
+struct lb_table {
+  __u32 id;            // 0 while the view is off
+  __u32 unknown_site;  // takes the blocks whose own stack was lost
+  __u32 period;        // the mean bytes between samples; 0 for exact
+  __u32 unused;
+};
+
+struct lb_cost {
+  __u64 calls;
+  __u64 stepped;
+  __u64 returns;
+  __u64 work_ns;
+} __attribute__((aligned(64)));
+
+// A process takes a fresh slot at each fork and exec, so that a slot never describes the wrong program.
+struct lb_process {
+  struct lb_table tables[LB_VIEW_SLOTS];
+  // Changed at random with the process's code ranges, which empties its share of the rule cache.
+  __u64 code_salt;
+  // While the two counts differ, code was mapped in [fresh_start, fresh_end) that userspace has not looked at.
+  __u32 code_mapped;
+  __u32 code_seen;
+  __u64 fresh_start;
+  __u64 fresh_end;
+  __u32 hold;        // stop the thread that maps code; the tracer is its ptracer
+  __u32 anchor_tid;  // the thread that the probes are attached through
+  struct lb_cost cost[LB_MAX_SHARDS];
+};
+
+struct lb_block_key {
+  __u64 address;
+  __u64 table;
+};
+
+struct lb_block {
+  __u64 size;
+  __u64 born_ns;
+  __u32 site;
+  __u32 period;
+};
+
+// A site is one stack of one table.
+struct lb_site_counters {
+  __u64 allocated_bytes;
+  __u64 allocated_count;
+  __u64 freed_bytes;
+  __u64 freed_count;
+};
+
+enum lb_loss {
+  LB_LOST_BLOCK_TABLE_FULL,
+  LB_LOST_BLOCK_UNREADABLE,
+  LB_LOST_THREAD_TABLE_FULL,
+  LB_LOST_STACK_TABLE_FULL,
+  LB_LOST_STACK_BUFFER_FULL,
+  LB_LOST_STACK_NO_SCRATCH,
+  LB_LOST_PROCESS_TABLE_FULL,
+  LB_LOST_EVENT_BUFFER_FULL,
+  LB_LOSS_KINDS,
+};
+
+// A block is sampled with chance min(1, size / period), and then stands for what this scales it to.
+static inline __u64 lb_scaled_bytes(const struct lb_block* block) {
+  return block->size < block->period ? block->period : block->size;
+}
+
+static inline __u64 lb_scaled_count(const struct lb_block* block) {
+  if (block->size >= block->period) return LB_COUNT_ONE;
+  return (__u64)block->period * LB_COUNT_ONE / (block->size ? block->size : 1);
+}

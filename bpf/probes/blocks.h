@@ -1,0 +1,79 @@
+// The table of live blocks, and the counters of their sites.
+#pragma once
+
+#include "probes/globals.h"
+
+MAP(ARRAY_OF_MAPS, __u32, __u32, LB_MAX_TIERS, 0) block_tiers SEC(".maps");
+MAP(ARRAY, __u32, struct lb_site_counters, SIZED_AT_LOAD, BPF_F_MMAPABLE) site_counters SEC(".maps");
+
+static __always_inline struct lb_site_counters* counters_of(__u32 site) {
+  const __u32 index = current_shard() * settings.max_sites + site;
+  return bpf_map_lookup_elem(&site_counters, &index);
+}
+
+// A `sign` of -1 takes back a release.
+static __always_inline void count_release(const struct lb_block* block, __s64 sign) {
+  struct lb_site_counters* counters = counters_of(block->site);
+  if (!counters) return;
+  add(&counters->freed_bytes, sign * lb_scaled_bytes(block));
+  add(&counters->freed_count, sign * lb_scaled_count(block));
+}
+
+static __always_inline void* tier_at(__u32 tier) { return bpf_map_lookup_elem(&block_tiers, &tier); }
+
+static __always_inline void count_in_tier(__u32 tier, __s64 change) {
+  add((__u64*)&shared.shards[current_shard()].blocks[tier & (LB_MAX_TIERS - 1)], change);
+}
+
+// Removes a block into `taken`, if it is known.
+static __noinline int take_block(__u32 table, __u64 address, struct lb_block* taken) {
+  const struct lb_block_key key = {address, table};
+  for (__u32 tier = 0; tier < LB_MAX_TIERS && tier < shared.tiers; tier++) {
+    void* blocks = tier_at(tier);
+    const struct lb_block* block = blocks ? bpf_map_lookup_elem(blocks, &key) : 0;
+    if (!block) continue;
+    *taken = *block;
+    if (bpf_map_delete_elem(blocks, &key)) return 0;
+    count_in_tier(tier, -1);
+    count_release(taken, 1);
+    return 1;
+  }
+  return 0;
+}
+
+__noinline int remove_block(__u32 table, __u64 address) {
+  struct lb_block block;
+  return take_block(table, address, &block);
+}
+
+static __noinline int insert_block(__u32 table, __u64 address, const struct lb_block* block) {
+  const struct lb_block_key key = {address, table};
+  const __u32 tiers = shared.tiers;
+  // An address that is handed out again was freed by a way that has no probe. With one tier, inserting finds that.
+  if (tiers > 1) remove_block(table, address);
+  for (__u32 tried = 0; tried < LB_MAX_TIERS && tried < tiers; tried++) {
+    const __u32 tier = (shared.first_open + tried) % tiers;
+    void* blocks = tier_at(tier);
+    if (!blocks) continue;
+    int error = (int)bpf_map_update_elem(blocks, &key, block, BPF_NOEXIST);
+    if (error == -EEXIST && remove_block(table, address)) {
+      error = (int)bpf_map_update_elem(blocks, &key, block, BPF_NOEXIST);
+    }
+    if (error) continue;
+    count_in_tier(tier, 1);
+    return 1;
+  }
+  count_loss(LB_LOST_BLOCK_TABLE_FULL);
+  return 0;
+}
+
+static __always_inline void add_block(__u32 table, __u64 address, const struct lb_block* block) {
+  struct lb_site_counters* counters = counters_of(block->site);
+  if (!counters || !insert_block(table, address, block)) return;
+  add(&counters->allocated_bytes, lb_scaled_bytes(block));
+  add(&counters->allocated_count, lb_scaled_count(block));
+}
+
+static __always_inline void put_block_back(__u32 table, __u64 address, const struct lb_block* block) {
+  if (insert_block(table, address, block)) count_release(block, -1);
+}

@@ -1,0 +1,91 @@
+// Which traced process and thread a task is.
+#pragma once
+
+#include "probes/globals.h"
+
+#define MAX_PID_NAMESPACE_DEPTH 33
+
+enum call_state {
+  CALL_NONE,
+  CALL_AWAITED,  // its return will be seen
+  CALL_PASSING,  // it may still be running, or long over
+};
+
+// The outermost allocator call that a thread is in.
+struct call {
+  __u64 cfa;
+  __u64 return_address;
+  __u64 size;
+  __u64 pointer;
+  struct lb_probe probe;
+  struct lb_table table;
+  struct lb_block old_block;  // what a reallocation took out, to put back if it fails
+  __u8 state;
+  __u8 wanted;
+  __u8 has_old_block;
+};
+
+struct thread {
+  __u32 tgid;
+  __u32 slot;
+  __u64 arguments[LB_NO_ARGUMENT + 1];
+  struct call call;
+};
+
+MAP(HASH, __u32, __u32, LB_MAX_PROCESSES, 0) slot_by_pid SEC(".maps");
+MAP(ARRAY, __u32, struct lb_process, LB_MAX_PROCESSES, BPF_F_MMAPABLE) processes SEC(".maps");
+FREE_LIST(LB_MAX_PROCESSES) free_slots SEC(".maps");
+// By the kernel's own tid, so that the usual lookup needs no translation.
+MAP(HASH, __u32, struct thread, SIZED_AT_LOAD, 0) threads SEC(".maps");
+
+// A blank to insert: a thread is too large for the BPF stack. Bytes, so that the skeleton needs no type for it.
+__u64 new_thread[sizeof(struct thread) / sizeof(__u64)] = {};
+
+// The task's id in the tracer's pid namespace, or 0 if the tracer cannot see it.
+__noinline int local_id(__u64 task_address) {
+  struct task_struct* task = (struct task_struct*)task_address;
+  if (!settings.pid_namespace) return BPF_CORE_READ(task, pid);
+  struct pid* pid = BPF_CORE_READ(task, thread_pid);
+  const __u32 deepest = BPF_CORE_READ(pid, level);
+  const struct upid* numbers = (void*)pid + bpf_core_field_offset(pid->numbers);
+  for (__u32 level = 1; level < MAX_PID_NAMESPACE_DEPTH && level <= deepest; level++) {
+    struct upid id = {};
+    bpf_probe_read_kernel(&id, sizeof(id), numbers + level);
+    struct pid_namespace* space = id.ns;
+    if (BPF_CORE_READ(space, ns.inum) == settings.pid_namespace) return id.nr;
+  }
+  return 0;
+}
+
+static __always_inline __u32 local_tid(struct task_struct* task) { return local_id((__u64)task); }
+static __always_inline __u32 local_pid(struct task_struct* task) {
+  return settings.pid_namespace ? local_tid(BPF_CORE_READ(task, group_leader)) : (__u32)BPF_CORE_READ(task, tgid);
+}
+
+static __always_inline struct lb_process* process_in(__u32 slot) { return bpf_map_lookup_elem(&processes, &slot); }
+
+// Gives the current thread its state, if its process is traced.
+__noinline int adopt_current_thread(void) {
+  const __u64 id = bpf_get_current_pid_tgid();
+  const __u32 tid = id;
+  const __u32 pid = local_pid(current_task());
+  const __u32* slot = bpf_map_lookup_elem(&slot_by_pid, &pid);
+  if (!slot) return 0;
+  bpf_map_update_elem(&threads, &tid, new_thread, BPF_ANY);
+  struct thread* thread = bpf_map_lookup_elem(&threads, &tid);
+  if (!thread) {
+    count_loss(LB_LOST_THREAD_TABLE_FULL);
+    return 0;
+  }
+  thread->tgid = id >> 32;
+  thread->slot = *slot;
+  return 1;
+}
+
+static __always_inline struct thread* current_thread(void) {
+  const __u64 id = bpf_get_current_pid_tgid();
+  const __u32 tid = id;
+  struct thread* thread = bpf_map_lookup_elem(&threads, &tid);
+  if (thread && thread->tgid == id >> 32) return thread;
+  return adopt_current_thread() ? bpf_map_lookup_elem(&threads, &tid) : 0;
+}

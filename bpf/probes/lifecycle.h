@@ -1,0 +1,92 @@
+// Follows traced processes through fork, exec, new code and exit.
+#pragma once
+
+#include "probes/identity.h"
+
+#define SIGURG 23
+#define SIGWINCH 28
+
+static __always_inline struct lb_process_event describe(enum lb_event_kind kind, struct task_struct* task, __u32 slot) {
+  struct lb_process_event event = {
+      .kind = kind, .pid = local_pid(task), .tid = local_tid(task), .slot = slot, .time_ns = bpf_ktime_get_ns()};
+  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
+  bpf_core_read(event.comm, sizeof(event.comm), &leader->comm);
+  return event;
+}
+
+// Gives the event's process a fresh slot. Its views stay off until userspace has prepared it.
+static __always_inline void follow(struct lb_process_event* event) {
+  if (bpf_map_pop_elem(&free_slots, &event->slot)) {
+    bpf_map_delete_elem(&slot_by_pid, &event->pid);
+    count_loss(LB_LOST_PROCESS_TABLE_FULL);
+    return;
+  }
+  bpf_map_update_elem(&slot_by_pid, &event->pid, &event->slot, BPF_ANY);
+  if (send_now(event, sizeof(*event))) return;
+  bpf_map_delete_elem(&slot_by_pid, &event->pid);
+  bpf_map_push_elem(&free_slots, &event->slot, 0);
+}
+
+static __always_inline __u32* slot_of(struct task_struct* task) {
+  const __u32 pid = local_pid(task);
+  return bpf_map_lookup_elem(&slot_by_pid, &pid);
+}
+
+static __always_inline void forget_thread(__u32 tid) { bpf_map_delete_elem(&threads, &tid); }
+
+static __always_inline void handle_fork(struct task_struct* parent, struct task_struct* child) {
+  if (BPF_CORE_READ(parent, tgid) == BPF_CORE_READ(child, tgid) || !slot_of(parent)) return;
+  struct lb_process_event event = describe(LB_EVENT_FORK, child, 0);
+  event.parent_pid = local_pid(parent);
+  event.shares_memory = BPF_CORE_READ(parent, mm) == BPF_CORE_READ(child, mm);
+  follow(&event);
+}
+
+static __always_inline void handle_exec(struct task_struct* task, __u32 former_tid) {
+  if (!slot_of(task)) return;
+  forget_thread(former_tid);
+  struct lb_process_event event = describe(LB_EVENT_EXEC, task, 0);
+  follow(&event);
+}
+
+static __always_inline void handle_exit(struct task_struct* task) {
+  forget_thread(bpf_get_current_pid_tgid());
+  const __u32* slot = slot_of(task);
+  const struct lb_process* process = slot ? process_in(*slot) : 0;
+  if (!process) return;
+  struct lb_process_event event = describe(LB_EVENT_EXIT, task, *slot);
+  struct signal_struct* signal = BPF_CORE_READ(task, signal);
+  const __u32 all_exiting = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT;
+  if (BPF_CORE_READ(signal, live.counter) == 0) {
+    // Two threads may both find that they are the last; only one can delete.
+    if (bpf_map_delete_elem(&slot_by_pid, &event.pid)) return;
+    event.wait_status = all_exiting ? BPF_CORE_READ(signal, group_exit_code) : BPF_CORE_READ(task, exit_code);
+    send_now(&event, sizeof(event));
+  } else if (!all_exiting && event.tid == process->anchor_tid) {
+    event.kind = LB_EVENT_ANCHOR_EXIT;
+    send_now(&event, sizeof(event));
+  }
+}
+
+// A signal stops a ptraced thread for its tracer. These two are ignored by default, should the tracer die first.
+static __always_inline __u32 hold_signal_for(struct task_struct* task) {
+  if (!BPF_CORE_READ(task, ptrace)) return 0;
+  __u64 blocked = 0;
+  bpf_core_read(&blocked, sizeof(blocked), &task->blocked);
+  if (!(blocked >> (SIGWINCH - 1) & 1)) return SIGWINCH;
+  return blocked >> (SIGURG - 1) & 1 ? 0 : SIGURG;
+}
+
+static __always_inline void handle_code_mapped(__u32 slot, struct lb_process* process, __u64 start, __u64 end,
+                                               int from_file) {
+  const int first = process->code_mapped == process->code_seen;
+  if (first || start < process->fresh_start) process->fresh_start = start;
+  if (first || end > process->fresh_end) process->fresh_end = end;
+  __sync_fetch_and_add(&process->code_mapped, 1);
+  process->code_salt = mix(process->code_salt, start);
+
+  struct task_struct* task = current_task();
+  struct lb_process_event event = describe(LB_EVENT_CODE_MAPPED, task, slot);
+  if (from_file && process->hold) event.hold_signal = hold_signal_for(task);
+  if (send_now(&event, sizeof(event)) && event.hold_signal) bpf_send_signal_thread(event.hold_signal);
+}

@@ -1,0 +1,81 @@
+// Each CPU's registers and calling conventions, for functions and for system calls.
+#pragma once
+
+#include "abi/probe.h"
+#include "probes/kernel_types.h"
+
+#if defined(__TARGET_ARCH_arm64)
+
+struct pt_regs {
+  __u64 x[29], fp, lr, sp, pc, pstate, orig_x0;
+  __s32 syscall_number;
+};
+
+#define SYSCALL_MMAP 222
+
+// How far a function's first instruction finds the stack pointer below its caller's.
+#define CALL_PUSHES_BYTES 0
+
+#define REGISTER_RESULT x[0]
+#define REGISTER_SYSCALL_NUMBER syscall_number
+#define SYSCALL_ARGUMENT_0 orig_x0
+#define SYSCALL_ARGUMENT_1 x[1]
+#define SYSCALL_ARGUMENT_2 x[2]
+#define SYSCALL_ARGUMENT_3 x[3]
+
+static __always_inline void copy_arguments(const struct pt_regs* registers, __u64* arguments) {
+#pragma unroll
+  for (int i = 0; i < LB_MAX_ARGUMENTS; i++) arguments[i] = registers->x[i];
+}
+
+static __always_inline __u64 link_register(const struct pt_regs* registers) { return registers->lr; }
+
+// Valid at a function's first instruction and at its `ret`.
+static __always_inline __u64 return_address(const struct pt_regs* registers) { return registers->lr; }
+
+#else
+
+struct pt_regs {
+  __u64 r15, r14, r13, r12, fp, bx, r11, r10, r9, r8, ax, cx, dx, si, di, orig_ax, pc, cs, flags, sp, ss;
+};
+
+#define SYSCALL_MMAP 9
+
+#define CALL_PUSHES_BYTES 8
+
+#define REGISTER_RESULT ax
+#define REGISTER_SYSCALL_NUMBER orig_ax
+#define SYSCALL_ARGUMENT_0 di
+#define SYSCALL_ARGUMENT_1 si
+#define SYSCALL_ARGUMENT_2 dx
+#define SYSCALL_ARGUMENT_3 r10
+
+static __always_inline void copy_arguments(const struct pt_regs* registers, __u64* arguments) {
+  arguments[0] = registers->di;
+  arguments[1] = registers->si;
+  arguments[2] = registers->dx;
+  arguments[3] = registers->cx;
+  arguments[4] = registers->r8;
+  arguments[5] = registers->r9;
+}
+
+static __always_inline __u64 link_register(const struct pt_regs* registers) {
+  (void)registers;
+  return 0;
+}
+
+static __always_inline __u64 return_address(const struct pt_regs* registers) {
+  __u64 address = 0;
+  bpf_probe_read_user(&address, sizeof(address), (void*)registers->sp);
+  return address;
+}
+
+#endif
+
+// Reads one field of registers that are not the program's context.
+#define READ_REGISTER(registers, field)                                \
+  ({                                                                   \
+    __typeof__(((struct pt_regs*)0)->field) value = 0;                 \
+    bpf_probe_read_kernel(&value, sizeof(value), &(registers)->field); \
+    value;                                                             \
+  })

@@ -1,0 +1,37 @@
+// Working space for one stack walk. A probe can be preempted, so space is claimed rather than owned by a CPU.
+#pragma once
+
+#include "probes/globals.h"
+#include "unwind/walk.h"
+
+#define SCRATCH_SPACES 512
+#define SCRATCH_TRIES 32
+#define NO_SCRATCH (-1)
+
+struct scratch {
+  __u64 claims;
+  __u64 code_salt;
+  __u64 stop_sp;
+  __u32 slot;
+  struct walk walk;
+  struct lb_site_event site;
+};
+
+MAP(ARRAY, __u32, struct scratch, SCRATCH_SPACES, 0) scratch_spaces SEC(".maps");
+
+static __always_inline struct scratch* scratch_at(__u32 index) { return bpf_map_lookup_elem(&scratch_spaces, &index); }
+static __always_inline void release_scratch(struct scratch* scratch) { add(&scratch->claims, -1); }
+
+// Whoever adds a claim and then finds it the only one has the space.
+__noinline int claim_scratch(void) {
+  __u32 index = bpf_get_smp_processor_id() % SCRATCH_SPACES;
+  for (int attempt = 0; attempt < SCRATCH_TRIES; attempt++) {
+    struct scratch* scratch = scratch_at(index);
+    if (!scratch) break;
+    add(&scratch->claims, 1);
+    if (*(volatile __u64*)&scratch->claims == 1) return (int)index;
+    release_scratch(scratch);
+    index = bpf_get_prandom_u32() % SCRATCH_SPACES;
+  }
+  return NO_SCRATCH;
+}

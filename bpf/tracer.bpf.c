@@ -1,0 +1,62 @@
+// The BPF programs. Each way of attaching a uprobe needs a copy of its own, loaded with that attach type.
+#include "probes/allocators.h"
+#include "probes/syscalls.h"
+
+// The kernel lets only programs with a GPL-compatible licence read memory.
+char LICENSE[] SEC("license") = "Dual BSD/GPL";
+
+SEC("uprobe")
+int perf_entry(struct pt_regs* registers) {
+  handle_entry(registers);
+  return 0;
+}
+
+SEC("uprobe")
+int perf_return(struct pt_regs* registers) {
+  handle_return(registers);
+  return 0;
+}
+
+SEC("uprobe")
+int multi_entry(struct pt_regs* registers) {
+  handle_entry(registers);
+  return 0;
+}
+
+SEC("uprobe")
+int multi_return(struct pt_regs* registers) {
+  handle_return(registers);
+  return 0;
+}
+
+// Tells an entry from a return by the pc, as the kernel function for it has changed its signature.
+SEC("uprobe")
+int session(struct pt_regs* registers) {
+  if (bpf_get_func_ip(registers) == registers->pc) return handle_entry(registers) == DECLINE_RETURN;
+  handle_return(registers);
+  return 0;
+}
+
+SEC("raw_tp/sched_process_fork")
+int on_fork(struct bpf_raw_tracepoint_args* context) {
+  handle_fork((void*)context->args[0], (void*)context->args[1]);
+  return 0;
+}
+
+SEC("raw_tp/sched_process_exec")
+int on_exec(struct bpf_raw_tracepoint_args* context) {
+  handle_exec((void*)context->args[0], context->args[1]);
+  return 0;
+}
+
+SEC("raw_tp/sched_process_exit")
+int on_exit(struct bpf_raw_tracepoint_args* context) {
+  handle_exit((void*)context->args[0]);
+  return 0;
+}
+
+SEC("raw_tp/sys_exit")
+int on_syscall_exit(struct bpf_raw_tracepoint_args* context) {
+  handle_syscall_exit((void*)context->args[0], context->args[1]);
+  return 0;
+}

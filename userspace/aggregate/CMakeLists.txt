@@ -1,0 +1,1 @@
+livebytes_library(aggregate USES kernel symbols)

@@ -1,0 +1,154 @@
+#include "aggregate/aggregator.h"
+
+#include <algorithm>
+#include <tuple>
+
+#include "aggregate/losses.h"
+
+namespace livebytes {
+namespace {
+
+// Ages need a pass over every live block, which beyond this many would hold up the report.
+constexpr std::uint64_t kMaxBlocksForAges = 2'000'000;
+// Sweeps pause for this many times as long as they take.
+constexpr int kSweepPause = 20;
+
+std::uint64_t whole_blocks(std::uint64_t scaled_count) { return (scaled_count + LB_COUNT_ONE / 2) / LB_COUNT_ONE; }
+
+}  // namespace
+
+void Aggregator::apply_updates() {
+  for (Update& update : updates_.take_all()) std::visit([this](auto& kind) { apply(kind); }, update);
+}
+
+void Aggregator::apply(ProcessChanged& update) {
+  ProcessRecord& record = processes_[update.process.id];
+  record.process = std::move(update.process);
+}
+
+void Aggregator::apply(ModuleMapped& update) {
+  processes_[update.process].namer.add_module(update.module, std::move(update.symbolizer));
+}
+
+void Aggregator::apply(TableOpened& update) {
+  Table& table = tables_[update.table.id];
+  table = {.process = update.process, .view = update.view, .estimated = update.table.period != 0};
+  // No hash of real frames is so small a number.
+  table.sites[update.table.id].numbers = {update.table.unknown_site};
+  processes_[update.process].tables.push_back(update.table.id);
+}
+
+void Aggregator::apply(SiteFound& update) {
+  const auto table = tables_.find(update.table);
+  if (table == tables_.end()) return kernel_.sites.release(update.site, update.hash);
+  Site& site = table->second.sites[update.hash];
+  site.numbers.push_back(update.site);
+  site.complete = update.complete;
+  if (!site.frames) site.addresses = std::move(update.frames);
+}
+
+void Aggregator::apply(ProcessEnded& update) {
+  ProcessRecord& record = processes_[update.process];
+  record.ended = true;
+  record.replaced = update.replaced;
+  for (const std::uint32_t table : record.tables) tables_[table].ended = update.when;
+  unswept_.push_back(update.process);
+}
+
+bool Aggregator::holds_blocks(const Table& table) const {
+  return std::any_of(table.sites.begin(), table.sites.end(), [&](const auto& entry) {
+    return std::any_of(entry.second.numbers.begin(), entry.second.numbers.end(), [&](std::uint32_t number) {
+      const lb_site_counters counters = kernel_.sites.read(number);
+      return counters.allocated_count != counters.freed_count;
+    });
+  });
+}
+
+std::vector<Aggregator::Tally> Aggregator::scan_blocks(BlockTable::Verdict for_ended) {
+  std::vector<Tally> tallies(kernel_.sites.size());
+  const Duration now = monotonic_now();
+  kernel_.blocks.scan([&](const lb_block_key& key, const lb_block& block) {
+    const auto table = tables_.find(key.table);
+    if (table == tables_.end() || block.site >= tallies.size()) return BlockTable::Verdict::kKeep;
+    const Duration age = std::max(table->second.ended.value_or(now) - Duration(block.born_ns), Duration());
+    Tally& tally = tallies[block.site];
+    tally.age = std::max(tally.age, age);
+    if (age >= options_.older) {
+      tally.bytes += lb_scaled_bytes(&block);
+      tally.count += lb_scaled_count(&block);
+    }
+    return table->second.ended ? for_ended : BlockTable::Verdict::kKeep;
+  });
+  return tallies;
+}
+
+void Aggregator::add_stacks(Table& table, const std::vector<Tally>& tallies, std::vector<Stack>& stacks) {
+  FrameNamer& namer = processes_[table.process].namer;
+  const bool only_old = options_.older != Duration() && !tallies.empty();
+  for (auto& [hash, site] : table.sites) {
+    Stack stack{.id = StackId{hash}, .process = table.process, .view = table.view};
+    Duration age{};
+    for (const std::uint32_t number : site.numbers) {
+      const lb_site_counters counters = kernel_.sites.read(number);
+      stack.allocated_bytes += counters.allocated_bytes;
+      stack.allocated_count += counters.allocated_count;
+      stack.live_bytes += only_old ? tallies[number].bytes : counters.allocated_bytes - counters.freed_bytes;
+      stack.live_count += only_old ? tallies[number].count : counters.allocated_count - counters.freed_count;
+      if (!tallies.empty()) age = std::max(age, tallies[number].age);
+    }
+    if (stack.allocated_count == 0) continue;
+    stack.allocated_count = whole_blocks(stack.allocated_count);
+    stack.live_count = whole_blocks(stack.live_count);
+    if (!tallies.empty() && stack.live_count != 0) stack.age = age;
+    stack.estimated = table.estimated;
+    stack.complete = site.complete;
+    if (!site.frames) site.frames = std::make_shared<Frames>(namer.name(std::exchange(site.addresses, {})));
+    stack.frames = site.frames;
+    stacks.push_back(std::move(stack));
+  }
+}
+
+void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies) {
+  for (const std::uint32_t id : std::exchange(record.tables, {})) {
+    Table& table = tables_[id];
+    if (!record.replaced) add_stacks(table, tallies, record.last_stacks);
+    for (const auto& [hash, site] : table.sites) {
+      for (const std::uint32_t number : site.numbers) kernel_.sites.release(number, hash);
+    }
+    tables_.erase(id);
+  }
+  record.namer = {};
+}
+
+void Aggregator::sweep() {
+  apply_updates();
+  const Duration start = monotonic_now();
+  if (unswept_.empty() || start < next_sweep_) return;
+  const bool blocks_left = std::any_of(tables_.begin(), tables_.end(), [&](const auto& entry) {
+    return entry.second.ended && holds_blocks(entry.second);
+  });
+  const std::vector<Tally> tallies = blocks_left ? scan_blocks(BlockTable::Verdict::kRemove) : std::vector<Tally>();
+  next_sweep_ = start + (monotonic_now() - start) * kSweepPause;
+  for (const ProcessId id : std::exchange(unswept_, {})) {
+    retire(processes_[id], tallies);
+    if (processes_[id].replaced) processes_.erase(id);
+  }
+}
+
+void Aggregator::fill(Snapshot& snapshot) {
+  apply_updates();
+  const bool scan = options_.older != Duration() || kernel_.blocks.count() <= kMaxBlocksForAges;
+  const std::vector<Tally> tallies = scan ? scan_blocks(BlockTable::Verdict::kKeep) : std::vector<Tally>();
+  for (auto& [id, record] : processes_) {
+    if (record.replaced) continue;
+    snapshot.processes.push_back(record.process);
+    snapshot.stacks.insert(snapshot.stacks.end(), record.last_stacks.begin(), record.last_stacks.end());
+    for (const std::uint32_t table : record.tables) add_stacks(tables_[table], tallies, snapshot.stacks);
+  }
+  std::sort(snapshot.stacks.begin(), snapshot.stacks.end(), [](const Stack& a, const Stack& b) {
+    return std::tie(b.live_bytes, b.live_count, a.id) < std::tie(a.live_bytes, a.live_count, b.id);
+  });
+  report_losses(*kernel_.programs, snapshot);
+}
+
+}  // namespace livebytes

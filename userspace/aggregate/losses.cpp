@@ -1,0 +1,49 @@
+#include "aggregate/losses.h"
+
+#include "base/units.h"
+#include "kernel/maps.h"
+
+namespace livebytes {
+namespace {
+
+struct LossInfo {
+  lb_loss loss;
+  std::uint64_t Lost::*total;
+  const char* message;  // follows the count
+  const char* remedy;
+};
+
+constexpr std::array kLosses{
+    LossInfo{LB_LOST_BLOCK_TABLE_FULL, &Lost::blocks, "blocks are missing, as the table of live blocks was full",
+             "raise --max-blocks, or use --sample or --min-size"},
+    LossInfo{LB_LOST_BLOCK_UNREADABLE, &Lost::blocks, "blocks are missing, as their address was in paged-out memory",
+             "give the target more memory, or turn swap off"},
+    LossInfo{LB_LOST_THREAD_TABLE_FULL, &Lost::events, "calls were missed, as the table of threads was full",
+             "trace fewer processes at once"},
+    LossInfo{LB_LOST_STACK_TABLE_FULL, &Lost::stacks, "allocations have no stack, as the table of stacks was full",
+             "raise --max-stacks, or use --sample or --min-size"},
+    LossInfo{LB_LOST_STACK_BUFFER_FULL, &Lost::stacks, "allocations have no stack, as new stacks came too fast",
+             "use --sample, or give livebytes more CPU time"},
+    LossInfo{LB_LOST_STACK_NO_SCRATCH, &Lost::stacks,
+             "allocations have no stack, as too many threads allocated at once", "use --sample"},
+    LossInfo{LB_LOST_PROCESS_TABLE_FULL, &Lost::events, "processes are missing, as the table of processes was full",
+             "trace fewer processes at once"},
+    LossInfo{LB_LOST_EVENT_BUFFER_FULL, &Lost::events, "process or mapping events were lost, as they came too fast",
+             "trace fewer processes at once, or give livebytes more CPU time"},
+};
+static_assert(kLosses.size() == LB_LOSS_KINDS);
+
+}  // namespace
+
+void report_losses(const Programs& programs, Snapshot& snapshot) {
+  const auto report = [&](std::uint64_t count, const LossInfo& info) {
+    if (count == 0) return;
+    snapshot.lost.*info.total += count;
+    snapshot.warnings.push_back({format_count(count) + " " + info.message, info.remedy});
+  };
+  for (const LossInfo& info : kLosses) report(load_shared(programs.shared().lost[info.loss]), info);
+  report(programs.skipped_runs(), {LB_LOSS_KINDS, &Lost::events, "events were skipped by the kernel, on a busy CPU",
+                                   "most belong to other processes; if a figure looks short, trace again"});
+}
+
+}  // namespace livebytes

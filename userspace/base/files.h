@@ -1,0 +1,29 @@
+// Bounded reading of files, and opening them where their owner is not trusted.
+#pragma once
+
+#include <cstdint>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+#include "base/unique_fd.h"
+
+namespace livebytes {
+
+// Fails if the file holds more than `limit` bytes.
+Result<std::string> read_file(const std::string& path, std::size_t limit);
+// Reads exactly `size` bytes.
+Status read_at(int fd, std::uint64_t offset, void* to, std::size_t size);
+
+// These open only regular files: opening a FIFO can block, and opening a device can act on it.
+Result<UniqueFd> open_regular_file(const std::string& path);
+// Resolves `path`, its links and its ".." inside `root`, as a process confined there would.
+Result<UniqueFd> open_regular_file_in(const std::string& root, const std::string& path);
+
+// A path by which this process can reach an open file, even a deleted one.
+std::string path_of_descriptor(int fd);
+
+// The names in a folder that are numbers, as pids and tids are in /proc.
+std::vector<int> numbered_entries(const std::string& folder);
+
+}  // namespace livebytes

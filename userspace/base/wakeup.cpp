@@ -1,0 +1,43 @@
+#include "base/wakeup.h"
+
+#include <poll.h>
+#include <sys/eventfd.h>
+#include <sys/signalfd.h>
+
+#include <algorithm>
+#include <csignal>
+#include <vector>
+
+namespace livebytes {
+
+Wakeup::Wakeup() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+void Wakeup::notify() const { eventfd_write(fd(), 1); }
+
+bool Wakeup::take() const {
+  eventfd_t count = 0;
+  return eventfd_read(fd(), &count) == 0;
+}
+
+Signals::Signals(std::initializer_list<int> numbers) {
+  sigset_t set;
+  sigemptyset(&set);
+  for (const int number : numbers) sigaddset(&set, number);
+  pthread_sigmask(SIG_BLOCK, &set, nullptr);
+  fd_ = UniqueFd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+std::optional<Signals::Received> Signals::take() const {
+  signalfd_siginfo info{};
+  if (read(fd(), &info, sizeof(info)) != sizeof(info)) return std::nullopt;
+  return Received{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+}
+
+void wait_readable(std::initializer_list<int> fds, Duration deadline) {
+  std::vector<pollfd> watched;
+  for (const int fd : fds) watched.push_back({.fd = fd, .events = POLLIN});
+  const std::int64_t left = std::max(deadline - monotonic_now(), Duration()).count();
+  const timespec timeout{left / std::nano::den, left % std::nano::den};
+  ppoll(watched.data(), watched.size(), &timeout, nullptr);
+}
+
+}  // namespace livebytes

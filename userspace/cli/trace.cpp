@@ -1,0 +1,137 @@
+#include "cli/trace.h"
+
+#include <sys/ioctl.h>
+#include <sys/wait.h>
+
+#include <csignal>
+#include <cstdlib>
+
+#include "base/log.h"
+#include "exporters/formats.h"
+#include "exporters/prometheus/server.h"
+
+namespace livebytes {
+namespace {
+
+constexpr Duration kSweepEvery = std::chrono::seconds(1);
+
+class Reporter {
+ public:
+  Reporter(const TraceOptions& options, HttpServer* server)
+      : options_(options.terminal), stream_(options.command.empty() ? stdout : stderr), server_(server) {}
+
+  void report(const std::shared_ptr<const Snapshot>& snapshot) {
+    if (server_) server_->publish(snapshot);
+    winsize window{};
+    const bool terminal = ioctl(fileno(stream_), TIOCGWINSZ, &window) == 0;
+    const char* kind = std::getenv("TERM");
+    options_.width = window.ws_col;
+    options_.color = terminal && !std::getenv("NO_COLOR") && !(kind && kind == std::string_view("dumb"));
+    const std::string text = (previous_ ? "\n" : "") + render_report(*snapshot, previous_.get(), options_);
+    reader_gone_ = (std::fputs(text.c_str(), stream_) < 0 || std::fflush(stream_) != 0) && errno == EPIPE;
+    previous_ = snapshot;
+  }
+
+  // As after `| head`.
+  [[nodiscard]] bool reader_gone() const { return reader_gone_; }
+
+ private:
+  TerminalOptions options_;
+  std::FILE* stream_;
+  HttpServer* server_;
+  std::shared_ptr<const Snapshot> previous_;
+  bool reader_gone_ = false;
+};
+
+std::string describe_targets(const Snapshot& snapshot) {
+  if (snapshot.processes.size() != 1) return std::to_string(snapshot.processes.size()) + " processes";
+  return snapshot.processes[0].comm + " (pid " + std::to_string(snapshot.processes[0].pid) + ")";
+}
+
+// Returns the signal that ended the trace, if one did.
+std::optional<Signals::Received> report_until_done(const TraceOptions& options, Tracer& tracer, Reporter& reporter,
+                                                   const Signals& signals) {
+  const Duration start = monotonic_now();
+  const Duration end =
+      options.duration ? start + std::min(*options.duration, Duration::max() - start) : Duration::max();
+  const bool only_prints = options.outputs.empty() && options.listen.empty() && options.command.empty();
+  Duration last_report = start;
+  bool told_of_descendants = false;
+  while (true) {
+    const Duration until_report = options.interval - (monotonic_now() - last_report);
+    wait_readable({signals.fd(), tracer.done_fd()},
+                  std::min(end, monotonic_now() + std::min(until_report, kSweepEvery)));
+    if (const auto signal = signals.take()) return signal;
+    if (tracer.done() || monotonic_now() >= end || (only_prints && reporter.reader_gone())) return std::nullopt;
+    if (tracer.command_wait_status() && tracer.target_count() != 0 && !std::exchange(told_of_descendants, true)) {
+      log_line("the command has ended, but not all that it started; Ctrl-C stops tracing");
+    }
+    tracer.sweep();
+    if (monotonic_now() - last_report >= options.interval) {
+      reporter.report(std::make_shared<Snapshot>(tracer.snapshot()));
+      last_report = monotonic_now();
+    }
+  }
+}
+
+// One output that fails does not cost the others.
+bool write_outputs(const std::vector<std::string>& paths, const Snapshot& snapshot) {
+  bool all_written = true;
+  for (const std::string& path : paths) {
+    const Status written = write_output(path, snapshot, {});
+    log_line(written ? "wrote " + path : written.error().text());
+    all_written &= static_cast<bool>(written);
+  }
+  return all_written;
+}
+
+// A command that outlives the trace gets the first signal that we do. At the second, we leave it be.
+int wait_for_command(int pid, const Signals& signals, std::optional<Signals::Received> signal) {
+  constexpr Duration kCheckEvery = std::chrono::milliseconds(20);
+  bool signalled = false;
+  for (int status = 0;; signal = signals.take()) {
+    if (waitpid(pid, &status, WNOHANG) == pid) return shell_status(status);
+    if (signal && std::exchange(signalled, true)) return 128 + signal->number;
+    if (signal && !signal->from_terminal) kill(pid, signal->number);
+    wait_readable({signals.fd()}, monotonic_now() + kCheckEvery);
+  }
+}
+
+}  // namespace
+
+Result<int> run(TraceOptions options) {
+  for (const std::string& path : options.outputs) LB_TRY(check_output(path));
+  std::optional<Command> command;
+  if (!options.command.empty()) command = LB_TRY(Command::prepare(options.command));
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGCHLD, SIG_DFL);
+  const Signals signals{SIGINT, SIGTERM};
+  const Signals children{SIGCHLD};
+  std::unique_ptr<HttpServer> server;
+  if (!options.listen.empty()) server = LB_TRY(HttpServer::listen(options.listen));
+
+  options.tracer.measure_every = std::min(options.tracer.measure_every, options.interval);
+  std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(options.tracer, command ? &*command : nullptr));
+  const auto first = std::make_shared<const Snapshot>(tracer->snapshot());
+  if (server) {
+    server->publish(first);
+    log_line("listening on " + server->metrics_url());
+  }
+  if (!command) log_line("tracing " + describe_targets(*first) + "; Ctrl-C stops");
+
+  Reporter reporter(options, server.get());
+  const auto signal = report_until_done(options, *tracer, reporter, signals);
+  tracer->stop();
+  if (command) LB_TRY(command->check_started());
+  const auto last = std::make_shared<const Snapshot>(tracer->snapshot());
+  reporter.report(last);
+  const bool written = write_outputs(options.outputs, *last);
+  if (!command) return written ? 0 : 1;
+
+  const std::optional<int> wait_status = tracer->command_wait_status();
+  tracer.reset();
+  const int status = wait_status ? shell_status(*wait_status) : wait_for_command(command->pid(), signals, signal);
+  return written || status != 0 ? status : 1;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(elf USES base SYSTEM libelf zlib)

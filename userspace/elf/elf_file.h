@@ -1,0 +1,84 @@
+// An open ELF file. Its headers are read once; all else is read on demand, from any thread, within limits.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+#include "base/unique_fd.h"
+
+namespace livebytes {
+
+enum class Cpu : std::uint8_t { kX86, kArm64 };
+
+#if defined(__aarch64__)
+inline constexpr Cpu kHostCpu = Cpu::kArm64;
+#else
+inline constexpr Cpu kHostCpu = Cpu::kX86;
+#endif
+
+// The most that is read of one section.
+inline constexpr std::uint64_t kMaxSectionBytes = 512ULL << 20;
+
+struct Segment {
+  std::uint32_t type = 0;
+  bool executable = false;
+  std::uint64_t offset = 0;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;  // in the file
+};
+
+struct Section {
+  std::string name;
+  std::uint32_t type = 0;
+  std::uint32_t link = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t address = 0;
+  std::uint64_t size = 0;
+};
+
+class ElfFile {
+ public:
+  // Accepts 64-bit x86 and arm files.
+  static Result<ElfFile> open(UniqueFd file);
+
+  [[nodiscard]] int fd() const { return file_.get(); }
+  [[nodiscard]] Cpu cpu() const { return cpu_; }
+  [[nodiscard]] std::uint64_t size() const { return size_; }
+  [[nodiscard]] std::uint64_t entry() const { return entry_; }
+  [[nodiscard]] const std::string& build_id() const { return build_id_; }
+  [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
+  [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+
+  // These find only what has bytes in the file.
+  [[nodiscard]] const Section* section(std::string_view name) const;
+  [[nodiscard]] const Segment* segment_of_type(std::uint32_t type) const;
+  [[nodiscard]] const Segment* segment_at(std::uint64_t address) const;
+  [[nodiscard]] std::optional<std::uint64_t> offset_of(std::uint64_t address) const;
+
+  // The bias of a mapping of this file's code: what to add to an ELF address to get the runtime one.
+  [[nodiscard]] std::optional<std::uint64_t> bias_of(std::uint64_t start, std::uint64_t end,
+                                                     std::uint64_t offset) const;
+
+  [[nodiscard]] Result<std::vector<std::uint8_t>> read(std::uint64_t offset, std::uint64_t size) const;
+  [[nodiscard]] Result<std::vector<std::uint8_t>> read(const Section& section) const;
+  // Reads up to `size` bytes at an ELF address, stopping at the end of its segment. Empty on failure.
+  [[nodiscard]] std::vector<std::uint8_t> read_memory(std::uint64_t address, std::uint64_t size) const;
+
+ private:
+  ElfFile() = default;
+  void read_build_id();
+
+  UniqueFd file_;
+  Cpu cpu_ = kHostCpu;
+  std::uint64_t size_ = 0;
+  std::uint64_t entry_ = 0;
+  std::string build_id_;
+  std::vector<Segment> segments_;
+  std::vector<Section> sections_;
+};
+
+}  // namespace livebytes

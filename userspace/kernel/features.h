@@ -1,0 +1,43 @@
+// What this kernel can do beyond Linux 5.10. Distributions backport, so each is found by trying it.
+#pragma once
+
+#include <array>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/error.h"
+
+namespace livebytes {
+
+struct Features {
+  bool cookies = false;
+  bool lazy_maps = false;
+  bool multi_links = false;
+  bool session_links = false;
+};
+
+struct FeatureInfo {
+  std::string_view name;
+  bool Features::*flag;
+  std::string_view since;
+  std::string_view without;
+};
+
+inline constexpr std::array kFeatures{
+    FeatureInfo{"cookies", &Features::cookies, "5.15", "each probe hit takes one more map lookup"},
+    FeatureInfo{"lazy-maps", &Features::lazy_maps, "6.1", "tables take their memory before they fill"},
+    FeatureInfo{"multi-links", &Features::multi_links, "6.10",
+                "probes attach through perf events, which is slower and needs CAP_SYS_ADMIN"},
+    FeatureInfo{"session-links", &Features::session_links, "6.13", "--sample cannot skip return probes"},
+};
+
+// Fails unless the kernel has BTF and uprobes, and lets this process load BPF.
+Status check_kernel();
+
+// The features named in `disabled`, and those that build on them, are left off.
+Features detect_features(const std::vector<std::string>& disabled);
+
+std::string kernel_release();
+
+}  // namespace livebytes

@@ -1,0 +1,40 @@
+// Small tools for BPF maps.
+#pragma once
+
+#include <cstdint>
+#include <memory>
+#include <optional>
+
+#include "base/error.h"
+#include "base/unique_fd.h"
+
+namespace livebytes {
+
+Result<std::shared_ptr<void>> map_into_memory(int map, std::size_t bytes);
+
+// An array map that is read and written as memory.
+template <typename T>
+Result<std::shared_ptr<T[]>> map_array(int map, std::size_t count) {
+  return std::static_pointer_cast<T[]>(LB_TRY(map_into_memory(map, count * sizeof(T))));
+}
+
+// For memory that the probes change meanwhile.
+template <typename T>
+T load_shared(const T& value) {
+  return __atomic_load_n(&value, __ATOMIC_ACQUIRE);
+}
+
+template <typename T>
+void store_shared(T& place, T value) {
+  __atomic_store_n(&place, value, __ATOMIC_RELEASE);
+}
+
+void push_number(int queue, std::uint32_t number);
+std::optional<std::uint32_t> pop_number(int queue);
+
+Result<UniqueFd> create_block_tier(std::uint32_t capacity, bool lazy);
+Result<UniqueFd> create_table_chunk();
+// Waits for running probes to finish, which takes some milliseconds.
+Status set_inner_map(int outer, std::uint32_t index, const UniqueFd& inner);
+
+}  // namespace livebytes

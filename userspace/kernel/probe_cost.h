@@ -1,0 +1,22 @@
+// What a probe costs on this machine, measured on a function of our own.
+#pragma once
+
+#include "kernel/uprobes.h"
+
+namespace livebytes {
+
+// In nanoseconds of the target's CPU time.
+struct ProbeCost {
+  double hit = 0;        // on an emulated instruction
+  double step = 0;       // more, where the instruction must be single-stepped
+  double returning = 0;  // more, for a return probe
+
+  [[nodiscard]] double of(const lb_cost& counts) const {
+    return hit * static_cast<double>(counts.calls) + step * static_cast<double>(counts.stepped) +
+           returning * static_cast<double>(counts.returns) + static_cast<double>(counts.work_ns);
+  }
+};
+
+Result<ProbeCost> measure_probe_cost(Uprobes& uprobes);
+
+}  // namespace livebytes

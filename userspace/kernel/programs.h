@@ -1,0 +1,60 @@
+// The loaded BPF programs and their maps.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "abi/settings.h"
+#include "kernel/features.h"
+
+struct bpf_link;
+struct bpf_program;
+struct tracer_bpf;
+
+namespace livebytes {
+
+struct KernelOptions {
+  std::uint64_t min_size = 0;
+  std::uint64_t max_size = UINT64_MAX;
+  std::uint32_t max_blocks = 64 << 20;
+  std::uint32_t max_stacks = 256 << 10;
+  std::vector<std::string> disabled_features;
+};
+
+// Sites beyond `max_stacks`, one for each table, for blocks whose own stack was lost.
+inline constexpr std::uint32_t kSpareSites = 32 << 10;
+
+struct DestroyLink {
+  void operator()(bpf_link* link) const;
+};
+
+class Programs {
+ public:
+  // Also attaches the tracepoints.
+  static Result<std::unique_ptr<Programs>> load(const KernelOptions& options, const Features& features);
+  Programs(const Programs&) = delete;
+  Programs& operator=(const Programs&) = delete;
+  ~Programs();
+
+  [[nodiscard]] const Features& features() const { return features_; }
+  [[nodiscard]] const lb_settings& settings() const { return settings_; }
+  [[nodiscard]] lb_shared& shared() const;
+  [[nodiscard]] int map(const char* name) const;
+  [[nodiscard]] const bpf_program* program(const char* name) const;
+
+  // How often the kernel skipped a tracepoint program because it was already running on that CPU.
+  [[nodiscard]] std::uint64_t skipped_runs() const;
+
+ private:
+  Programs() = default;
+  Status configure(const KernelOptions& options);
+  Status load_into_kernel();
+  Status attach_tracepoints();
+
+  Features features_;
+  lb_settings settings_{};
+  tracer_bpf* skeleton_ = nullptr;
+  std::vector<std::unique_ptr<bpf_link, DestroyLink>> tracepoints_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,39 @@
+// The kernel's sites: the numbers that it may hand out, and each one's counters.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "kernel/programs.h"
+
+namespace livebytes {
+
+class SiteTable {
+ public:
+  explicit SiteTable(const Programs& programs);
+  Status open();
+
+  [[nodiscard]] std::uint32_t size() const { return programs_.settings().max_sites; }
+
+  // Gives the kernel more numbers. All at once would delay the start.
+  void supply();
+  // A site that the kernel never hands out itself.
+  std::optional<std::uint32_t> take_spare();
+
+  // Never shows more freed than allocated.
+  [[nodiscard]] lb_site_counters read(std::uint32_t site) const;
+  // For a site that no block names any more.
+  void release(std::uint32_t site, std::uint64_t hash);
+
+ private:
+  const Programs& programs_;
+  const int free_sites_;
+  const int site_by_hash_;
+  const std::uint32_t first_spare_;
+  std::shared_ptr<lb_site_counters[]> counters_;
+  std::uint32_t supplied_ = 0;
+  std::mutex spares_mutex_;
+  std::vector<std::uint32_t> spares_;
+};
+
+}  // namespace livebytes

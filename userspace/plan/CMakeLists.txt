@@ -1,0 +1,1 @@
+livebytes_library(plan USES elf model SYSTEM capstone)

@@ -1,0 +1,1 @@
+livebytes_library(process USES base)

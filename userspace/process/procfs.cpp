@@ -1,0 +1,131 @@
+#include "process/procfs.h"
+
+#include <fmt/core.h>
+#include <sys/stat.h>
+#include <sys/syscall.h>
+
+#include <algorithm>
+#include <ctime>
+#include <map>
+
+#include "base/files.h"
+#include "base/numbers.h"
+#include "base/text.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMaxMapsBytes = 256 << 20;
+constexpr std::size_t kMaxStatusBytes = 1 << 20;
+
+std::optional<Mapping> parse_mapping(std::string_view line) {
+  constexpr std::string_view kDeleted = " (deleted)";
+  const auto start = parse_number<std::uint64_t>(take_field(line, '-'), 16);
+  const auto end = parse_number<std::uint64_t>(take_field(line, ' '), 16);
+  const std::string_view permissions = take_field(line, ' ');
+  const auto offset = parse_number<std::uint64_t>(take_field(line, ' '), 16);
+  take_field(line, ' ');
+  const auto inode = parse_number<std::uint64_t>(take_field(line, ' '));
+  if (!start || !end || !offset || !inode || *end <= *start || permissions.size() != 4) return std::nullopt;
+  line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
+  if (line.ends_with(kDeleted)) line.remove_suffix(kDeleted.size());
+  return Mapping{*start, *end, *offset, *inode, permissions[2] == 'x', std::string(line)};
+}
+
+bool is_running(int tid) {
+  const auto status = read_status(tid);
+  return status && !status->ended && status->has_memory;
+}
+
+}  // namespace
+
+std::string proc_path(int id, std::string_view name) { return fmt::format("/proc/{}/{}", id, name); }
+
+std::vector<Mapping> parse_maps(std::string_view text) {
+  std::vector<Mapping> mappings;
+  while (!text.empty()) {
+    if (auto mapping = parse_mapping(take_field(text, '\n'))) mappings.push_back(std::move(*mapping));
+  }
+  return mappings;
+}
+
+ProcessStatus parse_status(std::string_view text) {
+  ProcessStatus status;
+  while (!text.empty()) {
+    std::string_view value = take_field(text, '\n');
+    const std::string_view key = take_field(value, ':');
+    if (key == "Name" && !value.empty()) status.comm = value.substr(1);
+    value = trim(value);
+    if (key == "State") status.ended = value.starts_with('Z') || value.starts_with('X');
+    if (key == "Tgid") status.pid = parse_number<int>(value).value_or(0);
+    if (key == "PPid") status.parent = parse_number<int>(value).value_or(0);
+    if (key == "VmRSS") {
+      status.has_memory = true;
+      status.rss_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
+    }
+  }
+  return status;
+}
+
+Result<std::vector<Mapping>> read_maps(int id) {
+  return parse_maps(LB_TRY(read_file(proc_path(id, "maps"), kMaxMapsBytes)));
+}
+
+Result<ProcessStatus> read_status(int id) {
+  return parse_status(LB_TRY(read_file(proc_path(id, "status"), kMaxStatusBytes)));
+}
+
+std::optional<Duration> read_cpu_time(int pid) {
+  clockid_t clock = 0;
+  timespec time{};
+  if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
+  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+std::optional<int> find_live_thread(int pid, int except) {
+  if (pid != except && is_running(pid)) return pid;
+  for (const int tid : numbered_entries(proc_path(pid, "task"))) {
+    if (tid != except && is_running(tid)) return tid;
+  }
+  return std::nullopt;
+}
+
+bool has_ended(int pid) {
+  const std::vector<int> threads = numbered_entries(proc_path(pid, "task"));
+  return std::all_of(threads.begin(), threads.end(), [](int tid) {
+    const auto status = read_status(tid);
+    return !status || status->ended;
+  });
+}
+
+bool is_exiting_alone(int tid) {
+  const auto call = read_file(proc_path(tid, "syscall"), kMaxStatusBytes);
+  return call && call->starts_with(std::to_string(SYS_exit) + " ");
+}
+
+Result<UniqueFd> open_mapped_file(int id, const Mapping& mapping) {
+  auto file = open_regular_file(proc_path(id, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end)));
+  if (file) return file;
+  // map_files needs a capability that a sidecar may lack. A path serves as long as it still names the same file.
+  const auto is_mapped = [&](const Result<UniqueFd>& candidate) {
+    struct stat status {};
+    return candidate && fstat(candidate->get(), &status) == 0 && status.st_ino == mapping.inode;
+  };
+  if (auto by_path = open_regular_file_in(proc_path(id, "root"), mapping.path); is_mapped(by_path)) return by_path;
+  if (auto program = open_regular_file(proc_path(id, "exe")); is_mapped(program)) return program;
+  return file.error().with_hint("a replaced or deleted library can be read only with CAP_CHECKPOINT_RESTORE");
+}
+
+std::vector<int> find_descendants(const std::vector<int>& pids) {
+  std::multimap<int, int> children;
+  for (const int pid : numbered_entries("/proc")) {
+    if (const auto status = read_status(pid)) children.emplace(status->parent, pid);
+  }
+  std::vector<int> family = pids;
+  for (std::size_t next = 0; next < family.size(); ++next) {
+    while (auto child = children.extract(family[next])) family.push_back(child.mapped());
+  }
+  return {family.begin() + static_cast<std::ptrdiff_t>(pids.size()), family.end()};
+}
+
+}  // namespace livebytes

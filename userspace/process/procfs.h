@@ -1,0 +1,57 @@
+// What /proc tells of a process. Any id of its threads serves, which matters once its first thread has ended.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "base/clock.h"
+#include "base/error.h"
+#include "base/unique_fd.h"
+
+namespace livebytes {
+
+struct Mapping {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+  std::uint64_t offset = 0;
+  std::uint64_t inode = 0;
+  bool executable = false;
+  std::string path;  // without " (deleted)"
+};
+
+struct ProcessStatus {
+  std::string comm;
+  int pid = 0;  // of the process, also when asked about a thread
+  int parent = 0;
+  bool ended = false;  // this thread is a zombie
+  bool has_memory = false;
+  std::uint64_t rss_bytes = 0;
+};
+
+std::string proc_path(int id, std::string_view name);
+
+// Lines that make no sense are passed over.
+std::vector<Mapping> parse_maps(std::string_view text);
+ProcessStatus parse_status(std::string_view text);
+
+Result<std::vector<Mapping>> read_maps(int id);
+Result<ProcessStatus> read_status(int id);
+std::optional<Duration> read_cpu_time(int pid);
+
+// The first thread if it still runs, else another that does, other than `except`.
+std::optional<int> find_live_thread(int pid, int except = 0);
+
+// Whether every thread is past its exit. One that has only given up its memory is not.
+bool has_ended(int pid);
+// Whether a thread that is stopped at its exit leaves the rest of its process running.
+bool is_exiting_alone(int tid);
+
+// The very file that is mapped, even if it has since been replaced or deleted.
+Result<UniqueFd> open_mapped_file(int id, const Mapping& mapping);
+
+// Children before grandchildren.
+std::vector<int> find_descendants(const std::vector<int>& pids);
+
+}  // namespace livebytes

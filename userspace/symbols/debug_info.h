@@ -1,0 +1,36 @@
+// Source lines and inlined functions, from DWARF.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "elf/binary.h"
+
+namespace livebytes {
+
+struct SourcePlace {
+  std::string function;
+  std::string file;
+  std::uint32_t line = 0;
+};
+
+class DebugInfo {
+ public:
+  // Null if the binary has none that can be read. The binary must outlive the result.
+  static std::unique_ptr<DebugInfo> open(const Binary& binary);
+  DebugInfo(const DebugInfo&) = delete;
+  DebugInfo& operator=(const DebugInfo&) = delete;
+  ~DebugInfo();
+
+  // The innermost inlined function first; the last is the function that holds the code. Empty if unknown.
+  std::vector<SourcePlace> places_at(std::uint64_t address);
+
+ private:
+  struct State;
+  DebugInfo();
+
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(tracing USES aggregate process)

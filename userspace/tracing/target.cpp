@@ -1,0 +1,181 @@
+#include "tracing/target.h"
+
+#include <algorithm>
+#include <cerrno>
+
+#include "kernel/maps.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMaxWarnings = 32;
+// A program that has just started has not loaded its allocator yet.
+constexpr Duration kStartingUp = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Target::Target(TargetContext& context, Origin origin)
+    : context_(context),
+      slot_(origin.slot),
+      held_(origin.held),
+      dormant_(origin.dormant),
+      process_{.id = ProcessId{++context.last_process_id},
+               .pid = origin.pid,
+               .comm = std::move(origin.comm),
+               .seen_since = monotonic_now() - context.started,
+               .seen_from_start = origin.held},
+      code_(context.kernel, origin.slot),
+      attachment_(std::move(origin.attachment)),
+      ran_ahead_(!origin.held) {
+  store_shared<__u32>(context_.kernel.processes[slot_].hold, held_);
+  first_reading_ = last_reading_ = read_cost();
+  publish();
+}
+
+Target::~Target() { context_.kernel.processes.release(slot_); }
+
+void Target::note_new_code(bool waiting) {
+  stale_ = true;
+  ran_ahead_ |= !waiting;
+}
+
+void Target::refresh() {
+  if (!std::exchange(stale_, false) || dormant_) return;
+  const Status updated = update_code();
+  // A process that has ended is told apart by its exit, which follows.
+  if (!updated && find_live_thread(pid())) warn({updated.error().message(), updated.error().hint()});
+  if (updated && !tables_open_) open_tables();
+  ran_ahead_ = !held_;
+  publish();
+}
+
+Status Target::update_code() {
+  if (!attachment_) {
+    const auto tid = find_live_thread(pid());
+    if (!tid) return Error("it has ended");
+    attachment_ = std::make_unique<Attachment>(context_.kernel.uprobes, Anchor{pid(), *tid});
+  }
+  store_shared<__u32>(context_.kernel.processes[slot_].anchor_tid, live_thread());
+  auto changes = code_.refresh(live_thread(), context_.binaries);
+  if (!changes) return changes.error().with_hint("tracing another user's process needs CAP_SYS_PTRACE");
+  for (const auto& loaded : changes->added) add_binary(loaded);
+  if (!changes->warnings.empty() && !find_live_thread(pid())) return Error("it has ended");
+  for (Warning& warning : changes->warnings) warn(std::move(warning));
+  return {};
+}
+
+void Target::add_binary(const std::shared_ptr<const LoadedBinary>& loaded) {
+  if (!binaries_.insert(loaded).second) return;
+  context_.updates.post(ModuleMapped{process_.id, loaded->module, loaded->symbolizer});
+  for (const Warning& warning : loaded->warnings) warn(warning);
+  if (loaded->plan.probes.empty()) return;
+  if (const Status attached = attachment_->attach(loaded); !attached) {
+    if (attached.error().code() == ESRCH) return;
+    return warn({loaded->binary->path + " is not traced: " + attached.error().message(), attached.error().hint()});
+  }
+  if (ran_ahead_ && (!has_probes_ || process_.seen_from_start)) {
+    process_.seen_since = monotonic_now() - context_.started;
+    process_.seen_from_start = false;
+  }
+  has_probes_ = true;
+}
+
+void Target::open_tables() {
+  tables_open_ = true;
+  const auto unknown_site = context_.kernel.sites.take_spare();
+  if (!unknown_site) return warn({"it is not traced, as too many processes are", "trace fewer processes at once"});
+  const lb_table table{++context_.last_table_id, *unknown_site, context_.options.sample_bytes};
+  context_.updates.post(TableOpened{process_.id, View::kHeap, table});
+  lb_table& shared = context_.kernel.processes[slot_].tables[LB_VIEW_HEAP];
+  shared.unknown_site = table.unknown_site;
+  shared.period = table.period;
+  store_shared(shared.id, table.id);
+}
+
+void Target::add_site(const lb_site_event& event, std::span<const __u64> frames) {
+  // The stack may run through code that was mapped just before.
+  refresh();
+  SiteFound site{event.table, event.site, event.hash, event.stack.complete != 0};
+  site.frames.reserve(frames.size());
+  for (const std::uint64_t frame : frames) site.frames.push_back(code_.place(frame));
+  context_.updates.post(std::move(site));
+}
+
+void Target::replace_anchor(bool ended) {
+  const Anchor old = attachment_->anchor();
+  if (ended && context_.kernel.uprobes.uses_perf_events(old)) {
+    warn({"calls were missed for a moment, when the thread that carried the probes ended",
+          "attach again, or launch it with livebytes"});
+  }
+  // The chosen thread may end before it is reached.
+  constexpr int kTries = 8;
+  Status moved;
+  for (int tried = 0; tried < kTries && (tried == 0 || (!moved && moved.error().code() == ESRCH)); ++tried) {
+    const auto tid = find_live_thread(pid(), old.tid);
+    if (!tid) return;
+    store_shared<__u32>(context_.kernel.processes[slot_].anchor_tid, *tid);
+    moved = attachment_->move_to(*tid);
+  }
+  if (!moved)
+    warn({"tracing may have stopped with its first thread: " + moved.error().message(), moved.error().hint()});
+  publish();
+}
+
+CostReading Target::read_cost() const {
+  return {monotonic_now(), read_cpu_time(pid()).value_or(last_reading_.cpu_time),
+          context_.kernel.processes.cost_of(slot_)};
+}
+
+bool Target::measure() {
+  const auto status = read_status(live_thread());
+  if (status && status->has_memory) process_.rss_bytes = status->rss_bytes;
+  if (status && live_thread() == pid()) process_.comm = status->comm;
+  const CostReading reading = read_cost();
+  describe_cost(std::exchange(last_reading_, reading), reading, context_.kernel.probe_cost, process_);
+  publish();
+  return (status && status->has_memory) || find_live_thread(pid());
+}
+
+void Target::freeze() {
+  for (lb_table& table : context_.kernel.processes[slot_].tables) store_shared<__u32>(table.id, 0);
+  store_shared<__u32>(context_.kernel.processes[slot_].hold, 0);
+}
+
+void Target::finish(const Exit& exit, Duration when) {
+  process_.exit = exit;
+  // Without its final CPU time, only the calls up to the last reading can be set against it.
+  const CostReading reading = read_cost();
+  const bool has_final_time = reading.cpu_time != last_reading_.cpu_time;
+  describe_cost(first_reading_, has_final_time ? reading : last_reading_, context_.kernel.probe_cost, process_);
+  process_.probed_calls = reading.counts.calls;
+  if (!held_ && !has_probes_ && process_.warnings.empty() &&
+      (!tables_open_ || when - first_reading_.time < kStartingUp)) {
+    warn({"it ended before its probes were in place", "launch it with livebytes to see all of a short life"});
+  }
+  publish();
+  context_.updates.post(ProcessEnded{process_.id, when, dormant_});
+}
+
+std::unique_ptr<Attachment> Target::discard() {
+  context_.updates.post(ProcessEnded{process_.id, monotonic_now(), true});
+  return is_anchor(pid()) ? std::move(attachment_) : nullptr;
+}
+
+void Target::warn(Warning warning) {
+  std::vector<Warning>& warnings = process_.warnings;
+  if (warnings.size() < kMaxWarnings && std::find(warnings.begin(), warnings.end(), warning) == warnings.end()) {
+    warnings.push_back(std::move(warning));
+  }
+}
+
+void Target::publish() {
+  Process process = process_;
+  const bool settled =
+      process.exit ? held_ || process.warnings.empty() : monotonic_now() - first_reading_.time > kStartingUp;
+  if (!has_probes_ && !dormant_ && settled) {
+    process.warnings.push_back({"no allocator was found to probe, so its heap is not seen", ""});
+  }
+  context_.updates.post(ProcessChanged{std::move(process)});
+}
+
+}  // namespace livebytes

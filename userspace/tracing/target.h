@@ -1,0 +1,93 @@
+// One program in one process, from when it is first seen until it exits or execs.
+#pragma once
+
+#include <set>
+
+#include "abi/events.h"
+#include "aggregate/updates.h"
+#include "tracing/attachment.h"
+#include "tracing/code_map.h"
+#include "tracing/cost_meter.h"
+
+namespace livebytes {
+
+struct TargetOptions {
+  std::uint32_t sample_bytes = 0;
+};
+
+// What all targets share.
+struct TargetContext {
+  Kernel& kernel;
+  BinaryCache& binaries;
+  UpdateQueue& updates;
+  TargetOptions options;
+  Duration started;
+  std::uint32_t last_process_id = 0;
+  std::uint32_t last_table_id = 0;
+};
+
+class Target {
+ public:
+  struct Origin {
+    int pid = 0;
+    std::uint32_t slot = 0;
+    std::string comm;
+    bool held = false;                       // it waits for us before it runs new code
+    bool dormant = false;                    // there is nothing of its own to trace until it execs
+    std::unique_ptr<Attachment> attachment;  // from before an exec
+  };
+
+  Target(TargetContext& context, Origin origin);
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+  ~Target();
+
+  [[nodiscard]] int pid() const { return process_.pid; }
+  [[nodiscard]] std::uint32_t slot() const { return slot_; }
+  [[nodiscard]] bool held() const { return held_; }
+  [[nodiscard]] bool is_anchor(int tid) const { return attachment_ && attachment_->anchor().tid == tid; }
+  [[nodiscard]] const Process& process() const { return process_; }
+
+  // `waiting` tells whether the thread that mapped the code is held until refresh has run.
+  void note_new_code(bool waiting);
+  // Brings tables and probes up to date with the process's code.
+  void refresh();
+  void add_site(const lb_site_event& event, std::span<const __u64> frames);
+  // `ended` tells whether the anchor thread is gone already, rather than about to go.
+  void replace_anchor(bool ended);
+
+  // Reads its memory and CPU time. Returns whether it still runs.
+  bool measure();
+  // Makes its tables keep what they hold now.
+  void freeze();
+  void finish(const Exit& exit, Duration when);
+  // For an exec. Returns the probes, if the next program can use them.
+  std::unique_ptr<Attachment> discard();
+
+ private:
+  [[nodiscard]] int live_thread() const { return attachment_ ? attachment_->anchor().tid : pid(); }
+  Status update_code();
+  void add_binary(const std::shared_ptr<const LoadedBinary>& loaded);
+  void open_tables();
+  void warn(Warning warning);
+  [[nodiscard]] CostReading read_cost() const;
+  void publish();
+
+  TargetContext& context_;
+  const std::uint32_t slot_;
+  const bool held_;
+  const bool dormant_;
+  Process process_;
+  CodeMap code_;
+  std::unique_ptr<Attachment> attachment_;
+  // Also those since unloaded, whose module numbers its stacks still use.
+  std::set<std::shared_ptr<const LoadedBinary>> binaries_;
+  bool stale_ = true;
+  bool ran_ahead_;  // it may have run code that has no probes yet
+  bool tables_open_ = false;
+  bool has_probes_ = false;
+  CostReading first_reading_;
+  CostReading last_reading_;
+};
+
+}  // namespace livebytes

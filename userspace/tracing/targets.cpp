@@ -1,0 +1,147 @@
+#include "tracing/targets.h"
+
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <cstring>
+
+namespace livebytes {
+namespace {
+
+Exit exit_of(std::uint32_t wait_status) {
+  if (WIFSIGNALED(wait_status)) return {.signal = WTERMSIG(wait_status)};
+  return {.code = WEXITSTATUS(wait_status)};
+}
+
+}  // namespace
+
+Status Targets::add_running(int pid) {
+  if (by_pid_.contains(pid)) return {};
+  const auto status = read_status(pid);
+  const auto slot = status ? context_.kernel.processes.follow(pid) : status.error();
+  if (!slot) return slot.error().code() == EEXIST ? Status() : slot.error();
+  add({.pid = pid, .slot = *slot, .comm = status->comm});
+  return {};
+}
+
+Status Targets::add_launched(int pid, bool held) {
+  add({.pid = pid, .slot = LB_TRY(context_.kernel.processes.follow(pid)), .held = held, .dormant = true});
+  return {};
+}
+
+void Targets::add(Target::Origin origin) {
+  const int pid = origin.pid;
+  const std::uint32_t slot = origin.slot;
+  by_pid_[pid] = std::make_unique<Target>(context_, std::move(origin));
+  by_slot_[slot] = by_pid_[pid].get();
+  stale_slots_.push_back(slot);
+}
+
+void Targets::remove(const Target& target) {
+  by_slot_.erase(target.slot());
+  by_pid_.erase(target.pid());
+}
+
+const Target* Targets::find(int pid) const {
+  const auto found = by_pid_.find(pid);
+  return found == by_pid_.end() ? nullptr : found->second.get();
+}
+
+Target* Targets::in_slot(std::uint32_t slot) const {
+  const auto found = by_slot_.find(slot);
+  return found == by_slot_.end() ? nullptr : found->second;
+}
+
+void Targets::settle() {
+  context_.kernel.events.drain([this](Bytes event) { handle(event); });
+  for (const std::uint32_t slot : std::exchange(stale_slots_, {})) {
+    if (Target* target = in_slot(slot)) target->refresh();
+  }
+}
+
+void Targets::handle(Bytes event) {
+  const auto kind = ByteReader(event).read<std::uint32_t>();
+  if (kind == LB_EVENT_SITE) return handle_site(event);
+  const auto about_process = ByteReader(event).read<lb_process_event>();
+  if (kind == LB_EVENT_FORK || kind == LB_EVENT_EXEC) return handle_start(about_process);
+  handle_change(about_process);
+}
+
+void Targets::handle_site(Bytes event) {
+  const auto& site = *reinterpret_cast<const lb_site_event*>(event.data());
+  if (Target* target = in_slot(site.slot)) {
+    target->add_site(site, {site.stack.frames, site.stack.depth});
+  } else {
+    context_.updates.post(SiteFound{site.table, site.site, site.hash});
+  }
+}
+
+void Targets::handle_start(const lb_process_event& event) {
+  Target::Origin origin{.pid = static_cast<int>(event.pid),
+                        .slot = event.slot,
+                        .comm = std::string(event.comm, strnlen(event.comm, sizeof(event.comm))),
+                        .dormant = event.shares_memory != 0};
+  const Target* parent = find(static_cast<int>(event.kind == LB_EVENT_FORK ? event.parent_pid : event.pid));
+  origin.held = parent && parent->held();
+  if (const auto former = by_pid_.find(origin.pid); former != by_pid_.end()) {
+    if (event.kind == LB_EVENT_EXEC) {
+      origin.attachment = former->second->discard();
+    } else {
+      former->second->finish({}, Duration(event.time_ns));
+    }
+    remove(*former->second);
+  }
+  add(std::move(origin));
+}
+
+void Targets::handle_change(const lb_process_event& event) {
+  if (event.hold_signal != 0) hold_signals_[static_cast<int>(event.tid)] = static_cast<int>(event.hold_signal);
+  Target* target = in_slot(event.slot);
+  if (!target) return;
+  if (event.kind == LB_EVENT_CODE_MAPPED) {
+    target->note_new_code(event.hold_signal != 0);
+    stale_slots_.push_back(event.slot);
+  } else if (event.kind == LB_EVENT_ANCHOR_EXIT && target->is_anchor(static_cast<int>(event.tid))) {
+    target->replace_anchor(true);
+  } else if (event.kind == LB_EVENT_EXIT) {
+    target->finish(exit_of(event.wait_status), Duration(event.time_ns));
+    remove(*target);
+  }
+}
+
+void Targets::measure() {
+  std::vector<std::uint32_t> gone;
+  for (const auto& [pid, target] : by_pid_) {
+    if (!target->measure() && has_ended(pid)) gone.push_back(target->slot());
+  }
+  if (!gone.empty()) settle();
+  for (const std::uint32_t slot : gone) {
+    Target* target = in_slot(slot);
+    if (!target) continue;
+    context_.kernel.processes.unfollow(target->pid(), slot);
+    target->finish({}, monotonic_now());
+    remove(*target);
+  }
+}
+
+void Targets::freeze() {
+  for (const auto& [pid, target] : by_pid_) target->freeze();
+}
+
+bool Targets::take_hold_signal(int tid, int signal) {
+  const auto expected = hold_signals_.find(tid);
+  if (expected == hold_signals_.end() || expected->second != signal) return false;
+  hold_signals_.erase(expected);
+  return true;
+}
+
+void Targets::before_thread_exit(int tid) {
+  hold_signals_.erase(tid);
+  for (const auto& [pid, target] : by_pid_) {
+    if (!target->is_anchor(tid)) continue;
+    target->measure();
+    if (is_exiting_alone(tid)) target->replace_anchor(false);
+  }
+}
+
+}  // namespace livebytes
