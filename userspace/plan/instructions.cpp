@@ -41,6 +41,17 @@ void note_x86_writes(const cs_insn& decoded, Instruction& instruction) {
       is_one_of(first.reg, {X86_REG_RAX, X86_REG_EAX, X86_REG_R10, X86_REG_R10D, X86_REG_R11, X86_REG_R11D});
 }
 
+// The kernel goes by the encoding, and refuses to probe some prefixed forms at all.
+bool is_emulated_x86(const cs_insn& decoded) {
+  constexpr std::uint8_t kHighRegister = 0x41;
+  constexpr std::uint8_t kBoundsPrefix = 0xf2;
+  const std::uint8_t* bytes = decoded.bytes;
+  if ((bytes[bytes[0] == kHighRegister ? 1 : 0] & 0xf8) == 0x50) return true;  // push
+  if (bytes[0] == kBoundsPrefix) ++bytes;
+  const bool conditional = (bytes[0] & 0xf0) == 0x70 || (bytes[0] == 0x0f && (bytes[1] & 0xf0) == 0x80);
+  return conditional || is_one_of<int>(bytes[0], {0xe8, 0xe9, 0xeb});  // call, jmp
+}
+
 Instruction describe_x86(csh decoder, const cs_insn& decoded) {
   Instruction instruction{.address = decoded.address, .size = static_cast<std::uint8_t>(decoded.size)};
   const cs_x86& detail = decoded.detail->x86;
@@ -49,17 +60,18 @@ Instruction describe_x86(csh decoder, const cs_insn& decoded) {
     instruction.flow = Flow::kReturn;
   } else if (id == X86_INS_CALL) {
     instruction.flow = Flow::kCall;
-  } else if (cs_insn_group(decoder, &decoded, CS_GRP_JUMP)) {
+  } else if (cs_insn_group(decoder, &decoded, CS_GRP_JUMP) ||
+             is_one_of(id, {X86_INS_LOOP, X86_INS_LOOPE, X86_INS_LOOPNE})) {
     instruction.flow = id == X86_INS_JMP ? Flow::kJump : Flow::kBranch;
   } else if (is_one_of(id, {X86_INS_UD2, X86_INS_HLT, X86_INS_INT3})) {
     instruction.flow = Flow::kStop;
   }
   if (instruction.flow == Flow::kNext) {
-    instruction.emulated = id == X86_INS_PUSH && detail.operands[0].type == X86_OP_REG && decoded.size <= 2;
+    instruction.emulated = is_emulated_x86(decoded);
     note_x86_writes(decoded, instruction);
   } else if (instruction.flow != Flow::kReturn && detail.op_count == 1 && detail.operands[0].type == X86_OP_IMM) {
     instruction.target = detail.operands[0].imm;
-    instruction.emulated = !is_one_of(id, {X86_INS_JRCXZ, X86_INS_JECXZ});
+    instruction.emulated = is_emulated_x86(decoded);
   }
   return instruction;
 }
@@ -95,6 +107,7 @@ constexpr std::array kArm64Classes{
     Arm64Class{0xfc000000, 0x14000000, Flow::kJump, true, 0, 26},        // b
     Arm64Class{0xfc000000, 0x94000000, Flow::kCall, true, 0, 26},        // bl
     Arm64Class{0xff000010, 0x54000000, Flow::kBranch, true, 5, 19},      // b.cond
+    Arm64Class{0xff000010, 0x54000010, Flow::kBranch, false, 5, 19},     // bc.cond
     Arm64Class{0x7e000000, 0x34000000, Flow::kBranch, true, 5, 19},      // cbz, cbnz
     Arm64Class{0x7e000000, 0x36000000, Flow::kBranch, true, 5, 14},      // tbz, tbnz
     Arm64Class{0xfffffc1f, 0xd65f0000, Flow::kReturn, true},             // ret
@@ -126,7 +139,9 @@ Instruction describe_arm64(std::uint32_t word, std::uint64_t address) {
   if (found->writes_only_first) {
     const std::uint32_t written = word & 31;
     // Register 31 is the stack pointer, except in a comparison, which sets flags and discards its result.
-    const bool compares = written == 31 && (word & 0x3f000000) == 0x31000000;
+    const bool adds_or_subtracts = is_one_of(word & 0x3f000000, {0x31000000U, 0x2b000000U});
+    const bool tests_bits = (word & 0x7f800000) == 0x72000000 || (word & 0x7f000000) == 0x6a000000;
+    const bool compares = written == 31 && (adds_or_subtracts || tests_bits);
     instruction.keeps_frame = written < kFirstSavedRegister || compares;
     instruction.written_arguments = written < 8 ? 1U << written : 0;
   }

@@ -18,6 +18,7 @@ constexpr std::uint8_t kNegateReturnSigningWithPc = 0x2c;
 struct DwarfRegisters {
   std::uint64_t sp;
   std::uint64_t fp;
+  std::uint64_t ra;
 };
 
 struct Saved {
@@ -65,7 +66,7 @@ lb_rule match_cfa_expression(Bytes expression, DwarfRegisters registers) {
     return {.cfa_kind = LB_CFA_UNSUPPORTED};
   }
   return {.cfa_offset = static_cast<std::int32_t>(offset),
-          .cfa_kind = base == registers.sp ? LB_CFA_AT_SP : LB_CFA_AT_FP,
+          .cfa_kind = static_cast<std::uint8_t>(base == registers.sp ? LB_CFA_AT_SP : LB_CFA_AT_FP),
           .cfa_addend = static_cast<std::uint8_t>(addend)};
 }
 
@@ -103,9 +104,13 @@ lb_rule to_rule(const State& state, DwarfRegisters registers) {
 class Machine {
  public:
   Machine(const CommonEntry& common, Cpu cpu)
-      : common_(common), registers_(cpu == Cpu::kX86 ? DwarfRegisters{7, 6} : DwarfRegisters{31, 29}) {}
+      : common_(common), registers_(cpu == Cpu::kX86 ? DwarfRegisters{7, 6, 16} : DwarfRegisters{31, 29, 30}) {}
 
-  [[nodiscard]] lb_rule rule() const { return to_rule(state_, registers_); }
+  [[nodiscard]] lb_rule rule() const {
+    // Some assembly keeps its return address in a register that the walker does not follow.
+    const bool elsewhere = common_.return_register != registers_.ra && state_.ra.how == Saved::How::kInRegister;
+    return elsewhere ? lb_rule{.cfa_kind = LB_CFA_UNSUPPORTED} : to_rule(state_, registers_);
+  }
   void keep_as_initial() { initial_ = state_; }
 
   // Runs one instruction, and returns how far it moves the address.
