@@ -1,2 +1,4 @@
-add_subdirectory(unit)
+if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(unit)
+endif()
 add_subdirectory(workloads)

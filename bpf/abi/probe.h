@@ -10,6 +10,7 @@ enum lb_operation {
   LB_OP_ALLOCATE,
   LB_OP_REALLOCATE,
   LB_OP_FREE,
+  LB_OP_RETURN,  // a `ret` instruction of a function that may not have a return probe
 };
 
 enum lb_probe_flag {

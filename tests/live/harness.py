@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import signal
 import tempfile
 import urllib.request
@@ -75,6 +76,14 @@ class Tracer(Child):
 
         return eventually(self.metrics, shows)
 
+    def descriptors(self, pattern: str) -> list[str]:
+        """What a pattern captures in the kernel's account of each open descriptor."""
+        found = []
+        for path in Path(f"/proc/{self.pid}/fdinfo").iterdir():
+            with contextlib.suppress(FileNotFoundError):
+                found += re.findall(pattern, path.read_text(), re.MULTILINE)
+        return found
+
     def report(self, status: int = 0) -> Report:
         """Waits for the tracer to end by itself."""
         assert self.wait() == status, self.stderr.text()
@@ -126,3 +135,11 @@ def libc_is_patched(pid: int) -> bool:
             if not memory.read(end - start).startswith(file.read(end - start)):
                 return True
     return False
+
+
+def open_files(pid: int) -> list[str]:
+    found = []
+    for path in Path(f"/proc/{pid}/fd").iterdir():
+        with contextlib.suppress(FileNotFoundError):
+            found.append(os.readlink(path))
+    return found

@@ -7,6 +7,9 @@ function(workload name source)
   # The last two keep every allocation and every frame that the source shows.
   target_compile_options(workload_${name} PRIVATE
     -O2 -g -fPIE -fomit-frame-pointer -Wall -Wextra -Werror -fno-builtin -fno-optimize-sibling-calls)
+  if(CMAKE_SYSTEM_PROCESSOR STREQUAL aarch64)
+    target_compile_options(workload_${name} PRIVATE -mbranch-protection=standard)
+  endif()
   target_link_options(workload_${name} PRIVATE -pie)
   target_link_libraries(workload_${name} PRIVATE Threads::Threads)
 endfunction()

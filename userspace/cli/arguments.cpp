@@ -172,6 +172,10 @@ Result<Request> parse_arguments(std::vector<std::string> arguments) {
   app.require_subcommand(0, 1);
   CLI::App* trace_command = app.add_subcommand("trace", "Trace processes, and report live bytes by stack");
   add_trace_flags(*trace_command, trace);
+  DoctorOptions doctor;
+  CLI::App* doctor_command = app.add_subcommand("doctor", "Show what this machine allows, and what would be probed");
+  add(*doctor_command, "-p,--pid", "PID,..", "Also examine these processes", each(pid_into(doctor.pids)))->take_all();
+  add_kernel_flags(*doctor_command, doctor.kernel);
   try {
     std::reverse(arguments.begin(), arguments.end());
     app.parse(arguments);
@@ -184,6 +188,7 @@ Result<Request> parse_arguments(std::vector<std::string> arguments) {
   } catch (const CLI::ParseError& error) {
     return Error(error.what());
   }
+  if (*doctor_command) return Request(std::move(doctor));
   if (!*trace_command) return Error("no command given").with_hint("try livebytes trace -p PID, or see --help");
   LB_TRY(check_trace(trace));
   return Request(std::move(trace));

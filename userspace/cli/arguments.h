@@ -3,6 +3,7 @@
 
 #include <variant>
 
+#include "cli/doctor.h"
 #include "cli/trace.h"
 
 namespace livebytes {
@@ -12,7 +13,7 @@ struct PrintText {
   std::string text;
 };
 
-using Request = std::variant<PrintText, TraceOptions>;
+using Request = std::variant<PrintText, TraceOptions, DoctorOptions>;
 
 // An error is a usage error.
 Result<Request> parse_arguments(std::vector<std::string> arguments);

@@ -47,7 +47,12 @@ ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) {
       plan.probes.push_back({placement.address, *offset, probe, probe.operation != LB_OP_FREE});
     }
   }
+  plan.sees_heap = !plan.probes.empty();
   return plan;
+}
+
+Warning no_allocator_warning() {
+  return {"no allocator was found to probe, so its heap is not seen", "install its debug symbols"};
 }
 
 }  // namespace livebytes

@@ -20,12 +20,16 @@ struct PlannedProbe {
 struct ProbePlan {
   std::vector<PlannedProbe> probes;
   std::vector<Warning> skipped;
+  bool sees_heap = false;
 };
 
 struct PlanOptions {
-  std::vector<ProbedFunction> functions;
+  std::vector<ProbedFunction> functions = known_functions();
 };
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options);
+
+// For a process in which no binary's plan sees the heap.
+Warning no_allocator_warning();
 
 }  // namespace livebytes

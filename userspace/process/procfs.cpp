@@ -39,6 +39,12 @@ bool is_running(int tid) {
 
 }  // namespace
 
+bool is_file_code(const Mapping& mapping) {
+  // Shared and huge anonymous memory has such names.
+  return mapping.executable && mapping.inode != 0 && mapping.path.starts_with('/') && mapping.path != "/dev/zero" &&
+         mapping.path != "/anon_hugepage";
+}
+
 std::string proc_path(int id, std::string_view name) { return fmt::format("/proc/{}/{}", id, name); }
 
 std::vector<Mapping> parse_maps(std::string_view text) {

@@ -30,6 +30,8 @@ struct ProcessStatus {
   std::uint64_t rss_bytes = 0;
 };
 
+bool is_file_code(const Mapping& mapping);
+
 std::string proc_path(int id, std::string_view name);
 
 // Lines that make no sense are passed over.

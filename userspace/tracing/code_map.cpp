@@ -8,12 +8,6 @@
 namespace livebytes {
 namespace {
 
-// JIT compilers share memory through files like these, which hold no ELF.
-bool is_file_code(const Mapping& mapping) {
-  return mapping.executable && mapping.inode != 0 && mapping.path.starts_with('/') && mapping.path != "/dev/zero" &&
-         mapping.path != "/anon_hugepage";
-}
-
 bool is_same(const Mapping& a, const Mapping& b) {
   return std::tie(a.start, a.end, a.offset, a.inode) == std::tie(b.start, b.end, b.offset, b.inode);
 }

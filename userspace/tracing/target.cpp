@@ -173,7 +173,7 @@ void Target::publish() {
   const bool settled =
       process.exit ? held_ || process.warnings.empty() : monotonic_now() - first_reading_.time > kStartingUp;
   if (!has_probes_ && !dormant_ && settled) {
-    process.warnings.push_back({"no allocator was found to probe, so its heap is not seen", ""});
+    process.warnings.push_back(no_allocator_warning());
   }
   context_.updates.post(ProcessChanged{std::move(process)});
 }

@@ -5,26 +5,13 @@
 
 #include "base/log.h"
 #include "process/hold.h"
+#include "tracing/inspection.h"
 
 namespace livebytes {
 namespace {
 
 // How long a new stack may wait in the kernel, and a table may fill unwatched.
 constexpr Duration kPollEvery = std::chrono::milliseconds(50);
-
-Result<int> traceable_process(int id) {
-  const std::string name = "cannot trace pid " + std::to_string(id);
-  const auto status = read_status(id);
-  if (!status)
-    return Error(name + ": no such process").with_hint("check the pid, and that it is in this pid namespace");
-  if (status->pid == getpid()) return Error(name + ": it is livebytes itself");
-  const auto tid = find_live_thread(status->pid);
-  if (!tid) return Error(name + ": it has ended, or is a kernel thread");
-  if (const auto maps = read_maps(*tid); !maps) {
-    return maps.error().with_hint("another user's process needs root (sudo) or CAP_SYS_PTRACE");
-  }
-  return status->pid;
-}
 
 }  // namespace
 
