@@ -55,6 +55,24 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
+SEC("raw_tp/task_rename")
+int on_rename(struct bpf_raw_tracepoint_args* context) {
+  report_candidate((void*)context->args[0], (void*)context->args[1]);
+  return 0;
+}
+
+SEC("raw_tp/cgroup_attach_task")
+int on_cgroup_move(struct bpf_raw_tracepoint_args* context) {
+  report_candidate((void*)context->args[2], 0);
+  return 0;
+}
+
+SEC("raw_tp/sys_enter")
+int on_syscall_entry(struct bpf_raw_tracepoint_args* context) {
+  handle_syscall_entry(context->args[1]);
+  return 0;
+}
+
 SEC("raw_tp/sys_exit")
 int on_syscall_exit(struct bpf_raw_tracepoint_args* context) {
   handle_syscall_exit((void*)context->args[0], context->args[1]);

@@ -49,7 +49,12 @@ std::string percent(double share) {
   return fmt::format("{:.{}f}%", share * 100, share > 0 && share < 0.0995 ? 1 : 0);
 }
 
-std::string title_of(const Process& process) { return fmt::format("{} ({})", printable(process.comm), process.pid); }
+std::string title_of(const Process& process) {
+  constexpr std::size_t kShortId = 12;
+  return fmt::format(
+      "{} ({}{}{})", printable(process.comm), process.pid, process.rank ? fmt::format(", rank {}", *process.rank) : "",
+      process.container.empty() ? "" : ", container " + printable(process.container.substr(0, kShortId)));
+}
 
 Span state_of(const Process& process) {
   if (!process.exit) return {"running"};
@@ -145,6 +150,7 @@ class Report {
 
   void add_view(View view) {
     const Table table = tabulate(view, now_, previous_, options_.top);
+    if (table.all.stacks == 0 && table.before.bytes == 0 && view != now_.views.front()) return;
     add_headline(view, table);
     if (!table.top.empty()) {
       add_line({});
@@ -251,7 +257,10 @@ class Report {
       add_line({{padded(title_of(*process), title_width), kBold},
                 {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
                 state_of(*process),
-                {process->seen_from_start ? "" : "; earlier allocations not seen", kYellow}});
+                {process->seen_from_start
+                     ? ""
+                     : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
+                 kYellow}});
     }
     if (shown.size() == now_.processes.size()) return;
     const auto count_hidden = [&](auto matches) {

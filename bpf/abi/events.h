@@ -12,6 +12,8 @@ enum lb_event_kind {
   LB_EVENT_EXIT,
   LB_EVENT_ANCHOR_EXIT,
   LB_EVENT_CODE_MAPPED,
+  LB_EVENT_CANDIDATE,  // a process that is not traced has changed, so a selector may now match it
+  LB_EVENT_MAPPING,
 };
 
 struct lb_stack {
@@ -41,4 +43,20 @@ struct lb_process_event {
   __u32 wait_status;    // exit
   __u32 hold_signal;    // code mapped: the signal sent to stop the thread, or 0
   char comm[16];
+};
+
+#define LB_NO_SITE 0xffffffff
+
+// A system call took away one range of addresses, or made one, or both. Either may be empty.
+struct lb_mapping_event {
+  __u32 kind;
+  __u32 table;
+  __u32 site;   // of the new range, or LB_NO_SITE if it does not count
+  __u32 moved;  // the new range counts only if the one at `old_start` did
+  __u64 entered_ns;
+  __u64 returned_ns;
+  __u64 old_start;
+  __u64 old_length;
+  __u64 start;
+  __u64 length;
 };

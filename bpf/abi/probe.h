@@ -3,14 +3,28 @@
 
 #include <linux/types.h>
 
-enum lb_view { LB_VIEW_HEAP, LB_VIEW_SLOTS = 8 };
+enum lb_view {
+  LB_VIEW_HEAP,
+  LB_VIEW_MAPPED,
+  LB_VIEW_RESIDENT,
+  LB_VIEW_PYTHON,
+  LB_VIEW_TENSOR,
+  LB_VIEW_DEVICE,
+  LB_VIEW_PINNED,
+  LB_VIEW_POOL,
+  LB_VIEW_SLOTS,
+};
 
 enum lb_operation {
   LB_OP_NONE,
   LB_OP_ALLOCATE,
   LB_OP_REALLOCATE,
+  LB_OP_RESIZE,  // in place; it returns the size that the block has now
   LB_OP_FREE,
-  LB_OP_RETURN,  // a `ret` instruction of a function that may not have a return probe
+  // The exits of a function that may not have a return probe:
+  LB_OP_RETURN,        // a `ret`
+  LB_OP_RETURN_FIRST,  // a jump to a function that returns its first argument, as memset does
+  LB_OP_ESCAPE,        // a jump to code whose own exits are unknown
 };
 
 enum lb_probe_flag {
@@ -20,6 +34,8 @@ enum lb_probe_flag {
   LB_PROBE_LEAF = 1 << 1,
   // The kernel must single-step the probed instruction, which costs a second trap.
   LB_PROBE_STEPPED = 1 << 2,
+  // The function may throw or switch stacks, which a return probe would turn into a crash. Its exits are probed.
+  LB_PROBE_EXITS = 1 << 3,
 };
 
 #define LB_MAX_ARGUMENTS 6
@@ -34,6 +50,8 @@ struct lb_probe {
   __u8 pointer_argument;
   __u16 function;
 };
+
+static inline int lb_is_exit(const struct lb_probe* probe) { return probe->operation >= LB_OP_RETURN; }
 
 // Stands in for the cookie on kernels that have none.
 struct lb_probe_key {

@@ -12,6 +12,8 @@ struct lb_settings {
   __u32 has_cookies;
   __u32 shard_mask;
   __u32 max_sites;
+  __u32 page_size;
+  __u32 report_candidates;
 };
 
 struct lb_tier_counts {

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/globals.h"
+#include "unwind/walk.h"
 
 #define MAX_PID_NAMESPACE_DEPTH 33
 
@@ -11,7 +12,7 @@ enum call_state {
   CALL_PASSING,  // it may still be running, or long over
 };
 
-// The outermost allocator call that a thread is in.
+// The outermost call of one view's allocators that a thread is in.
 struct call {
   __u64 cfa;
   __u64 return_address;
@@ -23,13 +24,18 @@ struct call {
   __u8 state;
   __u8 wanted;
   __u8 has_old_block;
+  __u8 escaped;  // it left by a jump, so its return may never be seen
 };
 
 struct thread {
   __u32 tgid;
   __u32 slot;
   __u64 arguments[LB_NO_ARGUMENT + 1];
-  struct call call;
+  __u64 result;
+  struct walk_registers frame;  // where a walk for the present event starts
+  __u64 syscall_entered_ns;
+  __u64 former_break;
+  struct call calls[LB_VIEW_SLOTS];
 };
 
 MAP(HASH, __u32, __u32, LB_MAX_PROCESSES, 0) slot_by_pid SEC(".maps");
@@ -88,4 +94,12 @@ static __always_inline struct thread* current_thread(void) {
   struct thread* thread = bpf_map_lookup_elem(&threads, &tid);
   if (thread && thread->tgid == id >> 32) return thread;
   return adopt_current_thread() ? bpf_map_lookup_elem(&threads, &tid) : 0;
+}
+
+static __always_inline struct call* call_in(struct thread* thread, __u32 view) {
+  return &thread->calls[view & (LB_VIEW_SLOTS - 1)];
+}
+
+static __always_inline const struct lb_table* table_of(const struct lb_process* process, __u32 view) {
+  return &process->tables[view & (LB_VIEW_SLOTS - 1)];
 }

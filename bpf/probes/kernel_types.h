@@ -53,6 +53,7 @@ struct uprobes_state {
 } KERNEL_TYPE;
 
 struct mm_struct {
+  unsigned long brk;
   struct uprobes_state uprobes_state;
 } KERNEL_TYPE;
 

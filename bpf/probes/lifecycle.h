@@ -34,6 +34,16 @@ static __always_inline __u32* slot_of(struct task_struct* task) {
 
 static __always_inline void forget_thread(__u32 tid) { bpf_map_delete_elem(&threads, &tid); }
 
+// `new_name` is the name that the task is about to take, or null.
+static __always_inline void report_candidate(struct task_struct* task, const char* new_name) {
+  if (!settings.report_candidates || !BPF_CORE_READ(task, mm)) return;
+  struct lb_process_event event = describe(LB_EVENT_CANDIDATE, task, 0);
+  if (!event.pid || (new_name && event.tid != event.pid) || slot_of(task)) return;
+  if (new_name) bpf_probe_read_kernel_str(event.comm, sizeof(event.comm), new_name);
+  // Userspace also looks for itself from time to time, so one that does not fit is no loss.
+  bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+}
+
 static __always_inline void handle_fork(struct task_struct* parent, struct task_struct* child) {
   if (BPF_CORE_READ(parent, tgid) == BPF_CORE_READ(child, tgid) || !slot_of(parent)) return;
   struct lb_process_event event = describe(LB_EVENT_FORK, child, 0);
@@ -43,7 +53,10 @@ static __always_inline void handle_fork(struct task_struct* parent, struct task_
 }
 
 static __always_inline void handle_exec(struct task_struct* task, __u32 former_tid) {
-  if (!slot_of(task)) return;
+  if (!slot_of(task)) {
+    report_candidate(task, 0);
+    return;
+  }
   forget_thread(former_tid);
   struct lb_process_event event = describe(LB_EVENT_EXEC, task, 0);
   follow(&event);

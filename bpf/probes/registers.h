@@ -3,6 +3,7 @@
 
 #include "abi/probe.h"
 #include "probes/kernel_types.h"
+#include "unwind/walk.h"
 
 #if defined(__TARGET_ARCH_arm64)
 
@@ -11,6 +12,9 @@ struct pt_regs {
   __s32 syscall_number;
 };
 
+#define SYSCALL_BRK 214
+#define SYSCALL_MUNMAP 215
+#define SYSCALL_MREMAP 216
 #define SYSCALL_MMAP 222
 
 // How far a function's first instruction finds the stack pointer below its caller's.
@@ -28,7 +32,7 @@ static __always_inline void copy_arguments(const struct pt_regs* registers, __u6
   for (int i = 0; i < LB_MAX_ARGUMENTS; i++) arguments[i] = registers->x[i];
 }
 
-static __always_inline __u64 link_register(const struct pt_regs* registers) { return registers->lr; }
+#define READ_LINK_REGISTER(registers) READ_REGISTER(registers, lr)
 
 // Valid at a function's first instruction and at its `ret`.
 static __always_inline __u64 return_address(const struct pt_regs* registers) { return registers->lr; }
@@ -40,6 +44,9 @@ struct pt_regs {
 };
 
 #define SYSCALL_MMAP 9
+#define SYSCALL_MUNMAP 11
+#define SYSCALL_BRK 12
+#define SYSCALL_MREMAP 25
 
 #define CALL_PUSHES_BYTES 8
 
@@ -59,10 +66,7 @@ static __always_inline void copy_arguments(const struct pt_regs* registers, __u6
   arguments[5] = registers->r9;
 }
 
-static __always_inline __u64 link_register(const struct pt_regs* registers) {
-  (void)registers;
-  return 0;
-}
+#define READ_LINK_REGISTER(registers) 0
 
 static __always_inline __u64 return_address(const struct pt_regs* registers) {
   __u64 address = 0;
@@ -79,3 +83,12 @@ static __always_inline __u64 return_address(const struct pt_regs* registers) {
     bpf_probe_read_kernel(&value, sizeof(value), &(registers)->field); \
     value;                                                             \
   })
+
+// Where a thread was when it entered the kernel.
+static __always_inline struct walk_registers interrupted_frame(const struct pt_regs* registers) {
+  return (struct walk_registers){.pc = READ_REGISTER(registers, pc),
+                                 .sp = READ_REGISTER(registers, sp),
+                                 .fp = READ_REGISTER(registers, fp),
+                                 .lr = READ_LINK_REGISTER(registers),
+                                 .interrupted = 1};
+}

@@ -31,16 +31,16 @@ __noinline int create_site(__u32 scratch_index) {
   return (int)event->site;
 }
 
-// The site of the current thread's stack, from `start` outwards.
-static __always_inline __u32 current_site(__u32 slot, const struct lb_process* process, const struct lb_table* table,
-                                          const struct walk_registers* start) {
+// The site of the current thread's stack, from `thread->frame` outwards.
+static __always_inline __u32 current_site(const struct thread* thread, const struct lb_process* process,
+                                          const struct lb_table* table) {
   const int index = claim_scratch();
   struct scratch* scratch = scratch_at(index);
   if (!scratch) {
     count_loss(LB_LOST_STACK_NO_SCRATCH);
     return table->unknown_site;
   }
-  begin_walk(scratch, slot, process, start);
+  begin_walk(scratch, thread, process);
   struct lb_site_event* event = &scratch->site;
   event->stack.complete = walk_frames(index) == WALK_COMPLETE;
   event->table = table->id;

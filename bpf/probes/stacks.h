@@ -41,7 +41,8 @@ __noinline int undo_return_probe(__u32 scratch_index) {
   if (!scratch) return 0;
   struct walk_registers* registers = &scratch->walk.registers;
   struct task_struct* task = current_task();
-  if (registers->pc != BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr)) return 0;
+  // With 52-bit addresses, the trampoline lies above the mask that the pc has been through.
+  if (registers->pc != (BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr) & settings.address_mask)) return 0;
   struct return_instance* instance = BPF_CORE_READ(task, utask, return_instances);
   for (int depth = 0; depth < MAX_RETURN_PROBE_DEPTH && instance; depth++) {
     if (BPF_CORE_READ(instance, stack) + CALL_PUSHES_BYTES == registers->sp) {
@@ -125,27 +126,30 @@ __noinline int walk_frames(__u32 scratch_index) {
   return WALK_BROKEN;
 }
 
-static __always_inline void begin_walk(struct scratch* scratch, __u32 slot, const struct lb_process* process,
-                                       const struct walk_registers* start) {
-  scratch->slot = slot;
+static __always_inline void begin_walk(struct scratch* scratch, const struct thread* thread,
+                                       const struct lb_process* process) {
+  scratch->slot = thread->slot;
   scratch->code_salt = process->code_salt;
   scratch->stop_sp = ~0ULL;
-  scratch->walk.registers = *start;
+  scratch->walk.registers = thread->frame;
   scratch->walk.address_mask = settings.address_mask;
   scratch->walk.window_end = 0;
   scratch->site.stack.depth = 0;
   scratch->site.hash = 0;
 }
 
-// Whether `call` is still on the stack. An exception or a longjmp ends a call with no return to be seen.
-static __always_inline int is_inside(const struct call* call, __u32 slot, const struct lb_process* process,
-                                     const struct walk_registers* start) {
-  if (call->state == CALL_NONE || start->sp > call->cfa) return 0;
+// Whether the view's call is still on the stack. An exception or a longjmp ends a call with no return to be seen.
+__noinline int is_inside_call(__u32 view) {
+  struct thread* thread = current_thread();
+  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  if (!process) return 0;
+  const struct call* call = call_in(thread, view);
+  if (call->state == CALL_NONE || thread->frame.sp > call->cfa) return 0;
   const int awaited = call->state == CALL_AWAITED;
   const int index = claim_scratch();
   struct scratch* scratch = scratch_at(index);
   if (!scratch) return awaited;
-  begin_walk(scratch, slot, process, start);
+  begin_walk(scratch, thread, process);
   scratch->stop_sp = call->cfa;
   const int result = walk_frames(index);
   undo_return_probe(index);

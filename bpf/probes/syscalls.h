@@ -1,20 +1,93 @@
 // Watches the system calls that change a traced process's mappings.
+// Every system call on the machine comes here, so the first test must reject nearly all.
 #pragma once
 
 #include "probes/lifecycle.h"
-#include "probes/registers.h"
+#include "probes/sites.h"
 
 #define PROT_EXEC 0x4
 #define MAP_ANONYMOUS 0x20
+#define MREMAP_DONTUNMAP 0x4
 #define MAX_ERRNO 4095
 
-// Every system call on the machine comes here, so the first test must reject nearly all.
+static __always_inline int takes_ranges_away(__u64 number) {
+  return number == SYSCALL_MUNMAP || number == SYSCALL_MREMAP || number == SYSCALL_BRK;
+}
+
+static __always_inline __u64 whole_pages(__u64 length) {
+  return (length + settings.page_size - 1) & ~(__u64)(settings.page_size - 1);
+}
+
+// Another thread may be given the freed addresses, and report that, before this call returns. The time tells them
+// apart.
+static __always_inline void handle_syscall_entry(__u64 number) {
+  struct thread* thread = takes_ranges_away(number) ? current_thread() : 0;
+  if (!thread) return;
+  struct task_struct* task = current_task();
+  thread->syscall_entered_ns = bpf_ktime_get_ns();
+  thread->former_break = BPF_CORE_READ(task, mm, brk);
+}
+
+// The site for a new range, unless it is an allocator that asks for it.
+__noinline int site_of_mapping(__u64 length) {
+  struct thread* thread = current_thread();
+  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  if (!process || length < settings.min_size || length > settings.max_size) return NO_SITE;
+  for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
+    if (view != LB_VIEW_POOL && is_inside_call(view)) return NO_SITE;
+  }
+  const struct lb_table table = process->tables[LB_VIEW_MAPPED];
+  return (int)current_site(thread, process, &table);
+}
+
+// Fills in the ranges, and returns whether the new one is anonymous memory.
+static __always_inline int describe_ranges(struct lb_mapping_event* event, const struct thread* thread,
+                                           const struct pt_regs* registers, __u64 number, __u64 result) {
+  const __u64 length = whole_pages(READ_REGISTER(registers, SYSCALL_ARGUMENT_1));
+  const __u64 flags = READ_REGISTER(registers, SYSCALL_ARGUMENT_3);
+  if (number == SYSCALL_MMAP) {
+    event->start = result;
+    event->length = length;
+    return (flags & MAP_ANONYMOUS) != 0;
+  }
+  // The call began before the thread was traced.
+  if (!thread->syscall_entered_ns) return 0;
+  if (number == SYSCALL_BRK) {
+    event->start = thread->former_break;
+    event->length = result > event->start ? result - event->start : 0;
+    event->old_start = result;
+    event->old_length = result < event->start ? event->start - result : 0;
+    return 1;
+  }
+  event->old_start = READ_REGISTER(registers, SYSCALL_ARGUMENT_0);
+  event->old_length = number == SYSCALL_MREMAP && flags & MREMAP_DONTUNMAP ? 0 : length;
+  if (number == SYSCALL_MUNMAP) return 0;
+  event->moved = 1;
+  event->start = result;
+  event->length = whole_pages(READ_REGISTER(registers, SYSCALL_ARGUMENT_2));
+  return 1;
+}
+
 static __always_inline void handle_syscall_exit(const struct pt_regs* registers, __u64 result) {
-  if (READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER) != SYSCALL_MMAP || result >= (__u64)-MAX_ERRNO) return;
-  if (!(READ_REGISTER(registers, SYSCALL_ARGUMENT_2) & PROT_EXEC)) return;
-  const __u32* slot = slot_of(current_task());
-  struct lb_process* process = slot ? process_in(*slot) : 0;
+  const __u64 number = READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER);
+  if ((number != SYSCALL_MMAP && !takes_ranges_away(number)) || result >= (__u64)-MAX_ERRNO) return;
+  struct thread* thread = current_thread();
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return;
-  const int from_file = !(READ_REGISTER(registers, SYSCALL_ARGUMENT_3) & MAP_ANONYMOUS);
-  handle_code_mapped(*slot, process, result, result + READ_REGISTER(registers, SYSCALL_ARGUMENT_1), from_file);
+
+  struct lb_mapping_event event = {.kind = LB_EVENT_MAPPING,
+                                   .table = process->tables[LB_VIEW_MAPPED].id,
+                                   .site = LB_NO_SITE,
+                                   .entered_ns = thread->syscall_entered_ns,
+                                   .returned_ns = bpf_ktime_get_ns()};
+  const int anonymous = describe_ranges(&event, thread, registers, number, result);
+  if (event.table && (event.length || event.old_length)) {
+    thread->frame = interrupted_frame(registers);
+    if (anonymous && event.length) event.site = site_of_mapping(event.length);
+    if (send_quietly(&event, sizeof(event))) count_loss(LB_LOST_EVENT_BUFFER_FULL);
+    add(&process->cost[current_shard()].work_ns, bpf_ktime_get_ns() - event.returned_ns);
+  }
+  if (number == SYSCALL_MMAP && READ_REGISTER(registers, SYSCALL_ARGUMENT_2) & PROT_EXEC) {
+    handle_code_mapped(thread->slot, process, result, result + event.length, !anonymous);
+  }
 }

@@ -47,6 +47,12 @@ void Aggregator::apply(SiteFound& update) {
   if (!site.frames) site.addresses = std::move(update.frames);
 }
 
+void Aggregator::apply(const lb_mapping_event& update) {
+  if (const auto table = tables_.find(update.table); table != tables_.end()) table->second.mappings.apply(update);
+}
+
+void Aggregator::apply(PerfMapFound& update) { processes_[update.process].namer.set_perf_map(std::move(update.file)); }
+
 void Aggregator::apply(ProcessEnded& update) {
   ProcessRecord& record = processes_[update.process];
   record.ended = true;
@@ -55,10 +61,14 @@ void Aggregator::apply(ProcessEnded& update) {
   unswept_.push_back(update.process);
 }
 
+lb_site_counters Aggregator::counters_of(const Table& table, std::uint32_t site) const {
+  return table.view == View::kMapped ? table.mappings.counters(site) : kernel_.sites.read(site);
+}
+
 bool Aggregator::holds_blocks(const Table& table) const {
   return std::any_of(table.sites.begin(), table.sites.end(), [&](const auto& entry) {
     return std::any_of(entry.second.numbers.begin(), entry.second.numbers.end(), [&](std::uint32_t number) {
-      const lb_site_counters counters = kernel_.sites.read(number);
+      const lb_site_counters counters = counters_of(table, number);
       return counters.allocated_count != counters.freed_count;
     });
   });
@@ -67,52 +77,68 @@ bool Aggregator::holds_blocks(const Table& table) const {
 std::vector<Aggregator::Tally> Aggregator::scan_blocks(BlockTable::Verdict for_ended) {
   std::vector<Tally> tallies(kernel_.sites.size());
   const Duration now = monotonic_now();
+  const auto count = [&](const Table& table, const lb_block& block) {
+    const Duration age = std::max(table.ended.value_or(now) - Duration(block.born_ns), Duration());
+    Tally& tally = tallies.at(block.site);
+    tally.age = std::max(tally.age, age);
+    if (age < options_.older) return;
+    tally.bytes += lb_scaled_bytes(&block);
+    tally.count += lb_scaled_count(&block);
+  };
   kernel_.blocks.scan([&](const lb_block_key& key, const lb_block& block) {
     const auto table = tables_.find(key.table);
-    if (table == tables_.end() || block.site >= tallies.size()) return BlockTable::Verdict::kKeep;
-    const Duration age = std::max(table->second.ended.value_or(now) - Duration(block.born_ns), Duration());
-    Tally& tally = tallies[block.site];
-    tally.age = std::max(tally.age, age);
-    if (age >= options_.older) {
-      tally.bytes += lb_scaled_bytes(&block);
-      tally.count += lb_scaled_count(&block);
-    }
+    if (table == tables_.end()) return BlockTable::Verdict::kKeep;
+    count(table->second, block);
     return table->second.ended ? for_ended : BlockTable::Verdict::kKeep;
   });
+  for (const auto& [id, table] : tables_) {
+    for (const auto& [start, range] : table.mappings.ranges())
+      count(table, {range.end - start, range.born_ns, range.site});
+  }
   return tallies;
 }
 
-void Aggregator::add_stacks(Table& table, const std::vector<Tally>& tallies, std::vector<Stack>& stacks) {
-  FrameNamer& namer = processes_[table.process].namer;
+Stack Aggregator::count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const {
   const bool only_old = options_.older != Duration() && !tallies.empty();
-  for (auto& [hash, site] : table.sites) {
-    Stack stack{.id = StackId{hash}, .process = table.process, .view = table.view};
-    Duration age{};
-    for (const std::uint32_t number : site.numbers) {
-      const lb_site_counters counters = kernel_.sites.read(number);
-      stack.allocated_bytes += counters.allocated_bytes;
-      stack.allocated_count += counters.allocated_count;
-      stack.live_bytes += only_old ? tallies[number].bytes : counters.allocated_bytes - counters.freed_bytes;
-      stack.live_count += only_old ? tallies[number].count : counters.allocated_count - counters.freed_count;
-      if (!tallies.empty()) age = std::max(age, tallies[number].age);
+  Stack stack{.process = table.process, .view = table.view, .estimated = table.estimated, .complete = site.complete};
+  Duration age{};
+  for (const std::uint32_t number : site.numbers) {
+    const lb_site_counters counters = counters_of(table, number);
+    stack.allocated_bytes += counters.allocated_bytes;
+    stack.allocated_count += counters.allocated_count;
+    stack.live_bytes += only_old ? tallies[number].bytes : counters.allocated_bytes - counters.freed_bytes;
+    stack.live_count += only_old ? tallies[number].count : counters.allocated_count - counters.freed_count;
+    if (!tallies.empty()) age = std::max(age, tallies[number].age);
+  }
+  stack.allocated_count = whole_blocks(stack.allocated_count);
+  stack.live_count = whole_blocks(stack.live_count);
+  if (!tallies.empty() && stack.live_count != 0) stack.age = age;
+  return stack;
+}
+
+void Aggregator::add_stacks(ProcessRecord& record, const std::vector<Tally>& tallies, std::vector<Stack>& stacks) {
+  const bool new_names = record.namer.learn_jit_names();
+  for (const std::uint32_t id : record.tables) {
+    Table& table = tables_[id];
+    for (auto& [hash, site] : table.sites) {
+      Stack stack = count_site(table, site, tallies);
+      if (stack.allocated_count == 0) continue;
+      if (!site.frames || (new_names && !site.addresses.empty())) {
+        FrameNamer::Named named = record.namer.name(site.addresses);
+        site.frames = std::make_shared<Frames>(std::move(named.frames));
+        if (!named.awaits_jit_names) site.addresses = std::vector<std::uint64_t>();
+      }
+      stack.id = StackId{hash};
+      stack.frames = site.frames;
+      stacks.push_back(std::move(stack));
     }
-    if (stack.allocated_count == 0) continue;
-    stack.allocated_count = whole_blocks(stack.allocated_count);
-    stack.live_count = whole_blocks(stack.live_count);
-    if (!tallies.empty() && stack.live_count != 0) stack.age = age;
-    stack.estimated = table.estimated;
-    stack.complete = site.complete;
-    if (!site.frames) site.frames = std::make_shared<Frames>(namer.name(std::exchange(site.addresses, {})));
-    stack.frames = site.frames;
-    stacks.push_back(std::move(stack));
   }
 }
 
 void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies) {
+  if (!record.replaced) add_stacks(record, tallies, record.last_stacks);
   for (const std::uint32_t id : std::exchange(record.tables, {})) {
-    Table& table = tables_[id];
-    if (!record.replaced) add_stacks(table, tallies, record.last_stacks);
-    for (const auto& [hash, site] : table.sites) {
+    for (const auto& [hash, site] : tables_[id].sites) {
       for (const std::uint32_t number : site.numbers) kernel_.sites.release(number, hash);
     }
     tables_.erase(id);
@@ -143,7 +169,7 @@ void Aggregator::fill(Snapshot& snapshot) {
     if (record.replaced) continue;
     snapshot.processes.push_back(record.process);
     snapshot.stacks.insert(snapshot.stacks.end(), record.last_stacks.begin(), record.last_stacks.end());
-    for (const std::uint32_t table : record.tables) add_stacks(tables_[table], tallies, snapshot.stacks);
+    add_stacks(record, tallies, snapshot.stacks);
   }
   std::sort(snapshot.stacks.begin(), snapshot.stacks.end(), [](const Stack& a, const Stack& b) {
     return std::tie(b.live_bytes, b.live_count, a.id) < std::tie(a.live_bytes, a.live_count, b.id);

@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "aggregate/frame_namer.h"
+#include "aggregate/mappings.h"
 #include "aggregate/updates.h"
 #include "kernel/kernel.h"
 
@@ -30,7 +31,7 @@ class Aggregator {
     // More than one if threads raced to announce the stack.
     std::vector<std::uint32_t> numbers;
     bool complete = false;
-    std::vector<std::uint64_t> addresses;  // until they are named
+    std::vector<std::uint64_t> addresses;  // until they all have the names that they will get
     std::shared_ptr<const Frames> frames;
   };
 
@@ -40,6 +41,7 @@ class Aggregator {
     bool estimated = false;
     std::optional<Duration> ended;
     std::unordered_map<std::uint64_t, Site> sites;  // by hash
+    Mappings mappings;                              // for the mapped view, which has no blocks in the kernel
   };
 
   struct ProcessRecord {
@@ -63,12 +65,16 @@ class Aggregator {
   void apply(ModuleMapped& update);
   void apply(TableOpened& update);
   void apply(SiteFound& update);
+  void apply(const lb_mapping_event& update);
+  void apply(PerfMapFound& update);
   void apply(ProcessEnded& update);
 
+  [[nodiscard]] lb_site_counters counters_of(const Table& table, std::uint32_t site) const;
   [[nodiscard]] bool holds_blocks(const Table& table) const;
   std::vector<Tally> scan_blocks(BlockTable::Verdict for_ended);
   // `tallies` is empty if the blocks were not scanned.
-  void add_stacks(Table& table, const std::vector<Tally>& tallies, std::vector<Stack>& stacks);
+  void add_stacks(ProcessRecord& record, const std::vector<Tally>& tallies, std::vector<Stack>& stacks);
+  [[nodiscard]] Stack count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const;
   void retire(ProcessRecord& record, const std::vector<Tally>& tallies);
 
   Kernel& kernel_;

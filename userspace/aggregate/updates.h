@@ -5,6 +5,7 @@
 #include <variant>
 #include <vector>
 
+#include "abi/events.h"
 #include "abi/tables.h"
 #include "model/snapshot.h"
 #include "symbols/symbolizer.h"
@@ -35,13 +36,19 @@ struct SiteFound {
   std::vector<std::uint64_t> frames;
 };
 
+struct PerfMapFound {
+  ProcessId process;
+  UniqueFd file;
+};
+
 struct ProcessEnded {
   ProcessId process;
   Duration when;
   bool replaced;  // by exec, so that nothing of it is left to show
 };
 
-using Update = std::variant<ProcessChanged, ModuleMapped, TableOpened, SiteFound, ProcessEnded>;
+using Update =
+    std::variant<ProcessChanged, ModuleMapped, TableOpened, SiteFound, lb_mapping_event, PerfMapFound, ProcessEnded>;
 
 class UpdateQueue {
  public:

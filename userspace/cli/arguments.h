@@ -1,21 +1,11 @@
-// The command line. CLI11 is slow to compile, so every command's flags are declared in this one file.
+// Reads the command line, and a config file if it names one.
 #pragma once
 
-#include <variant>
-
-#include "cli/doctor.h"
-#include "cli/trace.h"
+#include "cli/command.h"
 
 namespace livebytes {
 
-// What --help or --version asked for.
-struct PrintText {
-  std::string text;
-};
-
-using Request = std::variant<PrintText, TraceOptions, DoctorOptions>;
-
-// An error is a usage error.
-Result<Request> parse_arguments(std::vector<std::string> arguments);
+// Null if there is nothing left to do, as after --help. An error is a usage error.
+Result<std::unique_ptr<CliCommand>> parse_arguments(std::vector<std::string> arguments);
 
 }  // namespace livebytes

@@ -1,5 +1,4 @@
-#include "cli/doctor.h"
-
+// The doctor command: what this machine allows, and what would be probed in a process.
 #include <fmt/core.h>
 #include <linux/capability.h>
 
@@ -7,6 +6,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "cli/command.h"
+#include "cli/tracer_flags.h"
 #include "kernel/kernel.h"
 #include "process/privileges.h"
 #include "tracing/inspection.h"
@@ -49,13 +50,14 @@ void describe_features(const Features& features, const std::vector<std::string>&
   }
 }
 
-bool examine_kernel(const KernelOptions& options) {
+bool examine_kernel(const KernelOptions& options, PlanOptions& plan) {
   fmt::print("Linux {}, {} pages\n", printable(kernel_release()), format_bytes(getpagesize()));
   const auto kernel = Kernel::load(options);
   if (!kernel) return fail(kernel.error());
   print("ok", "BTF, uprobes and the BPF programs");
   describe_features((*kernel)->programs->features(), options.disabled_features);
 
+  plan.return_probes = (*kernel)->programs->features().return_probes;
   const ProbeCost& cost = (*kernel)->probe_cost;
   fmt::print("\nCost of a probe, measured now\n");
   fmt::print("  {:7.2f} us on an emulated instruction\n", cost.hit / 1000);
@@ -79,7 +81,7 @@ void describe_probes(const InspectedFile& file, const PlanOptions& options) {
   if (file.plan.probes.empty()) return;
   print("ok", "would probe " + file.path);
   for (const PlannedProbe& planned : file.plan.probes) {
-    if (planned.probe.operation == LB_OP_RETURN) continue;
+    if (lb_is_exit(&planned.probe)) continue;
     const char* place = planned.probe.flags & LB_PROBE_STEPPED ? "single-stepped" : "emulated";
     fmt::print("          {:<9} {:<15} {}\n", name_of(static_cast<View>(planned.probe.view)), place,
                printable(options.functions[planned.probe.function].symbol));
@@ -102,15 +104,15 @@ bool examine_process(int pid, const PlanOptions& options) {
   const auto inspection = inspect_process(pid, options);
   fmt::print("\nProcess {}{}\n", pid, inspection ? " (" + printable(inspection->status.comm) + ")" : "");
   if (!inspection) return fail(inspection.error());
+  ViewSet probed;
   for (const InspectedFile& file : inspection->files) {
+    for (const View view : file.plan.views.list()) probed.add(view);
     describe_probes(file, options);
     for (const Warning& skipped : file.plan.skipped) print("skip", skipped.message, skipped.remedy);
   }
   for (const Warning& problem : inspection->problems) print("skip", problem.message, problem.remedy);
-  const auto& files = inspection->files;
-  if (std::none_of(files.begin(), files.end(), [](const InspectedFile& file) { return file.plan.sees_heap; })) {
-    print("skip", no_allocator_warning().message, no_allocator_warning().remedy);
-  }
+  for (const Warning& missing : missing_probe_warnings(options.views, probed))
+    print("skip", missing.message, missing.remedy);
   list_files(
       *inspection, [](const InspectedFile& file) { return !file.has_unwind_table; },
       "stacks need frame pointers to get through ", "build with -fasynchronous-unwind-tables");
@@ -123,13 +125,37 @@ bool examine_process(int pid, const PlanOptions& options) {
   return true;
 }
 
+class DoctorCommand : public CliCommand {
+ public:
+  Flags flags() override {
+    return {{"Targets", {{"-p,--pid", "PID,..", "Also examine these processes", each(pid_into(pids_))}}},
+            view_flags(plan_, views_),
+            kernel_flags(kernel_)};
+  }
+
+  Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
+    if (!after_dashes.empty()) return Error("doctor runs no command").with_hint("give it -p PID");
+    return choose_views(plan_, views_, kTraceViews);
+  }
+
+  // The status is 1 if tracing would fail.
+  Result<int> run() override {
+    kernel_.views = plan_.views;
+    bool healthy = examine_kernel(kernel_, plan_);
+    examine_privileges();
+    for (const int pid : pids_) healthy &= examine_process(pid, plan_);
+    return healthy ? 0 : 1;
+  }
+
+ private:
+  std::vector<int> pids_;
+  std::vector<View> views_;
+  KernelOptions kernel_;
+  PlanOptions plan_;
+};
+
 }  // namespace
 
-Result<int> run(const DoctorOptions& options) {
-  bool healthy = examine_kernel(options.kernel);
-  examine_privileges();
-  for (const int pid : options.pids) healthy &= examine_process(pid, options.plan);
-  return healthy ? 0 : 1;
-}
+std::unique_ptr<CliCommand> make_doctor_command() { return std::make_unique<DoctorCommand>(); }
 
 }  // namespace livebytes

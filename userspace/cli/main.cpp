@@ -1,6 +1,4 @@
 // The entry point: runs the command asked for, and turns its error into one message and an exit status.
-#include <cstdio>
-
 #include "base/log.h"
 #include "cli/arguments.h"
 
@@ -10,18 +8,13 @@ namespace {
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
 
-Result<int> run(const PrintText& request) {
-  std::fputs(request.text.c_str(), stdout);
-  return 0;
-}
-
 int run_command_line(std::vector<std::string> arguments) {
-  auto request = parse_arguments(std::move(arguments));
-  const Result<int> status =
-      request ? std::visit([](auto& options) { return run(std::move(options)); }, *request) : request.error();
+  const auto command = parse_arguments(std::move(arguments));
+  if (command && !*command) return 0;
+  const Result<int> status = command ? (*command)->run() : command.error();
   if (status) return *status;
   log_line(status.error().text());
-  return request ? kFailure : kUsageError;
+  return command ? kFailure : kUsageError;
 }
 
 }  // namespace

@@ -1,5 +1,4 @@
-#include "cli/trace.h"
-
+// The trace command.
 #include <sys/ioctl.h>
 #include <sys/wait.h>
 
@@ -7,13 +6,30 @@
 #include <cstdlib>
 
 #include "base/log.h"
+#include "cli/command.h"
+#include "cli/tracer_flags.h"
 #include "exporters/formats.h"
 #include "exporters/prometheus/server.h"
+#include "exporters/terminal.h"
 
 namespace livebytes {
 namespace {
 
 constexpr Duration kSweepEvery = std::chrono::seconds(1);
+constexpr Duration kShortestInterval = std::chrono::milliseconds(10);
+constexpr std::uint64_t kMaxSampleBytes = 1 << 30;
+
+struct TraceOptions {
+  TracerOptions tracer;
+  std::vector<View> views;
+  std::vector<std::string> command;
+  Duration interval = std::chrono::seconds(5);
+  std::optional<Duration> duration;
+  TerminalOptions terminal;
+  std::vector<std::string> outputs;
+  ExportOptions exports;
+  std::string listen;
+};
 
 class Reporter {
  public:
@@ -44,6 +60,7 @@ class Reporter {
 };
 
 std::string describe_targets(const Snapshot& snapshot) {
+  if (snapshot.processes.empty()) return "nothing yet, as no process matches";
   if (snapshot.processes.size() != 1) return std::to_string(snapshot.processes.size()) + " processes";
   return snapshot.processes[0].comm + " (pid " + std::to_string(snapshot.processes[0].pid) + ")";
 }
@@ -75,10 +92,10 @@ std::optional<Signals::Received> report_until_done(const TraceOptions& options, 
 }
 
 // One output that fails does not cost the others.
-bool write_outputs(const std::vector<std::string>& paths, const Snapshot& snapshot) {
+bool write_outputs(const TraceOptions& options, const Snapshot& snapshot) {
   bool all_written = true;
-  for (const std::string& path : paths) {
-    const Status written = write_output(path, snapshot, {});
+  for (const std::string& path : options.outputs) {
+    const Status written = write_output(path, snapshot, options.exports);
     log_line(written ? "wrote " + path : written.error().text());
     all_written &= static_cast<bool>(written);
   }
@@ -97,9 +114,7 @@ int wait_for_command(int pid, const Signals& signals, std::optional<Signals::Rec
   }
 }
 
-}  // namespace
-
-Result<int> run(TraceOptions options) {
+Result<int> trace(TraceOptions& options) {
   for (const std::string& path : options.outputs) LB_TRY(check_output(path));
   std::optional<Command> command;
   if (!options.command.empty()) command = LB_TRY(Command::prepare(options.command));
@@ -125,7 +140,7 @@ Result<int> run(TraceOptions options) {
   if (command) LB_TRY(command->check_started());
   const auto last = std::make_shared<const Snapshot>(tracer->snapshot());
   reporter.report(last);
-  const bool written = write_outputs(options.outputs, *last);
+  const bool written = write_outputs(options, *last);
   if (!command) return written ? 0 : 1;
 
   const std::optional<int> wait_status = tracer->command_wait_status();
@@ -133,5 +148,50 @@ Result<int> run(TraceOptions options) {
   const int status = wait_status ? shell_status(*wait_status) : wait_for_command(command->pid(), signals, signal);
   return written || status != 0 ? status : 1;
 }
+
+class TraceCommand : public CliCommand {
+ public:
+  Flags flags() override {
+    TracerOptions& tracer = options_.tracer;
+    const FlagGroup counting{
+        "What to count",
+        {{"--sample", "SIZE", "Estimate from one sample for this many bytes, such as 512KiB",
+          size_into(set(tracer.target.sample_bytes), kMaxSampleBytes)},
+         {"--min-size", "SIZE", "Only blocks at least this large", size_into(set(tracer.kernel.min_size))},
+         {"--max-size", "SIZE", "Only blocks at most this large", size_into(set(tracer.kernel.max_size))},
+         {"--older", "TIME", "Only blocks at least this old", duration_into(set(tracer.aggregator.older))}}};
+    const FlagGroup reports{
+        "Reports",
+        {{"--interval", "TIME", "Time between reports (default 5s)",
+          duration_into(set(options_.interval), kShortestInterval)},
+         {"--duration", "TIME", "Stop after this long", duration_into(set(options_.duration))},
+         {"--top", "N", "Stacks in each table (default 10)", count_into(set(options_.terminal.top), 0, 1'000'000)},
+         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
+         {"-o,--output", "FILE", "Write the last snapshot; the extension picks the format",
+          [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }},
+         {"--listen", "ADDR:PORT", "Serve /metrics",
+          [this](const std::string& address) { return check_listen_address(options_.listen = address); }}}};
+    return {target_flags(tracer, true), view_flags(tracer.plan, options_.views), counting, reports,
+            kernel_flags(tracer.kernel)};
+  }
+
+  Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
+    TracerOptions& tracer = options_.tracer;
+    options_.command = after_dashes;
+    LB_TRY(check_targets(tracer, !after_dashes.empty()));
+    if (tracer.kernel.min_size > tracer.kernel.max_size) return Error("--min-size is more than --max-size");
+    if (!options_.views.empty()) options_.exports.view = options_.views.front();
+    return choose_views(tracer.plan, options_.views, kTraceViews);
+  }
+
+  Result<int> run() override { return trace(options_); }
+
+ private:
+  TraceOptions options_;
+};
+
+}  // namespace
+
+std::unique_ptr<CliCommand> make_trace_command() { return std::make_unique<TraceCommand>(); }
 
 }  // namespace livebytes

@@ -5,9 +5,12 @@
 #include <algorithm>
 
 #include "base/byte_reader.h"
+#include "base/files.h"
 
 namespace livebytes {
 namespace {
+
+constexpr std::size_t kMaxLinkedSlots = 1 << 18;
 
 std::string_view name_at(Bytes bytes) {
   const std::string_view name = ByteReader(bytes.first(std::min(bytes.size(), kMaxSymbolLength))).c_string();
@@ -48,6 +51,32 @@ Status for_each_symbol(const ElfFile& file, const std::function<void(const Symbo
 std::string read_symbol_name(const ElfFile& file, std::uint64_t name_offset) {
   const auto bytes = file.read(name_offset, std::min<std::uint64_t>(kMaxSymbolLength, file.size() - name_offset));
   return bytes ? std::string(name_at(*bytes)) : "";
+}
+
+std::unordered_map<std::uint64_t, LinkedSlot> read_linked_slots(const ElfFile& file) {
+  const bool x86 = file.cpu() == Cpu::kX86;
+  const Section* symbols = file.section(".dynsym");
+  const Section* names = file.section(".dynstr");
+  std::unordered_map<std::uint64_t, LinkedSlot> slots;
+  for (const char* name : {".rela.plt", ".rela.dyn"}) {
+    const Section* section = file.section(name);
+    const auto entries = section ? file.read(*section) : std::vector<std::uint8_t>();
+    for (ByteReader reader(entries ? Bytes(*entries) : Bytes()); !reader.done() && slots.size() < kMaxLinkedSlots;) {
+      const auto entry = reader.read<Elf64_Rela>();
+      const std::uint64_t type = ELF64_R_TYPE(entry.r_info);
+      if (type == (x86 ? R_X86_64_IRELATIVE : R_AARCH64_IRELATIVE)) slots[entry.r_offset] = {};
+      const bool by_name = type == (x86 ? R_X86_64_JUMP_SLOT : R_AARCH64_JUMP_SLOT) ||
+                           type == (x86 ? R_X86_64_GLOB_DAT : R_AARCH64_GLOB_DAT);
+      Elf64_Sym symbol{};
+      if (!by_name || !symbols || !names ||
+          !read_at(file.fd(), symbols->offset + ELF64_R_SYM(entry.r_info) * sizeof(symbol), &symbol, sizeof(symbol))) {
+        continue;
+      }
+      const bool defined = symbol.st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol.st_info) == STT_FUNC;
+      slots[entry.r_offset] = {read_symbol_name(file, names->offset + symbol.st_name), defined ? symbol.st_value : 0};
+    }
+  }
+  return slots;
 }
 
 }  // namespace livebytes

@@ -3,11 +3,18 @@
 #include <bpf/bpf.h>
 #include <bpf/btf.h>
 #include <bpf/libbpf.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
+#include <sys/wait.h>
 
 #include <algorithm>
 #include <cerrno>
+#include <csetjmp>
+#include <csignal>
+#include <cstring>
 #include <memory>
 
 #include "kernel/multi_link.h"
@@ -38,6 +45,44 @@ bool has_link(std::uint32_t attach_type) {
 bool has_safe_map_allocator() {
   const std::unique_ptr<btf, void (*)(btf*)> types(btf__parse_raw(kBtfPath), btf__free);
   return types && btf__find_by_name_kind(types.get(), "bpf_mem_alloc", BTF_KIND_STRUCT) > 0;
+}
+
+[[maybe_unused]] bool may_filter_return_probes() {
+  utsname name{};
+  uname(&name);
+  const auto between = [&](const char* first, const char* mended) {
+    return strverscmp(name.release, first) >= 0 && strverscmp(name.release, mended) < 0;
+  };
+  return between("6.11", "6.12.14") || between("6.13", "6.13.3");
+}
+
+// From 6.11, x86-64 return probes make a system call of their own, which seccomp filters refused until that was mended.
+// A child makes that call under a filter: it is safe if the filter never sees it, or if there is no such call.
+bool has_safe_return_probes() {
+#if defined(__x86_64__)
+  constexpr long kUretprobeCall = 335;
+  const pid_t child = fork();
+  if (child == 0) {
+    // The real call answers a caller that is no trampoline with SIGILL.
+    static sigjmp_buf refused;
+    std::signal(SIGILL, [](int) { siglongjmp(refused, 1); });
+    const auto call = [] { return sigsetjmp(refused, 1) != 0 || syscall(kUretprobeCall) == 0 ? 0 : errno; };
+    const int plain = call();
+    // Under a filter of its own, as in a container, ENOSYS may be that filter's answer, so the version must tell.
+    if (plain == ENOSYS || plain == EPERM) _exit(prctl(PR_GET_SECCOMP) != 0 && may_filter_return_probes() ? 1 : 0);
+    std::array<sock_filter, 4> code{{BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(seccomp_data, nr)),
+                                     BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, kUretprobeCall, 0, 1),
+                                     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
+                                     BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW)}};
+    const sock_fprog filter{code.size(), code.data()};
+    prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
+    _exit(prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) == 0 && call() == EDOM ? 1 : 0);
+  }
+  int status = -1;
+  return child > 0 && TEMP_FAILURE_RETRY(waitpid(child, &status, 0)) == child && status == 0;
+#else
+  return true;
+#endif
 }
 
 void raise_limit(int resource) {
@@ -75,6 +120,7 @@ Features detect_features(const std::vector<std::string>& disabled) {
       .lazy_maps = has_safe_map_allocator(),
       .multi_links = has_link(kAttachMulti),
       .session_links = has_link(kAttachSession),
+      .return_probes = has_safe_return_probes(),
   };
   for (const FeatureInfo& info : kFeatures) {
     if (std::find(disabled.begin(), disabled.end(), info.name) != disabled.end()) features.*info.flag = false;

@@ -15,6 +15,7 @@ struct Features {
   bool lazy_maps = false;
   bool multi_links = false;
   bool session_links = false;
+  bool return_probes = false;  // are safe in a process that seccomp confines
 };
 
 struct FeatureInfo {
@@ -30,6 +31,8 @@ inline constexpr std::array kFeatures{
     FeatureInfo{"multi-links", &Features::multi_links, "6.10",
                 "probes attach through perf events, which is slower and needs CAP_SYS_ADMIN"},
     FeatureInfo{"session-links", &Features::session_links, "6.13", "--sample cannot skip return probes"},
+    FeatureInfo{"return-probes", &Features::return_probes, "6.12.14, 6.13.3 or 6.14",
+                "they would crash a seccomp-confined process, so each `ret` is probed instead, which is slower"},
 };
 
 // Fails unless the kernel has BTF and uprobes, and lets this process load BPF.

@@ -96,7 +96,9 @@ Status Programs::configure(const KernelOptions& options) {
                .pid_namespace = own_pid_namespace(),
                .has_cookies = features_.cookies,
                .shard_mask = shards - 1,
-               .max_sites = options.max_stacks + kSpareSites};
+               .max_sites = options.max_stacks + kSpareSites,
+               .page_size = static_cast<__u32>(getpagesize()),
+               .report_candidates = options.report_candidates};
   skeleton_->rodata->settings = settings_;
 
   const auto size_hash = [&](bpf_map* map, std::uint32_t if_lazy, std::uint32_t if_allocated) {
@@ -118,6 +120,9 @@ Status Programs::configure(const KernelOptions& options) {
   enable(skeleton_->progs.multi_entry, features_.multi_links, kAttachMulti);
   enable(skeleton_->progs.multi_return, features_.multi_links && !features_.session_links, kAttachMulti);
   enable(skeleton_->progs.session, features_.session_links, kAttachSession);
+  bpf_program__set_autoload(skeleton_->progs.on_syscall_entry, options.views.has(View::kMapped));
+  bpf_program__set_autoload(skeleton_->progs.on_rename, options.report_candidates);
+  bpf_program__set_autoload(skeleton_->progs.on_cgroup_move, options.report_candidates);
   return {};
 }
 

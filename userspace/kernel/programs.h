@@ -6,6 +6,7 @@
 
 #include "abi/settings.h"
 #include "kernel/features.h"
+#include "model/view.h"
 
 struct bpf_link;
 struct bpf_program;
@@ -19,6 +20,8 @@ struct KernelOptions {
   std::uint32_t max_blocks = 64 << 20;
   std::uint32_t max_stacks = 256 << 10;
   std::vector<std::string> disabled_features;
+  ViewSet views;
+  bool report_candidates = false;
 };
 
 // Sites beyond `max_stacks`, one for each table, for blocks whose own stack was lost.

@@ -37,6 +37,9 @@ struct Process {
   ProcessId id{};
   int pid = 0;
   std::string comm;
+  std::string container;  // its id; empty outside one
+  std::string pod_uid;
+  std::optional<int> rank;  // in a distributed training job
   std::uint64_t rss_bytes = 0;
   std::optional<Exit> exit;  // unset while it runs
 

@@ -9,4 +9,12 @@ std::optional<View> view_named(std::string_view name) {
   return std::nullopt;
 }
 
+std::vector<View> ViewSet::list() const {
+  std::vector<View> views;
+  for (const ViewInfo& info : kViews) {
+    if (has(info.view)) views.push_back(info.view);
+  }
+  return views;
+}
+
 }  // namespace livebytes

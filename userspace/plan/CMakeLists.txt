@@ -1,1 +1,1 @@
-livebytes_library(plan USES elf model SYSTEM capstone)
+livebytes_library(plan USES unwind model SYSTEM capstone)

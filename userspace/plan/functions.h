@@ -5,14 +5,21 @@
 #include <vector>
 
 #include "abi/probe.h"
+#include "base/error.h"
 
 namespace livebytes {
 
 struct ProbedFunction {
   std::string symbol;
-  lb_probe probe{};  // its `function` is the row's position
+  lb_probe probe{};     // its `function` is filled in with the row's position
+  std::string marker;   // the row applies only to a binary that also defines this symbol
+  std::string library;  // and only to one whose file name starts with this
 };
 
+// Where aliases match several rows, the earliest decides.
 std::vector<ProbedFunction> known_functions();
+
+// Reads "[LIBRARY:]FUNCTION(ARGUMENT,...)", where each argument is size, count, ptr, out or _.
+Result<ProbedFunction> parse_pool_function(std::string_view text);
 
 }  // namespace livebytes

@@ -72,6 +72,8 @@ Instruction describe_x86(csh decoder, const cs_insn& decoded) {
   } else if (instruction.flow != Flow::kReturn && detail.op_count == 1 && detail.operands[0].type == X86_OP_IMM) {
     instruction.target = detail.operands[0].imm;
     instruction.emulated = is_emulated_x86(decoded);
+  } else if (id == X86_INS_JMP && detail.operands[0].type == X86_OP_MEM && detail.operands[0].mem.base == X86_REG_RIP) {
+    instruction.slot = decoded.address + decoded.size + detail.operands[0].mem.disp;
   }
   return instruction;
 }
@@ -158,6 +160,25 @@ std::vector<Instruction> decode(Bytes code, std::uint64_t address, Cpu cpu) {
     instructions.push_back(describe_arm64(reader.read<std::uint32_t>(), place));
   }
   return instructions;
+}
+
+std::optional<std::uint64_t> stub_slot(Bytes code, std::uint64_t address, Cpu cpu) {
+  if (cpu == Cpu::kX86) {
+    for (const Instruction& instruction : decode_x86(code, address)) {
+      if (!instruction.keeps_frame || instruction.written_arguments != 0 || instruction.address != address)
+        return instruction.slot;
+    }
+    return std::nullopt;
+  }
+  // [bti c;] adrp x16, page; ldr x17, [x16, offset]
+  ByteReader reader(code, address);
+  auto page = reader.read<std::uint32_t>();
+  if (page == 0xd503245f) page = reader.read<std::uint32_t>();
+  const std::uint64_t here = (reader.address() - 4) & ~0xfffULL;
+  const auto load = reader.read<std::uint32_t>();
+  if ((page & 0x9f00001f) != 0x90000010 || (load & 0xffc003ff) != 0xf9400211) return std::nullopt;
+  const std::int64_t pages = (static_cast<std::int32_t>(page << 8) >> 13) * 4LL + (page >> 29 & 3);
+  return here + pages * 4096 + (load >> 10 & 0xfff) * 8ULL;
 }
 
 }  // namespace livebytes

@@ -17,6 +17,7 @@ struct Instruction {
   std::uint8_t size = 0;
   Flow flow = Flow::kNext;
   std::optional<std::uint64_t> target;  // of a direct call, branch or jump
+  std::optional<std::uint64_t> slot;    // where a jump through memory finds its target
   // Every supported kernel emulates it under a probe, which saves the second trap of a single step.
   bool emulated = false;
   // It is known to leave the stack pointer, frame pointer and return address alone.
@@ -26,5 +27,8 @@ struct Instruction {
 
 // Stops at the first bytes that are no instruction.
 std::vector<Instruction> decode(Bytes code, std::uint64_t address, Cpu cpu);
+
+// The slot through which a PLT stub jumps, if `code` begins with one.
+std::optional<std::uint64_t> stub_slot(Bytes code, std::uint64_t address, Cpu cpu);
 
 }  // namespace livebytes

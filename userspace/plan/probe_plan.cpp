@@ -1,58 +1,166 @@
 #include "plan/probe_plan.h"
 
+#include <algorithm>
 #include <map>
 #include <unordered_map>
 
-#include "elf/symbol_table.h"
+#include "base/text.h"
+#include "plan/exits.h"
+#include "plan/hidden_allocators.h"
 #include "plan/placement.h"
 
 namespace livebytes {
 namespace {
 
-constexpr std::uint64_t kMaxFunctionBytes = 64 << 10;
+static_assert(static_cast<int>(View::kPool) == LB_VIEW_POOL && kViews.size() == LB_VIEW_SLOTS);
 
-struct Found {
-  std::uint16_t row;
-  std::uint64_t size;
+constexpr std::uint64_t kMaxFunctionBytes = 64 << 10;
+constexpr const char* kUseResident = "install its debug symbols, or read the resident view, which needs none";
+
+struct Definition {
+  std::uint64_t address = 0;  // 0 if the binary has none
+  std::uint64_t size = 0;
 };
 
-std::uint8_t arguments_of(const lb_probe& probe) {
-  return 1U << probe.size_argument | 1U << probe.count_argument | 1U << probe.pointer_argument;
-}
+class Planner {
+ public:
+  Planner(const Binary& binary, const PlanOptions& options) : binary_(binary), options_(options) {}
+
+  ProbePlan plan() {
+    find_symbols();
+    for (const auto& [address, chosen] : choose_functions()) add_function(address, chosen);
+    for (const auto& [address, planned] : probes_) plan_.probes.push_back(planned);
+    std::stable_partition(plan_.probes.begin(), plan_.probes.end(), [](const PlannedProbe& planned) {
+      return planned.probe.operation == LB_OP_FREE || lb_is_exit(&planned.probe);
+    });
+    if (options_.views.has(View::kHeap) && !plan_.views.has(View::kHeap) && !is_python()) {
+      if (const auto hidden = find_hidden_allocator(binary_.file)) {
+        plan_.skipped.push_back(
+            {binary_.path + " holds " + *hidden + ", which cannot be probed, so its blocks are not in the heap view",
+             kUseResident});
+      }
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  struct Chosen {
+    lb_probe probe;
+    std::uint64_t size;
+  };
+
+  [[nodiscard]] bool defines(std::string_view name) const { return symbols_.at(name).address != 0; }
+  [[nodiscard]] bool is_python() const { return defines("_PyRuntime"); }
+
+  void find_symbols() {
+    symbols_["_PyRuntime"];
+    for (const ProbedFunction& function : options_.functions) {
+      symbols_[function.symbol];
+      if (!function.marker.empty()) symbols_[function.marker];
+    }
+    const auto note = [&](const Symbol& symbol) {
+      const auto wanted = symbols_.find(symbol.name);
+      if (wanted == symbols_.end() || (!symbol.function && symbol.name != "_PyRuntime")) return;
+      if (wanted->second.address == 0 || symbol.global) wanted->second = {symbol.address, symbol.size};
+    };
+    Status read = for_each_symbol(binary_.file, note);
+    // The dynamic loader's debug file names a private malloc that only passes calls on.
+    const bool is_loader = base_name(binary_.path).starts_with("ld-");
+    if (read && binary_.debug && !defines("malloc") && !is_loader) read = for_each_symbol(*binary_.debug, note);
+    if (!read)
+      plan_.skipped.push_back({"cannot read the symbols of " + binary_.path + ": " + read.error().message(), ""});
+  }
+
+  [[nodiscard]] bool applies(const ProbedFunction& function) const {
+    // CPython's own copy of mimalloc is inlined into its callers, so its frees could not be seen.
+    const bool inlined = is_python() && (function.symbol.starts_with("mi_") || function.marker == "mi_malloc");
+    return options_.views.has(static_cast<View>(function.probe.view)) && defines(function.symbol) && !inlined &&
+           (function.marker.empty() || defines(function.marker)) &&
+           base_name(binary_.path).starts_with(function.library);
+  }
+
+  // By address, as aliases abound.
+  [[nodiscard]] std::map<std::uint64_t, Chosen> choose_functions() const {
+    std::map<std::uint64_t, Chosen> chosen;
+    for (std::size_t row = 0; row < options_.functions.size(); ++row) {
+      const ProbedFunction& function = options_.functions[row];
+      if (!applies(function)) continue;
+      const Definition& definition = symbols_.at(function.symbol);
+      Chosen first{function.probe, definition.size};
+      first.probe.function = static_cast<__u16>(row);
+      // If it may throw under any of its names, it may throw.
+      chosen.emplace(definition.address, first).first->second.probe.flags |= function.probe.flags & LB_PROBE_EXITS;
+    }
+    return chosen;
+  }
+
+  void add_function(std::uint64_t address, Chosen chosen) {
+    lb_probe& probe = chosen.probe;
+    const bool has_result = probe.operation != LB_OP_FREE;
+    if (has_result && !options_.return_probes) probe.flags |= LB_PROBE_EXITS;
+    const auto code = binary_.file.read_memory(address, std::min(chosen.size, kMaxFunctionBytes));
+    const std::uint8_t arguments =
+        1U << probe.size_argument | 1U << probe.count_argument | 1U << probe.pointer_argument;
+    const Placement entry = place_entry_probe(code, address, binary_.file.cpu(), arguments);
+    if (probe.flags & LB_PROBE_EXITS) {
+      if (const Status added = add_exits(address, chosen); !added) {
+        const std::string& name = options_.functions[probe.function].symbol;
+        plan_.skipped.push_back(
+            {"calls of " + name + " in " + binary_.path + " are not seen: " + added.error().message(),
+             "read the resident view"});
+        return;
+      }
+    }
+    // An entry takes the place of an exit at the same instruction.
+    probes_.erase(entry.address);
+    add_probe(entry.address, entry.emulated, probe, has_result && !(probe.flags & LB_PROBE_EXITS));
+    plan_.views.add(static_cast<View>(probe.view));
+  }
+
+  Status add_exits(std::uint64_t address, const Chosen& chosen) {
+    if (binary_.file.section(".go.buildinfo") && chosen.probe.view == LB_VIEW_POOL)
+      return Error("Go code is never probed");
+    if (!exit_finder_) {
+      exit_finder_.emplace(binary_.file, [this](const std::string& name) {
+        const auto& rows = options_.functions;
+        return std::any_of(rows.begin(), rows.end(), [&](const ProbedFunction& row) { return row.symbol == name; });
+      });
+    }
+    for (const auto& [place, exit] : LB_TRY(exit_finder_->exits_of(address, chosen.size))) {
+      add_probe(place, exit.emulated, {.operation = static_cast<__u8>(exit.operation), .view = chosen.probe.view},
+                false);
+    }
+    return {};
+  }
+
+  void add_probe(std::uint64_t address, bool emulated, lb_probe probe, bool probe_return) {
+    if (!emulated) probe.flags |= LB_PROBE_STEPPED;
+    const Segment* segment = binary_.file.segment_at(address);
+    if (!segment || !segment->executable) return;
+    probes_.emplace(address, PlannedProbe{address, address - segment->address + segment->offset, probe, probe_return});
+  }
+
+  const Binary& binary_;
+  const PlanOptions& options_;
+  std::unordered_map<std::string_view, Definition> symbols_;
+  std::optional<ExitFinder> exit_finder_;
+  std::map<std::uint64_t, PlannedProbe> probes_;
+  ProbePlan plan_;
+};
 
 }  // namespace
 
-ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) {
-  std::unordered_map<std::string_view, std::uint16_t> rows;
-  for (const ProbedFunction& function : options.functions) rows.emplace(function.symbol, rows.size());
+ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) { return Planner(binary, options).plan(); }
 
-  // By address, as aliases abound. The earliest row wins.
-  std::map<std::uint64_t, Found> found;
-  const Status read = for_each_symbol(binary.file, [&](const Symbol& symbol) {
-    const auto row = rows.find(symbol.name);
-    if (!symbol.function || row == rows.end()) return;
-    Found& function = found.try_emplace(symbol.address, Found{row->second, symbol.size}).first->second;
-    function.row = std::min(function.row, row->second);
-  });
-
-  ProbePlan plan;
-  if (!read) plan.skipped.push_back({"cannot read the symbols of " + binary.path + ": " + read.error().message(), ""});
-  for (const auto& [address, function] : found) {
-    lb_probe probe = options.functions[function.row].probe;
-    probe.function = function.row;
-    const auto code = binary.file.read_memory(address, std::min(function.size, kMaxFunctionBytes));
-    const Placement placement = place_entry_probe(code, address, binary.file.cpu(), arguments_of(probe));
-    if (!placement.emulated) probe.flags |= LB_PROBE_STEPPED;
-    if (const auto offset = binary.file.offset_of(placement.address)) {
-      plan.probes.push_back({placement.address, *offset, probe, probe.operation != LB_OP_FREE});
-    }
+std::vector<Warning> missing_probe_warnings(ViewSet wanted, ViewSet probed) {
+  std::vector<Warning> warnings;
+  if (wanted.has(View::kHeap) && !probed.has(View::kHeap)) {
+    warnings.push_back({"no allocator was found to probe, so its heap is not seen", kUseResident});
   }
-  plan.sees_heap = !plan.probes.empty();
-  return plan;
-}
-
-Warning no_allocator_warning() {
-  return {"no allocator was found to probe, so its heap is not seen", "install its debug symbols"};
+  if (wanted.has(View::kPool) && !probed.has(View::kPool)) {
+    warnings.push_back({"it has none of the functions given with --allocator", "check their names with nm"});
+  }
+  return warnings;
 }
 
 }  // namespace livebytes

@@ -18,18 +18,21 @@ struct PlannedProbe {
 };
 
 struct ProbePlan {
+  // Frees and exits come before the entries that open a call, which is the order to attach them in.
   std::vector<PlannedProbe> probes;
   std::vector<Warning> skipped;
-  bool sees_heap = false;
+  ViewSet views;  // those that its probes feed
 };
 
 struct PlanOptions {
   std::vector<ProbedFunction> functions = known_functions();
+  ViewSet views;
+  bool return_probes = true;
 };
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options);
 
-// For a process in which no binary's plan sees the heap.
-Warning no_allocator_warning();
+// What to tell of a process whose binaries, between them, feed only the `probed` views.
+std::vector<Warning> missing_probe_warnings(ViewSet wanted, ViewSet probed);
 
 }  // namespace livebytes

@@ -47,6 +47,11 @@ bool is_file_code(const Mapping& mapping) {
 
 std::string proc_path(int id, std::string_view name) { return fmt::format("/proc/{}/{}", id, name); }
 
+bool proc_matches_own_namespace() {
+  const auto text = read_file("/proc/self/status", kMaxStatusBytes);
+  return text && parse_status(*text).pid == getpid();
+}
+
 std::vector<Mapping> parse_maps(std::string_view text) {
   std::vector<Mapping> mappings;
   while (!text.empty()) {
@@ -65,6 +70,7 @@ ProcessStatus parse_status(std::string_view text) {
     if (key == "State") status.ended = value.starts_with('Z') || value.starts_with('X');
     if (key == "Tgid") status.pid = parse_number<int>(value).value_or(0);
     if (key == "PPid") status.parent = parse_number<int>(value).value_or(0);
+    if (key == "NStgid") status.own_pid = parse_number<int>(value.substr(value.rfind('\t') + 1)).value_or(0);
     if (key == "VmRSS") {
       status.has_memory = true;
       status.rss_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
@@ -86,6 +92,29 @@ std::optional<Duration> read_cpu_time(int pid) {
   timespec time{};
   if (clock_getcpuclockid(pid, &clock) != 0 || clock_gettime(clock, &time) != 0) return std::nullopt;
   return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+}
+
+std::optional<std::string> read_comm(int pid) {
+  const auto line = read_file(proc_path(pid, "comm"), kMaxStatusBytes);
+  if (!line || line->empty()) return std::nullopt;
+  return line->substr(0, line->size() - 1);
+}
+
+Result<UniqueFd> open_perf_map(int id) {
+  constexpr int kFieldsBeforeStartTime = 19;
+  const ProcessStatus process = LB_TRY(read_status(id));
+  UniqueFd file = LB_TRY(open_regular_file_in(proc_path(id, "root"), fmt::format("/tmp/perf-{}.map", process.own_pid)));
+  const std::string text = LB_TRY(read_file(proc_path(process.pid, "stat"), kMaxStatusBytes));
+  std::string_view fields = trim(std::string_view(text).substr(text.rfind(')') + 1));
+  for (int field = 0; field < kFieldsBeforeStartTime; ++field) take_field(fields, ' ');
+  timespec since_boot{};
+  clock_gettime(CLOCK_BOOTTIME, &since_boot);
+  const std::time_t started = std::time(nullptr) - since_boot.tv_sec +
+                              parse_number<std::time_t>(take_field(fields, ' ')).value_or(0) / sysconf(_SC_CLK_TCK);
+  struct stat status {};
+  // Each of those three terms was rounded.
+  if (fstat(file.get(), &status) != 0 || status.st_mtime < started - 2) return Error("the perf map is stale");
+  return file;
 }
 
 std::optional<int> find_live_thread(int pid, int except) {

@@ -27,12 +27,14 @@ struct ProcessStatus {
   int parent = 0;
   bool ended = false;  // this thread is a zombie
   bool has_memory = false;
+  int own_pid = 0;  // in its own pid namespace
   std::uint64_t rss_bytes = 0;
 };
 
 bool is_file_code(const Mapping& mapping);
 
 std::string proc_path(int id, std::string_view name);
+bool proc_matches_own_namespace();
 
 // Lines that make no sense are passed over.
 std::vector<Mapping> parse_maps(std::string_view text);
@@ -41,6 +43,10 @@ ProcessStatus parse_status(std::string_view text);
 Result<std::vector<Mapping>> read_maps(int id);
 Result<ProcessStatus> read_status(int id);
 std::optional<Duration> read_cpu_time(int pid);
+std::optional<std::string> read_comm(int pid);
+
+// The perf map that the process's JIT compiler writes, unless it is one that an earlier process left.
+Result<UniqueFd> open_perf_map(int id);
 
 // The first thread if it still runs, else another that does, other than `except`.
 std::optional<int> find_live_thread(int pid, int except = 0);

@@ -4,6 +4,7 @@
 #include <cerrno>
 
 #include "kernel/maps.h"
+#include "process/identity.h"
 
 namespace livebytes {
 namespace {
@@ -44,7 +45,10 @@ void Target::refresh() {
   const Status updated = update_code();
   // A process that has ended is told apart by its exit, which follows.
   if (!updated && find_live_thread(pid())) warn({updated.error().message(), updated.error().hint()});
-  if (updated && !tables_open_) open_tables();
+  if (updated && !std::exchange(tables_open_, true)) {
+    for (const View view : context_.options.views.list()) open_table(view);
+    identify();
+  }
   ran_ahead_ = !held_;
   publish();
 }
@@ -73,20 +77,35 @@ void Target::add_binary(const std::shared_ptr<const LoadedBinary>& loaded) {
     if (attached.error().code() == ESRCH) return;
     return warn({loaded->binary->path + " is not traced: " + attached.error().message(), attached.error().hint()});
   }
-  if (ran_ahead_ && (!has_probes_ || process_.seen_from_start)) {
+  if (ran_ahead_ && (probed_views_.empty() || process_.seen_from_start)) {
     process_.seen_since = monotonic_now() - context_.started;
     process_.seen_from_start = false;
   }
-  has_probes_ = true;
+  for (const View view : loaded->plan.views.list()) probed_views_.add(view);
 }
 
-void Target::open_tables() {
-  tables_open_ = true;
+void Target::identify() {
+  ContainerIdentity identity = parse_container(read_cgroups(live_thread()));
+  process_.container = std::move(identity.container);
+  process_.pod_uid = std::move(identity.pod_uid);
+  process_.rank = read_rank(live_thread());
+}
+
+void Target::look_for_perf_map() {
+  if (!runs_jit_code_ || has_perf_map_) return;
+  auto file = open_perf_map(live_thread());
+  has_perf_map_ = static_cast<bool>(file);
+  if (file) context_.updates.post(PerfMapFound{process_.id, file.take()});
+}
+
+void Target::open_table(View view) {
   const auto unknown_site = context_.kernel.sites.take_spare();
   if (!unknown_site) return warn({"it is not traced, as too many processes are", "trace fewer processes at once"});
-  const lb_table table{++context_.last_table_id, *unknown_site, context_.options.sample_bytes};
-  context_.updates.post(TableOpened{process_.id, View::kHeap, table});
-  lb_table& shared = context_.kernel.processes[slot_].tables[LB_VIEW_HEAP];
+  // The other views see few enough calls to count them all.
+  const bool sampled = view == View::kHeap || view == View::kPython || view == View::kPool;
+  const lb_table table{++context_.last_table_id, *unknown_site, sampled ? context_.options.sample_bytes : 0};
+  context_.updates.post(TableOpened{process_.id, view, table});
+  lb_table& shared = context_.kernel.processes[slot_].tables[static_cast<int>(view)];
   shared.unknown_site = table.unknown_site;
   shared.period = table.period;
   store_shared(shared.id, table.id);
@@ -98,6 +117,11 @@ void Target::add_site(const lb_site_event& event, std::span<const __u64> frames)
   SiteFound site{event.table, event.site, event.hash, event.stack.complete != 0};
   site.frames.reserve(frames.size());
   for (const std::uint64_t frame : frames) site.frames.push_back(code_.place(frame));
+  const auto in_no_file = [](std::uint64_t frame) { return frame <= LB_ADDRESS_MASK; };
+  if (!runs_jit_code_ && std::any_of(site.frames.begin(), site.frames.end(), in_no_file)) {
+    runs_jit_code_ = true;
+    look_for_perf_map();
+  }
   context_.updates.post(std::move(site));
 }
 
@@ -129,7 +153,8 @@ CostReading Target::read_cost() const {
 bool Target::measure() {
   const auto status = read_status(live_thread());
   if (status && status->has_memory) process_.rss_bytes = status->rss_bytes;
-  if (status && live_thread() == pid()) process_.comm = status->comm;
+  if (auto comm = read_comm(pid())) process_.comm = std::move(*comm);
+  look_for_perf_map();
   const CostReading reading = read_cost();
   describe_cost(std::exchange(last_reading_, reading), reading, context_.kernel.probe_cost, process_);
   publish();
@@ -148,7 +173,7 @@ void Target::finish(const Exit& exit, Duration when) {
   const bool has_final_time = reading.cpu_time != last_reading_.cpu_time;
   describe_cost(first_reading_, has_final_time ? reading : last_reading_, context_.kernel.probe_cost, process_);
   process_.probed_calls = reading.counts.calls;
-  if (!held_ && !has_probes_ && process_.warnings.empty() &&
+  if (!held_ && probed_views_.empty() && process_.warnings.empty() &&
       (!tables_open_ || when - first_reading_.time < kStartingUp)) {
     warn({"it ended before its probes were in place", "launch it with livebytes to see all of a short life"});
   }
@@ -172,8 +197,10 @@ void Target::publish() {
   Process process = process_;
   const bool settled =
       process.exit ? held_ || process.warnings.empty() : monotonic_now() - first_reading_.time > kStartingUp;
-  if (!has_probes_ && !dormant_ && settled) {
-    process.warnings.push_back(no_allocator_warning());
+  if (!dormant_ && settled) {
+    for (Warning& warning : missing_probe_warnings(context_.options.views, probed_views_)) {
+      process.warnings.push_back(std::move(warning));
+    }
   }
   context_.updates.post(ProcessChanged{std::move(process)});
 }

@@ -13,6 +13,7 @@ namespace livebytes {
 
 struct TargetOptions {
   std::uint32_t sample_bytes = 0;
+  ViewSet views;
 };
 
 // What all targets share.
@@ -68,7 +69,9 @@ class Target {
   [[nodiscard]] int live_thread() const { return attachment_ ? attachment_->anchor().tid : pid(); }
   Status update_code();
   void add_binary(const std::shared_ptr<const LoadedBinary>& loaded);
-  void open_tables();
+  void open_table(View view);
+  void identify();
+  void look_for_perf_map();
   void warn(Warning warning);
   [[nodiscard]] CostReading read_cost() const;
   void publish();
@@ -85,7 +88,9 @@ class Target {
   bool stale_ = true;
   bool ran_ahead_;  // it may have run code that has no probes yet
   bool tables_open_ = false;
-  bool has_probes_ = false;
+  ViewSet probed_views_;
+  bool runs_jit_code_ = false;
+  bool has_perf_map_ = false;
   CostReading first_reading_;
   CostReading last_reading_;
 };

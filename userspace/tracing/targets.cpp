@@ -8,6 +8,8 @@
 namespace livebytes {
 namespace {
 
+std::string comm_of(const lb_process_event& event) { return {event.comm, strnlen(event.comm, sizeof(event.comm))}; }
+
 Exit exit_of(std::uint32_t wait_status) {
   if (WIFSIGNALED(wait_status)) return {.signal = WTERMSIG(wait_status)};
   return {.code = WEXITSTATUS(wait_status)};
@@ -23,6 +25,25 @@ Status Targets::add_running(int pid) {
   add({.pid = pid, .slot = *slot, .comm = status->comm});
   return {};
 }
+
+void Targets::add_if_running(const std::vector<int>& pids) {
+  // The shell that started livebytes may be a target; livebytes is not. One that ends meanwhile is no loss.
+  for (const int pid : pids) {
+    if (pid != getpid() && !by_pid_.contains(pid) && find_live_thread(pid)) (void)add_running(pid);
+  }
+}
+
+Status Targets::add_running(const std::vector<int>& pids) {
+  for (const int pid : pids) LB_TRY(add_running(pid));
+  std::vector<int> roots = selector_.pick_running();
+  add_if_running(roots);
+  // From here on the kernel reports their children.
+  roots.insert(roots.end(), pids.begin(), pids.end());
+  add_if_running(find_descendants(roots));
+  return {};
+}
+
+void Targets::look_for_new() { add_if_running(selector_.pick_running()); }
 
 Status Targets::add_launched(int pid, bool held) {
   add({.pid = pid, .slot = LB_TRY(context_.kernel.processes.follow(pid)), .held = held, .dormant = true});
@@ -54,6 +75,7 @@ Target* Targets::in_slot(std::uint32_t slot) const {
 
 void Targets::settle() {
   context_.kernel.events.drain([this](Bytes event) { handle(event); });
+  if (!candidates_.empty()) add_if_running(selector_.pick(std::exchange(candidates_, {})));
   for (const std::uint32_t slot : std::exchange(stale_slots_, {})) {
     if (Target* target = in_slot(slot)) target->refresh();
   }
@@ -62,7 +84,12 @@ void Targets::settle() {
 void Targets::handle(Bytes event) {
   const auto kind = ByteReader(event).read<std::uint32_t>();
   if (kind == LB_EVENT_SITE) return handle_site(event);
+  if (kind == LB_EVENT_MAPPING) return context_.updates.post(ByteReader(event).read<lb_mapping_event>());
   const auto about_process = ByteReader(event).read<lb_process_event>();
+  if (kind == LB_EVENT_CANDIDATE) {
+    candidates_[static_cast<int>(about_process.pid)] = comm_of(about_process);
+    return;
+  }
   if (kind == LB_EVENT_FORK || kind == LB_EVENT_EXEC) return handle_start(about_process);
   handle_change(about_process);
 }
@@ -79,7 +106,7 @@ void Targets::handle_site(Bytes event) {
 void Targets::handle_start(const lb_process_event& event) {
   Target::Origin origin{.pid = static_cast<int>(event.pid),
                         .slot = event.slot,
-                        .comm = std::string(event.comm, strnlen(event.comm, sizeof(event.comm))),
+                        .comm = comm_of(event),
                         .dormant = event.shares_memory != 0};
   const Target* parent = find(static_cast<int>(event.kind == LB_EVENT_FORK ? event.parent_pid : event.pid));
   origin.held = parent && parent->held();

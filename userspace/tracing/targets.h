@@ -3,16 +3,19 @@
 
 #include <unordered_map>
 
+#include "process/selector.h"
 #include "tracing/target.h"
 
 namespace livebytes {
 
 class Targets {
  public:
-  explicit Targets(TargetContext& context) : context_(context) {}
+  Targets(TargetContext& context, Selector selector) : context_(context), selector_(std::move(selector)) {}
 
-  // Does nothing for a process that is traced already.
-  Status add_running(int pid);
+  // Adds these processes, those that the selector matches, and their descendants. Fails only for the former.
+  Status add_running(const std::vector<int>& pids);
+  // Catches what the kernel's events do not tell, such as a process made directly in a cgroup.
+  void look_for_new();
   Status add_launched(int pid, bool held);
 
   // Handles every event so far, and brings each process's probes up to date.
@@ -32,6 +35,9 @@ class Targets {
 
  private:
   void add(Target::Origin origin);
+  // Does nothing for a process that is traced already.
+  Status add_running(int pid);
+  void add_if_running(const std::vector<int>& pids);
   void remove(const Target& target);
   [[nodiscard]] Target* in_slot(std::uint32_t slot) const;
   void handle(Bytes event);
@@ -40,6 +46,8 @@ class Targets {
   void handle_change(const lb_process_event& event);
 
   TargetContext& context_;
+  const Selector selector_;
+  std::map<int, std::string> candidates_;
   std::unordered_map<int, std::unique_ptr<Target>> by_pid_;
   std::unordered_map<std::uint32_t, Target*> by_slot_;
   std::vector<std::uint32_t> stale_slots_;

@@ -12,6 +12,7 @@ namespace {
 
 // How long a new stack may wait in the kernel, and a table may fill unwatched.
 constexpr Duration kPollEvery = std::chrono::milliseconds(50);
+constexpr Duration kSearchEvery = std::chrono::seconds(5);
 
 }  // namespace
 
@@ -26,8 +27,20 @@ Tracer::~Tracer() { stop(); }
 Result<std::unique_ptr<Tracer>> Tracer::start(const TracerOptions& options, Command* command) {
   TracerOptions checked = options;
   for (int& pid : checked.pids) pid = LB_TRY(traceable_process(pid));
+  if (!proc_matches_own_namespace()) {
+    return Error("/proc belongs to another pid namespace")
+        .with_hint("mount one for this namespace, as unshare --mount-proc does");
+  }
+  checked.selector.cgroups.clear();
+  for (const std::string& path : options.selector.cgroups) {
+    for (std::string& folder : LB_TRY(find_cgroup(path))) checked.selector.cgroups.push_back(std::move(folder));
+  }
+  checked.kernel.views = checked.target.views = options.plan.views;
+  checked.kernel.report_candidates = !options.selector.empty();
+  auto kernel = LB_TRY(Kernel::load(checked.kernel));
+  checked.plan.return_probes = kernel->programs->features().return_probes;
   Signals children{SIGCHLD};
-  std::unique_ptr<Tracer> tracer(new Tracer(checked, std::move(children), LB_TRY(Kernel::load(options.kernel))));
+  std::unique_ptr<Tracer> tracer(new Tracer(checked, std::move(children), std::move(kernel)));
   std::promise<Status> started;
   std::future<Status> result = started.get_future();
   tracer->thread_ = std::thread(&Tracer::run, tracer.get(), command, std::move(started));
@@ -36,9 +49,9 @@ Result<std::unique_ptr<Tracer>> Tracer::start(const TracerOptions& options, Comm
 }
 
 void Tracer::run(Command* command, std::promise<Status> started) {
-  BinaryCache binaries(kernel_->code, {known_functions()});
+  BinaryCache binaries(kernel_->code, options_.plan);
   TargetContext context{*kernel_, binaries, updates_, options_.target, start_};
-  Targets targets(context);
+  Targets targets(context, options_.selector);
   const Status added = add_targets(targets, command);
   target_count_ = targets.size();
   started.set_value(added);
@@ -57,11 +70,7 @@ Status Tracer::add_targets(Targets& targets, Command* command) {
     command->release();
     return {};
   }
-  for (const int pid : options_.pids) LB_TRY(targets.add_running(pid));
-  // From here on the kernel reports their children. The shell that started livebytes may be a target; we are not.
-  for (const int pid : find_descendants(options_.pids)) {
-    if (pid != getpid() && find_live_thread(pid)) (void)targets.add_running(pid);
-  }
+  LB_TRY(targets.add_running(options_.pids));
   targets.settle();
   targets.measure();
   return {};
@@ -70,7 +79,9 @@ Status Tracer::add_targets(Targets& targets, Command* command) {
 void Tracer::follow(Targets& targets, int command_pid) {
   Duration next_poll{};
   Duration next_measure = monotonic_now() + options_.measure_every;
-  while (!stop_.take() && (targets.size() != 0 || (command_pid != 0 && !command_wait_status()))) {
+  Duration next_search = monotonic_now() + kSearchEvery;
+  const auto expects_more = [&] { return !options_.selector.empty() || (command_pid != 0 && !command_wait_status()); };
+  while (!stop_.take() && (targets.size() != 0 || expects_more())) {
     wait_readable({kernel_->events.fd(), children_.fd(), stop_.fd()}, std::min(next_poll, next_measure));
     targets.settle();
     handle_stops(targets, command_pid);
@@ -81,6 +92,10 @@ void Tracer::follow(Targets& targets, int command_pid) {
       kernel_->sites.supply();
       // If the table cannot grow, the blocks that do not fit are counted as lost.
       (void)kernel_->blocks.make_room();
+    }
+    if (now >= next_search) {
+      next_search = now + kSearchEvery;
+      targets.look_for_new();
     }
     if (now >= next_measure) {
       next_measure = now + options_.measure_every;
@@ -115,7 +130,7 @@ Snapshot Tracer::snapshot() {
   Snapshot snapshot{.started = wall_start_,
                     .elapsed = monotonic_now() - start_,
                     .sample_bytes = options_.target.sample_bytes,
-                    .views = {View::kHeap}};
+                    .views = options_.plan.views.list()};
   aggregator_.fill(snapshot);
   return snapshot;
 }

@@ -14,6 +14,8 @@ namespace livebytes {
 
 struct TracerOptions {
   std::vector<int> pids;
+  Selector selector;
+  PlanOptions plan;
   bool hold = true;
   Duration measure_every = std::chrono::seconds(1);
   KernelOptions kernel;

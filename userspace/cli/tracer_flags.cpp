@@ -1,0 +1,93 @@
+#include "cli/tracer_flags.h"
+
+#include <algorithm>
+
+#include "base/log.h"
+#include "base/text.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMaxFunctions = 4096;
+
+Reader feature_into(std::vector<std::string>& disabled) {
+  return [&disabled](const std::string& text) -> Status {
+    std::vector<std::string_view> names;
+    names.reserve(kFeatures.size());
+    for (const FeatureInfo& info : kFeatures) names.push_back(info.name);
+    disabled.emplace_back(names[LB_TRY(choose(text, names))]);
+    return {};
+  };
+}
+
+Reader container_into(std::vector<std::string>& containers) {
+  return [&containers](const std::string& text) {
+    // kubectl shows ids as containerd://ID.
+    return text_into(containers)(std::string(base_name(text)));
+  };
+}
+
+Reader pool_function_into(std::vector<ProbedFunction>& functions) {
+  return [&functions](const std::string& text) -> Status {
+    if (functions.size() >= kMaxFunctions) return Error("there are too many functions");
+    // First, so that a description also overrides what is known of a function.
+    functions.insert(functions.begin(), LB_TRY(parse_pool_function(text)));
+    return {};
+  };
+}
+
+}  // namespace
+
+FlagGroup target_flags(TracerOptions& options, bool takes_command) {
+  Selector& selector = options.selector;
+  FlagGroup group{
+      takes_command ? "Targets, with their descendants (or -- COMMAND ARGS...)" : "Targets, with their descendants",
+      {{"-p,--pid", "PID,..", "Running processes", each(pid_into(options.pids))},
+       {"--comm", "NAME", "Processes of this name, now or later", text_into(selector.comms)},
+       {"--cgroup", "PATH", "Processes in or below this cgroup, now or later", text_into(selector.cgroups)},
+       {"--container", "ID", "Processes of the container whose id starts so", container_into(selector.containers)},
+       {"--all", "", "Every process that livebytes can see", switch_into(set(selector.all))}}};
+  if (takes_command) {
+    group.flags.push_back({"--no-hold", "", "Never pause COMMAND, and miss its first allocations",
+                           switch_into([&](bool on) { options.hold = !on; })});
+  }
+  return group;
+}
+
+FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked) {
+  return {"Views",
+          {{"--view", "VIEW,..", "Only these: heap, mapped, resident, python, tensor, device, pinned, pool",
+            each(view_into([&](View view) { asked.push_back(view); }))},
+           {"--allocator", "SPEC", "A function of your own allocator, as 'libpool.so:pool_alloc(_,size)'",
+            pool_function_into(plan.functions)}}};
+}
+
+FlagGroup kernel_flags(KernelOptions& options) {
+  return {"Limits and diagnosis",
+          {{"--max-blocks", "N", "The most live blocks to keep (default 67108864)",
+            count_into(set(options.max_blocks), 1, 256 << 20)},
+           {"--max-stacks", "N", "The most distinct stacks to keep (default 262144)",
+            count_into(set(options.max_stacks), 1, 16 << 20)},
+           {"--disable", "FEATURE,..", "Use the fallback for these kernel features",
+            each(feature_into(options.disabled_features))},
+           {"--verbose", "", "Show libbpf's messages and the verifier's log", switch_into(set_verbose)}}};
+}
+
+Status choose_views(PlanOptions& plan, const std::vector<View>& asked, ViewSet defaults) {
+  const bool has_pool = std::any_of(plan.functions.begin(), plan.functions.end(),
+                                    [](const ProbedFunction& function) { return function.probe.view == LB_VIEW_POOL; });
+  plan.views = asked.empty() ? defaults : ViewSet();
+  for (const View view : asked) plan.views.add(view);
+  if (plan.views.has(View::kPool) && !has_pool) return Error("the pool view needs functions given with --allocator");
+  if (has_pool) plan.views.add(View::kPool);
+  return {};
+}
+
+Status check_targets(const TracerOptions& options, bool has_command) {
+  const bool has_running = !options.pids.empty() || !options.selector.empty();
+  if (has_command && has_running) return Error("a command cannot be traced together with -p or another selector");
+  if (has_command || has_running) return {};
+  return Error("nothing to trace").with_hint("give -p PID, --comm NAME, --cgroup PATH, --container ID or --all");
+}
+
+}  // namespace livebytes

@@ -1,0 +1,46 @@
+// Finds the instructions by which a function leaves, for functions that may not have a return probe.
+#pragma once
+
+#include <map>
+#include <optional>
+
+#include "abi/probe.h"
+#include "elf/symbol_table.h"
+#include "plan/instructions.h"
+
+namespace livebytes {
+
+struct FunctionExit {
+  lb_operation operation = LB_OP_RETURN;
+  bool emulated = false;
+};
+
+class ExitFinder {
+ public:
+  // A jump to an outside function for which `is_probed` holds is no exit: that function's probes take over.
+  ExitFinder(const ElfFile& file, std::function<bool(const std::string&)> is_probed);
+
+  // By address. Follows tail calls within the file.
+  Result<std::map<std::uint64_t, FunctionExit>> exits_of(std::uint64_t address, std::uint64_t size);
+
+ private:
+  struct Range {
+    std::uint64_t start;
+    std::uint64_t end;
+  };
+  // Where a jump out of a function leads: to more code of this file, or else to an exit of some kind.
+  struct Destination {
+    std::optional<Range> code;
+    lb_operation exit = LB_OP_NONE;
+  };
+
+  [[nodiscard]] std::optional<Range> function_at(std::uint64_t address) const;
+  Destination follow(const Instruction& jump);
+
+  const ElfFile& file_;
+  std::function<bool(const std::string&)> is_probed_;
+  std::vector<Range> functions_;  // as the unwind information has them, which outlasts stripping
+  std::optional<std::unordered_map<std::uint64_t, LinkedSlot>> slots_;
+};
+
+}  // namespace livebytes
