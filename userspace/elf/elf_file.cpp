@@ -75,6 +75,7 @@ Result<ElfFile> ElfFile::open(UniqueFd file) {
   if (version == EV_NONE || !elf) return damaged(elf_errmsg(-1));
   result.segments_ = LB_TRY(read_segments(elf.get(), header.e_phnum));
   result.sections_ = read_sections(elf.get(), header);
+  result.damaged_sections_ = result.sections_.size() != header.e_shnum;
   result.file_ = std::move(file);
   result.size_ = static_cast<std::uint64_t>(status.st_size);
   result.entry_ = header.e_entry;

@@ -52,6 +52,7 @@ class ElfFile {
   [[nodiscard]] const std::string& build_id() const { return build_id_; }
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
+  [[nodiscard]] bool has_damaged_sections() const { return damaged_sections_; }
 
   // These find only what has bytes in the file.
   [[nodiscard]] const Section* section(std::string_view name) const;
@@ -79,6 +80,7 @@ class ElfFile {
   std::string build_id_;
   std::vector<Segment> segments_;
   std::vector<Section> sections_;
+  bool damaged_sections_ = false;
 };
 
 }  // namespace livebytes

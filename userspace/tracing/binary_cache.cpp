@@ -41,6 +41,10 @@ Result<std::shared_ptr<const LoadedBinary>> BinaryCache::load(int tid, const Map
   free_modules_.pop_front();
   loaded->plan = plan_probes(*loaded->binary, options_);
   loaded->warnings = loaded->plan.skipped;
+  if (loaded->binary->file.has_damaged_sections()) {
+    loaded->warnings.push_back({mapping.path + " has damaged section headers, so its functions may be missed",
+                                "replace it with a sound copy"});
+  }
   loaded->symbolizer = std::make_shared<Symbolizer>(loaded->binary);
   load_table(*loaded);
   return files_.emplace(key, Entry{loaded, monotonic_now()}).first->second.loaded;
