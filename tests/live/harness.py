@@ -16,6 +16,12 @@ from live.report import Metrics, Report
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = ROOT / os.environ.get("LIVEBYTES_BUILD", "build")
 LIVEBYTES = BUILD / "livebytes"
+SOURCES = ROOT / "tests/workloads"
+MIB = 1 << 20
+
+# The environment that tells a workload which library to load.
+PLUGIN = {"PLUGIN": str(BUILD / "tests/workloads/libplugin.so")}
+NEW_PID_NAMESPACE = ("unshare", "--pid", "--fork", "--kill-child", "--mount-proc")
 
 # Flags that publish metrics often, on a free port.
 LISTEN = ("--listen", "127.0.0.1:0", "--interval", "200ms")
@@ -27,7 +33,7 @@ def workload(program: str, *arguments: object) -> Command:
 
 def source_line(file: str, marker: str) -> int:
     """The number of the line of a workload that ends in `// line: MARKER`."""
-    lines = (ROOT / "tests/workloads" / file).read_text().splitlines()
+    lines = (SOURCES / file).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if line.endswith(f"// line: {marker}"))
 
 
@@ -48,11 +54,11 @@ class Target(Child):
 class Tracer(Child):
     """A running `livebytes trace` that also writes a JSON report."""
 
-    def __init__(self, *arguments: object, env: Mapping[str, str] | None = None) -> None:
+    def __init__(self, *arguments: object, env: Mapping[str, str] | None = None, prefix: Command = ()) -> None:
         self._folder = tempfile.TemporaryDirectory()
         self._output = Path(self._folder.name) / "report.json"
         self._url = ""
-        super().__init__([LIVEBYTES, "trace", "-o", self._output, *arguments], env)
+        super().__init__([*prefix, LIVEBYTES, "trace", "-o", self._output, *arguments], env)
 
     def __exit__(self, *details: object) -> None:
         super().__exit__(*details)
@@ -61,6 +67,10 @@ class Tracer(Child):
     def wait_for_probes(self) -> None:
         while url := self.stderr.expect(r"^livebytes: (?:tracing |listening on (\S+))")[1]:
             self._url = url
+
+    def wait_for_url(self) -> None:
+        """For a launched command, whose probes are not announced."""
+        self._url = self.stderr.expect(r"^livebytes: listening on (\S+)")[1]
 
     def metrics(self) -> Metrics:
         # Loopback must not go through a proxy named in the environment.
@@ -75,6 +85,19 @@ class Tracer(Child):
             return metrics.values(name, **labels) == [value]
 
         return eventually(self.metrics, shows)
+
+    def wait_for_heap(self, **labels: object) -> None:
+        """Waits until the heap view of a process that started later is open."""
+        eventually(lambda: self.metrics().values("livebytes_live_bytes", view="heap", **labels), bool)
+
+    def wait_for_a_later_snapshot(self) -> None:
+        """Lets a whole interval pass, in which the tracer handles what has happened so far."""
+
+        def reports() -> int:
+            return sum(" calls/s | " in line for line in self.stdout.lines + self.stderr.lines)
+
+        before = reports()
+        eventually(reports, lambda count: count >= before + 2)
 
     def descriptors(self, pattern: str) -> list[str]:
         """What a pattern captures in the kernel's account of each open descriptor."""

@@ -13,6 +13,11 @@ def names(stack: Json) -> list[str | None]:
     return [frame["function"] for frame in stack["frames"]]
 
 
+def warnings(process: Json) -> str:
+    """The warnings about a process, each on a line with its remedy."""
+    return "\n".join(f"{warning['message']}; {warning['remedy']}" for warning in process["warnings"])
+
+
 class Report:
     def __init__(self, path: Path) -> None:
         self.json: Json = json.loads(path.read_text())
@@ -21,6 +26,11 @@ class Report:
     def process(self) -> Json:
         """The only process."""
         (process,) = self.json["processes"]
+        return dict(process)
+
+    def process_with(self, pid: int) -> Json:
+        """The only process with this pid."""
+        (process,) = [process for process in self.json["processes"] if process["pid"] == pid]
         return dict(process)
 
     def stacks(self, function: str | None = None, *, pid: int | None = None, view: str = "heap") -> list[Json]:

@@ -3,9 +3,8 @@
 import pytest
 
 from live.harness import Target, attach, launch, workload
+from live.marks import with_core
 from live.report import names
-
-pytestmark = pytest.mark.core
 
 MARKER = (77, 1)
 NOTHING = (0, 0)
@@ -35,7 +34,7 @@ SCENARIOS = {
 }
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("scenario", with_core(SCENARIOS, "family", "churn", "resizes 3"))
 def test_live_bytes_are_exact(scenario):
     report = launch(workload("accounting", *scenario.split()))
     assert {function: report.live(function) for function in SCENARIOS[scenario]} == SCENARIOS[scenario]

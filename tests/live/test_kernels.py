@@ -8,7 +8,7 @@ from live.children import Child
 from live.harness import LIVEBYTES, Target, attach, launch, open_files, workload
 from live.report import names
 
-FALLBACKS = ["session-links", "multi-links", "cookies", "lazy-maps", "cookies,lazy-maps,multi-links"]
+FALLBACKS = ["session-links", "multi-links", "cookies", "lazy-maps", "return-probes", "cookies,lazy-maps,multi-links"]
 
 
 def doctor(*arguments, prefix=(), status=0):

@@ -5,9 +5,8 @@ from pathlib import PurePath
 import pytest
 
 from live.harness import Target, attach, launch, source_line, workload
+from live.marks import with_core
 from live.report import names
-
-pytestmark = pytest.mark.core
 
 
 def own_names(stack, module="stacks"):
@@ -34,7 +33,7 @@ SCENARIOS = {
 }
 
 
-@pytest.mark.parametrize("scenario", SCENARIOS)
+@pytest.mark.parametrize("scenario", with_core(SCENARIOS, "through_new", "in_signal 1"))
 def test_every_caller_is_found(scenario):
     size, functions = SCENARIOS[scenario]
     stack = launch(workload("stacks", *scenario.split())).stack(functions[0])
@@ -63,7 +62,7 @@ def test_a_stack_too_deep_to_walk_is_marked_and_still_exact():
     assert names(stack).count("recurse") >= 256
 
 
-@pytest.mark.parametrize("program", ["quick", "quick_split"])
+@pytest.mark.parametrize("program", with_core(["quick", "quick_split"], "quick"))
 def test_a_program_that_exits_at_once_is_named_from_its_own_or_a_separate_debug_file(program):
     report = launch(workload(program))
     stack = report.stack("hidden_leak")
