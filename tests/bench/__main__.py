@@ -5,13 +5,14 @@ import os
 import platform
 from collections.abc import Callable
 
-from bench import memory, pair_cost, startup
+from bench import children, memory, pair_cost, startup
 from bench.table import Table
 
 BENCHMARKS: dict[str, Callable[[], Table]] = {
     "pair-cost": pair_cost.measure,
     "startup": startup.measure,
     "memory": memory.measure,
+    "children": children.measure,
 }
 
 
