@@ -50,6 +50,7 @@ TEST(Json, TheTraceHasEveryDocumentedField) {
     "views": ["heap"], "lost": {"blocks": 1, "stacks": 2, "events": 3},
     "warnings": [{"message": "full", "remedy": "enlarge"}], "stacks": [],
     "processes": [{"id": 1, "pid": 4242, "comm": "server", "rss_bytes": 9437184,
+                   "container": null, "pod_uid": null, "rank": null,
                    "exit": {"code": null, "signal": 11, "oom_killed": false}, "seen_since_seconds": 0,
                    "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0, "warnings": []}],
     "findings": [{"kind": "double_free", "pid": 4242, "process_id": 1, "message": "twice", "code": null,

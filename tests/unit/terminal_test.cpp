@@ -114,7 +114,7 @@ TEST(Terminal, SaysHowAProcessEndedAndWhatWasNotSeen) {
   add_process(snapshot, 3, "b").exit = Exit{.signal = 11};
   add_process(snapshot, 4, "c").exit = Exit{.signal = 9, .oom_killed = true};
   EXPECT_TRUE(contains(render_report(snapshot, nullptr, {}), R"(
-server (4242)  RSS 9.00 MiB  running; earlier allocations not seen
+server (4242)  RSS 9.00 MiB  running; seen since 0s, earlier allocations not seen
 a (2)          RSS 9.00 MiB  exited with status 3
 b (3)          RSS 9.00 MiB  killed by SIGSEGV
 c (4)          RSS 9.00 MiB  killed: out of memory
