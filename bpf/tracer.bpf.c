@@ -1,6 +1,6 @@
 // The BPF programs. Each way of attaching a uprobe needs a copy of its own, loaded with that attach type.
-#include "probes/allocators.h"
 #include "probes/syscalls.h"
+#include "probes/uprobes.h"
 
 // The kernel lets only programs with a GPL-compatible licence read memory.
 char LICENSE[] SEC("license") = "Dual BSD/GPL";

@@ -78,9 +78,9 @@ Json describe(const Frame& frame) {
 
 Json describe(const Finding& finding, const Snapshot& snapshot) {
   Json stacks = Json::object();
-  for (const auto& [name, frames] : finding.stacks) {
+  for (const auto& [name, occurrence] : finding.stacks) {
     Json& list = stacks[printable(name)] = Json::array();
-    for (const FrameRef& frame : frames) list.push_back(describe(*frame));
+    for (const FrameRef& frame : occurrence.frames) list.push_back(describe(*frame));
   }
   return {
       {"kind", printable(finding.kind)},

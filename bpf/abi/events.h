@@ -1,6 +1,7 @@
 // The records that the kernel sends to userspace. Pids and tids are those of the tracer's pid namespace.
 #pragma once
 
+#include "abi/python.h"
 #include "abi/unwind.h"
 
 #define LB_EVENT_BUFFER_BYTES (8 << 20)
@@ -14,12 +15,17 @@ enum lb_event_kind {
   LB_EVENT_CODE_MAPPED,
   LB_EVENT_CANDIDATE,  // a process that is not traced has changed, so a selector may now match it
   LB_EVENT_MAPPING,
+  LB_EVENT_CODE,
+  LB_EVENT_HANDLE,
+  LB_EVENT_FINDING,
 };
+
+#define LB_MAX_WORDS (LB_MAX_FRAMES + LB_MAX_PYTHON_FRAMES + 1)
 
 struct lb_stack {
   __u32 depth;
   __u32 complete;
-  __u64 frames[LB_MAX_FRAMES];  // only `depth` are sent
+  __u64 frames[LB_MAX_WORDS];  // only `depth` are sent
 };
 
 // A stack seen for the first time.
@@ -59,4 +65,49 @@ struct lb_mapping_event {
   __u64 old_length;
   __u64 start;
   __u64 length;
+};
+
+// For a device whose runtime does not number device types as PyTorch does.
+#define LB_DEVICE_UNTYPED 0xff
+
+// A runtime call made, mapped, unmapped or destroyed memory behind a handle.
+struct lb_handle_event {
+  __u32 kind;
+  __u32 slot;
+  __u32 operation;
+  __u32 site;
+  __u64 time_ns;
+  __u64 handle;
+  __u64 address;
+  __u64 size;
+};
+
+enum lb_finding_kind {
+  LB_FINDING_RUNTIME_ERROR,
+};
+
+// When something happened, on which stack and in which thread. The time is 0 if it is not known.
+struct lb_moment {
+  __u64 time_ns;
+  __u32 site;
+  __u32 tid;
+};
+
+#define LB_RECENT_CALLS 8
+
+struct lb_recent_call {
+  __u64 time_ns;
+  __s32 status;
+  __u32 function;
+};
+
+struct lb_finding_event {
+  __u32 kind;
+  __u32 slot;
+  __u32 finding;
+  __u32 function;
+  __s64 code;
+  __u64 size;
+  struct lb_moment at;
+  struct lb_recent_call recent[LB_RECENT_CALLS];  // in no order
 };

@@ -21,6 +21,17 @@ enum lb_operation {
   LB_OP_REALLOCATE,
   LB_OP_RESIZE,  // in place; it returns the size that the block has now
   LB_OP_FREE,
+  LB_OP_REPORT,  // PyTorch tells of a block; the count argument is its device
+  LB_OP_STEP,
+  // Calls of a device runtime, which return a status:
+  LB_OP_ACQUIRE,
+  LB_OP_RELEASE,
+  LB_OP_CREATE,  // memory behind a handle, with its properties as the third argument
+  LB_OP_DESTROY,
+  LB_OP_MAP,
+  LB_OP_UNMAP,
+  LB_OP_SET_DEVICE,
+  LB_OP_CALL,  // only its status matters
   // The exits of a function that may not have a return probe:
   LB_OP_RETURN,        // a `ret`
   LB_OP_RETURN_FIRST,  // a jump to a function that returns its first argument, as memset does
@@ -36,6 +47,12 @@ enum lb_probe_flag {
   LB_PROBE_STEPPED = 1 << 2,
   // The function may throw or switch stacks, which a return probe would turn into a crash. Its exits are probed.
   LB_PROBE_EXITS = 1 << 3,
+  // The size argument points to where the call stores the bytes of each row.
+  LB_PROBE_PITCHED = 1 << 4,
+  // Its properties are laid out as Ascend's are.
+  LB_PROBE_ASCEND = 1 << 5,
+  // Its third argument holds the device and the kind of memory, as halMemAlloc's does.
+  LB_PROBE_ASCEND_FLAGS = 1 << 6,
 };
 
 #define LB_MAX_ARGUMENTS 6
@@ -50,6 +67,10 @@ struct lb_probe {
   __u8 pointer_argument;
   __u16 function;
 };
+
+static inline int lb_has_result(const struct lb_probe* probe) {
+  return probe->operation < LB_OP_FREE || (probe->operation >= LB_OP_ACQUIRE && probe->operation <= LB_OP_CALL);
+}
 
 static inline int lb_is_exit(const struct lb_probe* probe) { return probe->operation >= LB_OP_RETURN; }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/probe.h"
+#include "abi/python.h"
 
 // Counters are split by CPU into at most this many shards, so that threads seldom share a cache line.
 #define LB_MAX_SHARDS 4
@@ -10,6 +11,9 @@
 #define LB_MAX_TIERS 8
 // Counts of blocks are fixed-point, as a sample stands for a fractional number of blocks.
 #define LB_COUNT_ONE 256
+
+// After the views' tables comes one that only holds the stacks of findings.
+#define LB_TABLE_NOTES LB_VIEW_SLOTS
 
 // One view of one process. Ids are never reused, so blocks of a finished table can be swept away at leisure.
 struct lb_table {
@@ -28,7 +32,7 @@ struct lb_cost {
 
 // A process takes a fresh slot at each fork and exec, so that a slot never describes the wrong program.
 struct lb_process {
-  struct lb_table tables[LB_VIEW_SLOTS];
+  struct lb_table tables[LB_TABLE_NOTES + 1];
   // Changed at random with the process's code ranges, which empties its share of the rule cache.
   __u64 code_salt;
   // While the two counts differ, code was mapped in [fresh_start, fresh_end) that userspace has not looked at.
@@ -38,6 +42,9 @@ struct lb_process {
   __u64 fresh_end;
   __u32 hold;        // stop the thread that maps code; the tracer is its ptracer
   __u32 anchor_tid;  // the thread that the probes are attached through
+  __u32 frozen;      // it is ending, so its tables keep what they hold
+  __u64 steps;
+  struct lb_python python;
   struct lb_cost cost[LB_MAX_SHARDS];
 };
 

@@ -35,6 +35,8 @@ struct {
   __uint(max_entries, LB_EVENT_BUFFER_BYTES);
 } events SEC(".maps");
 
+static __always_inline int has_view(enum lb_view view) { return (int)(settings.views >> view & 1); }
+static __always_inline int has_runtime_views(void) { return has_view(LB_VIEW_DEVICE) || has_view(LB_VIEW_PINNED); }
 static __always_inline void add(__u64* counter, __u64 amount) { __sync_fetch_and_add(counter, amount); }
 static __always_inline void count_loss(enum lb_loss loss) { add(&shared.lost[loss], 1); }
 static __always_inline __u32 current_shard(void) {

@@ -31,7 +31,14 @@ struct thread {
   __u32 tgid;
   __u32 slot;
   __u64 arguments[LB_NO_ARGUMENT + 1];
+  struct lb_probe probe;
   __u64 result;
+  __u64 label;  // a word to add to the next stack, or 0
+  __u64 python_state;
+  __u64 runtime_arguments[LB_NO_ARGUMENT + 1];
+  __s32 device;  // the index that it last chose, plus one
+  __u32 runtime_calls;
+  struct lb_recent_call recent[LB_RECENT_CALLS];
   struct walk_registers frame;  // where a walk for the present event starts
   __u64 syscall_entered_ns;
   __u64 former_break;
@@ -100,6 +107,7 @@ static __always_inline struct call* call_in(struct thread* thread, __u32 view) {
   return &thread->calls[view & (LB_VIEW_SLOTS - 1)];
 }
 
-static __always_inline const struct lb_table* table_of(const struct lb_process* process, __u32 view) {
-  return &process->tables[view & (LB_VIEW_SLOTS - 1)];
+static __always_inline const struct lb_table* table_of(const struct lb_process* process, __u64 index) {
+  barrier_var(index);
+  return index < LB_VIEW_SLOTS ? &process->tables[index] : &process->tables[LB_TABLE_NOTES];
 }

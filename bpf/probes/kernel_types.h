@@ -67,6 +67,16 @@ struct uprobe_task {
   struct return_instance* return_instances;
 } KERNEL_TYPE;
 
+struct thread_struct {
+#if defined(__TARGET_ARCH_arm64)
+  struct {
+    unsigned long tp_value;
+  } KERNEL_TYPE uw;
+#else
+  unsigned long fsbase;
+#endif
+} KERNEL_TYPE;
+
 struct task_struct {
   int pid;
   int tgid;
@@ -79,6 +89,7 @@ struct task_struct {
   struct signal_struct* signal;
   struct mm_struct* mm;
   struct uprobe_task* utask;
+  struct thread_struct thread;
 } KERNEL_TYPE;
 
 static __always_inline struct task_struct* current_task(void) { return (struct task_struct*)bpf_get_current_task(); }

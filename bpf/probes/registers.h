@@ -33,6 +33,9 @@ static __always_inline void copy_arguments(const struct pt_regs* registers, __u6
 }
 
 #define READ_LINK_REGISTER(registers) READ_REGISTER(registers, lr)
+static __always_inline __u64 thread_pointer(struct task_struct* task) {
+  return BPF_CORE_READ(task, thread.uw.tp_value);
+}
 
 // Valid at a function's first instruction and at its `ret`.
 static __always_inline __u64 return_address(const struct pt_regs* registers) { return registers->lr; }
@@ -67,6 +70,7 @@ static __always_inline void copy_arguments(const struct pt_regs* registers, __u6
 }
 
 #define READ_LINK_REGISTER(registers) 0
+static __always_inline __u64 thread_pointer(struct task_struct* task) { return BPF_CORE_READ(task, thread.fsbase); }
 
 static __always_inline __u64 return_address(const struct pt_regs* registers) {
   __u64 address = 0;

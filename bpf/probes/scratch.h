@@ -8,12 +8,27 @@
 #define SCRATCH_TRIES 32
 #define NO_SCRATCH (-1)
 
+struct python_walk {
+  __u64 thread_pointer;
+  __u64 interpreter;
+  __u64 state;
+  __u64 cframe;
+  __u64 frame;
+  __u64 object[LB_PYTHON_OBJECT_BYTES / 8];
+  __u64 codes[LB_MAX_PYTHON_FRAMES];  // the code object behind each word
+};
+
 struct scratch {
   __u64 claims;
   __u64 code_salt;
   __u64 stop_sp;
   __u32 slot;
+  __u32 interpreter_module;
+  __u32 met_interpreter;
+  __u32 native_depth;
+  __u64 stack_pointers[LB_MAX_FRAMES];
   struct walk walk;
+  struct python_walk python;
   struct lb_site_event site;
 };
 

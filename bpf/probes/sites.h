@@ -1,7 +1,7 @@
 // Gives each distinct stack of a table a site, and tells userspace of it once.
 #pragma once
 
-#include "probes/stacks.h"
+#include "probes/python.h"
 
 #define NO_SITE (-1)
 
@@ -15,6 +15,10 @@ __noinline int create_site(__u32 scratch_index) {
   struct lb_site_event* event = &scratch->site;
   event->kind = LB_EVENT_SITE;
   event->slot = scratch->slot;
+  if (event->stack.depth > scratch->native_depth && !announce_all_code(scratch_index)) {
+    count_loss(LB_LOST_STACK_BUFFER_FULL);
+    return NO_SITE;
+  }
   if (bpf_map_pop_elem(&free_sites, &event->site)) {
     count_loss(LB_LOST_STACK_TABLE_FULL);
     return NO_SITE;
@@ -31,22 +35,50 @@ __noinline int create_site(__u32 scratch_index) {
   return (int)event->site;
 }
 
-// The site of the current thread's stack, from `thread->frame` outwards.
-static __always_inline __u32 current_site(const struct thread* thread, const struct lb_process* process,
-                                          const struct lb_table* table) {
-  const int index = claim_scratch();
+// An arena serves whoever comes later, so the stack that happened to ask for it would mislead.
+static __always_inline int is_arena(const struct thread* thread, const struct scratch* scratch,
+                                    const struct lb_python* python) {
+  return thread->label == lb_word(LB_WORD_POOL, 0) && scratch->site.stack.depth > 1 &&
+         scratch->site.stack.frames[1] >> LB_MODULE_SHIFT == python->module;
+}
+
+static __always_inline void walk_stack(struct scratch* scratch, __u32 index, struct thread* thread,
+                                       const struct lb_process* process) {
+  struct lb_site_event* event = &scratch->site;
+  begin_walk(scratch, thread, process);
+  event->stack.complete = walk_frames(index) == WALK_COMPLETE;
+  if (is_arena(thread, scratch, &process->python)) {
+    event->hash = event->stack.depth = 0;
+    event->stack.complete = 1;
+    push_frame(event, thread->label);
+    scratch->native_depth = 1;
+    return;
+  }
+  scratch->native_depth = event->stack.depth;
+  add_python_frames(scratch, index, thread, &process->python);
+  if (thread->label >> LB_WORD_SHIFT == LB_WORD_DEVICE) push_frame(event, thread->label);
+}
+
+// The site, in one of its process's tables, of the current thread's stack from `thread->frame` outwards.
+__noinline int site_in(__u32 table_index) {
+  struct thread* thread = current_thread();
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  if (!process) return NO_SITE;
+  const struct lb_table table = *table_of(process, table_index);
+  const int index = table.id ? claim_scratch() : NO_SCRATCH;
   struct scratch* scratch = scratch_at(index);
   if (!scratch) {
-    count_loss(LB_LOST_STACK_NO_SCRATCH);
-    return table->unknown_site;
+    if (table.id) count_loss(LB_LOST_STACK_NO_SCRATCH);
+    return table.id ? (int)table.unknown_site : NO_SITE;
   }
-  begin_walk(scratch, thread, process);
+  const __u64 start = bpf_ktime_get_ns();
+  walk_stack(scratch, index, thread, process);
   struct lb_site_event* event = &scratch->site;
-  event->stack.complete = walk_frames(index) == WALK_COMPLETE;
-  event->table = table->id;
-  event->hash = mix(event->hash, (__u64)table->id << 1 | event->stack.complete);
+  event->table = table.id;
+  event->hash = mix(event->hash, (__u64)table.id << 1 | event->stack.complete);
   const __u32* known = bpf_map_lookup_elem(&site_by_hash, &event->hash);
   const int site = known ? (int)*known : create_site(index);
   release_scratch(scratch);
-  return site == NO_SITE ? table->unknown_site : (__u32)site;
+  add(&process->cost[current_shard()].work_ns, bpf_ktime_get_ns() - start);
+  return site == NO_SITE ? (int)table.unknown_site : site;
 }

@@ -102,7 +102,7 @@ static __always_inline void find_place(struct scratch* scratch, __u32 scratch_in
 
 static __always_inline void push_frame(struct lb_site_event* site, __u64 frame) {
   const __u32 depth = site->stack.depth;
-  if (depth >= LB_MAX_FRAMES) return;
+  if (depth >= LB_MAX_WORDS) return;
   site->stack.frames[depth] = frame;
   site->stack.depth = depth + 1;
   site->hash = mix(site->hash, frame);
@@ -113,6 +113,8 @@ __noinline int walk_one_frame(__u32 scratch_index) {
   if (!scratch || scratch->site.stack.depth >= LB_MAX_FRAMES) return WALK_BROKEN;
   if (scratch->walk.registers.sp >= scratch->stop_sp) return WALK_COMPLETE;
   find_place(scratch, scratch_index);
+  scratch->stack_pointers[scratch->site.stack.depth & (LB_MAX_FRAMES - 1)] = scratch->walk.registers.sp;
+  scratch->met_interpreter |= scratch->walk.place.frame >> LB_MODULE_SHIFT == scratch->interpreter_module;
   push_frame(&scratch->site, scratch->walk.place.frame);
   return walk_step(&scratch->walk);
 }
@@ -131,6 +133,8 @@ static __always_inline void begin_walk(struct scratch* scratch, const struct thr
   scratch->slot = thread->slot;
   scratch->code_salt = process->code_salt;
   scratch->stop_sp = ~0ULL;
+  scratch->interpreter_module = process->python.module;
+  scratch->met_interpreter = 0;
   scratch->walk.registers = thread->frame;
   scratch->walk.address_mask = settings.address_mask;
   scratch->walk.window_end = 0;

@@ -6,6 +6,7 @@
 #include "probes/sites.h"
 
 #define PROT_EXEC 0x4
+#define MAP_SHARED 0x1
 #define MAP_ANONYMOUS 0x20
 #define MREMAP_DONTUNMAP 0x4
 #define MAX_ERRNO 4095
@@ -29,15 +30,17 @@ static __always_inline void handle_syscall_entry(__u64 number) {
 }
 
 // The site for a new range, unless it is an allocator that asks for it.
-__noinline int site_of_mapping(__u64 length) {
+__noinline int site_of_mapping(__u64 length, int shared_memory) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process || length < settings.min_size || length > settings.max_size) return NO_SITE;
   for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
-    if (view != LB_VIEW_POOL && is_inside_call(view)) return NO_SITE;
+    if (view != LB_VIEW_POOL && view != LB_VIEW_PYTHON && is_inside_call(view)) return NO_SITE;
   }
-  const struct lb_table table = process->tables[LB_VIEW_MAPPED];
-  return (int)current_site(thread, process, &table);
+  thread->label = length == process->python.arena_bytes && !shared_memory ? lb_word(LB_WORD_POOL, 0) : 0;
+  const int site = site_in(LB_VIEW_MAPPED);
+  thread->label = 0;
+  return site;
 }
 
 // Fills in the ranges, and returns whether the new one is anonymous memory.
@@ -81,11 +84,12 @@ static __always_inline void handle_syscall_exit(const struct pt_regs* registers,
                                    .entered_ns = thread->syscall_entered_ns,
                                    .returned_ns = bpf_ktime_get_ns()};
   const int anonymous = describe_ranges(&event, thread, registers, number, result);
-  if (event.table && (event.length || event.old_length)) {
+  if (has_view(LB_VIEW_MAPPED) && event.table && (event.length || event.old_length) && !is_shutting_down(process)) {
     thread->frame = interrupted_frame(registers);
-    if (anonymous && event.length) event.site = site_of_mapping(event.length);
+    if (anonymous && event.length) {
+      event.site = site_of_mapping(event.length, READ_REGISTER(registers, SYSCALL_ARGUMENT_3) & MAP_SHARED);
+    }
     if (send_quietly(&event, sizeof(event))) count_loss(LB_LOST_EVENT_BUFFER_FULL);
-    add(&process->cost[current_shard()].work_ns, bpf_ktime_get_ns() - event.returned_ns);
   }
   if (number == SYSCALL_MMAP && READ_REGISTER(registers, SYSCALL_ARGUMENT_2) & PROT_EXEC) {
     handle_code_mapped(thread->slot, process, result, result + event.length, !anonymous);

@@ -1,1 +1,1 @@
-livebytes_library(aggregate USES kernel symbols)
+livebytes_library(aggregate USES kernel python symbols)

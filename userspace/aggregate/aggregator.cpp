@@ -27,7 +27,8 @@ void Aggregator::apply(ProcessChanged& update) {
 }
 
 void Aggregator::apply(ModuleMapped& update) {
-  processes_[update.process].namer.add_module(update.module, std::move(update.symbolizer));
+  processes_[update.process].namer.add_module(update.module, std::move(update.symbolizer),
+                                              std::move(update.interpreter));
 }
 
 void Aggregator::apply(TableOpened& update) {
@@ -43,6 +44,7 @@ void Aggregator::apply(SiteFound& update) {
   if (table == tables_.end()) return kernel_.sites.release(update.site, update.hash);
   Site& site = table->second.sites[update.hash];
   site.numbers.push_back(update.site);
+  site_by_number_.at(update.site) = &site;
   site.complete = update.complete;
   if (!site.frames) site.addresses = std::move(update.frames);
 }
@@ -53,6 +55,24 @@ void Aggregator::apply(const lb_mapping_event& update) {
 
 void Aggregator::apply(PerfMapFound& update) { processes_[update.process].namer.set_perf_map(std::move(update.file)); }
 
+void Aggregator::apply(ViewInexact& update) { processes_[update.process].inexact.add(update.view); }
+
+void Aggregator::apply(CodeFound& update) {
+  processes_[update.process].namer.add_code(update.id, std::move(update.code));
+}
+
+void Aggregator::apply(EventOf<lb_handle_event>& update) { processes_[update.process].handles.apply(*update.event); }
+
+void Aggregator::apply(EventOf<lb_finding_event>& update) {
+  ProcessRecord& record = processes_[update.process];
+  const auto frames_of = [&](std::uint32_t number) {
+    Site* site = number < site_by_number_.size() ? site_by_number_[number] : nullptr;
+    if (site && !site->frames) name_site(*site, record.namer);
+    return site ? *site->frames : Frames();
+  };
+  record.findings.add(update.process, *update.event, {functions_, started_, frames_of});
+}
+
 void Aggregator::apply(ProcessEnded& update) {
   ProcessRecord& record = processes_[update.process];
   record.ended = true;
@@ -62,7 +82,16 @@ void Aggregator::apply(ProcessEnded& update) {
 }
 
 lb_site_counters Aggregator::counters_of(const Table& table, std::uint32_t site) const {
-  return table.view == View::kMapped ? table.mappings.counters(site) : kernel_.sites.read(site);
+  if (table.view == View::kMapped) return table.mappings.counters(site);
+  lb_site_counters counters = kernel_.sites.read(site);
+  if (table.view == View::kDevice || table.view == View::kPinned) {
+    const lb_site_counters more = processes_.at(table.process).handles.counters(site);
+    counters.allocated_bytes += more.allocated_bytes;
+    counters.allocated_count += more.allocated_count;
+    counters.freed_bytes += more.freed_bytes;
+    counters.freed_count += more.freed_count;
+  }
+  return counters;
 }
 
 bool Aggregator::holds_blocks(const Table& table) const {
@@ -95,12 +124,15 @@ std::vector<Aggregator::Tally> Aggregator::scan_blocks(BlockTable::Verdict for_e
     for (const auto& [start, range] : table.mappings.ranges())
       count(table, {range.end - start, range.born_ns, range.site});
   }
+  for (const auto& [id, record] : processes_) {
+    for (const Handles::Memory& memory : record.handles.live()) count(tables_.at(record.tables.front()), memory.block);
+  }
   return tallies;
 }
 
 Stack Aggregator::count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const {
   const bool only_old = options_.older != Duration() && !tallies.empty();
-  Stack stack{.process = table.process, .view = table.view, .estimated = table.estimated, .complete = site.complete};
+  Stack stack{.process = table.process, .view = *table.view, .estimated = table.estimated, .complete = site.complete};
   Duration age{};
   for (const std::uint32_t number : site.numbers) {
     const lb_site_counters counters = counters_of(table, number);
@@ -116,19 +148,32 @@ Stack Aggregator::count_site(const Table& table, const Site& site, const std::ve
   return stack;
 }
 
+void Aggregator::name_site(Site& site, FrameNamer& namer) {
+  FrameNamer::Named named = namer.name(site.addresses, site.complete);
+  site.frames = std::make_shared<Frames>(std::move(named.frames));
+  site.device = std::move(named.device);
+  if (!named.awaits_jit_names) site.addresses = std::vector<std::uint64_t>();
+}
+
 void Aggregator::add_stacks(ProcessRecord& record, const std::vector<Tally>& tallies, std::vector<Stack>& stacks) {
   const bool new_names = record.namer.learn_jit_names();
+  const std::uint64_t steps = record.process.steps - std::exchange(record.marked_steps, record.process.steps);
   for (const std::uint32_t id : record.tables) {
     Table& table = tables_[id];
+    if (!table.view) continue;
     for (auto& [hash, site] : table.sites) {
       Stack stack = count_site(table, site, tallies);
       if (stack.allocated_count == 0) continue;
-      if (!site.frames || (new_names && !site.addresses.empty())) {
-        FrameNamer::Named named = record.namer.name(site.addresses);
-        site.frames = std::make_shared<Frames>(std::move(named.frames));
-        if (!named.awaits_jit_names) site.addresses = std::vector<std::uint64_t>();
+      if (!site.frames || (new_names && !site.addresses.empty())) name_site(site, record.namer);
+      if (steps != 0) {
+        const auto growth =
+            static_cast<std::int64_t>(stack.live_bytes - std::exchange(site.marked_bytes, stack.live_bytes));
+        site.bytes_per_step = static_cast<double>(growth) / static_cast<double>(steps);
       }
       stack.id = StackId{hash};
+      stack.device = site.device;
+      stack.bytes_per_step = site.bytes_per_step;
+      stack.estimated |= record.inexact.has(stack.view);
       stack.frames = site.frames;
       stacks.push_back(std::move(stack));
     }
@@ -139,11 +184,15 @@ void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies
   if (!record.replaced) add_stacks(record, tallies, record.last_stacks);
   for (const std::uint32_t id : std::exchange(record.tables, {})) {
     for (const auto& [hash, site] : tables_[id].sites) {
-      for (const std::uint32_t number : site.numbers) kernel_.sites.release(number, hash);
+      for (const std::uint32_t number : site.numbers) {
+        kernel_.sites.release(number, hash);
+        site_by_number_[number] = nullptr;
+      }
     }
     tables_.erase(id);
   }
   record.namer = {};
+  record.handles = {};
 }
 
 void Aggregator::sweep() {
@@ -168,6 +217,12 @@ void Aggregator::fill(Snapshot& snapshot) {
   for (auto& [id, record] : processes_) {
     if (record.replaced) continue;
     snapshot.processes.push_back(record.process);
+    const std::vector<Finding>& findings = record.findings.findings();
+    snapshot.findings.insert(snapshot.findings.end(), findings.begin(), findings.end());
+    if (const std::uint64_t dropped = record.findings.dropped(); dropped != 0) {
+      snapshot.processes.back().warnings.push_back(
+          {std::to_string(dropped) + " later findings are not listed", "mend the first ones"});
+    }
     snapshot.stacks.insert(snapshot.stacks.end(), record.last_stacks.begin(), record.last_stacks.end());
     add_stacks(record, tallies, snapshot.stacks);
   }

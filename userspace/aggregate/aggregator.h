@@ -4,7 +4,9 @@
 #include <map>
 #include <unordered_map>
 
+#include "aggregate/findings.h"
 #include "aggregate/frame_namer.h"
+#include "aggregate/handles.h"
 #include "aggregate/mappings.h"
 #include "aggregate/updates.h"
 #include "kernel/kernel.h"
@@ -17,8 +19,14 @@ struct AggregatorOptions {
 
 class Aggregator {
  public:
-  Aggregator(Kernel& kernel, UpdateQueue& updates, AggregatorOptions options)
-      : kernel_(kernel), updates_(updates), options_(options) {}
+  Aggregator(Kernel& kernel, UpdateQueue& updates, AggregatorOptions options,
+             const std::vector<ProbedFunction>& functions, Duration started)
+      : kernel_(kernel),
+        updates_(updates),
+        options_(options),
+        functions_(functions),
+        started_(started),
+        site_by_number_(kernel.sites.size()) {}
 
   // Call about once a second. Keeps what ended processes last held, and frees their share of the kernel's tables.
   void sweep();
@@ -33,11 +41,15 @@ class Aggregator {
     bool complete = false;
     std::vector<std::uint64_t> addresses;  // until they all have the names that they will get
     std::shared_ptr<const Frames> frames;
+    std::string device;
+    // What it held when its process had taken `marked_steps`.
+    std::uint64_t marked_bytes = 0;
+    std::optional<double> bytes_per_step;
   };
 
   struct Table {
     ProcessId process{};
-    View view = View::kHeap;
+    std::optional<View> view;
     bool estimated = false;
     std::optional<Duration> ended;
     std::unordered_map<std::uint64_t, Site> sites;  // by hash
@@ -49,6 +61,10 @@ class Aggregator {
     bool ended = false;
     bool replaced = false;
     FrameNamer namer;
+    Handles handles;
+    FindingLog findings;
+    ViewSet inexact;
+    std::uint64_t marked_steps = 0;
     std::vector<std::uint32_t> tables;
     std::vector<Stack> last_stacks;  // once it has ended and its tables are gone
   };
@@ -67,6 +83,10 @@ class Aggregator {
   void apply(SiteFound& update);
   void apply(const lb_mapping_event& update);
   void apply(PerfMapFound& update);
+  void apply(ViewInexact& update);
+  void apply(CodeFound& update);
+  void apply(EventOf<lb_handle_event>& update);
+  void apply(EventOf<lb_finding_event>& update);
   void apply(ProcessEnded& update);
 
   [[nodiscard]] lb_site_counters counters_of(const Table& table, std::uint32_t site) const;
@@ -75,11 +95,15 @@ class Aggregator {
   // `tallies` is empty if the blocks were not scanned.
   void add_stacks(ProcessRecord& record, const std::vector<Tally>& tallies, std::vector<Stack>& stacks);
   [[nodiscard]] Stack count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const;
+  static void name_site(Site& site, FrameNamer& namer);
   void retire(ProcessRecord& record, const std::vector<Tally>& tallies);
 
   Kernel& kernel_;
   UpdateQueue& updates_;
   AggregatorOptions options_;
+  const std::vector<ProbedFunction>& functions_;
+  Duration started_;
+  std::vector<Site*> site_by_number_;
   std::map<ProcessId, ProcessRecord> processes_;
   std::unordered_map<std::uint64_t, Table> tables_;
   std::vector<ProcessId> unswept_;

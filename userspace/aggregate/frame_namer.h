@@ -1,8 +1,9 @@
-// Names the frames of one process.
+// Names the frames of one process, and puts its Python frames in the place of the native ones that run them.
 #pragma once
 
 #include <unordered_map>
 
+#include "python/code_object.h"
 #include "symbols/perf_map.h"
 #include "symbols/symbolizer.h"
 
@@ -10,7 +11,9 @@ namespace livebytes {
 
 class FrameNamer {
  public:
-  void add_module(std::uint32_t module, std::shared_ptr<Symbolizer> symbolizer);
+  void add_module(std::uint32_t module, std::shared_ptr<Symbolizer> symbolizer,
+                  std::shared_ptr<const Interpreter> interpreter);
+  void add_code(std::uint64_t id, CodeObject code) { code_.emplace(id, std::move(code)); }
   void set_perf_map(UniqueFd file) { perf_map_.emplace(std::move(file)); }
 
   // Whether JIT frames that had no name may have one now.
@@ -18,13 +21,26 @@ class FrameNamer {
 
   struct Named {
     Frames frames;
+    std::string device;
     bool awaits_jit_names = false;
   };
-  Named name(const std::vector<std::uint64_t>& frames);
+  Named name(std::span<const std::uint64_t> words, bool complete);
 
  private:
+  // The Python frames that each native frame runs, by its index. Those after the last found no native frame.
+  using Placed = std::vector<Frames>;
+
+  void name_native(std::uint64_t word, Named& named);
+  FrameRef python_frame(std::uint64_t value);
+  [[nodiscard]] bool is_eval_frame(std::uint64_t word) const;
+  void place_by_eval_frames(std::span<const std::uint64_t> native, bool complete, Placed& placed) const;
+
   std::unordered_map<std::uint32_t, std::shared_ptr<Symbolizer>> modules_;
   std::optional<PerfMap> perf_map_;
+  std::shared_ptr<const Interpreter> interpreter_;
+  std::uint32_t interpreter_module_ = 0;
+  std::unordered_map<std::uint64_t, CodeObject> code_;
+  std::unordered_map<std::uint64_t, FrameRef> python_frames_;
 };
 
 }  // namespace livebytes

@@ -8,6 +8,7 @@
 #include "abi/events.h"
 #include "abi/tables.h"
 #include "model/snapshot.h"
+#include "python/code_object.h"
 #include "symbols/symbolizer.h"
 
 namespace livebytes {
@@ -20,12 +21,31 @@ struct ModuleMapped {
   ProcessId process;
   std::uint32_t module;
   std::shared_ptr<Symbolizer> symbolizer;
+  std::shared_ptr<const Interpreter> interpreter;
 };
 
 struct TableOpened {
   ProcessId process;
-  View view;
+  std::optional<View> view;  // none for the table that holds the stacks of findings
   lb_table table;
+};
+
+// A view of a process has turned out to miss some of its calls.
+struct ViewInexact {
+  ProcessId process;
+  View view;
+};
+
+struct CodeFound {
+  ProcessId process;
+  std::uint64_t id;
+  CodeObject code;
+};
+
+template <typename Event>
+struct EventOf {
+  ProcessId process;
+  std::unique_ptr<Event> event;
 };
 
 struct SiteFound {
@@ -47,8 +67,8 @@ struct ProcessEnded {
   bool replaced;  // by exec, so that nothing of it is left to show
 };
 
-using Update =
-    std::variant<ProcessChanged, ModuleMapped, TableOpened, SiteFound, lb_mapping_event, PerfMapFound, ProcessEnded>;
+using Update = std::variant<ProcessChanged, ModuleMapped, TableOpened, SiteFound, lb_mapping_event, PerfMapFound,
+                            ProcessEnded, ViewInexact, CodeFound, EventOf<lb_handle_event>, EventOf<lb_finding_event>>;
 
 class UpdateQueue {
  public:

@@ -23,6 +23,9 @@ Result<UniqueFd> open_regular_file_in(const std::string& root, const std::string
 // A path by which this process can reach an open file, even a deleted one.
 std::string path_of_descriptor(int fd);
 
+// The program that a shell would run for `name`.
+std::optional<std::string> find_on_path(const std::string& name);
+
 // The names in a folder that are numbers, as pids and tids are in /proc.
 std::vector<int> numbered_entries(const std::string& folder);
 

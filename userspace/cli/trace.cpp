@@ -5,6 +5,7 @@
 #include <csignal>
 #include <cstdlib>
 
+#include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/tracer_flags.h"
@@ -114,10 +115,19 @@ int wait_for_command(int pid, const Signals& signals, std::optional<Signals::Rec
   }
 }
 
+void expose_small_objects(const std::string& program) {
+  if (std::getenv("PYTHONMALLOC") || !needs_malloc_for_small_objects(find_on_path(program).value_or(""))) return;
+  setenv("PYTHONMALLOC", "malloc", 0);
+  log_line("running " + program + " with PYTHONMALLOC=malloc, as its own allocator cannot be probed");
+}
+
 Result<int> trace(TraceOptions& options) {
   for (const std::string& path : options.outputs) LB_TRY(check_output(path));
   std::optional<Command> command;
-  if (!options.command.empty()) command = LB_TRY(Command::prepare(options.command));
+  if (!options.command.empty()) {
+    if (options.tracer.plan.views.has(View::kPython)) expose_small_objects(options.command.front());
+    command = LB_TRY(Command::prepare(options.command));
+  }
   std::signal(SIGPIPE, SIG_IGN);
   std::signal(SIGCHLD, SIG_DFL);
   const Signals signals{SIGINT, SIGTERM};

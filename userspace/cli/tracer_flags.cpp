@@ -27,6 +27,18 @@ Reader container_into(std::vector<std::string>& containers) {
   };
 }
 
+Reader step_into(std::vector<ProbedFunction>& functions) {
+  return [&functions](const std::string& text) -> Status {
+    if (text.empty() || text == "*" || text.find("::") != std::string::npos) {
+      return Error("'" + text + "' is not a function's linker name")
+          .with_hint("give it as nm shows it; a final * stands for any ending");
+    }
+    std::erase_if(functions, [](const ProbedFunction& function) { return function.probe.operation == LB_OP_STEP; });
+    functions.push_back(step_function(text));
+    return {};
+  };
+}
+
 Reader pool_function_into(std::vector<ProbedFunction>& functions) {
   return [&functions](const std::string& text) -> Status {
     if (functions.size() >= kMaxFunctions) return Error("there are too many functions");
@@ -59,7 +71,9 @@ FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked) {
           {{"--view", "VIEW,..", "Only these: heap, mapped, resident, python, tensor, device, pinned, pool",
             each(view_into([&](View view) { asked.push_back(view); }))},
            {"--allocator", "SPEC", "A function of your own allocator, as 'libpool.so:pool_alloc(_,size)'",
-            pool_function_into(plan.functions)}}};
+            pool_function_into(plan.functions)},
+           {"--step", "SYMBOL", "Count calls of this function as steps (default: PyTorch's backward pass)",
+            step_into(plan.functions)}}};
 }
 
 FlagGroup kernel_flags(KernelOptions& options) {

@@ -15,6 +15,6 @@ FlagGroup kernel_flags(KernelOptions& options);
 Status choose_views(PlanOptions& plan, const std::vector<View>& asked, ViewSet defaults);
 Status check_targets(const TracerOptions& options, bool has_command);
 
-inline constexpr ViewSet kTraceViews{View::kHeap, View::kMapped};
+inline constexpr ViewSet kTraceViews{View::kHeap, View::kMapped, View::kTensor, View::kDevice, View::kPinned};
 
 }  // namespace livebytes

@@ -98,6 +98,7 @@ Status Programs::configure(const KernelOptions& options) {
                .shard_mask = shards - 1,
                .max_sites = options.max_stacks + kSpareSites,
                .page_size = static_cast<__u32>(getpagesize()),
+               .views = options.views.bits(),
                .report_candidates = options.report_candidates};
   skeleton_->rodata->settings = settings_;
 

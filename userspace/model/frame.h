@@ -9,9 +9,10 @@
 namespace livebytes {
 
 struct Module {
-  std::string name;      // "libc.so.6"
-  std::string path;      // as the target sees it
-  std::string build_id;  // hex, or empty
+  std::string name;          // "libc.so.6"
+  std::string path;          // as the target sees it
+  std::string build_id;      // hex, or empty
+  bool interpreter = false;  // it holds CPython
 };
 
 enum class FrameKind : std::uint8_t { kNative, kPython };

@@ -51,6 +51,8 @@ struct Process {
   // Estimated CPU time that probes added over the last interval, as a share of the rest: 0.05 is 5% slower.
   double slowdown = 0;
 
+  std::uint64_t steps = 0;  // calls of the function that marks a step
+
   std::vector<Warning> warnings;
 };
 
@@ -63,18 +65,37 @@ struct Stack {
   std::uint64_t allocated_bytes = 0;  // since the process was first seen; never falls
   std::uint64_t allocated_count = 0;
   std::optional<Duration> age;  // of the oldest live block, where that was measured
-  bool estimated = false;       // scaled up from samples
-  bool complete = true;         // the frames reach the thread's first one
+  std::string device;           // "cuda:0", or "0" where the view tells no type; empty for host memory or if unknown
+  std::optional<double> bytes_per_step;  // its growth over the last interval in which its process took steps
+  bool estimated = false;                // scaled up from samples
+  bool complete = true;                  // the frames reach the thread's first one
   // Never null. Empty for the one stack of a view that collects blocks whose own stack was lost.
   std::shared_ptr<const Frames> frames;
+};
+
+// Where and when one part of a finding happened.
+struct Occurrence {
+  Frames frames;
+  std::optional<int> tid;
+  std::optional<Duration> time;  // from the start of the trace
+};
+
+struct RuntimeCall {
+  std::string function;
+  std::int64_t code = 0;
+  Duration time{};
 };
 
 struct Finding {
   std::string kind;
   ProcessId process{};
-  std::string message;
+  std::string message;  // a whole sentence, which stands without the other fields
   std::optional<std::int64_t> code;
-  std::map<std::string, Frames> stacks;  // "at", "allocated", "freed"
+  std::string code_name;
+  std::uint64_t count = 1;  // times that the same happened at the same stack
+  bool first = false;       // the first of its process's runtime errors, of which later ones are often echoes
+  std::map<std::string, Occurrence> stacks;  // "at", "allocated", "freed"
+  std::vector<RuntimeCall> recent_calls;     // of the thread, before it; oldest first
 };
 
 struct Lost {

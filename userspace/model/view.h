@@ -42,6 +42,7 @@ class ViewSet {
   constexpr void remove(View view) { bits_ &= ~bit(view); }
   [[nodiscard]] constexpr bool has(View view) const { return (bits_ & bit(view)) != 0; }
   [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
+  [[nodiscard]] constexpr unsigned bits() const { return bits_; }
   [[nodiscard]] std::vector<View> list() const;
 
  private:

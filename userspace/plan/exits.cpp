@@ -30,6 +30,34 @@ std::optional<ExitFinder::Range> ExitFinder::function_at(std::uint64_t address) 
   return *std::prev(after);
 }
 
+std::vector<Instruction> ExitFinder::code_of(Range range) const {
+  return decode(file_.read_memory(range.start, std::min(range.end - range.start, kMaxCodeBytes)), range.start,
+                file_.cpu());
+}
+
+std::vector<CodeRange> ExitFinder::parts_of(CodeRange function) {
+  constexpr std::size_t kMaxParts = 8;
+  std::vector<CodeRange> parts{function};
+  for (const Instruction& instruction : code_of(function)) {
+    // An unconditional jump may be a tail call.
+    if (instruction.flow != Flow::kBranch || !instruction.target) continue;
+    const auto part = function_at(*instruction.target);
+    const auto is_known = [&](const CodeRange& known) { return known.start == part->start; };
+    if (part && parts.size() < kMaxParts && std::none_of(parts.begin(), parts.end(), is_known)) parts.push_back(*part);
+  }
+  return parts;
+}
+
+bool ExitFinder::calls(CodeRange function, std::uint64_t callee) {
+  for (const CodeRange& part : parts_of(function)) {
+    for (const Instruction& instruction : code_of(part)) {
+      if (instruction.flow != Flow::kCall) continue;
+      if (const auto code = follow(instruction).code; code && code->start == callee) return true;
+    }
+  }
+  return false;
+}
+
 ExitFinder::Destination ExitFinder::follow(const Instruction& jump) {
   std::optional<std::uint64_t> target = jump.target;
   const auto slot = target ? stub_slot(file_.read_memory(*target, kStubBytes), *target, file_.cpu()) : jump.slot;
@@ -58,7 +86,7 @@ Result<std::map<std::uint64_t, FunctionExit>> ExitFinder::exits_of(std::uint64_t
     const std::uint64_t length = range.end - range.start;
     if (length > kMaxCodeBytes || (total += length) > kMaxCodeBytes) return Error("it has too much code");
     // Whole functions, from their first byte: a probe in the middle of an instruction would corrupt it.
-    const auto code = decode(file_.read_memory(range.start, length), range.start, file_.cpu());
+    const auto code = code_of(range);
     if (code.empty() || code.back().address + code.back().size != range.end) return Error("its code cannot be decoded");
     for (const Instruction& instruction : code) {
       if (instruction.flow == Flow::kReturn) exits[instruction.address] = {LB_OP_RETURN, instruction.emulated};

@@ -10,6 +10,11 @@
 
 namespace livebytes {
 
+struct CodeRange {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+};
+
 struct FunctionExit {
   lb_operation operation = LB_OP_RETURN;
   bool emulated = false;
@@ -23,11 +28,14 @@ class ExitFinder {
   // By address. Follows tail calls within the file.
   Result<std::map<std::uint64_t, FunctionExit>> exits_of(std::uint64_t address, std::uint64_t size);
 
+  // The function, and the cold parts that the compiler split from it.
+  std::vector<CodeRange> parts_of(CodeRange function);
+  // Whether any part of the function calls `callee`, directly or through the PLT.
+  bool calls(CodeRange function, std::uint64_t callee);
+
  private:
-  struct Range {
-    std::uint64_t start;
-    std::uint64_t end;
-  };
+  using Range = CodeRange;
+  [[nodiscard]] std::vector<Instruction> code_of(Range range) const;
   // Where a jump out of a function leads: to more code of this file, or else to an exit of some kind.
   struct Destination {
     std::optional<Range> code;

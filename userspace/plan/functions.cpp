@@ -2,35 +2,12 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "plan/probe_shapes.h"
 
 namespace livebytes {
 namespace {
 
-constexpr __u8 kNone = LB_NO_ARGUMENT;
-
-constexpr lb_probe allocates(__u8 size, __u8 count = kNone) {
-  return {LB_OP_ALLOCATE, LB_VIEW_HEAP, 0, size, count, kNone};
-}
-constexpr lb_probe allocates_through(__u8 pointer, __u8 size) {
-  return {LB_OP_ALLOCATE, LB_VIEW_HEAP, LB_PROBE_OUT_POINTER, size, kNone, pointer};
-}
-constexpr lb_probe reallocates(__u8 pointer, __u8 size, __u8 count = kNone) {
-  return {LB_OP_REALLOCATE, LB_VIEW_HEAP, 0, size, count, pointer};
-}
-constexpr lb_probe resizes(__u8 pointer, __u8 size) { return {LB_OP_RESIZE, LB_VIEW_HEAP, 0, size, kNone, pointer}; }
-constexpr lb_probe frees(__u8 pointer) { return {LB_OP_FREE, LB_VIEW_HEAP, 0, kNone, kNone, pointer}; }
-
-constexpr lb_probe with(__u8 flags, lb_probe probe) {
-  probe.flags |= flags;
-  return probe;
-}
-constexpr lb_probe leaf(lb_probe probe) { return with(LB_PROBE_LEAF, probe); }
-constexpr lb_probe throwing(lb_probe probe) { return with(LB_PROBE_EXITS, probe); }
-
-struct Row {
-  const char* symbol;
-  lb_probe probe;
-};
+using namespace shapes;
 
 constexpr Row kStandard[] = {
     {"malloc", allocates(0)},
@@ -138,7 +115,7 @@ class Table {
 }  // namespace
 
 std::vector<ProbedFunction> known_functions() {
-  Table table;
+  Table table{runtime_functions()};
   table.add("", kLeaves, "malloc_info");
   for (const std::string prefix : {"", "je_", "_rjem_"}) {
     table.add(prefix, kLeaves, prefix + "mallctl");

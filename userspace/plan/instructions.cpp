@@ -72,7 +72,8 @@ Instruction describe_x86(csh decoder, const cs_insn& decoded) {
   } else if (instruction.flow != Flow::kReturn && detail.op_count == 1 && detail.operands[0].type == X86_OP_IMM) {
     instruction.target = detail.operands[0].imm;
     instruction.emulated = is_emulated_x86(decoded);
-  } else if (id == X86_INS_JMP && detail.operands[0].type == X86_OP_MEM && detail.operands[0].mem.base == X86_REG_RIP) {
+  } else if (instruction.flow != Flow::kReturn && detail.operands[0].type == X86_OP_MEM &&
+             detail.operands[0].mem.base == X86_REG_RIP) {
     instruction.slot = decoded.address + decoded.size + detail.operands[0].mem.disp;
   }
   return instruction;

@@ -28,11 +28,11 @@ class Planner {
 
   ProbePlan plan() {
     find_symbols();
+    plan_.has_python = defines("PyEval_EvalFrameEx");
     for (const auto& [address, chosen] : choose_functions()) add_function(address, chosen);
     for (const auto& [address, planned] : probes_) plan_.probes.push_back(planned);
-    std::stable_partition(plan_.probes.begin(), plan_.probes.end(), [](const PlannedProbe& planned) {
-      return planned.probe.operation == LB_OP_FREE || lb_is_exit(&planned.probe);
-    });
+    std::stable_partition(plan_.probes.begin(), plan_.probes.end(),
+                          [](const PlannedProbe& planned) { return !lb_has_result(&planned.probe); });
     if (options_.views.has(View::kHeap) && !plan_.views.has(View::kHeap) && !is_python()) {
       if (const auto hidden = find_hidden_allocator(binary_.file)) {
         plan_.skipped.push_back(
@@ -52,14 +52,31 @@ class Planner {
   [[nodiscard]] bool defines(std::string_view name) const { return symbols_.at(name).address != 0; }
   [[nodiscard]] bool is_python() const { return defines("_PyRuntime"); }
 
+  // Under PYTHONMALLOC=malloc, the heap's probes feed the python view.
+  [[nodiscard]] ViewSet fed_views() const {
+    ViewSet views = options_.views;
+    if (views.has(View::kPython)) views.add(View::kHeap);
+    return views;
+  }
+
   void find_symbols() {
     symbols_["_PyRuntime"];
+    symbols_["PyEval_EvalFrameEx"];
+    std::vector<std::string_view> patterns;
     for (const ProbedFunction& function : options_.functions) {
       symbols_[function.symbol];
+      if (function.symbol.ends_with('*')) patterns.push_back(function.symbol);
       if (!function.marker.empty()) symbols_[function.marker];
     }
     const auto note = [&](const Symbol& symbol) {
-      const auto wanted = symbols_.find(symbol.name);
+      auto wanted = symbols_.find(symbol.name);
+      for (const std::string_view pattern : patterns) {
+        // A dot starts the name of a part or a copy that the compiler made.
+        if (symbol.name.starts_with(pattern.substr(0, pattern.size() - 1)) &&
+            symbol.name.find('.') == std::string_view::npos) {
+          wanted = symbols_.find(pattern);
+        }
+      }
       if (wanted == symbols_.end() || (!symbol.function && symbol.name != "_PyRuntime")) return;
       if (wanted->second.address == 0 || symbol.global) wanted->second = {symbol.address, symbol.size};
     };
@@ -74,7 +91,7 @@ class Planner {
   [[nodiscard]] bool applies(const ProbedFunction& function) const {
     // CPython's own copy of mimalloc is inlined into its callers, so its frees could not be seen.
     const bool inlined = is_python() && (function.symbol.starts_with("mi_") || function.marker == "mi_malloc");
-    return options_.views.has(static_cast<View>(function.probe.view)) && defines(function.symbol) && !inlined &&
+    return is_wanted(probe_group(function.probe), fed_views()) && defines(function.symbol) && !inlined &&
            (function.marker.empty() || defines(function.marker)) &&
            base_name(binary_.path).starts_with(function.library);
   }
@@ -96,11 +113,14 @@ class Planner {
 
   void add_function(std::uint64_t address, Chosen chosen) {
     lb_probe& probe = chosen.probe;
-    const bool has_result = probe.operation != LB_OP_FREE;
+    const bool has_result = lb_has_result(&probe);
     if (has_result && !options_.return_probes) probe.flags |= LB_PROBE_EXITS;
     const auto code = binary_.file.read_memory(address, std::min(chosen.size, kMaxFunctionBytes));
+    // The runtimes' calls also read arguments by position.
     const std::uint8_t arguments =
-        1U << probe.size_argument | 1U << probe.count_argument | 1U << probe.pointer_argument;
+        probe.operation >= LB_OP_ACQUIRE
+            ? UINT8_MAX
+            : 1U << probe.size_argument | 1U << probe.count_argument | 1U << probe.pointer_argument;
     const Placement entry = place_entry_probe(code, address, binary_.file.cpu(), arguments);
     if (probe.flags & LB_PROBE_EXITS) {
       if (const Status added = add_exits(address, chosen); !added) {
@@ -114,7 +134,7 @@ class Planner {
     // An entry takes the place of an exit at the same instruction.
     probes_.erase(entry.address);
     add_probe(entry.address, entry.emulated, probe, has_result && !(probe.flags & LB_PROBE_EXITS));
-    plan_.views.add(static_cast<View>(probe.view));
+    if (const auto group = probe_group(probe)) plan_.views.add(*group);
   }
 
   Status add_exits(std::uint64_t address, const Chosen& chosen) {
@@ -127,7 +147,8 @@ class Planner {
       });
     }
     for (const auto& [place, exit] : LB_TRY(exit_finder_->exits_of(address, chosen.size))) {
-      add_probe(place, exit.emulated, {.operation = static_cast<__u8>(exit.operation), .view = chosen.probe.view},
+      add_probe(place, exit.emulated,
+                {.operation = static_cast<__u8>(exit.operation), .view = static_cast<__u8>(*probe_group(chosen.probe))},
                 false);
     }
     return {};
@@ -151,6 +172,15 @@ class Planner {
 }  // namespace
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) { return Planner(binary, options).plan(); }
+
+std::optional<View> probe_group(const lb_probe& probe) {
+  if (probe.operation == LB_OP_STEP) return std::nullopt;
+  return probe.view == LB_VIEW_PINNED ? View::kDevice : static_cast<View>(probe.view);
+}
+
+bool is_wanted(std::optional<View> group, ViewSet views) {
+  return !group || views.has(*group) || (*group == View::kDevice && views.has(View::kPinned));
+}
 
 std::vector<Warning> missing_probe_warnings(ViewSet wanted, ViewSet probed) {
   std::vector<Warning> warnings;

@@ -22,6 +22,7 @@ struct ProbePlan {
   std::vector<PlannedProbe> probes;
   std::vector<Warning> skipped;
   ViewSet views;  // those that its probes feed
+  bool has_python = false;
 };
 
 struct PlanOptions {
@@ -31,6 +32,10 @@ struct PlanOptions {
 };
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options);
+
+// The view whose probes this one comes and goes with; none if it counts steps. The runtimes' views share theirs.
+std::optional<View> probe_group(const lb_probe& probe);
+bool is_wanted(std::optional<View> group, ViewSet views);
 
 // What to tell of a process whose binaries, between them, feed only the `probed` views.
 std::vector<Warning> missing_probe_warnings(ViewSet wanted, ViewSet probed);

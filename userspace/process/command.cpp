@@ -8,31 +8,21 @@
 #include <cerrno>
 #include <cstdlib>
 
-#include "base/numbers.h"
+#include "base/files.h"
 
 namespace livebytes {
 namespace {
 
 constexpr int kCannotRunStatus = 127;
 
-// 0 if the file can be run, else an errno value.
-int check_runnable(const std::string& path) {
+Status check_runnable(const std::string& name) {
+  const auto path = find_on_path(name);
+  if (!path)
+    return Error("cannot run " + name + ": command not found").with_hint("give its full path, as sudo may change PATH");
   struct stat status {};
-  if (stat(path.c_str(), &status) != 0 || access(path.c_str(), X_OK) != 0) return errno;
-  return S_ISDIR(status.st_mode) ? EISDIR : 0;
-}
-
-Status find_program(const std::string& name) {
-  if (name.find('/') != std::string::npos) {
-    const int error = check_runnable(name);
-    return error == 0 ? Status() : Error::from_errno(error, "run " + name);
-  }
-  const char* variable = std::getenv("PATH");
-  for (std::string_view folders = variable ? variable : "/bin:/usr/bin"; !folders.empty();) {
-    const std::string_view folder = take_field(folders, ':');
-    if (check_runnable(std::string(folder.empty() ? "." : folder).append("/").append(name)) == 0) return {};
-  }
-  return Error("cannot run " + name + ": command not found").with_hint("give its full path, as sudo may change PATH");
+  if (stat(path->c_str(), &status) != 0 || access(path->c_str(), X_OK) != 0)
+    return Error::from_errno(errno, "run " + name);
+  return S_ISDIR(status.st_mode) ? Error::from_errno(EISDIR, "run " + name) : Status();
 }
 
 [[noreturn]] void run_when_released(int channel, std::vector<std::string> arguments) {
@@ -52,7 +42,7 @@ Status find_program(const std::string& name) {
 }  // namespace
 
 Result<Command> Command::prepare(const std::vector<std::string>& arguments) {
-  LB_TRY(find_program(arguments.front()));
+  LB_TRY(check_runnable(arguments.front()));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return Error::from_errno(errno, "start " + arguments.front());

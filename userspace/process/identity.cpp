@@ -21,6 +21,15 @@ constexpr std::size_t kMaxEnvironmentBytes = 8 << 20;
 constexpr std::array<std::string_view, 5> kRankVariables{"RANK", "RANK_ID", "OMPI_COMM_WORLD_RANK", "PMI_RANK",
                                                          "SLURM_PROCID"};
 
+template <typename Examine>
+auto examine_environment(int id, Examine examine) {
+  auto read = read_file(proc_path(id, "environ"), kMaxEnvironmentBytes);
+  std::string text = read ? read.take() : "";
+  const auto answer = examine(text);
+  explicit_bzero(text.data(), text.size());
+  return answer;
+}
+
 // The folders of every path, outermost first.
 std::vector<std::string_view> folders_of(std::string_view cgroups) {
   std::vector<std::string_view> folders;
@@ -88,12 +97,15 @@ std::string read_cgroups(int id) {
   return text ? text.take() : "";
 }
 
-std::optional<int> read_rank(int id) {
-  auto text = read_file(proc_path(id, "environ"), kMaxEnvironmentBytes);
-  if (!text) return std::nullopt;
-  const std::optional<int> rank = parse_rank(*text);
-  explicit_bzero(text->data(), text->size());
-  return rank;
+std::optional<int> read_rank(int id) { return examine_environment(id, parse_rank); }
+
+bool has_variable(int id, std::string_view start) {
+  return examine_environment(id, [&](std::string_view environment) {
+    while (!environment.empty()) {
+      if (take_field(environment, '\0').starts_with(start)) return true;
+    }
+    return false;
+  });
 }
 
 }  // namespace livebytes

@@ -9,10 +9,10 @@
 
 namespace livebytes {
 
-Symbolizer::Symbolizer(std::shared_ptr<const Binary> binary)
+Symbolizer::Symbolizer(std::shared_ptr<const Binary> binary, bool is_interpreter)
     : binary_(std::move(binary)),
       module_(std::make_shared<Module>(
-          Module{std::string(base_name(binary_->path)), binary_->path, binary_->file.build_id()})) {}
+          Module{std::string(base_name(binary_->path)), binary_->path, binary_->file.build_id(), is_interpreter})) {}
 
 void Symbolizer::load() {
   loaded_ = true;

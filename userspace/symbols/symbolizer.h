@@ -12,7 +12,7 @@ namespace livebytes {
 
 class Symbolizer {
  public:
-  explicit Symbolizer(std::shared_ptr<const Binary> binary);
+  Symbolizer(std::shared_ptr<const Binary> binary, bool is_interpreter);
 
   // At least one frame; more where functions were inlined.
   const Frames& frames_at(std::uint64_t address);

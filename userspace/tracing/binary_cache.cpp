@@ -14,6 +14,18 @@ namespace {
 constexpr Duration kKeepUnused = std::chrono::seconds(3);
 constexpr std::uint64_t kLargeBinaryBytes = 64 << 20;
 
+void load_interpreter(LoadedBinary& loaded) {
+  auto interpreter = find_interpreter(*loaded.binary);
+  if (!interpreter) {
+    loaded.warnings.push_back({"stacks have no Python frames, as " + loaded.binary->path +
+                                   " cannot be read: " + interpreter.error().message(),
+                               "use a standard build of CPython 3.7 or later"});
+  } else if (*interpreter) {
+    loaded.interpreter = std::make_shared<Interpreter>(std::move(**interpreter));
+    if (loaded.interpreter->caveat) loaded.warnings.push_back(*loaded.interpreter->caveat);
+  }
+}
+
 }  // namespace
 
 BinaryCache::BinaryCache(CodeStore& code, PlanOptions options) : code_(code), options_(std::move(options)) {
@@ -45,7 +57,8 @@ Result<std::shared_ptr<const LoadedBinary>> BinaryCache::load(int tid, const Map
     loaded->warnings.push_back({mapping.path + " has damaged section headers, so its functions may be missed",
                                 "replace it with a sound copy"});
   }
-  loaded->symbolizer = std::make_shared<Symbolizer>(loaded->binary);
+  loaded->symbolizer = std::make_shared<Symbolizer>(loaded->binary, loaded->plan.has_python);
+  if (loaded->plan.has_python) load_interpreter(*loaded);
   load_table(*loaded);
   return files_.emplace(key, Entry{loaded, monotonic_now()}).first->second.loaded;
 }

@@ -8,6 +8,7 @@
 #include "kernel/code_store.h"
 #include "plan/probe_plan.h"
 #include "process/procfs.h"
+#include "python/interpreter.h"
 #include "symbols/symbolizer.h"
 
 namespace livebytes {
@@ -18,6 +19,7 @@ struct LoadedBinary {
   ProbePlan plan;
   std::shared_ptr<const StoredTable> table;
   std::shared_ptr<Symbolizer> symbolizer;
+  std::shared_ptr<const Interpreter> interpreter;  // null unless it holds a CPython that can be read
   std::vector<Warning> warnings;
 };
 

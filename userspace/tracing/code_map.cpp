@@ -45,7 +45,7 @@ Result<CodeMap::Changes> CodeMap::refresh(int tid, BinaryCache& binaries) {
     Range& range = ranges_[mapping.start];
     range.mapping = std::move(mapping);
     const Status added = add(range, tid, binaries);
-    if (range.loaded) changes.added.push_back(range.loaded);
+    if (range.loaded) changes.added.push_back({range.loaded, range.bias, range.mapping.start, range.mapping.end});
     if (!added && !range.mapping.path.starts_with("/memfd:")) {
       changes.warnings.push_back(
           {"cannot use " + range.mapping.path + ": " + added.error().message(), added.error().hint()});

@@ -15,8 +15,14 @@ class CodeMap {
   CodeMap& operator=(const CodeMap&) = delete;
   ~CodeMap();
 
+  struct Added {
+    std::shared_ptr<const LoadedBinary> loaded;
+    std::uint64_t bias;
+    std::uint64_t start;
+    std::uint64_t end;
+  };
   struct Changes {
-    std::vector<std::shared_ptr<const LoadedBinary>> added;
+    std::vector<Added> added;
     std::vector<Warning> warnings;
   };
   Result<Changes> refresh(int tid, BinaryCache& binaries);

@@ -46,6 +46,7 @@ void Target::refresh() {
   // A process that has ended is told apart by its exit, which follows.
   if (!updated && find_live_thread(pid())) warn({updated.error().message(), updated.error().hint()});
   if (updated && !std::exchange(tables_open_, true)) {
+    open_table(std::nullopt);
     for (const View view : context_.options.views.list()) open_table(view);
     identify();
   }
@@ -62,22 +63,44 @@ Status Target::update_code() {
   store_shared<__u32>(context_.kernel.processes[slot_].anchor_tid, live_thread());
   auto changes = code_.refresh(live_thread(), context_.binaries);
   if (!changes) return changes.error().with_hint("tracing another user's process needs CAP_SYS_PTRACE");
-  for (const auto& loaded : changes->added) add_binary(loaded);
+  for (const CodeMap::Added& code : changes->added) add_binary(code);
+  if (!changes->added.empty()) {
+    for (const auto& loaded : binaries_) attach(loaded);
+  }
   if (!changes->warnings.empty() && !find_live_thread(pid())) return Error("it has ended");
   for (Warning& warning : changes->warnings) warn(std::move(warning));
   return {};
 }
 
-void Target::add_binary(const std::shared_ptr<const LoadedBinary>& loaded) {
-  if (!binaries_.insert(loaded).second) return;
-  context_.updates.post(ModuleMapped{process_.id, loaded->module, loaded->symbolizer});
-  for (const Warning& warning : loaded->warnings) warn(warning);
-  if (loaded->plan.probes.empty()) return;
-  if (const Status attached = attachment_->attach(loaded); !attached) {
+void Target::add_binary(const CodeMap::Added& code) {
+  const LoadedBinary& loaded = *code.loaded;
+  if (!binaries_.insert(code.loaded).second) return;
+  context_.updates.post(ModuleMapped{process_.id, loaded.module, loaded.symbolizer, loaded.interpreter});
+  for (const Warning& warning : loaded.warnings) warn(warning);
+  if (!loaded.interpreter || python_) return;
+  python_.emplace(code, live_thread(), process_.id, context_.kernel.processes[slot_].python);
+  if (const auto caveat = python_->small_object_caveat(); caveat && context_.options.views.has(View::kPython)) {
+    warn(*caveat);
+    context_.updates.post(ViewInexact{process_.id, View::kPython});
+  }
+}
+
+ViewSet Target::probe_views() const {
+  ViewSet views = context_.options.views;
+  if (views.has(View::kPython) && python_ && python_->uses_malloc()) {
+    views.remove(View::kPython);
+    views.add(View::kHeap);
+  }
+  return views;
+}
+
+void Target::attach(const std::shared_ptr<const LoadedBinary>& loaded) {
+  if (const Status attached = attachment_->attach(loaded, probe_views()); !attached) {
     if (attached.error().code() == ESRCH) return;
     return warn({loaded->binary->path + " is not traced: " + attached.error().message(), attached.error().hint()});
   }
-  if (ran_ahead_ && (probed_views_.empty() || process_.seen_from_start)) {
+  const bool adds_view = (loaded->plan.views.bits() & ~probed_views_.bits()) != 0;
+  if (adds_view && ran_ahead_ && (probed_views_.empty() || process_.seen_from_start)) {
     process_.seen_since = monotonic_now() - context_.started;
     process_.seen_from_start = false;
   }
@@ -98,14 +121,14 @@ void Target::look_for_perf_map() {
   if (file) context_.updates.post(PerfMapFound{process_.id, file.take()});
 }
 
-void Target::open_table(View view) {
+void Target::open_table(std::optional<View> view) {
   const auto unknown_site = context_.kernel.sites.take_spare();
   if (!unknown_site) return warn({"it is not traced, as too many processes are", "trace fewer processes at once"});
   // The other views see few enough calls to count them all.
   const bool sampled = view == View::kHeap || view == View::kPython || view == View::kPool;
   const lb_table table{++context_.last_table_id, *unknown_site, sampled ? context_.options.sample_bytes : 0};
   context_.updates.post(TableOpened{process_.id, view, table});
-  lb_table& shared = context_.kernel.processes[slot_].tables[static_cast<int>(view)];
+  lb_table& shared = context_.kernel.processes[slot_].tables[view ? static_cast<int>(*view) : LB_TABLE_NOTES];
   shared.unknown_site = table.unknown_site;
   shared.period = table.period;
   store_shared(shared.id, table.id);
@@ -123,6 +146,11 @@ void Target::add_site(const lb_site_event& event, std::span<const __u64> frames)
     look_for_perf_map();
   }
   context_.updates.post(std::move(site));
+}
+
+void Target::add_code_part(const lb_code_event& event, Bytes object) {
+  auto code = python_ ? python_->add_part(event, object, live_thread()) : std::nullopt;
+  if (code) context_.updates.post(CodeFound{process_.id, event.code, std::move(*code)});
 }
 
 void Target::replace_anchor(bool ended) {
@@ -194,6 +222,7 @@ void Target::warn(Warning warning) {
 }
 
 void Target::publish() {
+  process_.steps = load_shared(context_.kernel.processes[slot_].steps);
   Process process = process_;
   const bool settled =
       process.exit ? held_ || process.warnings.empty() : monotonic_now() - first_reading_.time > kStartingUp;

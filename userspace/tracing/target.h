@@ -8,6 +8,7 @@
 #include "tracing/attachment.h"
 #include "tracing/code_map.h"
 #include "tracing/cost_meter.h"
+#include "tracing/python_reader.h"
 
 namespace livebytes {
 
@@ -54,6 +55,7 @@ class Target {
   // Brings tables and probes up to date with the process's code.
   void refresh();
   void add_site(const lb_site_event& event, std::span<const __u64> frames);
+  void add_code_part(const lb_code_event& event, Bytes object);
   // `ended` tells whether the anchor thread is gone already, rather than about to go.
   void replace_anchor(bool ended);
 
@@ -68,8 +70,10 @@ class Target {
  private:
   [[nodiscard]] int live_thread() const { return attachment_ ? attachment_->anchor().tid : pid(); }
   Status update_code();
-  void add_binary(const std::shared_ptr<const LoadedBinary>& loaded);
-  void open_table(View view);
+  void add_binary(const CodeMap::Added& code);
+  void attach(const std::shared_ptr<const LoadedBinary>& loaded);
+  [[nodiscard]] ViewSet probe_views() const;
+  void open_table(std::optional<View> view);
   void identify();
   void look_for_perf_map();
   void warn(Warning warning);
@@ -85,6 +89,7 @@ class Target {
   std::unique_ptr<Attachment> attachment_;
   // Also those since unloaded, whose module numbers its stacks still use.
   std::set<std::shared_ptr<const LoadedBinary>> binaries_;
+  std::optional<PythonReader> python_;
   bool stale_ = true;
   bool ran_ahead_;  // it may have run code that has no probes yet
   bool tables_open_ = false;

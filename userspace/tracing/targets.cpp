@@ -81,9 +81,25 @@ void Targets::settle() {
   }
 }
 
+template <typename Event>
+void Targets::pass_on(Bytes bytes) {
+  auto event = std::make_unique<Event>(ByteReader(bytes).read<Event>());
+  if (const Target* target = in_slot(event->slot))
+    context_.updates.post(EventOf<Event>{target->process().id, std::move(event)});
+}
+
+void Targets::handle_code(Bytes event) {
+  ByteReader reader(event);
+  const auto part = reader.read<lb_code_event>();
+  if (Target* target = in_slot(part.slot)) target->add_code_part(part, reader.rest());
+}
+
 void Targets::handle(Bytes event) {
   const auto kind = ByteReader(event).read<std::uint32_t>();
   if (kind == LB_EVENT_SITE) return handle_site(event);
+  if (kind == LB_EVENT_CODE) return handle_code(event);
+  if (kind == LB_EVENT_HANDLE) return pass_on<lb_handle_event>(event);
+  if (kind == LB_EVENT_FINDING) return pass_on<lb_finding_event>(event);
   if (kind == LB_EVENT_MAPPING) return context_.updates.post(ByteReader(event).read<lb_mapping_event>());
   const auto about_process = ByteReader(event).read<lb_process_event>();
   if (kind == LB_EVENT_CANDIDATE) {

@@ -42,6 +42,9 @@ class Targets {
   [[nodiscard]] Target* in_slot(std::uint32_t slot) const;
   void handle(Bytes event);
   void handle_site(Bytes event);
+  void handle_code(Bytes event);
+  template <typename Event>
+  void pass_on(Bytes bytes);
   void handle_start(const lb_process_event& event);
   void handle_change(const lb_process_event& event);
 

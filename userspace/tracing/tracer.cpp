@@ -20,7 +20,7 @@ Tracer::Tracer(const TracerOptions& options, Signals children, std::unique_ptr<K
     : options_(options),
       children_(std::move(children)),
       kernel_(std::move(kernel)),
-      aggregator_(*kernel_, updates_, options.aggregator) {}
+      aggregator_(*kernel_, updates_, options.aggregator, options_.plan.functions, start_) {}
 
 Tracer::~Tracer() { stop(); }
 

@@ -1,0 +1,59 @@
+// What probes on all kinds of function share: arguments, sampling, and the call that a thread has open.
+#pragma once
+
+#include "probes/blocks.h"
+#include "probes/sites.h"
+
+// What a session program answers at an entry.
+enum return_wish { WANT_RETURN, DECLINE_RETURN };
+
+static __always_inline __u64 argument(const struct thread* thread, __u8 index) {
+  return thread->arguments[index & LB_NO_ARGUMENT];
+}
+
+// Saturates, so that a product that the allocator refuses is never taken for a small or an empty block.
+static __always_inline __u64 multiply(__u64 left, __u64 right) {
+  __u64 limit = right ? ~0ULL / right : ~0ULL;
+  // Without this the compiler would call a 128-bit routine that BPF lacks.
+  barrier_var(limit);
+  return left > limit ? ~0ULL : left * right;
+}
+
+static __always_inline __u64 requested_size(const struct thread* thread, const struct lb_probe* probe) {
+  const __u64 size = argument(thread, probe->size_argument);
+  return probe->count_argument == LB_NO_ARGUMENT ? size : multiply(size, argument(thread, probe->count_argument));
+}
+
+static __always_inline int is_wanted(__u64 size, __u32 period) {
+  if (size < settings.min_size || size > settings.max_size) return 0;
+  return size >= period || ((__u64)bpf_get_prandom_u32() * period >> 32) < (size ? size : 1);
+}
+
+// Notes the caller's frame, from a function's first instruction or from one of its exits.
+static __always_inline void note_caller(struct thread* thread, const struct pt_regs* registers) {
+  thread->frame = (struct walk_registers){.pc = return_address(registers) & settings.address_mask,
+                                          .sp = registers->sp + CALL_PUSHES_BYTES,
+                                          .fp = registers->fp};
+}
+
+static __always_inline int returns_to_caller(const struct thread* thread, const struct call* call) {
+  return thread->frame.sp == call->cfa && thread->frame.pc == call->return_address;
+}
+
+static __always_inline void open_call(const struct thread* thread, struct call* call, enum call_state state) {
+  call->state = state;
+  call->escaped = 0;
+  call->cfa = thread->frame.sp;
+  call->return_address = thread->frame.pc;
+}
+
+static __always_inline int is_nested(const struct thread* thread, const struct call* call, __u32 view) {
+  // With the same caller and no trampoline between, a call takes the place of the one before.
+  return call->state == CALL_AWAITED && !returns_to_caller(thread, call) && is_inside_call(view);
+}
+
+static __always_inline __u64 read_out_pointer(const struct call* call) {
+  __u64 address = 0;
+  if (bpf_probe_read_user(&address, sizeof(address), (void*)call->pointer)) count_loss(LB_LOST_BLOCK_UNREADABLE);
+  return address;
+}

@@ -1,0 +1,244 @@
+// Reads the current thread's own Python frames, with no regard to the GIL: a thread's stack stands still while it
+// traps.
+#pragma once
+
+#include "probes/stacks.h"
+
+#define MAX_PYTHON_THREADS 1024
+#define FIRST_SHIM_OWNER 3
+#define TAG_BITS 3
+// libc keeps a thread's descriptor at its thread pointer on x86-64, and just below it on arm64.
+#define MAX_DESCRIPTOR_BYTES 4096
+
+MAP(LRU_HASH, __u64, __u8, 64 << 10, 0) known_code SEC(".maps");
+
+static __always_inline __u64 read_word(__u64 address) {
+  __u64 value = 0;
+  bpf_probe_read_user(&value, sizeof(value), (void*)address);
+  return value;
+}
+
+static __always_inline const struct lb_python* python_of(const struct scratch* scratch) {
+  const struct lb_process* process = scratch ? process_in(scratch->slot) : 0;
+  return process ? &process->python : 0;
+}
+
+static __always_inline int copy_object(struct python_walk* walk, __u64 address, __u16 size) {
+  return !bpf_probe_read_user(walk->object, size & (LB_PYTHON_OBJECT_BYTES - 1), (void*)address);
+}
+
+static __always_inline __u64 word_at(const struct python_walk* walk, __u16 offset) {
+  return walk->object[offset / 8 & (LB_PYTHON_OBJECT_BYTES / 8 - 1)];
+}
+
+// The low bytes of the result are the field, whatever its size.
+static __always_inline __u64 field_at(const struct python_walk* walk, __u16 offset) {
+  return word_at(walk, offset) >> offset % 8 * 8;
+}
+
+// Whether the walk's thread state is this thread's and runs a frame, which the walk then starts from.
+static __always_inline int try_thread_state(struct python_walk* walk, const struct lb_python* python) {
+  if (walk->thread_pointer - read_word(walk->state + python->layout.thread_id) >= MAX_DESCRIPTOR_BYTES) return 0;
+  walk->frame = walk->cframe = read_word(walk->state + python->layout.thread_frame);
+  if (python->minor == 11 || python->minor == 12) walk->frame = read_word(walk->cframe + python->layout.cframe_frame);
+  return walk->frame != 0;
+}
+
+__noinline int try_next_thread_state(__u32 scratch_index) {
+  struct scratch* scratch = scratch_at(scratch_index);
+  const struct lb_python* python = python_of(scratch);
+  if (!scratch || !python) return WALK_BROKEN;
+  struct python_walk* walk = &scratch->python;
+  if (walk->state) {
+    if (try_thread_state(walk, python)) return WALK_COMPLETE;
+    walk->state = read_word(walk->state + python->layout.thread_next);
+  } else {
+    if (!walk->interpreter) return WALK_BROKEN;
+    walk->state = read_word(walk->interpreter + python->layout.interpreter_threads);
+    walk->interpreter = read_word(walk->interpreter + python->layout.interpreter_next);
+  }
+  return WALK_CONTINUE;
+}
+
+__noinline int find_thread_state(__u32 scratch_index) {
+  for (int tried = 0; tried < MAX_PYTHON_THREADS; tried++) {
+    const int result = try_next_thread_state(scratch_index);
+    if (result != WALK_CONTINUE) return result == WALK_COMPLETE;
+  }
+  return 0;
+}
+
+// The index of the native frame whose part of the stack holds `address`.
+__noinline int native_frame_holding(__u32 scratch_index, __u64 address) {
+  const struct scratch* scratch = scratch_at(scratch_index);
+  if (!scratch) return 0;
+  __u32 index = 0;
+  for (__u32 step = LB_MAX_FRAMES / 2; step; step /= 2) {
+    const __u32 next = (index + step) & (LB_MAX_FRAMES - 1);
+    // With no branch, which would double the verifier's work at each step.
+    const __u64 beyond = ((address - scratch->stack_pointers[next]) | ((__u64)scratch->native_depth - 1 - next)) >> 63;
+    __u64 keep = beyond - 1;
+    barrier_var(keep);
+    index += step & keep;
+  }
+  return (int)index;
+}
+
+// Addresses alone would not do: a code object and its strings can be freed, and others made in the same places.
+static __always_inline __u64 identify_code(const struct python_walk* walk, const struct lb_python_layout* layout,
+                                           __u64 code) {
+  const __u64 file = word_at(walk, layout->code_file);
+  const __u64 name_hash = read_word(word_at(walk, layout->code_name) + layout->object_length + 8);
+  const __u64 file_ending = read_word(file + layout->text_data + read_word(file + layout->object_length) - 8);
+  __u64 id = mix(mix(code, name_hash), file_ending);
+  id = mix(mix(id, word_at(walk, layout->code_lines)), word_at(walk, layout->code_qualified_name));
+  return mix(id, (__u32)field_at(walk, layout->code_first_line)) & (LB_WORD_VALUE_MASK >> LB_POSITION_BITS);
+}
+
+// From 3.11 one native frame runs many Python frames, and keeps a record of them on the C stack.
+static __always_inline void push_anchor(struct scratch* scratch, __u32 scratch_index, __u64 record) {
+  push_frame(&scratch->site, lb_word(LB_WORD_ANCHOR, native_frame_holding(scratch_index, record)));
+}
+
+__noinline int walk_one_python_frame(__u32 scratch_index) {
+  struct scratch* scratch = scratch_at(scratch_index);
+  const struct lb_python* python = python_of(scratch);
+  if (!scratch || !python) return WALK_BROKEN;
+  struct python_walk* walk = &scratch->python;
+  const struct lb_python_layout* layout = &python->layout;
+  const __u64 frame = walk->frame;
+  if (!frame) return WALK_COMPLETE;
+  if (scratch->site.stack.depth - scratch->native_depth + 2 > LB_MAX_PYTHON_FRAMES) return WALK_BROKEN;
+  if (!copy_object(walk, frame, python->frame_bytes)) return WALK_BROKEN;
+  walk->frame = word_at(walk, layout->frame_previous);
+  const __u8 entry = field_at(walk, layout->frame_entry);
+  if (python->minor >= 12 && entry >= FIRST_SHIM_OWNER) {
+    push_anchor(scratch, scratch_index, frame);
+    return WALK_CONTINUE;
+  }
+
+  const __u64 code = word_at(walk, layout->frame_code) & ~(__u64)TAG_BITS;
+  const __u32 copy = field_at(walk, layout->frame_copy);
+  __s64 position = (__s64)field_at(walk, layout->frame_position);
+  if (!copy_object(walk, code, python->code_bytes)) return WALK_BROKEN;
+  if (python->minor < 11) {
+    position = (__s32)position;
+  } else if (layout->frame_copy) {
+    position -= (__s64)read_word(word_at(walk, layout->code_copies) + 8 + 8ULL * copy);
+  } else {
+    position -= (__s64)(code + layout->code_instructions);
+  }
+  if (position < 0 || position >> LB_POSITION_BITS) position = 0;
+  walk->codes[(scratch->site.stack.depth - scratch->native_depth) & (LB_MAX_PYTHON_FRAMES - 1)] = code;
+  push_frame(&scratch->site, lb_word(LB_WORD_PYTHON, identify_code(walk, layout, code) << LB_POSITION_BITS | position));
+
+  if (python->minor == 11 && entry) {
+    push_anchor(scratch, scratch_index, walk->cframe);
+    walk->cframe = read_word(walk->cframe + layout->cframe_previous);
+  }
+  return WALK_CONTINUE;
+}
+
+__noinline int walk_python_frames(__u32 scratch_index) {
+  for (int depth = 0; depth < LB_MAX_PYTHON_FRAMES; depth++) {
+    const int result = walk_one_python_frame(scratch_index);
+    if (result != WALK_CONTINUE) return result;
+  }
+  return WALK_BROKEN;
+}
+
+// Adds the thread's Python frames, if it has any, after its native ones.
+static __always_inline void add_python_frames(struct scratch* scratch, __u32 scratch_index, struct thread* thread,
+                                              const struct lb_python* python) {
+  if (!python->runtime || (scratch->site.stack.complete && !scratch->met_interpreter)) return;
+  struct python_walk* walk = &scratch->python;
+  walk->thread_pointer = thread_pointer(current_task());
+  walk->state = thread->python_state;
+  if (!walk->state || !try_thread_state(walk, python)) {
+    walk->state = 0;
+    walk->interpreter = read_word(python->runtime + python->layout.runtime_interpreters);
+    if (!find_thread_state(scratch_index)) return;
+    thread->python_state = walk->state;
+  }
+  if (walk_python_frames(scratch_index) != WALK_COMPLETE) scratch->site.stack.complete = 0;
+}
+
+#define SEND_OBJECT_OF_UP_TO(limit)                                                          \
+  if (size <= (limit)) {                                                                     \
+    struct lb_code_event* event = bpf_ringbuf_reserve(&events, sizeof(*event) + (limit), 0); \
+    if (!event) return 0;                                                                    \
+    *event = (struct lb_code_event){LB_EVENT_CODE, scratch->slot, id, part, first_line};     \
+    barrier_var(size);                                                                       \
+    if (size <= (limit)) bpf_probe_read_user(event + 1, size, (void*)object);                \
+    bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);                                             \
+    return 1;                                                                                \
+  }
+
+// Sends one of the objects of the code object that the walk holds.
+__noinline int send_code_part(__u32 scratch_index, __u64 id, __u32 part) {
+  const struct scratch* scratch = scratch_at(scratch_index);
+  const struct lb_python* python = python_of(scratch);
+  if (!scratch || !python) return 0;
+  const struct lb_python_layout* layout = &python->layout;
+  const __u32 first_line = field_at(&scratch->python, layout->code_first_line);
+  __u64 object = word_at(&scratch->python, layout->code_lines);
+  if (part == LB_CODE_NAME) object = word_at(&scratch->python, layout->code_qualified_name);
+  if (part == LB_CODE_FILE) object = word_at(&scratch->python, layout->code_file);
+
+  const __u64 length = read_word(object + layout->object_length);
+  __u64 size = layout->bytes_data + length;
+  if (part != LB_CODE_LINES) {
+    // Room for the widest characters, but not beyond the page on which the narrowest would end unless that can be read.
+    size = layout->text_data + 24 + 4 * length;
+    __u8 last = 0;
+    if (bpf_probe_read_user(&last, 1, (void*)(object + size - 1))) {
+      size = ((object + layout->text_data + length) | (WALK_SMALLEST_PAGE - 1)) + 1 - object;
+    }
+  }
+  if (size > 65536) size = 65536;
+  SEND_OBJECT_OF_UP_TO(512)
+  SEND_OBJECT_OF_UP_TO(4096)
+  SEND_OBJECT_OF_UP_TO(65536)
+  return 0;
+}
+
+// Makes sure that userspace knows the code object behind one word of a new stack, while the object surely exists.
+__noinline int announce_code(__u32 scratch_index, __u32 index) {
+  struct scratch* scratch = scratch_at(scratch_index);
+  const struct lb_python* python = python_of(scratch);
+  if (!scratch || !python) return 0;
+  __u64 place = scratch->native_depth + index;
+  barrier_var(place);
+  if (place >= scratch->site.stack.depth || place >= LB_MAX_WORDS) return 1;
+  const __u64 word = scratch->site.stack.frames[place];
+  if (word >> LB_WORD_SHIFT != LB_WORD_PYTHON) return 1;
+  const __u64 id = (word & LB_WORD_VALUE_MASK) >> LB_POSITION_BITS;
+  const __u64 key = mix(id, python->process * HASH_MULTIPLIER);
+  if (bpf_map_lookup_elem(&known_code, &key)) return 1;
+  if (!copy_object(&scratch->python, scratch->python.codes[index & (LB_MAX_PYTHON_FRAMES - 1)], python->code_bytes)) {
+    return 0;
+  }
+  for (__u32 part = LB_CODE_NAME; part <= LB_CODE_LINES; part++) {
+    if (!send_code_part(scratch_index, id, part)) return 0;
+  }
+  const __u8 known = 1;
+  bpf_map_update_elem(&known_code, &key, &known, BPF_ANY);
+  return 1;
+}
+
+__noinline int announce_all_code(__u32 scratch_index) {
+  for (__u32 index = 0; index < LB_MAX_PYTHON_FRAMES; index++) {
+    if (!announce_code(scratch_index, index)) return 0;
+  }
+  return 1;
+}
+
+// An interpreter frees nearly everything as it shuts down, so the tables keep what they held just before.
+static __always_inline int is_shutting_down(struct lb_process* process) {
+  const struct lb_python* python = &process->python;
+  if (!process->frozen && python->runtime && python->is_main_program &&
+      read_word(python->runtime + python->layout.runtime_finalizing)) {
+    process->frozen = 1;
+  }
+  return (int)process->frozen;
+}

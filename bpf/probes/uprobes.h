@@ -1,0 +1,93 @@
+// Sends each hit of a uprobe to the code for its kind of function.
+#pragma once
+
+#include "probes/allocators.h"
+#include "probes/runtimes.h"
+
+MAP(HASH, struct lb_probe_key, __u64, SIZED_AT_LOAD, 0) probe_by_address SEC(".maps");
+
+static __always_inline void note_probe(struct thread* thread, struct pt_regs* registers) {
+  __u64 cookie = 0;
+  if (settings.has_cookies) {
+    cookie = bpf_get_attach_cookie(registers);
+  } else {
+    const struct lb_probe_key key = {registers->pc, thread->slot};
+    const __u64* found = bpf_map_lookup_elem(&probe_by_address, &key);
+    if (found) cookie = *found;
+  }
+  __builtin_memcpy(&thread->probe, &cookie, sizeof(cookie));
+}
+
+// Ends the calls that return to `thread->frame`. After a tail call there are two.
+__noinline int finish_calls(int at_exit_instruction) {
+  struct thread* thread = current_thread();
+  if (!thread) return 0;
+  for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
+    const struct call* call = &thread->calls[view];
+    if (call->state != CALL_AWAITED || call->cfa != thread->frame.sp) continue;
+    // A call with a return probe of its own may have found another's trampoline as its return address.
+    if ((at_exit_instruction || call->probe.flags & LB_PROBE_EXITS) && !returns_to_caller(thread, call)) continue;
+    if (view != LB_VIEW_DEVICE) {
+      finish_allocation(view);
+    } else if (has_runtime_views()) {
+      finish_runtime_call();
+    }
+  }
+  return 0;
+}
+
+static __always_inline void handle_exit_instruction(struct thread* thread, __u64 returned) {
+  struct call* call = call_in(thread, thread->probe.view);
+  if (thread->probe.operation != LB_OP_ESCAPE) {
+    thread->result = thread->probe.operation == LB_OP_RETURN ? returned : thread->arguments[0];
+    finish_calls(1);
+  } else if (call->state == CALL_AWAITED && returns_to_caller(thread, call)) {
+    call->escaped = 1;
+  }
+}
+
+static __always_inline enum return_wish handle_entry(struct pt_regs* registers) {
+  struct thread* thread = current_thread();
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  // The tracer's own measurement of a probe's cost comes here, and it wants the return.
+  if (!process) return WANT_RETURN;
+  note_probe(thread, registers);
+  const struct lb_probe* probe = &thread->probe;
+  const __u8 operation = probe->operation;
+  struct lb_cost* cost = &process->cost[current_shard()];
+  add(&cost->calls, 1);
+  if (probe->flags & LB_PROBE_STEPPED) add(&cost->stepped, 1);
+  if (operation == LB_OP_STEP) add(&process->steps, 1);
+  if (operation == LB_OP_NONE || operation == LB_OP_STEP || is_shutting_down(process)) return DECLINE_RETURN;
+
+  copy_arguments(registers, thread->arguments);
+  note_caller(thread, registers);
+  if (lb_is_exit(probe)) {
+    // Loaded apart, as the verifier refuses one instruction that reads either the context or a map.
+    __u64 returned = registers->REGISTER_RESULT;
+    barrier_var(returned);
+    handle_exit_instruction(thread, returned);
+    return DECLINE_RETURN;
+  }
+  if (operation >= LB_OP_ACQUIRE) return has_runtime_views() ? begin_runtime_call() : DECLINE_RETURN;
+  if (operation == LB_OP_REPORT) {
+    if (has_view(LB_VIEW_TENSOR) && process->tables[LB_VIEW_TENSOR].id) handle_tensor_report();
+    return DECLINE_RETURN;
+  }
+  int wish = handle_allocator_entry(probe->view);
+  if (has_view(LB_VIEW_PYTHON) && probe->view == LB_VIEW_HEAP && process->python.uses_malloc) {
+    wish &= handle_allocator_entry(LB_VIEW_PYTHON);
+  }
+  return wish;
+}
+
+static __always_inline void handle_return(struct pt_regs* registers) {
+  struct thread* thread = current_thread();
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  if (!process) return;
+  add(&process->cost[current_shard()].returns, 1);
+  thread->frame =
+      (struct walk_registers){.pc = registers->pc & settings.address_mask, .sp = registers->sp, .fp = registers->fp};
+  thread->result = registers->REGISTER_RESULT;
+  finish_calls(0);
+}

@@ -1,0 +1,36 @@
+// Recognises CPython in a binary by its symbols, and works out how to read its frames.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "abi/python.h"
+#include "elf/binary.h"
+#include "model/snapshot.h"
+#include "plan/exits.h"
+
+namespace livebytes {
+
+struct Interpreter {
+  int minor = 0;
+  bool free_threaded = false;
+  std::uint64_t runtime = 0;  // the ELF address of _PyRuntime
+  lb_python_layout layout{};
+  // Up to 3.10, the parts of the function of which each call runs one Python frame.
+  std::vector<CodeRange> eval_code;
+  // The compiler inlined pymalloc's entry points, so probes on them miss most calls.
+  bool inlined_allocator = false;
+  std::optional<Warning> caveat;
+
+  // What the probes need, less what depends on the process.
+  [[nodiscard]] lb_python for_kernel() const;
+};
+
+// Unset if the binary holds no CPython. An error if it holds one that cannot be read.
+Result<std::optional<Interpreter>> find_interpreter(const Binary& binary);
+
+// Whether the program at `path`, or the one named by its #! line, is a CPython whose small objects can be seen
+// only with PYTHONMALLOC=malloc.
+bool needs_malloc_for_small_objects(const std::string& path);
+
+}  // namespace livebytes

@@ -1,0 +1,33 @@
+// The CPython of one process: tells the probes how to read it, and gathers the code objects that they copy.
+#pragma once
+
+#include <unordered_map>
+
+#include "python/code_object.h"
+#include "tracing/code_map.h"
+
+namespace livebytes {
+
+class PythonReader {
+ public:
+  PythonReader(const CodeMap::Added& code, int tid, ProcessId process, lb_python& shared);
+
+  // Whether the python view is fed by the heap's probes, as under PYTHONMALLOC=malloc.
+  [[nodiscard]] bool uses_malloc() const { return uses_malloc_; }
+  // Set if the python view cannot be exact.
+  [[nodiscard]] std::optional<Warning> small_object_caveat() const;
+
+  // Takes one part of a code object, and returns the object with its last part.
+  std::optional<CodeObject> add_part(const lb_code_event& event, Bytes object, int tid);
+
+ private:
+  const std::string& source_of(const std::string& file, int tid);
+
+  std::shared_ptr<const Interpreter> interpreter_;
+  bool uses_malloc_;
+  std::unordered_map<std::uint64_t, CodeObject> unfinished_;
+  std::string source_file_;
+  std::string source_;
+};
+
+}  // namespace livebytes
