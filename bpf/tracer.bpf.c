@@ -78,3 +78,19 @@ int on_syscall_exit(struct bpf_raw_tracepoint_args* context) {
   handle_syscall_exit((void*)context->args[0], context->args[1]);
   return 0;
 }
+
+SEC("raw_tp/mm_page_alloc")
+int pages_allocated(struct bpf_raw_tracepoint_args* context) {
+  handle_pages_allocated(context->args[0], context->args[1], context->args[2]);
+  return 0;
+}
+
+SEC("raw_tp/mm_page_free")
+int pages_freed(struct bpf_raw_tracepoint_args* context) {
+  handle_pages_freed(context->args[0], context->args[1]);
+  return 0;
+}
+
+// Attached to nothing: userspace runs it.
+SEC("raw_tp")
+int pages_check(__attribute__((unused)) void* context) { return check_pages(); }

@@ -25,6 +25,7 @@ struct lb_tier_counts {
 struct lb_shared {
   struct lb_tier_counts shards[LB_MAX_SHARDS];
   __u64 lost[LB_LOSS_KINDS];
-  __u32 tiers;       // how many maps of blocks exist
-  __u32 first_open;  // the tier to try first for a new block
+  __u64 registers_offset;  // of a thread's user registers in its kernel stack, learnt from any system call
+  __u32 tiers;             // how many maps of blocks exist
+  __u32 first_open;        // the tier to try first for a new block
 };

@@ -9,6 +9,7 @@
 #define LB_MAX_PROCESSES 8192
 // Live blocks go in a series of ever larger hash maps, so that memory follows need.
 #define LB_MAX_TIERS 8
+#define LB_FINEST_PAGE_SHIFT 4
 // Counts of blocks are fixed-point, as a sample stands for a fractional number of blocks.
 #define LB_COUNT_ONE 256
 
@@ -19,7 +20,7 @@
 struct lb_table {
   __u32 id;            // 0 while the view is off
   __u32 unknown_site;  // takes the blocks whose own stack was lost
-  __u32 period;        // the mean bytes between samples; 0 for exact
+  __u32 period;        // the mean bytes between samples, 0 for exact; for pages, one in 1 << period is sampled
   __u32 unused;
 };
 
@@ -28,6 +29,7 @@ struct lb_cost {
   __u64 stepped;
   __u64 returns;
   __u64 work_ns;
+  __u64 page_ns;
 } __attribute__((aligned(64)));
 
 // A process takes a fresh slot at each fork and exec, so that a slot never describes the wrong program.
@@ -44,6 +46,10 @@ struct lb_process {
   __u32 anchor_tid;  // the thread that the probes are attached through
   __u32 frozen;      // it is ending, so its tables keep what they hold
   __u64 steps;
+  __u64 call_limit;   // a window ends at this many calls in all; 0 for no limit
+  __u32 over_budget;  // it has ended
+  __u32 has_forked;
+  __u32 arena_site;  // takes the resident pages of pymalloc's arenas; or 0
   struct lb_python python;
   struct lb_cost cost[LB_MAX_SHARDS];
 };
@@ -72,6 +78,7 @@ enum lb_loss {
   LB_LOST_BLOCK_TABLE_FULL,
   LB_LOST_BLOCK_UNREADABLE,
   LB_LOST_BLOCK_ESCAPED,
+  LB_LOST_PAGE_TABLE_FULL,
   LB_LOST_THREAD_TABLE_FULL,
   LB_LOST_STACK_TABLE_FULL,
   LB_LOST_STACK_BUFFER_FULL,

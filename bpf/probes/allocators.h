@@ -61,7 +61,7 @@ __noinline int finish_allocation(__u32 view) {
   struct call* call = call_in(thread, view);
   call->state = CALL_NONE;
   // The table may have been closed, and its blocks swept, while the call ran.
-  if (call->table.id != table_of(process, view)->id) return 0;
+  if (call->table.id != table_of(process, view)->id || process->over_budget) return 0;
   const __u64 address = allocated_address(call, thread->result);
   // A reallocation to no bytes may return null for success.
   if (!address && call->has_old_block && call->size) put_block_back(call->table.id, call->pointer, &call->old_block);

@@ -17,13 +17,15 @@
     __uint(map_flags, flags);                           \
   }
 
-// A queue of unused numbers. Linux 5.10 has no atomic fetch-and-add with which to count them out.
-#define FREE_LIST(entries)             \
-  struct {                             \
-    __uint(type, BPF_MAP_TYPE_QUEUE);  \
-    __uint(value_size, sizeof(__u32)); \
-    __uint(max_entries, entries);      \
+#define QUEUE(value_type, entries)          \
+  struct {                                  \
+    __uint(type, BPF_MAP_TYPE_QUEUE);       \
+    __uint(value_size, sizeof(value_type)); \
+    __uint(max_entries, entries);           \
   }
+
+// A queue of unused numbers. Linux 5.10 has no atomic fetch-and-add with which to count them out.
+#define FREE_LIST(entries) QUEUE(__u32, entries)
 
 #define SIZED_AT_LOAD 1
 

@@ -77,12 +77,16 @@ static __always_inline __u32 local_pid(struct task_struct* task) {
 
 static __always_inline struct lb_process* process_in(__u32 slot) { return bpf_map_lookup_elem(&processes, &slot); }
 
+static __always_inline __u32* slot_of(struct task_struct* task) {
+  const __u32 pid = local_pid(task);
+  return bpf_map_lookup_elem(&slot_by_pid, &pid);
+}
+
 // Gives the current thread its state, if its process is traced.
 __noinline int adopt_current_thread(void) {
   const __u64 id = bpf_get_current_pid_tgid();
   const __u32 tid = id;
-  const __u32 pid = local_pid(current_task());
-  const __u32* slot = bpf_map_lookup_elem(&slot_by_pid, &pid);
+  const __u32* slot = slot_of(current_task());
   if (!slot) return 0;
   bpf_map_update_elem(&threads, &tid, new_thread, BPF_ANY);
   struct thread* thread = bpf_map_lookup_elem(&threads, &tid);

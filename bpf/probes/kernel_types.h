@@ -67,6 +67,10 @@ struct uprobe_task {
   struct return_instance* return_instances;
 } KERNEL_TYPE;
 
+struct page {
+  void* mapping;
+} KERNEL_TYPE;
+
 struct thread_struct {
 #if defined(__TARGET_ARCH_arm64)
   struct {
@@ -81,6 +85,8 @@ struct task_struct {
   int pid;
   int tgid;
   int exit_code;
+  unsigned int flags;
+  void* stack;
   unsigned int ptrace;
   char comm[16];
   sigset_t blocked;

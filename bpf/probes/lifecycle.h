@@ -27,11 +27,6 @@ static __always_inline void follow(struct lb_process_event* event) {
   bpf_map_push_elem(&free_slots, &event->slot, 0);
 }
 
-static __always_inline __u32* slot_of(struct task_struct* task) {
-  const __u32 pid = local_pid(task);
-  return bpf_map_lookup_elem(&slot_by_pid, &pid);
-}
-
 static __always_inline void forget_thread(__u32 tid) { bpf_map_delete_elem(&threads, &tid); }
 
 // `new_name` is the name that the task is about to take, or null.
@@ -45,10 +40,13 @@ static __always_inline void report_candidate(struct task_struct* task, const cha
 }
 
 static __always_inline void handle_fork(struct task_struct* parent, struct task_struct* child) {
-  if (BPF_CORE_READ(parent, tgid) == BPF_CORE_READ(child, tgid) || !slot_of(parent)) return;
+  const __u32* slot = BPF_CORE_READ(parent, tgid) == BPF_CORE_READ(child, tgid) ? 0 : slot_of(parent);
+  struct lb_process* process = slot ? process_in(*slot) : 0;
+  if (!process) return;
   struct lb_process_event event = describe(LB_EVENT_FORK, child, 0);
   event.parent_pid = local_pid(parent);
   event.shares_memory = BPF_CORE_READ(parent, mm) == BPF_CORE_READ(child, mm);
+  if (!event.shares_memory) process->has_forked = 1;
   follow(&event);
 }
 
@@ -65,12 +63,13 @@ static __always_inline void handle_exec(struct task_struct* task, __u32 former_t
 static __always_inline void handle_exit(struct task_struct* task) {
   forget_thread(bpf_get_current_pid_tgid());
   const __u32* slot = slot_of(task);
-  const struct lb_process* process = slot ? process_in(*slot) : 0;
+  struct lb_process* process = slot ? process_in(*slot) : 0;
   if (!process) return;
   struct lb_process_event event = describe(LB_EVENT_EXIT, task, *slot);
   struct signal_struct* signal = BPF_CORE_READ(task, signal);
   const __u32 all_exiting = BPF_CORE_READ(signal, flags) & SIGNAL_GROUP_EXIT;
   if (BPF_CORE_READ(signal, live.counter) == 0) {
+    process->frozen = 1;
     // Two threads may both find that they are the last; only one can delete.
     if (bpf_map_delete_elem(&slot_by_pid, &event.pid)) return;
     event.wait_status = all_exiting ? BPF_CORE_READ(signal, group_exit_code) : BPF_CORE_READ(task, exit_code);
@@ -102,4 +101,16 @@ static __always_inline void handle_code_mapped(__u32 slot, struct lb_process* pr
   struct lb_process_event event = describe(LB_EVENT_CODE_MAPPED, task, slot);
   if (from_file && process->hold) event.hold_signal = hold_signal_for(task);
   if (send_now(&event, sizeof(event)) && event.hold_signal) bpf_send_signal_thread(event.hold_signal);
+}
+
+// Ends the window of a process that has made more calls than its budget pays for. Userspace then takes the probes off.
+__noinline int check_budget(__u32 slot) {
+  struct lb_process* process = process_in(slot);
+  if (!process) return 0;
+  __u64 calls = 0;
+  for (int shard = 0; shard < LB_MAX_SHARDS; shard++) calls += process->cost[shard].calls;
+  if (calls < process->call_limit) return 0;
+  struct lb_process_event event = describe(LB_EVENT_OVER_BUDGET, current_task(), slot);
+  process->over_budget = !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+  return 0;
 }

@@ -38,7 +38,7 @@ __noinline int create_site(__u32 scratch_index) {
 // An arena serves whoever comes later, so the stack that happened to ask for it would mislead.
 static __always_inline int is_arena(const struct thread* thread, const struct scratch* scratch,
                                     const struct lb_python* python) {
-  return thread->label == lb_word(LB_WORD_POOL, 0) && scratch->site.stack.depth > 1 &&
+  return thread->label == lb_word(LB_WORD_MARK, LB_MARK_ARENA) && scratch->site.stack.depth > 1 &&
          scratch->site.stack.frames[1] >> LB_MODULE_SHIFT == python->module;
 }
 
@@ -56,7 +56,7 @@ static __always_inline void walk_stack(struct scratch* scratch, __u32 index, str
   }
   scratch->native_depth = event->stack.depth;
   add_python_frames(scratch, index, thread, &process->python);
-  if (thread->label >> LB_WORD_SHIFT == LB_WORD_DEVICE) push_frame(event, thread->label);
+  if (thread->label && thread->label != lb_word(LB_WORD_MARK, LB_MARK_ARENA)) push_frame(event, thread->label);
 }
 
 // The site, in one of its process's tables, of the current thread's stack from `thread->frame` outwards.
@@ -79,6 +79,6 @@ __noinline int site_in(__u32 table_index) {
   const __u32* known = bpf_map_lookup_elem(&site_by_hash, &event->hash);
   const int site = known ? (int)*known : create_site(index);
   release_scratch(scratch);
-  add(&process->cost[current_shard()].work_ns, bpf_ktime_get_ns() - start);
+  if (table_index != LB_VIEW_RESIDENT) add(&process->cost[current_shard()].work_ns, bpf_ktime_get_ns() - start);
   return site == NO_SITE ? (int)table.unknown_site : site;
 }

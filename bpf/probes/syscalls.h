@@ -3,10 +3,11 @@
 #pragma once
 
 #include "probes/lifecycle.h"
-#include "probes/sites.h"
+#include "probes/pages.h"
 
 #define PROT_EXEC 0x4
 #define MAP_SHARED 0x1
+#define MAP_PRIVATE 0x2
 #define MAP_ANONYMOUS 0x20
 #define MREMAP_DONTUNMAP 0x4
 #define MAX_ERRNO 4095
@@ -37,7 +38,7 @@ __noinline int site_of_mapping(__u64 length, int shared_memory) {
   for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
     if (view != LB_VIEW_POOL && view != LB_VIEW_PYTHON && is_inside_call(view)) return NO_SITE;
   }
-  thread->label = length == process->python.arena_bytes && !shared_memory ? lb_word(LB_WORD_POOL, 0) : 0;
+  thread->label = length == process->python.arena_bytes && !shared_memory ? lb_word(LB_WORD_MARK, LB_MARK_ARENA) : 0;
   const int site = site_in(LB_VIEW_MAPPED);
   thread->label = 0;
   return site;
@@ -71,7 +72,22 @@ static __always_inline int describe_ranges(struct lb_mapping_event* event, const
   return 1;
 }
 
+// Nothing else in an interpreter maps private memory of just an arena's size: malloc adds a page for its header.
+static __always_inline void note_arena(const struct lb_python* python, const struct pt_regs* registers, __u64 number,
+                                       __u64 result) {
+  if (!python->arena_bytes || READ_REGISTER(registers, SYSCALL_ARGUMENT_1) != python->arena_bytes) return;
+  const __u64 key = arena_key(python, number == SYSCALL_MMAP ? result : READ_REGISTER(registers, SYSCALL_ARGUMENT_0));
+  if (number == SYSCALL_MUNMAP) bpf_map_delete_elem(&arenas, &key);
+  if (number == SYSCALL_MMAP && READ_REGISTER(registers, SYSCALL_ARGUMENT_3) == (MAP_PRIVATE | MAP_ANONYMOUS)) {
+    bpf_map_update_elem(&arenas, &key, &result, BPF_ANY);
+  }
+}
+
 static __always_inline void handle_syscall_exit(const struct pt_regs* registers, __u64 result) {
+  if (has_view(LB_VIEW_RESIDENT) && !shared.registers_offset) {
+    struct task_struct* task = current_task();
+    shared.registers_offset = (void*)registers - BPF_CORE_READ(task, stack);
+  }
   const __u64 number = READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER);
   if ((number != SYSCALL_MMAP && !takes_ranges_away(number)) || result >= (__u64)-MAX_ERRNO) return;
   struct thread* thread = current_thread();
@@ -84,7 +100,9 @@ static __always_inline void handle_syscall_exit(const struct pt_regs* registers,
                                    .entered_ns = thread->syscall_entered_ns,
                                    .returned_ns = bpf_ktime_get_ns()};
   const int anonymous = describe_ranges(&event, thread, registers, number, result);
-  if (has_view(LB_VIEW_MAPPED) && event.table && (event.length || event.old_length) && !is_shutting_down(process)) {
+  if (has_view(LB_VIEW_RESIDENT)) note_arena(&process->python, registers, number, result);
+  if (has_view(LB_VIEW_MAPPED) && event.table && !process->over_budget && (event.length || event.old_length) &&
+      !is_shutting_down(process)) {
     thread->frame = interrupted_frame(registers);
     if (anonymous && event.length) {
       event.site = site_of_mapping(event.length, READ_REGISTER(registers, SYSCALL_ARGUMENT_3) & MAP_SHARED);

@@ -2,7 +2,10 @@
 #pragma once
 
 #include "probes/allocators.h"
+#include "probes/lifecycle.h"
 #include "probes/runtimes.h"
+
+#define CALLS_BETWEEN_BUDGET_CHECKS 64
 
 MAP(HASH, struct lb_probe_key, __u64, SIZED_AT_LOAD, 0) probe_by_address SEC(".maps");
 
@@ -57,6 +60,9 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   struct lb_cost* cost = &process->cost[current_shard()];
   add(&cost->calls, 1);
   if (probe->flags & LB_PROBE_STEPPED) add(&cost->stepped, 1);
+  if (process->call_limit && !process->over_budget && cost->calls % CALLS_BETWEEN_BUDGET_CHECKS == 0) {
+    check_budget(thread->slot);
+  }
   if (operation == LB_OP_STEP) add(&process->steps, 1);
   if (operation == LB_OP_NONE || operation == LB_OP_STEP || is_shutting_down(process)) return DECLINE_RETURN;
 
@@ -70,6 +76,7 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
     return DECLINE_RETURN;
   }
   if (operation >= LB_OP_ACQUIRE) return has_runtime_views() ? begin_runtime_call() : DECLINE_RETURN;
+  if (process->over_budget) return DECLINE_RETURN;
   if (operation == LB_OP_REPORT) {
     if (has_view(LB_VIEW_TENSOR) && process->tables[LB_VIEW_TENSOR].id) handle_tensor_report();
     return DECLINE_RETURN;

@@ -1,7 +1,6 @@
 #include "aggregate/aggregator.h"
 
 #include <algorithm>
-#include <tuple>
 
 #include "aggregate/losses.h"
 
@@ -73,12 +72,27 @@ void Aggregator::apply(EventOf<lb_finding_event>& update) {
   record.findings.add(update.process, *update.event, {functions_, started_, frames_of});
 }
 
+void Aggregator::apply(WindowClosed& update) {
+  ProcessRecord& record = processes_[update.process];
+  superseded_tables_.insert(superseded_tables_.end(), record.window_tables.begin(), record.window_tables.end());
+  record.window_tables.clear();
+  std::erase_if(record.tables, [&](std::uint32_t id) {
+    Table& table = tables_[id];
+    if (!table.view || !update.views.has(*table.view)) return false;
+    table.ended = update.end;
+    record.window_tables.push_back(id);
+    return true;
+  });
+  record.window = Window{update.process, update.start - started_, update.end - started_};
+  unswept_.insert(update.process);
+}
+
 void Aggregator::apply(ProcessEnded& update) {
   ProcessRecord& record = processes_[update.process];
-  record.ended = true;
+  record.ended = update.when;
   record.replaced = update.replaced;
   for (const std::uint32_t table : record.tables) tables_[table].ended = update.when;
-  unswept_.push_back(update.process);
+  unswept_.insert(update.process);
 }
 
 lb_site_counters Aggregator::counters_of(const Table& table, std::uint32_t site) const {
@@ -95,6 +109,7 @@ lb_site_counters Aggregator::counters_of(const Table& table, std::uint32_t site)
 }
 
 bool Aggregator::holds_blocks(const Table& table) const {
+  if (table.view == View::kResident) return false;
   return std::any_of(table.sites.begin(), table.sites.end(), [&](const auto& entry) {
     return std::any_of(entry.second.numbers.begin(), entry.second.numbers.end(), [&](std::uint32_t number) {
       const lb_site_counters counters = counters_of(table, number);
@@ -131,7 +146,9 @@ std::vector<Aggregator::Tally> Aggregator::scan_blocks(BlockTable::Verdict for_e
 }
 
 Stack Aggregator::count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const {
-  const bool only_old = options_.older != Duration() && !tallies.empty();
+  // Pages have no age.
+  const bool tallied = !tallies.empty() && table.view != View::kResident;
+  const bool only_old = options_.older != Duration() && tallied;
   Stack stack{.process = table.process, .view = *table.view, .estimated = table.estimated, .complete = site.complete};
   Duration age{};
   for (const std::uint32_t number : site.numbers) {
@@ -140,11 +157,11 @@ Stack Aggregator::count_site(const Table& table, const Site& site, const std::ve
     stack.allocated_count += counters.allocated_count;
     stack.live_bytes += only_old ? tallies[number].bytes : counters.allocated_bytes - counters.freed_bytes;
     stack.live_count += only_old ? tallies[number].count : counters.allocated_count - counters.freed_count;
-    if (!tallies.empty()) age = std::max(age, tallies[number].age);
+    if (tallied) age = std::max(age, tallies[number].age);
   }
   stack.allocated_count = whole_blocks(stack.allocated_count);
   stack.live_count = whole_blocks(stack.live_count);
-  if (!tallies.empty() && stack.live_count != 0) stack.age = age;
+  if (tallied && stack.live_count != 0) stack.age = age;
   return stack;
 }
 
@@ -152,13 +169,15 @@ void Aggregator::name_site(Site& site, FrameNamer& namer) {
   FrameNamer::Named named = namer.name(site.addresses, site.complete);
   site.frames = std::make_shared<Frames>(std::move(named.frames));
   site.device = std::move(named.device);
+  site.copy_on_write = named.copy_on_write;
   if (!named.awaits_jit_names) site.addresses = std::vector<std::uint64_t>();
 }
 
-void Aggregator::add_stacks(ProcessRecord& record, const std::vector<Tally>& tallies, std::vector<Stack>& stacks) {
+void Aggregator::add_stacks(ProcessRecord& record, const std::vector<std::uint32_t>& tables,
+                            const std::vector<Tally>& tallies, std::vector<Stack>& stacks) {
   const bool new_names = record.namer.learn_jit_names();
   const std::uint64_t steps = record.process.steps - std::exchange(record.marked_steps, record.process.steps);
-  for (const std::uint32_t id : record.tables) {
+  for (const std::uint32_t id : tables) {
     Table& table = tables_[id];
     if (!table.view) continue;
     for (auto& [hash, site] : table.sites) {
@@ -172,6 +191,7 @@ void Aggregator::add_stacks(ProcessRecord& record, const std::vector<Tally>& tal
       }
       stack.id = StackId{hash};
       stack.device = site.device;
+      stack.copy_on_write = site.copy_on_write;
       stack.bytes_per_step = site.bytes_per_step;
       stack.estimated |= record.inexact.has(stack.view);
       stack.frames = site.frames;
@@ -180,9 +200,8 @@ void Aggregator::add_stacks(ProcessRecord& record, const std::vector<Tally>& tal
   }
 }
 
-void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies) {
-  if (!record.replaced) add_stacks(record, tallies, record.last_stacks);
-  for (const std::uint32_t id : std::exchange(record.tables, {})) {
+void Aggregator::release_tables(const std::vector<std::uint32_t>& tables) {
+  for (const std::uint32_t id : tables) {
     for (const auto& [hash, site] : tables_[id].sites) {
       for (const std::uint32_t number : site.numbers) {
         kernel_.sites.release(number, hash);
@@ -191,28 +210,46 @@ void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies
     }
     tables_.erase(id);
   }
+}
+
+void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies) {
+  if (!record.window_tables.empty()) add_stacks(record, record.window_tables, tallies, record.window->stacks);
+  release_tables(std::exchange(record.window_tables, {}));
+  if (!record.ended) return;
+  if (!record.replaced) add_stacks(record, record.tables, tallies, record.last_stacks);
+  release_tables(std::exchange(record.tables, {}));
   record.namer = {};
   record.handles = {};
+}
+
+void Aggregator::forget_ended() {
+  const Duration now = monotonic_now();
+  std::erase_if(processes_, [&](const auto& entry) {
+    const ProcessRecord& record = entry.second;
+    if (!record.ended || unswept_.contains(entry.first)) return false;
+    return record.replaced || (options_.keep_ended && now - *record.ended > *options_.keep_ended);
+  });
 }
 
 void Aggregator::sweep() {
   apply_updates();
   const Duration start = monotonic_now();
-  if (unswept_.empty() || start < next_sweep_) return;
-  const bool blocks_left = std::any_of(tables_.begin(), tables_.end(), [&](const auto& entry) {
-    return entry.second.ended && holds_blocks(entry.second);
-  });
-  const std::vector<Tally> tallies = blocks_left ? scan_blocks(BlockTable::Verdict::kRemove) : std::vector<Tally>();
-  next_sweep_ = start + (monotonic_now() - start) * kSweepPause;
-  for (const ProcessId id : std::exchange(unswept_, {})) {
-    retire(processes_[id], tallies);
-    if (processes_[id].replaced) processes_.erase(id);
+  if (!unswept_.empty() && start >= next_sweep_) {
+    const bool blocks_left = std::any_of(tables_.begin(), tables_.end(), [&](const auto& entry) {
+      return entry.second.ended && holds_blocks(entry.second);
+    });
+    const std::vector<Tally> tallies = blocks_left ? scan_blocks(BlockTable::Verdict::kRemove) : std::vector<Tally>();
+    next_sweep_ = start + (monotonic_now() - start) * kSweepPause;
+    for (const ProcessId id : std::exchange(unswept_, {})) retire(processes_[id], tallies);
+    release_tables(std::exchange(superseded_tables_, {}));
   }
+  forget_ended();
 }
 
 void Aggregator::fill(Snapshot& snapshot) {
   apply_updates();
-  const bool scan = options_.older != Duration() || kernel_.blocks.count() <= kMaxBlocksForAges;
+  const bool scan =
+      options_.older != Duration() || (options_.measure_ages && kernel_.blocks.count() <= kMaxBlocksForAges);
   const std::vector<Tally> tallies = scan ? scan_blocks(BlockTable::Verdict::kKeep) : std::vector<Tally>();
   for (auto& [id, record] : processes_) {
     if (record.replaced) continue;
@@ -224,11 +261,14 @@ void Aggregator::fill(Snapshot& snapshot) {
           {std::to_string(dropped) + " later findings are not listed", "mend the first ones"});
     }
     snapshot.stacks.insert(snapshot.stacks.end(), record.last_stacks.begin(), record.last_stacks.end());
-    add_stacks(record, tallies, snapshot.stacks);
+    add_stacks(record, record.tables, tallies, snapshot.stacks);
+    if (record.window && record.process.mode == Mode::kWindows) {
+      Window& window = snapshot.windows.emplace_back(*record.window);
+      if (!record.window_tables.empty()) add_stacks(record, record.window_tables, tallies, window.stacks);
+      sort_by_size(window.stacks);
+    }
   }
-  std::sort(snapshot.stacks.begin(), snapshot.stacks.end(), [](const Stack& a, const Stack& b) {
-    return std::tie(b.live_bytes, b.live_count, a.id) < std::tie(a.live_bytes, a.live_count, b.id);
-  });
+  sort_by_size(snapshot.stacks);
   report_losses(*kernel_.programs, snapshot);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <set>
 #include <unordered_map>
 
 #include "aggregate/findings.h"
@@ -14,7 +15,9 @@
 namespace livebytes {
 
 struct AggregatorOptions {
-  Duration older{};  // count only blocks at least this old
+  Duration older{};                    // count only blocks at least this old
+  std::optional<Duration> keep_ended;  // unset keeps ended processes for good
+  bool measure_ages = true;
 };
 
 class Aggregator {
@@ -42,6 +45,7 @@ class Aggregator {
     std::vector<std::uint64_t> addresses;  // until they all have the names that they will get
     std::shared_ptr<const Frames> frames;
     std::string device;
+    bool copy_on_write = false;
     // What it held when its process had taken `marked_steps`.
     std::uint64_t marked_bytes = 0;
     std::optional<double> bytes_per_step;
@@ -58,7 +62,7 @@ class Aggregator {
 
   struct ProcessRecord {
     Process process;
-    bool ended = false;
+    std::optional<Duration> ended;
     bool replaced = false;
     FrameNamer namer;
     Handles handles;
@@ -66,7 +70,9 @@ class Aggregator {
     ViewSet inexact;
     std::uint64_t marked_steps = 0;
     std::vector<std::uint32_t> tables;
-    std::vector<Stack> last_stacks;  // once it has ended and its tables are gone
+    std::optional<Window> window;
+    std::vector<std::uint32_t> window_tables;  // of its last window, until they are swept
+    std::vector<Stack> last_stacks;            // once it has ended and its tables are gone
   };
 
   // What a scan of the live blocks found for one site.
@@ -84,6 +90,7 @@ class Aggregator {
   void apply(const lb_mapping_event& update);
   void apply(PerfMapFound& update);
   void apply(ViewInexact& update);
+  void apply(WindowClosed& update);
   void apply(CodeFound& update);
   void apply(EventOf<lb_handle_event>& update);
   void apply(EventOf<lb_finding_event>& update);
@@ -93,9 +100,12 @@ class Aggregator {
   [[nodiscard]] bool holds_blocks(const Table& table) const;
   std::vector<Tally> scan_blocks(BlockTable::Verdict for_ended);
   // `tallies` is empty if the blocks were not scanned.
-  void add_stacks(ProcessRecord& record, const std::vector<Tally>& tallies, std::vector<Stack>& stacks);
+  void add_stacks(ProcessRecord& record, const std::vector<std::uint32_t>& tables, const std::vector<Tally>& tallies,
+                  std::vector<Stack>& stacks);
   [[nodiscard]] Stack count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const;
   static void name_site(Site& site, FrameNamer& namer);
+  void release_tables(const std::vector<std::uint32_t>& tables);
+  void forget_ended();
   void retire(ProcessRecord& record, const std::vector<Tally>& tallies);
 
   Kernel& kernel_;
@@ -106,7 +116,8 @@ class Aggregator {
   std::vector<Site*> site_by_number_;
   std::map<ProcessId, ProcessRecord> processes_;
   std::unordered_map<std::uint64_t, Table> tables_;
-  std::vector<ProcessId> unswept_;
+  std::set<ProcessId> unswept_;
+  std::vector<std::uint32_t> superseded_tables_;
   Duration next_sweep_{};
 };
 

@@ -83,7 +83,9 @@ FrameNamer::Named FrameNamer::name(std::span<const std::uint64_t> words, bool co
     const std::uint64_t kind = word >> LB_WORD_SHIFT;
     const std::uint64_t value = word & LB_WORD_VALUE_MASK;
     if (kind == LB_WORD_DEVICE) named.device = device_name(value);
-    if (kind == LB_WORD_POOL) unplaced.push_back(std::make_shared<Frame>(Frame{.function = "[pymalloc arenas]"}));
+    named.copy_on_write |= word == lb_word(LB_WORD_MARK, LB_MARK_COPY);
+    if (word == lb_word(LB_WORD_MARK, LB_MARK_ARENA))
+      unplaced.push_back(std::make_shared<Frame>(Frame{.function = "[pymalloc arenas]"}));
     if (FrameRef frame = kind == LB_WORD_PYTHON ? python_frame(value) : nullptr) unplaced.push_back(std::move(frame));
     // The kernel names the last native frame for whatever lies beyond the part of the stack that it could walk.
     if (kind == LB_WORD_ANCHOR && value + 1 < native.size()) {

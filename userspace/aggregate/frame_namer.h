@@ -22,6 +22,7 @@ class FrameNamer {
   struct Named {
     Frames frames;
     std::string device;
+    bool copy_on_write = false;
     bool awaits_jit_names = false;
   };
   Named name(std::span<const std::uint64_t> words, bool complete);

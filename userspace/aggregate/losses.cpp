@@ -21,6 +21,8 @@ constexpr std::array kLosses{
     LossInfo{LB_LOST_BLOCK_ESCAPED, &Lost::blocks,
              "blocks are missing, as their allocator left by a jump that could not be followed",
              "describe the function that it jumps to with --allocator, or read the resident view"},
+    LossInfo{LB_LOST_PAGE_TABLE_FULL, &Lost::blocks, "sampled pages are missing, as the table of pages was full",
+             "lower --max-overhead to sample fewer, or trace fewer processes at once"},
     LossInfo{LB_LOST_THREAD_TABLE_FULL, &Lost::events, "calls were missed, as the table of threads was full",
              "trace fewer processes at once"},
     LossInfo{LB_LOST_STACK_TABLE_FULL, &Lost::stacks, "allocations have no stack, as the table of stacks was full",

@@ -36,6 +36,13 @@ struct ViewInexact {
   View view;
 };
 
+struct WindowClosed {
+  ProcessId process;
+  ViewSet views;
+  Duration start;
+  Duration end;
+};
+
 struct CodeFound {
   ProcessId process;
   std::uint64_t id;
@@ -67,8 +74,9 @@ struct ProcessEnded {
   bool replaced;  // by exec, so that nothing of it is left to show
 };
 
-using Update = std::variant<ProcessChanged, ModuleMapped, TableOpened, SiteFound, lb_mapping_event, PerfMapFound,
-                            ProcessEnded, ViewInexact, CodeFound, EventOf<lb_handle_event>, EventOf<lb_finding_event>>;
+using Update =
+    std::variant<ProcessChanged, ModuleMapped, TableOpened, SiteFound, lb_mapping_event, PerfMapFound, ProcessEnded,
+                 ViewInexact, WindowClosed, CodeFound, EventOf<lb_handle_event>, EventOf<lb_finding_event>>;
 
 class UpdateQueue {
  public:

@@ -15,6 +15,7 @@ struct CommandInfo {
 
 constexpr std::array kCommands{
     CommandInfo{"trace", "Trace processes, and report live bytes by stack", nullptr, make_trace_command},
+    CommandInfo{"serve", "Keep tracing within a budget, and answer over HTTP", nullptr, make_serve_command},
     CommandInfo{"doctor", "Show what this machine allows, and what would be probed", nullptr, make_doctor_command},
 };
 

@@ -20,6 +20,7 @@ class CliCommand {
 };
 
 std::unique_ptr<CliCommand> make_trace_command();
+std::unique_ptr<CliCommand> make_serve_command();
 std::unique_ptr<CliCommand> make_doctor_command();
 
 }  // namespace livebytes

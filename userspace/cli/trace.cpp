@@ -16,10 +16,6 @@
 namespace livebytes {
 namespace {
 
-constexpr Duration kSweepEvery = std::chrono::seconds(1);
-constexpr Duration kShortestInterval = std::chrono::milliseconds(10);
-constexpr std::uint64_t kMaxSampleBytes = 1 << 30;
-
 struct TraceOptions {
   TracerOptions tracer;
   std::vector<View> views;
@@ -59,12 +55,6 @@ class Reporter {
   std::shared_ptr<const Snapshot> previous_;
   bool reader_gone_ = false;
 };
-
-std::string describe_targets(const Snapshot& snapshot) {
-  if (snapshot.processes.empty()) return "nothing yet, as no process matches";
-  if (snapshot.processes.size() != 1) return std::to_string(snapshot.processes.size()) + " processes";
-  return snapshot.processes[0].comm + " (pid " + std::to_string(snapshot.processes[0].pid) + ")";
-}
 
 // Returns the signal that ended the trace, if one did.
 std::optional<Signals::Received> report_until_done(const TraceOptions& options, Tracer& tracer, Reporter& reporter,
@@ -165,9 +155,7 @@ class TraceCommand : public CliCommand {
     TracerOptions& tracer = options_.tracer;
     const FlagGroup counting{
         "What to count",
-        {{"--sample", "SIZE", "Estimate from one sample for this many bytes, such as 512KiB",
-          size_into(set(tracer.target.sample_bytes), kMaxSampleBytes)},
-         {"--min-size", "SIZE", "Only blocks at least this large", size_into(set(tracer.kernel.min_size))},
+        {{"--min-size", "SIZE", "Only blocks at least this large", size_into(set(tracer.kernel.min_size))},
          {"--max-size", "SIZE", "Only blocks at most this large", size_into(set(tracer.kernel.max_size))},
          {"--older", "TIME", "Only blocks at least this old", duration_into(set(tracer.aggregator.older))}}};
     const FlagGroup reports{
@@ -181,7 +169,11 @@ class TraceCommand : public CliCommand {
           [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }},
          {"--listen", "ADDR:PORT", "Serve /metrics",
           [this](const std::string& address) { return check_listen_address(options_.listen = address); }}}};
-    return {target_flags(tracer, true), view_flags(tracer.plan, options_.views), counting, reports,
+    return {target_flags(tracer, true),
+            view_flags(tracer.plan, options_.views),
+            counting,
+            cost_flags(tracer.target),
+            reports,
             kernel_flags(tracer.kernel)};
   }
 

@@ -1,6 +1,7 @@
 #include "cli/tracer_flags.h"
 
 #include <algorithm>
+#include <charconv>
 
 #include "base/log.h"
 #include "base/text.h"
@@ -9,6 +10,21 @@ namespace livebytes {
 namespace {
 
 constexpr std::size_t kMaxFunctions = 4096;
+constexpr std::uint64_t kMaxSampleBytes = 1 << 30;
+
+// The sign is required: 0.5 could mean half a percent or half.
+Reader share_into(std::optional<double>& share) {
+  return [&share](const std::string& text) -> Status {
+    const std::string_view given = trim(text);
+    double percent = 0;
+    const char* end = std::from_chars(given.data(), given.data() + given.size(), percent).ptr;
+    if (trim(given.substr(end - given.data())) != "%" || !(percent >= 0.01 && percent <= 1000)) {
+      return Error("'" + text + "' is not a percentage from 0.01% to 1000%").with_hint("write it like 2%");
+    }
+    share = percent / 100;
+    return {};
+  };
+}
 
 Reader feature_into(std::vector<std::string>& disabled) {
   return [&disabled](const std::string& text) -> Status {
@@ -76,6 +92,14 @@ FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked) {
             step_into(plan.functions)}}};
 }
 
+FlagGroup cost_flags(TargetOptions& options) {
+  return {"Cost",
+          {{"--sample", "SIZE", "Estimate the heap from one sample for this many bytes, such as 512KiB",
+            size_into(set(options.sample_bytes), kMaxSampleBytes)},
+           {"--max-overhead", "PERCENT", "Slow no process by more than this (serve's default: 2%)",
+            share_into(options.max_overhead)}}};
+}
+
 FlagGroup kernel_flags(KernelOptions& options) {
   return {"Limits and diagnosis",
           {{"--max-blocks", "N", "The most live blocks to keep (default 67108864)",
@@ -102,6 +126,12 @@ Status check_targets(const TracerOptions& options, bool has_command) {
   if (has_command && has_running) return Error("a command cannot be traced together with -p or another selector");
   if (has_command || has_running) return {};
   return Error("nothing to trace").with_hint("give -p PID, --comm NAME, --cgroup PATH, --container ID or --all");
+}
+
+std::string describe_targets(const Snapshot& snapshot) {
+  if (snapshot.processes.empty()) return "nothing yet, as no process matches";
+  if (snapshot.processes.size() != 1) return std::to_string(snapshot.processes.size()) + " processes";
+  return snapshot.processes[0].comm + " (pid " + std::to_string(snapshot.processes[0].pid) + ")";
 }
 
 }  // namespace livebytes

@@ -10,11 +10,17 @@ FlagGroup target_flags(TracerOptions& options, bool takes_command);
 // `asked` gathers the views named, in order.
 FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked);
 FlagGroup kernel_flags(KernelOptions& options);
+FlagGroup cost_flags(TargetOptions& options);
 
 // Sets the plan's views: those asked for, or else the defaults.
 Status choose_views(PlanOptions& plan, const std::vector<View>& asked, ViewSet defaults);
 Status check_targets(const TracerOptions& options, bool has_command);
 
-inline constexpr ViewSet kTraceViews{View::kHeap, View::kMapped, View::kTensor, View::kDevice, View::kPinned};
+// For the line that tells that probes are live.
+std::string describe_targets(const Snapshot& snapshot);
+
+inline constexpr Duration kShortestInterval = std::chrono::milliseconds(10);
+inline constexpr ViewSet kTraceViews{View::kHeap,   View::kMapped, View::kResident,
+                                     View::kTensor, View::kDevice, View::kPinned};
 
 }  // namespace livebytes

@@ -29,6 +29,13 @@ std::uint64_t BlockTable::count() const {
   return std::max<std::int64_t>(total, 0);
 }
 
+std::uint64_t BlockTable::memory_bytes() const {
+  std::uint64_t total = 0;
+  for (std::uint32_t tier = 0; tier < load_shared(programs_.shared().tiers); ++tier)
+    total += memory_of_map(tiers_[tier].map.get());
+  return total;
+}
+
 Status BlockTable::make_room() {
   lb_shared& shared = programs_.shared();
   const bool lazy = programs_.features().lazy_maps;

@@ -17,6 +17,7 @@ class BlockTable {
   Status make_room();
 
   [[nodiscard]] std::uint64_t count() const;
+  [[nodiscard]] std::uint64_t memory_bytes() const;
 
   enum class Verdict : std::uint8_t { kKeep, kRemove };
   // Only blocks that no probe will touch again may be removed.

@@ -7,6 +7,8 @@
 
 #include "abi/tables.h"
 #include "abi/unwind.h"
+#include "base/files.h"
+#include "base/numbers.h"
 
 namespace livebytes {
 namespace {
@@ -48,6 +50,15 @@ Status set_inner_map(int outer, std::uint32_t index, const UniqueFd& inner) {
   const int fd = inner.get();
   if (bpf_map_update_elem(outer, &index, &fd, BPF_ANY) != 0) return Error::from_errno(errno, "extend a BPF table");
   return {};
+}
+
+std::uint64_t memory_of_map(int map) {
+  const auto text = read_file("/proc/self/fdinfo/" + std::to_string(map), 4096);
+  for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();) {
+    std::string_view line = take_field(rest, '\n');
+    if (take_field(line, '\t') == "memlock:") return parse_number<std::uint64_t>(line).value_or(0);
+  }
+  return 0;
 }
 
 }  // namespace livebytes

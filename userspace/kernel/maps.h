@@ -32,6 +32,8 @@ void store_shared(T& place, T value) {
 void push_number(int queue, std::uint32_t number);
 std::optional<std::uint32_t> pop_number(int queue);
 
+std::uint64_t memory_of_map(int map);
+
 Result<UniqueFd> create_block_tier(std::uint32_t capacity, bool lazy);
 Result<UniqueFd> create_table_chunk();
 // Waits for running probes to finish, which takes some milliseconds.

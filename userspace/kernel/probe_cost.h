@@ -13,7 +13,7 @@ struct ProbeCost {
 
   [[nodiscard]] double of(const lb_cost& counts) const {
     return hit * static_cast<double>(counts.calls) + step * static_cast<double>(counts.stepped) +
-           returning * static_cast<double>(counts.returns) + static_cast<double>(counts.work_ns);
+           returning * static_cast<double>(counts.returns) + static_cast<double>(counts.work_ns + counts.page_ns);
   }
 };
 

@@ -42,6 +42,7 @@ lb_cost ProcessTable::cost_of(std::uint32_t slot) const {
     sum.stepped += load_shared(shard.stepped);
     sum.returns += load_shared(shard.returns);
     sum.work_ns += load_shared(shard.work_ns);
+    sum.page_ns += load_shared(shard.page_ns);
   }
   return sum;
 }

@@ -27,6 +27,7 @@ constexpr std::array kProgramFeatures{
     ProgramInfo{"perf_", "allocator probes"},
     ProgramInfo{"multi_", "allocator probes on multi links (try --disable multi-links)"},
     ProgramInfo{"session", "allocator probes on session links (try --disable session-links)"},
+    ProgramInfo{"pages_", "the resident view (try --view heap)"},
     ProgramInfo{"on_syscall", "following mappings"},
     ProgramInfo{"on_", "following processes"},
 };
@@ -110,6 +111,14 @@ Status Programs::configure(const KernelOptions& options) {
   size_hash(maps.threads, 128 << 10, 16 << 10);
   size_hash(maps.site_by_hash, options.max_stacks, options.max_stacks);
   bpf_map__set_max_entries(maps.probe_by_address, features_.cookies ? 1 : 64 << 10);
+  const bool resident = options.views.has(View::kResident);
+  size_hash(maps.pages, resident ? 1 << 20 : 1, resident ? 256 << 10 : 1);
+  bpf_map__set_max_entries(maps.unchecked, resident ? 128 << 10 : 1);
+  bpf_map__set_max_entries(maps.arenas, resident ? 32 << 10 : 1);
+  for (bpf_program* program :
+       {skeleton_->progs.pages_allocated, skeleton_->progs.pages_freed, skeleton_->progs.pages_check}) {
+    bpf_program__set_autoload(program, resident);
+  }
   bpf_map__set_max_entries(maps.free_sites, options.max_stacks);
   bpf_map__set_max_entries(maps.site_counters, shards * settings_.max_sites);
 
@@ -140,6 +149,7 @@ Status Programs::attach_tracepoints() {
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
     if (bpf_program__type(program) != BPF_PROG_TYPE_RAW_TRACEPOINT || !bpf_program__autoload(program)) continue;
+    if (program == skeleton_->progs.pages_check) continue;
     if (!tracepoints_.emplace_back(bpf_program__attach(program))) {
       return Error::from_errno(errno, std::string("attach to ") + bpf_program__section_name(program));
     }
@@ -160,9 +170,30 @@ std::uint64_t Programs::skipped_runs() const {
   bpf_object__for_each_program(program, skeleton_->obj) {
     bpf_prog_info info{};
     std::uint32_t size = sizeof(info);
+    // Interrupts free pages all the time, none of them a target's, and a page whose free is missed is mended at its
+    // next.
+    if (std::string_view(bpf_program__name(program)).starts_with("pages_")) continue;
     if (bpf_program__autoload(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
       total += info.recursion_misses;
     }
+  }
+  return total;
+}
+
+void Programs::check_pages() const {
+  constexpr int kMostRuns = 1024;
+  const bpf_program* program = skeleton_->progs.pages_check;
+  for (int run = 0; run < kMostRuns && bpf_program__autoload(program); ++run) {
+    bpf_test_run_opts options{.sz = sizeof(options)};
+    if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0 || options.retval == 0) return;
+  }
+}
+
+std::uint64_t Programs::unmapped_bytes() const {
+  std::uint64_t total = 0;
+  bpf_map* map = nullptr;
+  bpf_object__for_each_map(map, skeleton_->obj) {
+    if (!(bpf_map__map_flags(map) & BPF_F_MMAPABLE)) total += memory_of_map(bpf_map__fd(map));
   }
   return total;
 }

@@ -48,6 +48,12 @@ class Programs {
   // How often the kernel skipped a tracepoint program because it was already running on that CPU.
   [[nodiscard]] std::uint64_t skipped_runs() const;
 
+  // Takes the pages that turned out to belong to files out of the resident view. Call it often.
+  void check_pages() const;
+
+  // The memory of the maps that are not part of our own RSS.
+  [[nodiscard]] std::uint64_t unmapped_bytes() const;
+
  private:
   Programs() = default;
   Status configure(const KernelOptions& options);

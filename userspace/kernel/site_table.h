@@ -19,6 +19,7 @@ class SiteTable {
   void supply();
   // A site that the kernel never hands out itself.
   std::optional<std::uint32_t> take_spare();
+  std::uint32_t new_table_id() { return ++last_table_id_; }
 
   // Never shows more freed than allocated.
   [[nodiscard]] lb_site_counters read(std::uint32_t site) const;
@@ -32,6 +33,7 @@ class SiteTable {
   const std::uint32_t first_spare_;
   std::shared_ptr<lb_site_counters[]> counters_;
   std::uint32_t supplied_ = 0;
+  std::uint32_t last_table_id_ = 0;
   std::mutex spares_mutex_;
   std::vector<std::uint32_t> spares_;
 };

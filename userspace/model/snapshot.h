@@ -33,6 +33,11 @@ struct Warning {
   bool operator==(const Warning&) const = default;
 };
 
+enum class Mode : std::uint8_t {
+  kContinuous,
+  kWindows,  // probes on its allocators would cost more than the budget, so they are on only for short windows
+};
+
 struct Process {
   ProcessId id{};
   int pid = 0;
@@ -41,6 +46,11 @@ struct Process {
   std::string pod_uid;
   std::optional<int> rank;  // in a distributed training job
   std::uint64_t rss_bytes = 0;
+  std::uint64_t anonymous_bytes = 0;  // the part of the RSS that is no file and no shared memory
+  // Of its cgroup or one above it, whichever has least room.
+  std::optional<std::uint64_t> memory_limit_bytes;
+  std::optional<std::uint64_t> memory_usage_bytes;
+  Mode mode = Mode::kContinuous;
   std::optional<Exit> exit;  // unset while it runs
 
   Duration seen_since{};         // when its probes went live, from the start of the trace
@@ -68,9 +78,18 @@ struct Stack {
   std::string device;           // "cuda:0", or "0" where the view tells no type; empty for host memory or if unknown
   std::optional<double> bytes_per_step;  // its growth over the last interval in which its process took steps
   bool estimated = false;                // scaled up from samples
+  bool copy_on_write = false;            // resident pages that were copied after a fork
   bool complete = true;                  // the frames reach the thread's first one
   // Never null. Empty for the one stack of a view that collects blocks whose own stack was lost.
   std::shared_ptr<const Frames> frames;
+};
+
+// A stretch of time for which a process's allocators were probed. What was freed since is not known.
+struct Window {
+  ProcessId process{};
+  Duration start{};  // from the start of the trace
+  Duration end{};
+  std::vector<Stack> stacks;  // what was allocated in it and still live at its end, largest first
 };
 
 // Where and when one part of a finding happened.
@@ -113,11 +132,17 @@ struct Snapshot {
   // Ordered by live bytes, largest first. Includes stacks that hold nothing now but once allocated.
   std::vector<Stack> stacks;
   std::vector<Finding> findings;
+  std::vector<Window> windows;  // the last of each process whose probes are off now
+  Duration tracer_cpu_time{};
+  std::uint64_t tracer_memory_bytes = 0;  // resident, and in BPF maps
   Lost lost;
   std::vector<Warning> warnings;  // not tied to one process; each kind of loss has one, with its remedy
 
   // The process that a stack or finding of this snapshot names.
   [[nodiscard]] const Process& process(ProcessId id) const;
 };
+
+// Largest first.
+void sort_by_size(std::vector<Stack>& stacks);
 
 }  // namespace livebytes

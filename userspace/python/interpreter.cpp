@@ -132,6 +132,10 @@ Result<std::optional<Interpreter>> find_interpreter(const Binary& binary) {
     }
   }
   if (!is_plausible(interpreter.for_kernel())) return Error("its table of offsets has an unknown layout");
+  if (interpreter.free_threaded) {
+    interpreter.caveat = {"a free-threaded Python keeps its objects out of malloc, so they are not in the heap view",
+                          "read the resident view"};
+  }
   if (interpreter.minor > kNewestKnown) {
     interpreter.caveat = {
         fmt::format("Python 3.{} is read as 3.{} is, so its lines may be wrong", interpreter.minor, kNewestKnown),

@@ -10,6 +10,8 @@ namespace livebytes {
 namespace {
 
 constexpr std::size_t kMaxWarnings = 32;
+// Probes that stay on for longer than this have turned out to fit the budget.
+constexpr Duration kLongestWindow = std::chrono::seconds(10);
 // A program that has just started has not loaded its allocator yet.
 constexpr Duration kStartingUp = std::chrono::milliseconds(100);
 
@@ -26,9 +28,13 @@ Target::Target(TargetContext& context, Origin origin)
                .seen_since = monotonic_now() - context.started,
                .seen_from_start = origin.held},
       code_(context.kernel, origin.slot),
+      tables_(context.kernel, context.updates, process_.id, origin.slot),
+      budget_(context.options.max_overhead),
+      window_start_(monotonic_now()),
       attachment_(std::move(origin.attachment)),
       ran_ahead_(!origin.held) {
   store_shared<__u32>(context_.kernel.processes[slot_].hold, held_);
+  if (budget_) store_shared<__u64>(context_.kernel.processes[slot_].call_limit, budget_->calls_left() + 1);
   first_reading_ = last_reading_ = read_cost();
   publish();
 }
@@ -46,10 +52,11 @@ void Target::refresh() {
   // A process that has ended is told apart by its exit, which follows.
   if (!updated && find_live_thread(pid())) warn({updated.error().message(), updated.error().hint()});
   if (updated && !std::exchange(tables_open_, true)) {
-    open_table(std::nullopt);
-    for (const View view : context_.options.views.list()) open_table(view);
+    (void)tables_.open(std::nullopt, 0);
+    open_tables(context_.options.views);
     identify();
   }
+  if (python_) tables_.add_arena_site();
   ran_ahead_ = !held_;
   publish();
 }
@@ -91,6 +98,9 @@ ViewSet Target::probe_views() const {
     views.remove(View::kPython);
     views.add(View::kHeap);
   }
+  for (const View view : views.list()) {
+    if (!window_start_ && view != View::kDevice && view != View::kPinned) views.remove(view);
+  }
   return views;
 }
 
@@ -108,7 +118,8 @@ void Target::attach(const std::shared_ptr<const LoadedBinary>& loaded) {
 }
 
 void Target::identify() {
-  ContainerIdentity identity = parse_container(read_cgroups(live_thread()));
+  cgroups_ = read_cgroups(live_thread());
+  ContainerIdentity identity = parse_container(cgroups_);
   process_.container = std::move(identity.container);
   process_.pod_uid = std::move(identity.pod_uid);
   process_.rank = read_rank(live_thread());
@@ -121,17 +132,55 @@ void Target::look_for_perf_map() {
   if (file) context_.updates.post(PerfMapFound{process_.id, file.take()});
 }
 
-void Target::open_table(std::optional<View> view) {
-  const auto unknown_site = context_.kernel.sites.take_spare();
-  if (!unknown_site) return warn({"it is not traced, as too many processes are", "trace fewer processes at once"});
-  // The other views see few enough calls to count them all.
-  const bool sampled = view == View::kHeap || view == View::kPython || view == View::kPool;
-  const lb_table table{++context_.last_table_id, *unknown_site, sampled ? context_.options.sample_bytes : 0};
-  context_.updates.post(TableOpened{process_.id, view, table});
-  lb_table& shared = context_.kernel.processes[slot_].tables[view ? static_cast<int>(*view) : LB_TABLE_NOTES];
-  shared.unknown_site = table.unknown_site;
-  shared.period = table.period;
-  store_shared(shared.id, table.id);
+void Target::open_tables(ViewSet views) {
+  for (const View view : views.list()) {
+    if (!window_start_ && windowed_views().has(view)) continue;
+    const Status opened = tables_.open(view, context_.options.sample_bytes);
+    if (!opened) warn({opened.error().message(), opened.error().hint()});
+  }
+}
+
+// Without allocator probes, the mapped view could not tell the program's mappings from the allocator's.
+ViewSet Target::windowed_views() const {
+  ViewSet views = context_.options.views;
+  for (const View always_on : {View::kResident, View::kDevice, View::kPinned}) views.remove(always_on);
+  return views;
+}
+
+void Target::close_window() {
+  if (!window_start_) return;
+  tables_.close(windowed_views(), *std::exchange(window_start_, std::nullopt));
+  if (attachment_) attachment_->keep_only(probe_views());
+  budget_->close_window();
+  process_.mode = Mode::kWindows;
+  publish();
+}
+
+void Target::open_window() {
+  window_start_ = monotonic_now();
+  for (const auto& loaded : binaries_) attach(loaded);
+  open_tables(windowed_views());
+  // Not before, or calls made while the probes were being attached would end a window that had no tables.
+  store_shared<__u32>(context_.kernel.processes[slot_].over_budget, 0);
+}
+
+void Target::keep_to_budget(const CostReading& from, const CostReading& to) {
+  const ProbeCost& cost = context_.kernel.probe_cost;
+  budget_->account({.wall = to.time - from.time,
+                    .cpu = to.cpu_time - from.cpu_time,
+                    .probes = Duration(static_cast<std::int64_t>(cost.of(to.counts) - cost.of(from.counts))),
+                    .pages = Duration(to.counts.page_ns - from.counts.page_ns),
+                    .calls = to.counts.calls - from.counts.calls,
+                    .rss_bytes = process_.rss_bytes});
+  lb_process& shared = context_.kernel.processes[slot_];
+  store_shared<__u64>(shared.call_limit, to.counts.calls + budget_->calls_left() + 1);
+  store_shared<__u32>(shared.tables[LB_VIEW_RESIDENT].period, budget_->page_shift());
+  if (window_start_ && to.time - *window_start_ > kLongestWindow && process_.mode == Mode::kWindows) {
+    process_.mode = Mode::kContinuous;
+    process_.seen_since = *window_start_ - context_.started;
+    process_.seen_from_start = false;
+  }
+  if (!window_start_ && tables_open_ && budget_->may_open_window() && !load_shared(shared.frozen)) open_window();
 }
 
 void Target::add_site(const lb_site_event& event, std::span<const __u64> frames) {
@@ -180,18 +229,25 @@ CostReading Target::read_cost() const {
 
 bool Target::measure() {
   const auto status = read_status(live_thread());
-  if (status && status->has_memory) process_.rss_bytes = status->rss_bytes;
+  // An interpreter that is shutting down has already freed much of what its tables show.
+  if (status && status->has_memory &&
+      !(python_ && process_.rss_bytes > status->rss_bytes && load_shared(context_.kernel.processes[slot_].frozen))) {
+    process_.rss_bytes = status->rss_bytes;
+    process_.anonymous_bytes = status->anonymous_bytes;
+  }
+  const auto [entry, is_new] = context_.limits.try_emplace(cgroups_);
+  if (is_new) entry->second = read_memory_limit(cgroups_);
+  if (const std::optional<MemoryLimit>& limit = entry->second) {
+    process_.memory_limit_bytes = limit->limit_bytes;
+    process_.memory_usage_bytes = limit->usage_bytes;
+  }
   if (auto comm = read_comm(pid())) process_.comm = std::move(*comm);
   look_for_perf_map();
   const CostReading reading = read_cost();
+  if (budget_) keep_to_budget(last_reading_, reading);
   describe_cost(std::exchange(last_reading_, reading), reading, context_.kernel.probe_cost, process_);
   publish();
   return (status && status->has_memory) || find_live_thread(pid());
-}
-
-void Target::freeze() {
-  for (lb_table& table : context_.kernel.processes[slot_].tables) store_shared<__u32>(table.id, 0);
-  store_shared<__u32>(context_.kernel.processes[slot_].hold, 0);
 }
 
 void Target::finish(const Exit& exit, Duration when) {

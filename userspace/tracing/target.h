@@ -5,16 +5,20 @@
 
 #include "abi/events.h"
 #include "aggregate/updates.h"
+#include "process/memory_limit.h"
 #include "tracing/attachment.h"
+#include "tracing/budget.h"
 #include "tracing/code_map.h"
 #include "tracing/cost_meter.h"
 #include "tracing/python_reader.h"
+#include "tracing/view_tables.h"
 
 namespace livebytes {
 
 struct TargetOptions {
   std::uint32_t sample_bytes = 0;
   ViewSet views;
+  std::optional<double> max_overhead;  // as a share of each process's CPU time
 };
 
 // What all targets share.
@@ -25,7 +29,8 @@ struct TargetContext {
   TargetOptions options;
   Duration started;
   std::uint32_t last_process_id = 0;
-  std::uint32_t last_table_id = 0;
+  // By the text of /proc/PID/cgroup, for one round of measuring.
+  std::map<std::string, std::optional<MemoryLimit>> limits;
 };
 
 class Target {
@@ -62,7 +67,9 @@ class Target {
   // Reads its memory and CPU time. Returns whether it still runs.
   bool measure();
   // Makes its tables keep what they hold now.
-  void freeze();
+  void freeze() { tables_.freeze(); }
+  // Takes off the probes that the budget does not pay for.
+  void close_window();
   void finish(const Exit& exit, Duration when);
   // For an exec. Returns the probes, if the next program can use them.
   std::unique_ptr<Attachment> discard();
@@ -73,7 +80,10 @@ class Target {
   void add_binary(const CodeMap::Added& code);
   void attach(const std::shared_ptr<const LoadedBinary>& loaded);
   [[nodiscard]] ViewSet probe_views() const;
-  void open_table(std::optional<View> view);
+  void open_tables(ViewSet views);
+  void keep_to_budget(const CostReading& from, const CostReading& to);
+  void open_window();
+  [[nodiscard]] ViewSet windowed_views() const;
   void identify();
   void look_for_perf_map();
   void warn(Warning warning);
@@ -86,6 +96,10 @@ class Target {
   const bool dormant_;
   Process process_;
   CodeMap code_;
+  ViewTables tables_;
+  std::optional<Budget> budget_;
+  std::optional<Duration> window_start_;  // unset between windows
+  std::string cgroups_;
   std::unique_ptr<Attachment> attachment_;
   // Also those since unloaded, whose module numbers its stacks still use.
   std::set<std::shared_ptr<const LoadedBinary>> binaries_;

@@ -146,13 +146,17 @@ void Targets::handle_change(const lb_process_event& event) {
     stale_slots_.push_back(event.slot);
   } else if (event.kind == LB_EVENT_ANCHOR_EXIT && target->is_anchor(static_cast<int>(event.tid))) {
     target->replace_anchor(true);
+  } else if (event.kind == LB_EVENT_OVER_BUDGET) {
+    target->close_window();
   } else if (event.kind == LB_EVENT_EXIT) {
+    context_.kernel.programs->check_pages();
     target->finish(exit_of(event.wait_status), Duration(event.time_ns));
     remove(*target);
   }
 }
 
 void Targets::measure() {
+  context_.limits.clear();
   std::vector<std::uint32_t> gone;
   for (const auto& [pid, target] : by_pid_) {
     if (!target->measure() && has_ended(pid)) gone.push_back(target->slot());

@@ -36,6 +36,11 @@ Result<std::unique_ptr<Tracer>> Tracer::start(const TracerOptions& options, Comm
     for (std::string& folder : LB_TRY(find_cgroup(path))) checked.selector.cgroups.push_back(std::move(folder));
   }
   checked.kernel.views = checked.target.views = options.plan.views;
+  // A training job launches kernels too often for probes that are always on.
+  std::erase_if(checked.plan.functions, [&](const ProbedFunction& function) {
+    return options.target.max_overhead && function.probe.operation == LB_OP_CALL &&
+           function.symbol.find("Launch") != std::string::npos;
+  });
   checked.kernel.report_candidates = !options.selector.empty();
   auto kernel = LB_TRY(Kernel::load(checked.kernel));
   checked.plan.return_probes = kernel->programs->features().return_probes;
@@ -57,6 +62,7 @@ void Tracer::run(Command* command, std::promise<Status> started) {
   started.set_value(added);
   if (added) follow(targets, command ? command->pid() : 0);
   targets.freeze();
+  kernel_->programs->check_pages();
   targets.settle();
   targets.measure();
   finished_ = true;
@@ -90,6 +96,7 @@ void Tracer::follow(Targets& targets, int command_pid) {
     if (now >= next_poll) {
       next_poll = now + kPollEvery;
       kernel_->sites.supply();
+      kernel_->programs->check_pages();
       // If the table cannot grow, the blocks that do not fit are counted as lost.
       (void)kernel_->blocks.make_room();
     }
@@ -132,6 +139,10 @@ Snapshot Tracer::snapshot() {
                     .sample_bytes = options_.target.sample_bytes,
                     .views = options_.plan.views.list()};
   aggregator_.fill(snapshot);
+  const auto self = read_status(getpid());
+  snapshot.tracer_cpu_time = read_cpu_time(getpid()).value_or(Duration());
+  snapshot.tracer_memory_bytes =
+      (self ? self->rss_bytes : 0) + kernel_->programs->unmapped_bytes() + kernel_->blocks.memory_bytes();
   return snapshot;
 }
 

@@ -12,6 +12,8 @@
 
 namespace livebytes {
 
+inline constexpr Duration kSweepEvery = std::chrono::seconds(1);
+
 struct TracerOptions {
   std::vector<int> pids;
   Selector selector;

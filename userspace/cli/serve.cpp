@@ -1,0 +1,75 @@
+// The serve command: traces within a budget for as long as it is left running, and answers over HTTP.
+#include <csignal>
+
+#include "base/log.h"
+#include "cli/command.h"
+#include "cli/tracer_flags.h"
+#include "exporters/prometheus/server.h"
+
+namespace livebytes {
+namespace {
+
+using std::chrono::seconds;
+
+constexpr ViewSet kServeViews{View::kHeap, View::kResident, View::kTensor, View::kDevice, View::kPinned};
+
+class ServeCommand : public CliCommand {
+ public:
+  ServeCommand() {
+    tracer_.target.max_overhead = 0.02;
+    tracer_.aggregator.keep_ended = seconds(60);
+    tracer_.aggregator.measure_ages = false;
+  }
+
+  Flags flags() override {
+    const FlagGroup serving{"Serving",
+                            {{"--listen", "ADDR:PORT", "Where to answer (default 127.0.0.1:9851)",
+                              [this](const std::string& address) { return check_listen_address(listen_ = address); }},
+                             {"--interval", "TIME", "Time between snapshots (default 5s)",
+                              duration_into(set(interval_), kShortestInterval)},
+                             {"--keep-ended", "TIME", "How long an ended process is still shown (default 1m)",
+                              duration_into(set(tracer_.aggregator.keep_ended))}}};
+    return {target_flags(tracer_, false), view_flags(tracer_.plan, views_), cost_flags(tracer_.target), serving,
+            kernel_flags(tracer_.kernel)};
+  }
+
+  Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
+    if (!after_dashes.empty()) return Error("serve runs no command").with_hint("use trace -- COMMAND");
+    LB_TRY(check_targets(tracer_, false));
+    return choose_views(tracer_.plan, views_, kServeViews);
+  }
+
+  Result<int> run() override {
+    std::signal(SIGPIPE, SIG_IGN);
+    const Signals signals{SIGINT, SIGTERM};
+    const std::unique_ptr<HttpServer> server = LB_TRY(HttpServer::listen(listen_));
+    tracer_.measure_every = std::min<Duration>(seconds(2), interval_);
+    const std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(tracer_, nullptr));
+    const auto first = std::make_shared<const Snapshot>(tracer->snapshot());
+    server->publish(first);
+    log_line("listening on " + server->metrics_url());
+    log_line("tracing " + describe_targets(*first));
+
+    // It outlives its targets, so that their last figures can still be scraped.
+    for (Duration last = monotonic_now(); !signals.take();) {
+      wait_readable({signals.fd()}, std::min(last + interval_, monotonic_now() + kSweepEvery));
+      tracer->sweep();
+      if (monotonic_now() < last + interval_) continue;
+      server->publish(std::make_shared<Snapshot>(tracer->snapshot()));
+      last = monotonic_now();
+    }
+    return 0;
+  }
+
+ private:
+  TracerOptions tracer_;
+  std::vector<View> views_;
+  std::string listen_ = "127.0.0.1:9851";
+  Duration interval_ = seconds(5);
+};
+
+}  // namespace
+
+std::unique_ptr<CliCommand> make_serve_command() { return std::make_unique<ServeCommand>(); }
+
+}  // namespace livebytes
