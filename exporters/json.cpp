@@ -60,6 +60,7 @@ Json describe(const Process& process) {
       {"probed_calls", process.probed_calls},
       {"calls_per_second", process.calls_per_second},
       {"slowdown", process.slowdown},
+      {"steps", process.steps},
       {"warnings", describe(process.warnings)},
   };
 }
@@ -78,9 +79,17 @@ Json describe(const Frame& frame) {
 
 Json describe(const Finding& finding, const Snapshot& snapshot) {
   Json stacks = Json::object();
+  Json moments = Json::object();
   for (const auto& [name, occurrence] : finding.stacks) {
     Json& list = stacks[printable(name)] = Json::array();
     for (const FrameRef& frame : occurrence.frames) list.push_back(describe(*frame));
+    moments[printable(name)] = {{"tid", value_or_null(occurrence.tid)},
+                                {"time_seconds", occurrence.time ? Json(to_seconds(*occurrence.time)) : Json()}};
+  }
+  Json recent_calls = Json::array();
+  for (const RuntimeCall& call : finding.recent_calls) {
+    recent_calls.push_back(
+        {{"function", printable(call.function)}, {"code", call.code}, {"time_seconds", to_seconds(call.time)}});
   }
   return {
       {"kind", printable(finding.kind)},
@@ -88,7 +97,12 @@ Json describe(const Finding& finding, const Snapshot& snapshot) {
       {"process_id", static_cast<std::uint32_t>(finding.process)},
       {"message", printable(finding.message)},
       {"code", value_or_null(finding.code)},
+      {"code_name", text_or_null(finding.code_name)},
+      {"count", finding.count},
+      {"first", finding.first},
       {"stacks", std::move(stacks)},
+      {"moments", std::move(moments)},
+      {"recent_calls", std::move(recent_calls)},
   };
 }
 
@@ -115,10 +129,12 @@ class StackWriter {
   std::string text(const Stack& stack) {
     std::string text = fmt::format(
         R"({{"pid":{},"process_id":{},"view":"{}","live_bytes":{},"live_count":{},"allocated_bytes":{},)"
-        R"("allocated_count":{},"age_seconds":{},"estimated":{},"complete":{},"frames":[)",
+        R"("allocated_count":{},"age_seconds":{},"device":{},"bytes_per_step":{},)"
+        R"("estimated":{},"complete":{},"frames":[)",
         snapshot_.process(stack.process).pid, static_cast<std::uint32_t>(stack.process), name_of(stack.view),
         stack.live_bytes, stack.live_count, stack.allocated_bytes, stack.allocated_count,
-        stack.age ? fmt::format("{}", to_seconds(*stack.age)) : "null", stack.estimated, stack.complete);
+        stack.age ? fmt::format("{}", to_seconds(*stack.age)) : "null", text_or_null(stack.device).dump(),
+        value_or_null(stack.bytes_per_step).dump(), stack.estimated, stack.complete);
     for (const FrameRef& frame : *stack.frames) {
       std::string& serialised = frames_[frame.get()];
       if (serialised.empty()) serialised = describe(*frame).dump();

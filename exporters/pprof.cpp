@@ -208,8 +208,9 @@ class ProfileWriter {
     const std::array values{to_signed(stack.allocated_count), to_signed(stack.allocated_bytes),
                             to_signed(stack.live_count), to_signed(stack.live_bytes)};
     // pprof reads the digits of -tagfocus=pid=4242 as a range, which only a numeric label can match.
-    const std::array labels{std::tuple{string_id("pid"), LabelField::kNumber, std::int64_t{process.pid}},
-                            std::tuple{string_id("comm"), LabelField::kString, string_id(process.comm)}};
+    std::vector labels{std::tuple{string_id("pid"), LabelField::kNumber, std::int64_t{process.pid}},
+                       std::tuple{string_id("comm"), LabelField::kString, string_id(process.comm)}};
+    if (!stack.device.empty()) labels.emplace_back(string_id("device"), LabelField::kString, string_id(stack.device));
     auto parent = profile();
     Message<SampleField> sample(parent, ProfileField::kSample);
     sample.add_packed_uint64(SampleField::kLocation, locations.begin(), locations.end());

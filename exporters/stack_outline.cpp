@@ -8,14 +8,13 @@ namespace livebytes {
 namespace {
 
 constexpr std::size_t kMostLines = 8;
+constexpr std::size_t kMostExtensionFrames = 3;
 constexpr std::size_t kLongestCycle = 6;
 // Two frames of one name are more often a wrapper and its overload than recursion.
 constexpr std::size_t kFewestRepeats = 3;
 
 std::string place_of(const Frame& frame) {
-  if (!frame.file.empty()) {
-    return printable(base_name(frame.file)) + (frame.line == 0 ? "" : fmt::format(":{}", frame.line));
-  }
+  if (!frame.file.empty()) return source_place(frame);
   // A frame with no function already carries its module in its name.
   return frame.module && !frame.function.empty() ? printable(frame.module->name) : "";
 }
@@ -38,8 +37,30 @@ Frames without_library_insides(std::span<const FrameRef> frames, FrameNames& nam
   return kept;
 }
 
+// Where none of the Python frames is the user's, as in an installed program, all of them are kept.
+Frames without_interpreter_and_frameworks(const Frames& frames, const Frame& user) {
+  Frames kept;
+  bool in_extension = true;
+  for (const FrameRef& frame : frames) {
+    if (frame->kind == FrameKind::kPython) {
+      in_extension = false;
+      if (owner_of(*frame) == owner_of(user)) kept.push_back(frame);
+    } else if (in_extension && kept.size() < kMostExtensionFrames && owner_of(*frame) == FrameOwner::kUser) {
+      kept.push_back(frame);
+    }
+  }
+  return kept;
+}
+
+std::vector<OutlineLine> headline_of(const Frames& frames, FrameNames& names) {
+  std::string text = names.python_headline(frames);
+  if (text.empty()) return {};
+  return {{.kind = OutlineLine::Kind::kProgram, .text = std::move(text)}};
+}
+
 bool same_function(const Frame& a, const Frame& b) {
-  return a.function == b.function && a.module == b.module && (!a.function.empty() || a.address == b.address);
+  return a.function == b.function && a.module == b.module && (a.kind == FrameKind::kNative || a.file == b.file) &&
+         (!a.function.empty() || a.address == b.address);
 }
 
 struct Cycle {
@@ -59,14 +80,15 @@ Cycle cycle_at_start(std::span<const FrameRef> frames) {
 }  // namespace
 
 std::vector<OutlineLine> list_frames(const Frames& frames, FrameNames& names) {
-  std::vector<OutlineLine> lines;
+  std::vector<OutlineLine> lines = headline_of(frames, names);
   for (const FrameRef& frame : frames) lines.push_back(line_for(frame, names));
   return lines;
 }
 
 std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names) {
-  const Frames kept = without_library_insides(names.own_frames(frames), names);
-  std::vector<OutlineLine> lines;
+  Frames kept = without_library_insides(names.own_frames(frames), names);
+  if (const Frame* user = user_frame(frames)) kept = without_interpreter_and_frameworks(kept, *user);
+  std::vector<OutlineLine> lines = headline_of(frames, names);
   std::span<const FrameRef> rest = kept;
   // The last line goes to the last frame rather than to a remark that one is missing.
   while (!rest.empty() && (lines.size() + 1 < kMostLines || rest.size() == 1)) {

@@ -15,11 +15,13 @@ struct OutlineLine {
   std::string place;  // printable: "cache.cpp:12", a module, or nothing
 };
 
+// Both lead a stack that has Python frames with the user's line and what it called.
+
 // Every frame, innermost first.
 std::vector<OutlineLine> list_frames(const Frames& frames, FrameNames& names);
 
 // Leaves out allocator and start-up frames and the insides of the standard library, shows recursion once,
-// and cuts what is still long.
+// and cuts what is still long. Of a Python program it keeps the user's Python frames and the innermost native ones.
 std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names);
 
 }  // namespace livebytes

@@ -10,7 +10,8 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "exporters/stack_outline.h"
+#include "exporters/terminal_findings.h"
+#include "exporters/terminal_page.h"
 #include "exporters/writers.h"
 
 namespace livebytes {
@@ -18,42 +19,10 @@ namespace {
 
 constexpr std::size_t kMostProcesses = 8;
 constexpr std::size_t kMostProcessWarnings = 10;
-constexpr std::size_t kFrameIndent = 6;
-// A longer name pushes its own place to the right, not that of every frame.
-constexpr std::size_t kWidestAlignedName = 56;
-
-// SGR parameters.
-using Style = std::string_view;
-constexpr Style kPlain;
-constexpr Style kBold = "1";
-constexpr Style kDim = "2";
-constexpr Style kRed = "31";
-constexpr Style kGreen = "32";
-constexpr Style kYellow = "33";
-
-struct Span {
-  std::string text;
-  Style style = kPlain;
-};
-
-std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending = "s") {
-  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : plural_ending);
-}
-
-std::string padded(const std::string& text, std::size_t width) {
-  return text + std::string(width - std::min(width, display_width(text)), ' ');
-}
 
 std::string percent(double share) {
   if (share > 0 && share < 0.001) return "<0.1%";
   return fmt::format("{:.{}f}%", share * 100, share > 0 && share < 0.0995 ? 1 : 0);
-}
-
-std::string title_of(const Process& process) {
-  constexpr std::size_t kShortId = 12;
-  return fmt::format(
-      "{} ({}{}{})", printable(process.comm), process.pid, process.rank ? fmt::format(", rank {}", *process.rank) : "",
-      process.container.empty() ? "" : ", container " + printable(process.container.substr(0, kShortId)));
 }
 
 Span state_of(const Process& process) {
@@ -73,6 +42,17 @@ Span change_between(std::uint64_t before, std::uint64_t now, std::string_view ma
   if (now == before) return {"0", kDim};
   if (now > before) return {fmt::format("{}+{}", mark, format_bytes(now - before)), kRed};
   return {fmt::format("{}-{}", mark, format_bytes(before - now)), kGreen};
+}
+
+std::string device_name(std::string_view device) {
+  return (device.find(':') == std::string_view::npos ? "device " : "") + printable(device);
+}
+
+Span growth_per_step(const Stack& stack, std::string_view mark) {
+  const std::int64_t bytes = std::llround(stack.bytes_per_step.value_or(0));
+  if (bytes == 0) return {};
+  const Span change = bytes > 0 ? change_between(0, bytes, mark) : change_between(-bytes, 0, mark);
+  return {"  " + change.text + "/step", change.style};
 }
 
 struct Totals {
@@ -128,46 +108,38 @@ Table tabulate(View view, const Snapshot& now, const Snapshot* previous, std::si
 class Report {
  public:
   Report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options)
-      : now_(now), previous_(previous), options_(options) {}
+      : now_(now), previous_(previous), options_(options), page_(options) {}
 
   std::string render() {
+    add_findings(page_, now_);
     for (const View view : now_.views) add_view(view);
     add_processes();
     add_status();
     add_warnings();
-    return std::move(text_);
+    return page_.take();
   }
 
  private:
-  // Only frames are cut to the width. Figures and warnings are left for the terminal to wrap.
-  void add_line(const std::vector<Span>& spans) {
-    for (const auto& [text, style] : spans) {
-      const bool styled = options_.color && !style.empty() && !text.empty();
-      text_ += styled ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : text;
-    }
-    text_ += '\n';
-  }
-
   void add_view(View view) {
     const Table table = tabulate(view, now_, previous_, options_.top);
     if (table.all.stacks == 0 && table.before.bytes == 0 && view != now_.views.front()) return;
     add_headline(view, table);
     if (!table.top.empty()) {
-      add_line({});
-      add_line({{fmt::format("{:>10}{:>7}{}{:>10}{:>8}{:>11}{}", "LIVE", "SHARE", previous_ ? "      CHANGE" : "",
-                             "BLOCKS", "AGE", "ALLOCATED", now_.processes.size() > 1 ? "  PROCESS" : ""),
-                 kDim}});
+      page_.add_line({});
+      page_.add_line({{fmt::format("{:>10}{:>7}{}{:>10}{:>8}{:>11}{}", "LIVE", "SHARE", previous_ ? "      CHANGE" : "",
+                                   "BLOCKS", "AGE", "ALLOCATED", now_.processes.size() > 1 ? "  PROCESS" : ""),
+                       kDim}});
     }
     for (const Stack* stack : table.top) {
       add_figures(*stack, table);
-      add_frames(*stack);
+      page_.add_frames(*stack->frames, stack->complete);
     }
     if (const Totals& rest = table.rest; rest.stacks > 0) {
-      add_line({{fmt::format("{:>10}{:>7}  in {}", std::string(rest.mark()) + format_bytes(rest.bytes),
-                             table.all.share(rest.bytes), counted(rest.stacks, "more stack")),
-                 kDim}});
+      page_.add_line({{fmt::format("{:>10}{:>7}  in {}", std::string(rest.mark()) + format_bytes(rest.bytes),
+                                   table.all.share(rest.bytes), counted(rest.stacks, "more stack")),
+                       kDim}});
     }
-    add_line({});
+    page_.add_line({});
   }
 
   void add_headline(View view, const Table& table) {
@@ -189,7 +161,7 @@ class Report {
     if (all.incomplete_bytes > 0) {
       line.push_back({fmt::format(" ({} on incomplete stacks)", all.share(all.incomplete_bytes)), kYellow});
     }
-    add_line(line);
+    page_.add_line(line);
   }
 
   void add_figures(const Stack& stack, const Table& table) {
@@ -204,35 +176,9 @@ class Report {
         {fmt::format("{:>10}{:>8}{:>11}", mark + format_count(stack.live_count),
                      stack.age ? format_duration(*stack.age) : "-", mark + format_bytes(stack.allocated_bytes))});
     if (now_.processes.size() > 1) line.push_back({"  " + title_of(now_.process(stack.process))});
-    add_line(line);
-  }
-
-  void add_frames(const Stack& stack) {
-    const std::vector<OutlineLine> lines = (options_.all_frames ? list_frames : outline_frames)(*stack.frames, names_);
-    std::size_t name_width = 0;
-    for (const OutlineLine& line : lines) {
-      const std::size_t width = display_width(line.text);
-      if (!line.place.empty() && width <= kWidestAlignedName) name_width = std::max(name_width, width);
-    }
-    Style emphasis = kBold;  // for the innermost frame of the program's own
-    for (const OutlineLine& line : lines) {
-      add_frame(line, name_width, line.kind == OutlineLine::Kind::kProgram ? std::exchange(emphasis, kPlain) : kDim);
-    }
-    if (lines.empty()) {
-      add_frame({.text = std::string(kLostStackFrame)}, 0, kYellow);
-    } else if (!stack.complete) {
-      add_frame({.text = fmt::format("{} its callers could not be read", kIncompleteFrame)}, 0, kYellow);
-    }
-  }
-
-  void add_frame(const OutlineLine& line, std::size_t name_width, Style style) {
-    constexpr std::size_t kLeastRoom = 16;
-    const std::size_t room =
-        options_.width == 0 ? SIZE_MAX : std::max(options_.width, kFrameIndent + kLeastRoom) - kFrameIndent;
-    const std::string place = line.place.empty() ? "" : "  " + shorten(line.place, room / 2 - 2);
-    const std::size_t name_room = room - display_width(place);
-    const std::string name = padded(shorten(line.text, name_room), place.empty() ? 0 : std::min(name_width, name_room));
-    add_line({{std::string(kFrameIndent, ' ')}, {name, style}, {place, kDim}});
+    if (!stack.device.empty()) line.push_back({"  on " + device_name(stack.device)});
+    line.push_back(growth_per_step(stack, mark));
+    page_.add_line(line);
   }
 
   // Those that died come first, then the largest: the ones to keep when there are too many to list.
@@ -254,13 +200,14 @@ class Report {
     std::size_t title_width = 0;
     for (const Process* process : shown) title_width = std::max(title_width, display_width(title_of(*process)));
     for (const Process* process : shown) {
-      add_line({{padded(title_of(*process), title_width), kBold},
-                {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
-                state_of(*process),
-                {process->seen_from_start
-                     ? ""
-                     : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
-                 kYellow}});
+      page_.add_line({{padded(title_of(*process), title_width), kBold},
+                      {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
+                      state_of(*process),
+                      {process->steps == 0 ? "" : ", " + counted(process->steps, "step")},
+                      {process->seen_from_start
+                           ? ""
+                           : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
+                       kYellow}});
     }
     if (shown.size() == now_.processes.size()) return;
     const auto count_hidden = [&](auto matches) {
@@ -269,10 +216,10 @@ class Report {
     };
     const auto running = count_hidden([](const Process& process) { return !process.exit; });
     const auto late = count_hidden([](const Process& process) { return !process.seen_from_start; });
-    add_line({{fmt::format("... and {}, {} running",
-                           counted(now_.processes.size() - shown.size(), "more process", "es"), running),
-               kDim},
-              {late == 0 ? "" : fmt::format("; earlier allocations not seen in {}", late), kYellow}});
+    page_.add_line({{fmt::format("... and {}, {} running",
+                                 counted(now_.processes.size() - shown.size(), "more process", "es"), running),
+                     kDim},
+                    {late == 0 ? "" : fmt::format("; earlier allocations not seen in {}", late), kYellow}});
   }
 
   [[nodiscard]] Span losses() const {
@@ -293,7 +240,7 @@ class Report {
     }
     const std::string slower = slowdown < 1 ? percent(slowdown) : fmt::format("{:.1f}x", 1 + slowdown);
     const char* qualifier = now_.processes.size() > 1 ? "up to " : "";
-    add_line(
+    page_.add_line(
         {{fmt::format("{} | {} calls/s | slowdown {}{}{} | {} | ", format_duration(now_.elapsed),
                       format_count(std::llround(calls_per_second)), qualifier, slower.starts_with('<') ? "" : "~",
                       slower, now_.sample_bytes == 0 ? "exact" : "sampled every " + format_bytes(now_.sample_bytes))},
@@ -301,8 +248,8 @@ class Report {
   }
 
   void add_warning(const std::string& subject, const Warning& warning) {
-    add_line({{"warning: ", kYellow}, {subject + printable(warning.message)}});
-    if (!warning.remedy.empty()) add_line({{"  remedy: ", kDim}, {printable(warning.remedy)}});
+    page_.add_line({{"warning: ", kYellow}, {subject + printable(warning.message)}});
+    if (!warning.remedy.empty()) page_.add_line({{"  remedy: ", kDim}, {printable(warning.remedy)}});
   }
 
   void add_warnings() {
@@ -330,7 +277,7 @@ class Report {
       add_warning(title_of(*first) + (others == 0 ? "" : " and " + counted(others, "other")) + ": ", *warning);
     }
     if (shown < distinct.size()) {
-      add_line(
+      page_.add_line(
           {{fmt::format("... and {}; -o FILE.json lists them all", counted(distinct.size() - shown, "more warning")),
             kYellow}});
     }
@@ -339,8 +286,7 @@ class Report {
   const Snapshot& now_;
   const Snapshot* previous_;
   const TerminalOptions& options_;
-  FrameNames names_;
-  std::string text_;
+  Page page_;
 };
 
 }  // namespace

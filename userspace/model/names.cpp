@@ -108,7 +108,9 @@ std::string FrameNames::site(const Frames& frames) {
   std::string label;
   std::string_view last;
   std::size_t functions = 0;
+  const Frame* blamed = user_frame(frames);
   for (const FrameRef& frame : own_frames(frames)) {
+    if (blamed != nullptr && (frame->kind != FrameKind::kPython || owner_of(*frame) != owner_of(*blamed))) continue;
     const FrameName& name = of(frame);
     if (name.role != FrameRole::kProgram || name.text == last) continue;
     // Programs such as SQLite send every allocation through the same few wrappers, which would fill the label.

@@ -31,6 +31,20 @@ struct FrameName {
   FrameRole role = FrameRole::kProgram;
 };
 
+// Whose code a frame of a Python program is.
+enum class FrameOwner : std::uint8_t {
+  kUser,
+  kInterpreter,  // CPython's own native code
+  kFramework,    // installed packages, native or not, and Python's standard library
+};
+FrameOwner owner_of(const Frame& frame);
+
+// The Python frame to blame: the innermost that is the user's, else the innermost. Null if there is no Python frame.
+const Frame* user_frame(const Frames& frames);
+
+// Printable: "cache.cpp:12", or nothing if the file is unknown.
+std::string source_place(const Frame& frame);
+
 // Names each frame once. The frames must outlive it.
 class FrameNames {
  public:
@@ -43,7 +57,12 @@ class FrameNames {
   // main".
   std::string site(const Frames& frames);
 
+  // The line of `user_frame` and what it called: "train.py:8 → clone". Empty if there is no Python frame.
+  std::string python_headline(const Frames& frames);
+
  private:
+  std::string callee(std::span<const FrameRef> called);
+
   std::unordered_map<const Frame*, FrameName> names_;
 };
 

@@ -1,0 +1,50 @@
+// The text of a terminal report as it is written: styled lines and stacks.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "exporters/stack_outline.h"
+#include "exporters/terminal.h"
+
+namespace livebytes {
+
+// SGR parameters.
+using Style = std::string_view;
+inline constexpr Style kPlain;
+inline constexpr Style kBold = "1";
+inline constexpr Style kDim = "2";
+inline constexpr Style kRed = "31";
+inline constexpr Style kGreen = "32";
+inline constexpr Style kYellow = "33";
+
+struct Span {
+  std::string text;
+  Style style = kPlain;
+};
+
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending = "s");
+std::string padded(const std::string& text, std::size_t width);
+std::string title_of(const Process& process);
+
+// The options and every frame added must outlive it.
+class Page {
+ public:
+  explicit Page(const TerminalOptions& options) : options_(options) {}
+
+  // Only frames are cut to the width. Figures and warnings are left for the terminal to wrap.
+  void add_line(const std::vector<Span>& spans);
+  void add_frames(const Frames& frames, bool complete);
+  std::string take() { return std::move(text_); }
+
+ private:
+  void add_frame(const OutlineLine& line, std::size_t name_width, Style style);
+
+  const TerminalOptions& options_;
+  FrameNames names_;
+  std::string text_;
+};
+
+}  // namespace livebytes
