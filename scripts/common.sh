@@ -21,5 +21,7 @@ as_root() {
 
 # Debian's own interpreter, which sees Debian's Python packages.
 python_as_root() {
-  as_root env PATH="$PATH" CI="${CI:-}" LIVEBYTES_BUILD="$LIVEBYTES_BUILD" PYTHONPATH=tests /usr/bin/python3 -B "$@"
+  as_root env PATH="$PATH" CI="${CI:-}" LIVEBYTES_BUILD="$LIVEBYTES_BUILD" PYTHONPATH=tests \
+    LIVEBYTES_TOOLS="$tools" LIVEBYTES_PYTHONS="${LIVEBYTES_PYTHONS:-}" \
+    LIVEBYTES_TORCH_PYTHONS="${LIVEBYTES_TORCH_PYTHONS:-}" /usr/bin/python3 -B "$@"
 }

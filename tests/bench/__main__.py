@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Callable
 
-from bench import children, memory, pair_cost, startup
+from bench import children, memory, pair_cost, pytorch, startup
 from bench.table import Table
 
 BENCHMARKS: dict[str, Callable[[], Table]] = {
@@ -13,6 +13,7 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "startup": startup.measure,
     "memory": memory.measure,
     "children": children.measure,
+    "pytorch": pytorch.measure,
 }
 
 

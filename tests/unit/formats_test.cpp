@@ -30,7 +30,8 @@ TEST(Json, AStackHasEveryDocumentedField) {
   ASSERT_EQ(stacks.size(), 2U);
   EXPECT_EQ(stacks[1], json::parse(R"({
     "pid": 4242, "process_id": 1, "view": "heap", "live_bytes": 64, "live_count": 2, "allocated_bytes": 128,
-    "allocated_count": 4, "age_seconds": null, "estimated": false, "complete": false,
+    "allocated_count": 4, "age_seconds": null, "device": null, "bytes_per_step": null,
+    "estimated": false, "complete": false,
     "frames": [{"kind": "native", "function": null, "file": null, "line": null, "module": "server",
                 "address": "0x1234", "inlined": false}]})"));
   EXPECT_EQ(stacks[0]["age_seconds"], 1.5);

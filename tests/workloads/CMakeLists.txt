@@ -41,3 +41,30 @@ add_custom_command(TARGET workload_quick POST_BUILD
   COMMAND ${CMAKE_OBJCOPY} --strip-all --add-gnu-debuglink=quick_split.debug quick quick_split
   BYPRODUCTS quick_stripped quick_split quick_split.debug
   WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
+workload(embedder embedder.c)
+target_link_libraries(workload_embedder PRIVATE ${CMAKE_DL_LIBS})
+
+# A library that Python scripts load: libNAME.so, linked with the others that are named.
+function(ctypes_library name source)
+  add_library(ctypes_${name} SHARED ${source})
+  set_target_properties(ctypes_${name} PROPERTIES OUTPUT_NAME ${name})
+  target_compile_options(ctypes_${name} PRIVATE
+    -O2 -g -fomit-frame-pointer -Wall -Wextra -Wno-unused-parameter -Werror -fno-builtin -fno-optimize-sibling-calls)
+  list(TRANSFORM ARGN PREPEND ctypes_)
+  target_link_libraries(ctypes_${name} PRIVATE Threads::Threads ${ARGN})
+endfunction()
+
+ctypes_library(extension extension.c)
+ctypes_library(c10 runtimes/c10.cpp)
+ctypes_library(amdhip64 runtimes/hip.c)
+ctypes_library(ascend_hal runtimes/ascend_hal.c)
+ctypes_library(runtime runtimes/ascend_rt.c ascend_hal)
+ctypes_library(ascendcl runtimes/ascend_acl.c runtime ascend_hal)
+ctypes_library(cuda runtimes/cuda.c)
+set_target_properties(ctypes_cuda PROPERTIES SOVERSION 1)
+find_path(CUDA_HEADERS cuda.h PATHS /usr/local/cuda/include)
+if(CUDA_HEADERS)
+  target_include_directories(ctypes_cuda SYSTEM PRIVATE ${CUDA_HEADERS})
+  target_compile_definitions(ctypes_cuda PRIVATE HAVE_CUDA_H)
+endif()
