@@ -58,8 +58,7 @@ def test_lines_and_bytes_agree_with_tracemalloc(python):
             functions.update(python_frames(stack, "function"))
     assert len(sites) >= 8
     assert {lines: size for lines, size in found.items() if size > 100_000} == {tuple(k): v for k, v in sites}
-    qualified = subprocess.call([python, "-S", "-c", "import sys; sys.exit(sys.version_info < (3, 11))"]) == 0
-    assert {"produce", "delegate", "wait", "Cache.remember.<locals>.größe_数" if qualified else "größe_数"} <= functions
+    assert {"produce", "delegate", "wait", "Cache.remember.<locals>.größe_数"} <= functions
 
 
 @pytest.mark.host

@@ -53,9 +53,11 @@ TEST(Json, TheTraceHasEveryDocumentedField) {
     "processes": [{"id": 1, "pid": 4242, "comm": "server", "rss_bytes": 9437184,
                    "container": null, "pod_uid": null, "rank": null,
                    "exit": {"code": null, "signal": 11, "oom_killed": false}, "seen_since_seconds": 0,
-                   "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0, "warnings": []}],
+                   "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0,
+                   "steps": 0, "warnings": []}],
     "findings": [{"kind": "double_free", "pid": 4242, "process_id": 1, "message": "twice", "code": null,
-                  "stacks": {"at": []}}]})"));
+                  "code_name": null, "count": 1, "first": false, "recent_calls": [],
+                  "stacks": {"at": []}, "moments": {"at": {"tid": null, "time_seconds": null}}}]})"));
 }
 
 TEST(Json, HostileNamesStayText) {
