@@ -1,6 +1,6 @@
 """What tracing costs a PyTorch training loop: on the last of LIVEBYTES_TORCH_PYTHONS, else on Debian's Python."""
 
-import tempfile
+import math
 import time
 from statistics import median
 
@@ -12,25 +12,27 @@ from live.harness import Target, Tracer
 from live.pythons import SCRIPTS, TORCH_PYTHONS, ask
 
 ROUNDS = 5
-STEPS = 25
+SECONDS_A_RUN = 0.6
 
 
-def seconds(trainer: Child) -> float:
-    return float(ask(trainer, f"train {STEPS}"))
+def seconds(trainer: Child, steps: int) -> float:
+    return float(ask(trainer, f"train {steps}"))
 
 
 def mebibytes(tracer: Child) -> float:
     return (process_bytes(tracer.pid) + map_bytes(tracer.pid)) / MIB
 
 
-def under_livebytes(trainer: Child, cache: str) -> tuple[float, float, float]:
+def under_livebytes(trainer: Child, steps: int) -> tuple[float, float, float]:
     """The loop's CPU time, the time until probes were live, and the tracer's memory once it has named the stacks."""
     start = time.monotonic()
-    with Tracer("-p", trainer.pid, "--view", "tensor", "--interval", "1s", env={"XDG_CACHE_HOME": cache}) as tracer:
+    with Tracer("-p", trainer.pid, "--view", "tensor", "--interval", "1s") as tracer:
         tracer.wait_for_probes()
         startup = time.monotonic() - start
-        traced = seconds(trainer)
+        # Naming the first stacks is done once, and would compete with the loop for the CPU.
+        seconds(trainer, 5)
         tracer.stdout.expect("→ clone")
+        traced = seconds(trainer, steps)
         memory = mebibytes(tracer)
         tracer.stop()
     return traced, startup, memory
@@ -38,24 +40,25 @@ def under_livebytes(trainer: Child, cache: str) -> tuple[float, float, float]:
 
 def measure() -> Table:
     own, memray, startups, memory = [], [], [], []
-    with Target([TORCH_PYTHONS[-1], SCRIPTS / "train.py"]) as trainer, tempfile.TemporaryDirectory() as cache:
-        seconds(trainer)
+    with Target([TORCH_PYTHONS[-1], SCRIPTS / "train.py"]) as trainer:
+        seconds(trainer, 5)
+        steps = math.ceil(5 * SECONDS_A_RUN / seconds(trainer, 5))
         # A machine's speed drifts, so ratios are taken within a round.
         for _ in range(ROUNDS):
-            traced, startup, used = under_livebytes(trainer, cache)
-            untraced = seconds(trainer)
+            traced, startup, used = under_livebytes(trainer, steps)
+            untraced = seconds(trainer, steps)
             own.append(traced / untraced)
             startups.append(startup)
             memory.append(used)
-            if (result := ask(trainer, f"train_under_memray {STEPS}")) != "None":
+            if (result := ask(trainer, f"train_under_memray {steps}")) != "None":
                 memray.append(float(result) / untraced)
         # It takes long to start, so it runs once.
         with memleak.attach(trainer) as peer:
-            peer_seconds = [seconds(trainer) for _ in range(3)]
+            peer_seconds = [seconds(trainer, steps) for _ in range(3)]
             peer_memory = mebibytes(peer)
-        untraced = median(seconds(trainer) for _ in range(3))
+        untraced = median(seconds(trainer, steps) for _ in range(3))
     return Table(
-        f"A PyTorch training loop ({untraced / STEPS * 1000:.1f} ms a step untraced; {ROUNDS} rounds)",
+        f"A PyTorch training loop ({untraced / steps * 1000:.1f} ms a step untraced; {ROUNDS} rounds)",
         ["Measure", "Median (range)", "Target"],
         [
             ["CPU time ratio, livebytes --view tensor", spread(own), against(median(own), 1.2)],

@@ -114,6 +114,11 @@ def test_arenas_are_not_blamed_on_whoever_asked_last():
 @pytest.mark.host
 def test_the_python_view_of_a_launched_script_is_exact(python):
     report = launch(case(python, "pools", 30_000), "--view", "python")
+    if subprocess.check_output([python, "-VV"]).count(b"free-threading") and report.process["warnings"]:
+        # Such a build refuses PYTHONMALLOC=malloc.
+        assert "cannot be exact" in str(report.process["warnings"])
+        assert {stack["estimated"] for stack in report.stacks(view="python")} == {True}
+        return
     size = int(subprocess.check_output([python, "-S", "-c", "print(bytes(100).__sizeof__())"]))
     assert kept_by_refill(report) == 20_000 * size
     assert report.live("drop", view="python")[0] < 1000
