@@ -30,7 +30,8 @@ TEST(Json, AStackHasEveryDocumentedField) {
   ASSERT_EQ(stacks.size(), 2U);
   EXPECT_EQ(stacks[1], json::parse(R"({
     "pid": 4242, "process_id": 1, "view": "heap", "live_bytes": 64, "live_count": 2, "allocated_bytes": 128,
-    "allocated_count": 4, "age_seconds": null, "estimated": false, "complete": false,
+    "allocated_count": 4, "age_seconds": null, "device": null, "bytes_per_step": null,
+    "estimated": false, "complete": false,
     "frames": [{"kind": "native", "function": null, "file": null, "line": null, "module": "server",
                 "address": "0x1234", "inlined": false}]})"));
   EXPECT_EQ(stacks[0]["age_seconds"], 1.5);
@@ -52,9 +53,11 @@ TEST(Json, TheTraceHasEveryDocumentedField) {
     "processes": [{"id": 1, "pid": 4242, "comm": "server", "rss_bytes": 9437184,
                    "container": null, "pod_uid": null, "rank": null,
                    "exit": {"code": null, "signal": 11, "oom_killed": false}, "seen_since_seconds": 0,
-                   "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0, "warnings": []}],
+                   "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0,
+                   "steps": 0, "warnings": []}],
     "findings": [{"kind": "double_free", "pid": 4242, "process_id": 1, "message": "twice", "code": null,
-                  "stacks": {"at": []}}]})"));
+                  "code_name": null, "count": 1, "first": false, "recent_calls": [],
+                  "stacks": {"at": []}, "moments": {"at": {"tid": null, "time_seconds": null}}}]})"));
 }
 
 TEST(Json, HostileNamesStayText) {
