@@ -45,6 +45,12 @@ Json describe(const Exit& exit) {
   return {{"code", value_or_null(exit.code)}, {"signal", value_or_null(exit.signal)}, {"oom_killed", exit.oom_killed}};
 }
 
+Json describe(const RssAccount& account) {
+  return {{"live_heap", account.live_heap},         {"held_by_allocator", account.held_by_allocator},
+          {"mappings", account.mappings},           {"files_and_shared", account.files_and_shared},
+          {"before_attach", account.before_attach}, {"unexplained", account.unexplained}};
+}
+
 Json describe(const Process& process) {
   return {
       {"id", static_cast<std::uint32_t>(process.id)},
@@ -54,6 +60,9 @@ Json describe(const Process& process) {
       {"pod_uid", text_or_null(process.pod_uid)},
       {"rank", value_or_null(process.rank)},
       {"rss_bytes", process.rss_bytes},
+      {"rss_account", describe(process.account)},
+      {"memory_limit_bytes", value_or_null(process.memory_limit_bytes)},
+      {"mode", process.mode == Mode::kWindows ? "windows" : "continuous"},
       {"exit", process.exit ? describe(*process.exit) : Json()},
       {"seen_since_seconds", to_seconds(process.seen_since)},
       {"seen_from_start", process.seen_from_start},
@@ -97,6 +106,11 @@ Json describe(const Finding& finding, const Snapshot& snapshot) {
       {"process_id", static_cast<std::uint32_t>(finding.process)},
       {"message", printable(finding.message)},
       {"code", value_or_null(finding.code)},
+      {"view", finding.view ? Json(name_of(*finding.view)) : Json()},
+      {"bytes", value_or_null(finding.bytes)},
+      {"bytes_per_second", value_or_null(finding.bytes_per_second)},
+      {"bytes_per_step", value_or_null(finding.bytes_per_step)},
+      {"seconds_to_limit", finding.time_to_limit ? Json(to_seconds(*finding.time_to_limit)) : Json()},
       {"code_name", text_or_null(finding.code_name)},
       {"count", finding.count},
       {"first", finding.first},
@@ -130,11 +144,11 @@ class StackWriter {
     std::string text = fmt::format(
         R"({{"pid":{},"process_id":{},"view":"{}","live_bytes":{},"live_count":{},"allocated_bytes":{},)"
         R"("allocated_count":{},"age_seconds":{},"device":{},"bytes_per_step":{},)"
-        R"("estimated":{},"complete":{},"frames":[)",
+        R"("copy_on_write":{},"estimated":{},"complete":{},"frames":[)",
         snapshot_.process(stack.process).pid, static_cast<std::uint32_t>(stack.process), name_of(stack.view),
         stack.live_bytes, stack.live_count, stack.allocated_bytes, stack.allocated_count,
         stack.age ? fmt::format("{}", to_seconds(*stack.age)) : "null", text_or_null(stack.device).dump(),
-        value_or_null(stack.bytes_per_step).dump(), stack.estimated, stack.complete);
+        value_or_null(stack.bytes_per_step).dump(), stack.copy_on_write, stack.estimated, stack.complete);
     for (const FrameRef& frame : *stack.frames) {
       std::string& serialised = frames_[frame.get()];
       if (serialised.empty()) serialised = describe(*frame).dump();
@@ -174,6 +188,14 @@ void write_json(const Snapshot& snapshot, const ExportOptions& /*options*/, cons
   write_list(sink, "processes", snapshot.processes, [](const Process& process) { return describe(process).dump(); });
   write_list(sink, "findings", snapshot.findings,
              [&](const Finding& finding) { return describe(finding, snapshot).dump(); });
+  write_list(sink, "windows", snapshot.windows, [&](const Window& window) {
+    std::string text = fmt::format(R"({{"pid":{},"process_id":{},"start_seconds":{},"end_seconds":{})",
+                                   snapshot.process(window.process).pid, static_cast<std::uint32_t>(window.process),
+                                   to_seconds(window.start), to_seconds(window.end));
+    write_list([&](std::string_view part) { text += part; }, "stacks", window.stacks,
+               [&](const Stack& stack) { return holds_memory(stack) ? stacks.text(stack) : ""; });
+    return text + "}";
+  });
   write_list(sink, "stacks", snapshot.stacks,
              [&](const Stack& stack) { return holds_memory(stack) ? stacks.text(stack) : ""; });
   sink("}\n");

@@ -113,6 +113,7 @@ class Report {
   std::string render() {
     add_findings(page_, now_);
     for (const View view : now_.views) add_view(view);
+    add_windows();
     add_processes();
     add_status();
     add_warnings();
@@ -122,7 +123,8 @@ class Report {
  private:
   void add_view(View view) {
     const Table table = tabulate(view, now_, previous_, options_.top);
-    if (table.all.stacks == 0 && table.before.bytes == 0 && view != now_.views.front()) return;
+    if (table.all.stacks == 0 && table.before.bytes == 0 && (view != now_.views.front() || !now_.windows.empty()))
+      return;
     add_headline(view, table);
     if (!table.top.empty()) {
       page_.add_line({});
@@ -150,7 +152,8 @@ class Report {
     } else {
       line.push_back({fmt::format("{}: {}{} live", name_of(view), all.mark(), format_bytes(all.bytes)), kBold});
       line.push_back(
-          {fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, "block"), counted(all.stacks, "stack"))});
+          {fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, view == View::kResident ? "page" : "block"),
+                       counted(all.stacks, "stack"))});
     }
     if (previous_ != nullptr) {
       line.push_back({", "});
@@ -158,6 +161,7 @@ class Report {
                                                      : change_between(table.before.bytes, all.bytes, all.mark()));
       line.push_back({" in " + format_duration(now_.elapsed - previous_->elapsed)});
     }
+    if (view == View::kResident && all.stacks != 0) line.push_back({", by who first touched each page", kDim});
     if (all.incomplete_bytes > 0) {
       line.push_back({fmt::format(" ({} on incomplete stacks)", all.share(all.incomplete_bytes)), kYellow});
     }
@@ -177,8 +181,40 @@ class Report {
                      stack.age ? format_duration(*stack.age) : "-", mark + format_bytes(stack.allocated_bytes))});
     if (now_.processes.size() > 1) line.push_back({"  " + title_of(now_.process(stack.process))});
     if (!stack.device.empty()) line.push_back({"  on " + device_name(stack.device)});
+    if (stack.copy_on_write) line.push_back({"  copied on write", kYellow});
     line.push_back(growth_per_step(stack, mark));
     page_.add_line(line);
+  }
+
+  void add_windows() {
+    constexpr std::size_t kMostStacks = 3;
+    for (const Window& window : std::span(now_.windows).first(std::min(now_.windows.size(), kMostProcesses))) {
+      page_.add_line({{fmt::format("{}: a window of {} at {}", title_of(now_.process(window.process)),
+                                   format_duration(window.end - window.start), format_duration(window.start)),
+                       kBold},
+                      {"; allocated in it and not freed by its end, though perhaps since:"}});
+      for (const Stack& stack :
+           std::span(window.stacks).first(std::min({window.stacks.size(), kMostStacks, options_.top}))) {
+        if (!holds_memory(stack)) break;
+        page_.add_line({{fmt::format("{:>10}", (stack.estimated ? "~" : "") + format_bytes(stack.live_bytes)), kBold},
+                        {fmt::format("  in {}, {}", counted(stack.live_count, "block"), name_of(stack.view))}});
+        page_.add_frames(*stack.frames, stack.complete);
+      }
+      page_.add_line({});
+    }
+  }
+
+  void add_account(const RssAccount& account) {
+    std::string text;
+    for (const auto& [bytes, name] : {std::pair{account.live_heap, "live heap"},
+                                      {account.held_by_allocator, "held by the allocator"},
+                                      {account.mappings, "mappings"},
+                                      {account.files_and_shared, "files and shared"},
+                                      {account.before_attach, "from before"},
+                                      {account.unexplained, "unexplained"}}) {
+      if (bytes != 0) text += fmt::format("{}{} {}", text.empty() ? "  = " : " + ", format_bytes(bytes), name);
+    }
+    if (!text.empty()) page_.add_line({{text, kDim}});
   }
 
   // Those that died come first, then the largest: the ones to keep when there are too many to list.
@@ -200,14 +236,17 @@ class Report {
     std::size_t title_width = 0;
     for (const Process* process : shown) title_width = std::max(title_width, display_width(title_of(*process)));
     for (const Process* process : shown) {
-      page_.add_line({{padded(title_of(*process), title_width), kBold},
-                      {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
-                      state_of(*process),
-                      {process->steps == 0 ? "" : ", " + counted(process->steps, "step")},
-                      {process->seen_from_start
-                           ? ""
-                           : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
-                       kYellow}});
+      page_.add_line(
+          {{padded(title_of(*process), title_width), kBold},
+           {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
+           state_of(*process),
+           {process->steps == 0 ? "" : ", " + counted(process->steps, "step")},
+           {process->seen_from_start
+                ? ""
+                : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
+            kYellow},
+           {process->mode == Mode::kWindows ? "; over budget, so its heap is probed in windows" : "", kYellow}});
+      add_account(process->account);
     }
     if (shown.size() == now_.processes.size()) return;
     const auto count_hidden = [&](auto matches) {
@@ -243,7 +282,8 @@ class Report {
     page_.add_line(
         {{fmt::format("{} | {} calls/s | slowdown {}{}{} | {} | ", format_duration(now_.elapsed),
                       format_count(std::llround(calls_per_second)), qualifier, slower.starts_with('<') ? "" : "~",
-                      slower, now_.sample_bytes == 0 ? "exact" : "sampled every " + format_bytes(now_.sample_bytes))},
+                      slower,
+                      now_.sample_bytes == 0 ? "exact unless ~" : "sampled every " + format_bytes(now_.sample_bytes))},
          losses()});
   }
 

@@ -34,6 +34,7 @@ enum lb_operation {
   LB_OP_CALL,  // only its status matters
   // The exits of a function that may not have a return probe:
   LB_OP_RETURN,        // a `ret`
+  LB_OP_RETURN_SOON,   // the last branch before one; the pointer argument is the saved register that has the result
   LB_OP_RETURN_FIRST,  // a jump to a function that returns its first argument, as memset does
   LB_OP_ESCAPE,        // a jump to code whose own exits are unknown
 };

@@ -44,12 +44,13 @@ static __always_inline void open_call(const struct thread* thread, struct call* 
   call->state = state;
   call->escaped = 0;
   call->cfa = thread->frame.sp;
+  call->caller_fp = thread->frame.fp;
   call->return_address = thread->frame.pc;
 }
 
 static __always_inline int is_nested(const struct thread* thread, const struct call* call, __u32 view) {
   // With the same caller and no trampoline between, a call takes the place of the one before.
-  return call->state == CALL_AWAITED && !returns_to_caller(thread, call) && is_inside_call(view);
+  return call->state == CALL_AWAITED && !returns_to_caller(thread, call) && frames_inside_call(view);
 }
 
 static __always_inline __u64 read_out_pointer(const struct call* call) {

@@ -16,6 +16,7 @@ enum call_state {
 struct call {
   __u64 cfa;
   __u64 return_address;
+  __u64 caller_fp;
   __u64 size;
   __u64 pointer;
   struct lb_probe probe;
@@ -112,6 +113,8 @@ static __always_inline struct call* call_in(struct thread* thread, __u32 view) {
 }
 
 static __always_inline const struct lb_table* table_of(const struct lb_process* process, __u64 index) {
+  if (index > LB_TABLE_NOTES) index = LB_TABLE_NOTES;
+  // Older verifiers lose the bound when the compiler tests a copy, but understand a mask.
   barrier_var(index);
-  return index < LB_VIEW_SLOTS ? &process->tables[index] : &process->tables[LB_TABLE_NOTES];
+  return &process->tables[index & (2 * LB_VIEW_SLOTS - 1)];
 }

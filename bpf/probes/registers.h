@@ -33,6 +33,7 @@ static __always_inline void copy_arguments(const struct pt_regs* registers, __u6
 }
 
 #define READ_LINK_REGISTER(registers) READ_REGISTER(registers, lr)
+#define COPY_SAVED_REGISTERS(registers, to)
 static __always_inline __u64 thread_pointer(struct task_struct* task) {
   return BPF_CORE_READ(task, thread.uw.tp_value);
 }
@@ -70,6 +71,8 @@ static __always_inline void copy_arguments(const struct pt_regs* registers, __u6
 }
 
 #define READ_LINK_REGISTER(registers) 0
+// The six that a function must preserve come first.
+#define COPY_SAVED_REGISTERS(registers, to) bpf_probe_read_kernel(to, 6 * sizeof(__u64), registers)
 static __always_inline __u64 thread_pointer(struct task_struct* task) { return BPF_CORE_READ(task, thread.fsbase); }
 
 static __always_inline __u64 return_address(const struct pt_regs* registers) {

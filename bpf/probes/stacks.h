@@ -142,8 +142,9 @@ static __always_inline void begin_walk(struct scratch* scratch, const struct thr
   scratch->site.hash = 0;
 }
 
-// Whether the view's call is still on the stack. An exception or a longjmp ends a call with no return to be seen.
-__noinline int is_inside_call(__u32 view) {
+// How many frames lie inside the view's call, if it is still on the stack; else 0.
+// An exception or a longjmp ends a call with no return to be seen.
+__noinline int frames_inside_call(__u32 view) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return 0;
@@ -160,6 +161,9 @@ __noinline int is_inside_call(__u32 view) {
   const struct walk_registers* end = &scratch->walk.registers;
   const int found = end->sp == call->cfa && end->pc == call->return_address;
   const int undecided = result == WALK_BROKEN || end->sp_guessed;
+  // A tail call has taken the place of the call's own frame.
+  const int frames = scratch->site.stack.depth ? (int)scratch->site.stack.depth : 1;
   release_scratch(scratch);
-  return undecided ? awaited : found;
+  if (undecided) return awaited;
+  return found ? frames : 0;
 }

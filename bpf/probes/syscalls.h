@@ -36,7 +36,7 @@ __noinline int site_of_mapping(__u64 length, int shared_memory) {
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process || length < settings.min_size || length > settings.max_size) return NO_SITE;
   for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
-    if (view != LB_VIEW_POOL && view != LB_VIEW_PYTHON && is_inside_call(view)) return NO_SITE;
+    if (view != LB_VIEW_POOL && view != LB_VIEW_PYTHON && frames_inside_call(view)) return NO_SITE;
   }
   thread->label = length == process->python.arena_bytes && !shared_memory ? lb_word(LB_WORD_MARK, LB_MARK_ARENA) : 0;
   const int site = site_in(LB_VIEW_MAPPED);

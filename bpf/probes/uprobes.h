@@ -41,7 +41,14 @@ __noinline int finish_calls(int at_exit_instruction) {
 
 static __always_inline void handle_exit_instruction(struct thread* thread, __u64 returned) {
   struct call* call = call_in(thread, thread->probe.view);
-  if (thread->probe.operation != LB_OP_ESCAPE) {
+  if (thread->probe.operation == LB_OP_RETURN_SOON) {
+    if (call->state != CALL_AWAITED || call->probe.function != thread->probe.function) return;
+    if (frames_inside_call(thread->probe.view) == 1) {
+      thread->frame = (struct walk_registers){.pc = call->return_address, .sp = call->cfa, .fp = call->caller_fp};
+      thread->result = argument(thread, thread->probe.pointer_argument);
+      finish_calls(1);
+    }
+  } else if (thread->probe.operation != LB_OP_ESCAPE) {
     thread->result = thread->probe.operation == LB_OP_RETURN ? returned : thread->arguments[0];
     finish_calls(1);
   } else if (call->state == CALL_AWAITED && returns_to_caller(thread, call)) {
@@ -69,6 +76,10 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   copy_arguments(registers, thread->arguments);
   note_caller(thread, registers);
   if (lb_is_exit(probe)) {
+    if (operation == LB_OP_RETURN_SOON) {
+      COPY_SAVED_REGISTERS(registers, thread->arguments);
+      thread->frame = interrupted_frame(registers);
+    }
     // Loaded apart, as the verifier refuses one instruction that reads either the context or a map.
     __u64 returned = registers->REGISTER_RESULT;
     barrier_var(returned);

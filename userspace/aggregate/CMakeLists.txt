@@ -1,1 +1,1 @@
-livebytes_library(aggregate USES kernel python symbols)
+livebytes_library(aggregate USES kernel process python symbols)

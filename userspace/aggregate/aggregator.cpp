@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "aggregate/losses.h"
+#include "process/resident.h"
 
 namespace livebytes {
 namespace {
@@ -246,6 +247,16 @@ void Aggregator::sweep() {
   forget_ended();
 }
 
+void Aggregator::measure_mappings(ProcessRecord& record) {
+  for (const std::uint32_t id : record.tables) {
+    const Table& table = tables_[id];
+    if (table.view != View::kMapped || table.ended) continue;
+    std::vector<AddressRange> ranges;
+    for (const auto& [start, range] : table.mappings.ranges()) ranges.push_back({start, range.end});
+    if (const auto bytes = estimate_resident_bytes(record.process.pid, ranges)) record.mapped_resident_bytes = bytes;
+  }
+}
+
 void Aggregator::fill(Snapshot& snapshot) {
   apply_updates();
   const bool scan =
@@ -254,6 +265,8 @@ void Aggregator::fill(Snapshot& snapshot) {
   for (auto& [id, record] : processes_) {
     if (record.replaced) continue;
     snapshot.processes.push_back(record.process);
+    measure_mappings(record);
+    snapshot.processes.back().mapped_resident_bytes = record.mapped_resident_bytes;
     const std::vector<Finding>& findings = record.findings.findings();
     snapshot.findings.insert(snapshot.findings.end(), findings.begin(), findings.end());
     if (const std::uint64_t dropped = record.findings.dropped(); dropped != 0) {

@@ -68,6 +68,7 @@ class Aggregator {
     Handles handles;
     FindingLog findings;
     ViewSet inexact;
+    std::optional<std::uint64_t> mapped_resident_bytes;
     std::uint64_t marked_steps = 0;
     std::vector<std::uint32_t> tables;
     std::optional<Window> window;
@@ -105,6 +106,7 @@ class Aggregator {
   [[nodiscard]] Stack count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const;
   static void name_site(Site& site, FrameNamer& namer);
   void release_tables(const std::vector<std::uint32_t>& tables);
+  void measure_mappings(ProcessRecord& record);
   void forget_ended();
   void retire(ProcessRecord& record, const std::vector<Tally>& tallies);
 

@@ -19,6 +19,7 @@ class ServeCommand : public CliCommand {
     tracer_.target.max_overhead = 0.02;
     tracer_.aggregator.keep_ended = seconds(60);
     tracer_.aggregator.measure_ages = false;
+    tracer_.history_length = std::chrono::hours(1);
   }
 
   Flags flags() override {

@@ -38,6 +38,16 @@ enum class Mode : std::uint8_t {
   kWindows,  // probes on its allocators would cost more than the budget, so they are on only for short windows
 };
 
+// Parts of a process's RSS, which add up to it.
+struct RssAccount {
+  std::uint64_t live_heap = 0;
+  std::uint64_t held_by_allocator = 0;
+  std::uint64_t mappings = 0;
+  std::uint64_t files_and_shared = 0;
+  std::uint64_t before_attach = 0;
+  std::uint64_t unexplained = 0;
+};
+
 struct Process {
   ProcessId id{};
   int pid = 0;
@@ -51,6 +61,11 @@ struct Process {
   std::optional<std::uint64_t> memory_limit_bytes;
   std::optional<std::uint64_t> memory_usage_bytes;
   Mode mode = Mode::kContinuous;
+  bool heap_probed = false;                    // it has an allocator with probes, and the heap view is on
+  std::uint64_t anonymous_bytes_at_start = 0;  // when its heap began to be seen
+  // How much of the mapped view is resident, where that was measured.
+  std::optional<std::uint64_t> mapped_resident_bytes;
+  RssAccount account;        // worked out from the rest
   std::optional<Exit> exit;  // unset while it runs
 
   Duration seen_since{};         // when its probes went live, from the start of the trace
@@ -115,6 +130,12 @@ struct Finding {
   bool first = false;       // the first of its process's runtime errors, of which later ones are often echoes
   std::map<std::string, Occurrence> stacks;  // "at", "allocated", "freed"
   std::vector<RuntimeCall> recent_calls;     // of the thread, before it; oldest first
+  // For verdicts:
+  std::optional<View> view;
+  std::optional<std::uint64_t> bytes;
+  std::optional<double> bytes_per_second;
+  std::optional<double> bytes_per_step;
+  std::optional<Duration> time_to_limit;
 };
 
 struct Lost {
@@ -122,6 +143,8 @@ struct Lost {
   std::uint64_t stacks = 0;
   std::uint64_t events = 0;
 };
+
+class History;
 
 struct Snapshot {
   std::chrono::system_clock::time_point started;
@@ -132,7 +155,8 @@ struct Snapshot {
   // Ordered by live bytes, largest first. Includes stacks that hold nothing now but once allocated.
   std::vector<Stack> stacks;
   std::vector<Finding> findings;
-  std::vector<Window> windows;  // the last of each process whose probes are off now
+  std::vector<Window> windows;             // the last of each process whose probes are off now
+  std::shared_ptr<const History> history;  // up to this snapshot; may be null
   Duration tracer_cpu_time{};
   std::uint64_t tracer_memory_bytes = 0;  // resident, and in BPF maps
   Lost lost;

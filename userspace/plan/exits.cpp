@@ -11,6 +11,25 @@ namespace {
 constexpr std::uint64_t kMaxCodeBytes = 256 << 10;
 constexpr std::uint64_t kStubBytes = 24;
 
+// x86-64 must single-step a `ret`, but emulates the branch of the stack protector's check, which no return avoids.
+// That serves if the result is by then in a register that the epilogue merely copies.
+std::optional<std::pair<std::uint64_t, FunctionExit>> guard_check_before(const std::vector<Instruction>& code,
+                                                                         const Instruction& ret) {
+  std::size_t first = &ret - code.data();
+  while (first > 0 && code[first - 1].in_epilogue) --first;
+  if (first < 2 || code[first - 1].flow != Flow::kBranch || !code[first - 1].emulated ||
+      !code[first - 2].reads_stack_guard)
+    return std::nullopt;
+  const auto enters_epilogue = [&](const Instruction& other) {
+    return other.target >= code[first].address && other.target <= ret.address;
+  };
+  if (std::any_of(code.begin(), code.end(), enters_epilogue)) return std::nullopt;
+  // Only the move of the stack pointer may come before the copy: a pop could change the register.
+  const std::size_t copy = code[first].result_from || code[first].size <= 2 ? first : first + 1;
+  if (copy >= code.size() || !code[copy].result_from) return std::nullopt;
+  return std::pair(code[first - 1].address, FunctionExit{LB_OP_RETURN_SOON, true, *code[copy].result_from});
+}
+
 }  // namespace
 
 ExitFinder::ExitFinder(const ElfFile& file, std::function<bool(const std::string&)> is_probed)
@@ -89,7 +108,10 @@ Result<std::map<std::uint64_t, FunctionExit>> ExitFinder::exits_of(std::uint64_t
     const auto code = code_of(range);
     if (code.empty() || code.back().address + code.back().size != range.end) return Error("its code cannot be decoded");
     for (const Instruction& instruction : code) {
-      if (instruction.flow == Flow::kReturn) exits[instruction.address] = {LB_OP_RETURN, instruction.emulated};
+      if (instruction.flow == Flow::kReturn) {
+        const auto early = range.start == address ? guard_check_before(code, instruction) : std::nullopt;
+        exits.insert(early.value_or(std::pair(instruction.address, FunctionExit{LB_OP_RETURN, instruction.emulated})));
+      }
       if (instruction.flow != Flow::kJump && instruction.flow != Flow::kBranch) continue;
       if (instruction.target && *instruction.target >= range.start && *instruction.target < range.end) continue;
       // arm64 kernels refuse to probe a branch that they do not emulate, such as a return that checks a signature.

@@ -18,6 +18,7 @@ struct CodeRange {
 struct FunctionExit {
   lb_operation operation = LB_OP_RETURN;
   bool emulated = false;
+  std::uint8_t result_register = 0;  // for LB_OP_RETURN_SOON
 };
 
 class ExitFinder {

@@ -52,6 +52,24 @@ bool is_emulated_x86(const cs_insn& decoded) {
   return conditional || is_one_of<int>(bytes[0], {0xe8, 0xe9, 0xeb});  // call, jmp
 }
 
+void note_x86_epilogue(const cs_insn& decoded, Instruction& instruction) {
+  constexpr std::int64_t kStackGuardOffset = 0x28;
+  constexpr std::array kSaved{X86_REG_R15, X86_REG_R14, X86_REG_R13, X86_REG_R12, X86_REG_RBP, X86_REG_RBX};
+  const auto id = static_cast<x86_insn>(decoded.id);
+  const cs_x86& detail = decoded.detail->x86;
+  const cs_x86_op& to = detail.operands[0];
+  const cs_x86_op& from = detail.operands[1];
+  instruction.reads_stack_guard = detail.op_count == 2 && from.type == X86_OP_MEM && from.mem.segment == X86_REG_FS &&
+                                  from.mem.disp == kStackGuardOffset;
+  if (detail.op_count == 0 || to.type != X86_OP_REG) return;
+  const auto* source = std::find(kSaved.begin(), kSaved.end(), from.reg);
+  if (id == X86_INS_MOV && to.reg == X86_REG_RAX && from.type == X86_OP_REG && source != kSaved.end()) {
+    instruction.result_from = source - kSaved.begin();
+  }
+  instruction.in_epilogue = instruction.result_from || (id == X86_INS_POP && to.reg != X86_REG_RAX) ||
+                            (to.reg == X86_REG_RSP && is_one_of(id, {X86_INS_ADD, X86_INS_LEA}));
+}
+
 Instruction describe_x86(csh decoder, const cs_insn& decoded) {
   Instruction instruction{.address = decoded.address, .size = static_cast<std::uint8_t>(decoded.size)};
   const cs_x86& detail = decoded.detail->x86;
@@ -69,6 +87,7 @@ Instruction describe_x86(csh decoder, const cs_insn& decoded) {
   if (instruction.flow == Flow::kNext) {
     instruction.emulated = is_emulated_x86(decoded);
     note_x86_writes(decoded, instruction);
+    note_x86_epilogue(decoded, instruction);
   } else if (instruction.flow != Flow::kReturn && detail.op_count == 1 && detail.operands[0].type == X86_OP_IMM) {
     instruction.target = detail.operands[0].imm;
     instruction.emulated = is_emulated_x86(decoded);

@@ -22,6 +22,10 @@ struct Instruction {
   bool emulated = false;
   // It is known to leave the stack pointer, frame pointer and return address alone.
   bool keeps_frame = false;
+  bool reads_stack_guard = false;
+  // It only pops the frame, or copies the register `result_from` (by its place in pt_regs) into the result's.
+  bool in_epilogue = false;
+  std::optional<std::uint8_t> result_from;
   std::uint8_t written_arguments = 0;  // a bit for each argument register
 };
 

@@ -35,6 +35,7 @@ class Planner {
                           [](const PlannedProbe& planned) { return !lb_has_result(&planned.probe); });
     if (options_.views.has(View::kHeap) && !plan_.views.has(View::kHeap) && !is_python()) {
       if (const auto hidden = find_hidden_allocator(binary_.file)) {
+        plan_.has_hidden_allocator = true;
         plan_.skipped.push_back(
             {binary_.path + " holds " + *hidden + ", which cannot be probed, so its blocks are not in the heap view",
              kUseResident});
@@ -148,7 +149,10 @@ class Planner {
     }
     for (const auto& [place, exit] : LB_TRY(exit_finder_->exits_of(address, chosen.size))) {
       add_probe(place, exit.emulated,
-                {.operation = static_cast<__u8>(exit.operation), .view = static_cast<__u8>(*probe_group(chosen.probe))},
+                {.operation = static_cast<__u8>(exit.operation),
+                 .view = static_cast<__u8>(*probe_group(chosen.probe)),
+                 .pointer_argument = exit.result_register,
+                 .function = chosen.probe.function},
                 false);
     }
     return {};

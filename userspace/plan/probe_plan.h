@@ -23,6 +23,7 @@ struct ProbePlan {
   std::vector<Warning> skipped;
   ViewSet views;  // those that its probes feed
   bool has_python = false;
+  bool has_hidden_allocator = false;
 };
 
 struct PlanOptions {

@@ -1,1 +1,1 @@
-livebytes_library(tracing USES aggregate process)
+livebytes_library(tracing USES aggregate analysis process)

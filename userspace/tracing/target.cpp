@@ -55,6 +55,7 @@ void Target::refresh() {
     (void)tables_.open(std::nullopt, 0);
     open_tables(context_.options.views);
     identify();
+    if (const auto status = read_status(live_thread())) process_.anonymous_bytes_at_start = status->anonymous_bytes;
   }
   if (python_) tables_.add_arena_site();
   ran_ahead_ = !held_;
@@ -84,6 +85,7 @@ void Target::add_binary(const CodeMap::Added& code) {
   if (!binaries_.insert(code.loaded).second) return;
   context_.updates.post(ModuleMapped{process_.id, loaded.module, loaded.symbolizer, loaded.interpreter});
   for (const Warning& warning : loaded.warnings) warn(warning);
+  hides_heap_ |= loaded.plan.has_hidden_allocator || (loaded.interpreter && loaded.interpreter->free_threaded);
   if (!loaded.interpreter || python_) return;
   python_.emplace(code, live_thread(), process_.id, context_.kernel.processes[slot_].python);
   if (const auto caveat = python_->small_object_caveat(); caveat && context_.options.views.has(View::kPython)) {
@@ -177,6 +179,7 @@ void Target::keep_to_budget(const CostReading& from, const CostReading& to) {
   store_shared<__u32>(shared.tables[LB_VIEW_RESIDENT].period, budget_->page_shift());
   if (window_start_ && to.time - *window_start_ > kLongestWindow && process_.mode == Mode::kWindows) {
     process_.mode = Mode::kContinuous;
+    process_.anonymous_bytes_at_start = process_.anonymous_bytes;
     process_.seen_since = *window_start_ - context_.started;
     process_.seen_from_start = false;
   }
@@ -278,6 +281,7 @@ void Target::warn(Warning warning) {
 }
 
 void Target::publish() {
+  process_.heap_probed = context_.options.views.has(View::kHeap) && probed_views_.has(View::kHeap) && !hides_heap_;
   process_.steps = load_shared(context_.kernel.processes[slot_].steps);
   Process process = process_;
   const bool settled =

@@ -108,6 +108,7 @@ class Target {
   bool ran_ahead_;  // it may have run code that has no probes yet
   bool tables_open_ = false;
   ViewSet probed_views_;
+  bool hides_heap_ = false;
   bool runs_jit_code_ = false;
   bool has_perf_map_ = false;
   CostReading first_reading_;

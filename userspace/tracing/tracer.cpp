@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <csignal>
 
+#include "analysis/verdicts.h"
 #include "base/log.h"
 #include "process/hold.h"
 #include "tracing/inspection.h"
@@ -143,6 +144,14 @@ Snapshot Tracer::snapshot() {
   snapshot.tracer_cpu_time = read_cpu_time(getpid()).value_or(Duration());
   snapshot.tracer_memory_bytes =
       (self ? self->rss_bytes : 0) + kernel_->programs->unmapped_bytes() + kernel_->blocks.memory_bytes();
+  // In steps, as forgetting rewrites every series.
+  if (const auto length = options_.history_length;
+      length && !history_.points().empty() && snapshot.elapsed - history_.points().front().time > *length * 5 / 4) {
+    history_.forget_before(snapshot.elapsed - *length);
+  }
+  history_.add(snapshot);
+  judge(history_, snapshot);
+  snapshot.history = std::make_shared<History>(history_);
   return snapshot;
 }
 

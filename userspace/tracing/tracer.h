@@ -7,6 +7,7 @@
 
 #include "aggregate/aggregator.h"
 #include "base/wakeup.h"
+#include "model/history.h"
 #include "process/command.h"
 #include "tracing/targets.h"
 
@@ -19,6 +20,7 @@ struct TracerOptions {
   Selector selector;
   PlanOptions plan;
   bool hold = true;
+  std::optional<Duration> history_length;  // unset to judge by the whole trace
   Duration measure_every = std::chrono::seconds(1);
   KernelOptions kernel;
   TargetOptions target;
@@ -59,6 +61,7 @@ class Tracer {
   const Duration start_ = monotonic_now();
   UpdateQueue updates_;
   Aggregator aggregator_;
+  History history_;
   Wakeup stop_;
   Wakeup done_;
   std::atomic<bool> finished_{false};

@@ -1,0 +1,1 @@
+livebytes_library(analysis USES model)

@@ -1,0 +1,237 @@
+#include "analysis/verdicts.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <map>
+
+#include "analysis/rss_account.h"
+#include "analysis/trend.h"
+#include "base/units.h"
+#include "model/names.h"
+
+namespace livebytes {
+namespace {
+
+constexpr double kLeastGain = 256 << 10;
+// A sampled figure moves in large steps by chance.
+constexpr double kLeastEstimatedGain = 2 << 20;
+constexpr std::uint64_t kLeastUnblamedBytes = 16 << 20;
+constexpr std::size_t kMostGrowthFindings = 10;
+
+// The views overlap, so of those that show a line growing, the first here speaks for it.
+constexpr std::array kViewsByDetail{View::kTensor, View::kDevice, View::kPinned, View::kPool,
+                                    View::kPython, View::kHeap,   View::kMapped, View::kResident};
+
+using SeriesList = std::vector<const History::Series*>;
+
+struct Growth {
+  std::string line;
+  View view;
+  const Stack* largest;
+  Trend trend;
+};
+
+class Judge {
+ public:
+  Judge(const History& history, const Process& process, const SeriesList& series, FrameNames& names)
+      : process_(process), series_(series), names_(names) {
+    for (std::size_t index = 0; index < history.points().size(); ++index) {
+      const History::Point& point = history.points()[index];
+      const auto sample =
+          std::partition_point(point.processes.begin(), point.processes.end(),
+                               [&](const History::ProcessSample& other) { return other.id < process.id; });
+      if (sample == point.processes.end() || sample->id != process.id) continue;
+      // An ended process keeps its last figures, which would look like a rise that has ended.
+      if (!sample->running) break;
+      points_.push_back(index);
+      rss_.push_back(
+          {to_seconds(point.time), static_cast<double>(sample->steps), static_cast<double>(sample->anonymous_bytes)});
+    }
+  }
+
+  void add_findings(std::vector<Finding>& findings) {
+    const std::vector<Growth> growing = find_growing_lines();
+    for (const Growth& growth : growing) findings.push_back(describe(growth));
+    add_copy_on_write(findings);
+    const bool heap_grows = std::any_of(growing.begin(), growing.end(),
+                                        [](const Growth& growth) { return growth.view != View::kResident; });
+    if (!heap_grows) add_retention(findings);
+  }
+
+ private:
+  // The user's Python line, or else the innermost frame of the program's own.
+  std::string line_of(const Stack& stack) {
+    if (const Frame* frame = user_frame(*stack.frames)) return source_place(*frame);
+    for (const FrameRef& frame : names_.own_frames(*stack.frames)) {
+      const FrameName& name = names_.of(frame);
+      const bool in_libc = frame->module && frame->module->name.starts_with("libc.so");
+      if (name.role != FrameRole::kProgram || in_libc) continue;
+      return frame->file.empty() ? names_.site(*stack.frames) : name.text + " (" + source_place(*frame) + ")";
+    }
+    return names_.site(*stack.frames);
+  }
+
+  [[nodiscard]] std::vector<Sample> sum(const SeriesList& list) const {
+    std::vector<Sample> samples = rss_;
+    for (std::size_t index = 0; index < samples.size(); ++index) {
+      samples[index].bytes = 0;
+      for (const History::Series* series : list)
+        samples[index].bytes += static_cast<double>(series->bytes_at(points_[index]));
+    }
+    return samples;
+  }
+
+  // A leak may begin long after the trace did, so the later half and quarter are also tried alone.
+  static std::optional<Trend> find_recent_growth(std::span<const Sample> samples, double least_gain) {
+    for (const std::size_t share : {1, 2, 4}) {
+      if (share != 1 && samples.size() / share < 2 * kFewestSamples) break;
+      if (auto trend = find_growth(samples.last(samples.size() / share), least_gain)) return trend;
+    }
+    return std::nullopt;
+  }
+
+  std::vector<Growth> find_growing_lines() {
+    std::map<View, std::map<std::string, SeriesList>> lines;
+    for (const History::Series* series : series_) {
+      // What has not changed since its first rise cannot be growing, and is most of any table.
+      if (series->changes.size() > 1 && !series->stack.copy_on_write)
+        lines[series->stack.view][line_of(series->stack)].push_back(series);
+    }
+    std::vector<Growth> growing;
+    double explained_per_second = 0;
+    for (const View view : kViewsByDetail) {
+      std::vector<Growth> found;
+      for (const auto& [line, list] : lines[view]) {
+        const Stack& largest = (*std::max_element(list.begin(), list.end(), [](const auto* a, const auto* b) {
+                                 return a->stack.live_bytes < b->stack.live_bytes;
+                               }))->stack;
+        if (std::any_of(growing.begin(), growing.end(),
+                        [&line = line](const Growth& known) { return known.line == line; }))
+          continue;
+        const auto trend = find_recent_growth(sum(list), largest.estimated ? kLeastEstimatedGain : kLeastGain);
+        if (trend) found.push_back({line, view, &largest, *trend});
+      }
+      if (view == View::kResident && !blames_first_touchers(found, explained_per_second)) break;
+      for (const Growth& growth : found) explained_per_second += growth.trend.per_second;
+      growing.insert(growing.end(), found.begin(), found.end());
+    }
+    std::sort(growing.begin(), growing.end(),
+              [](const Growth& a, const Growth& b) { return a.trend.per_second > b.trend.per_second; });
+    // What grows a hundred times slower than the worst is a distraction.
+    std::erase_if(growing, [worst = growing.empty() ? 0 : growing.front().trend.per_second](const Growth& growth) {
+      return growth.trend.per_second < worst / 100;
+    });
+    growing.resize(std::min(growing.size(), kMostGrowthFindings));
+    return growing;
+  }
+
+  // The first to touch a page is not always its owner, so they are blamed only where the owners cannot be seen.
+  [[nodiscard]] bool blames_first_touchers(const std::vector<Growth>& found, double explained_per_second) const {
+    double per_second = 0;
+    for (const Growth& growth : found) per_second += growth.trend.per_second;
+    return !sees_heap() && per_second > 2 * explained_per_second;
+  }
+
+  [[nodiscard]] bool sees_heap() const { return process_.heap_probed && process_.mode == Mode::kContinuous; }
+
+  [[nodiscard]] Finding describe(const Growth& growth) const {
+    const auto rate = [](double bytes) { return format_bytes(static_cast<std::uint64_t>(std::max(bytes, 0.0))); };
+    Finding finding{.kind = "growth",
+                    .process = process_.id,
+                    .view = growth.view,
+                    .bytes = growth.largest->live_bytes,
+                    .bytes_per_second = growth.trend.per_second,
+                    .bytes_per_step = growth.trend.per_step};
+    finding.message = fmt::format("{} keeps growing, by {}{} a second", growth.line,
+                                  growth.largest->estimated ? "about " : "", rate(growth.trend.per_second));
+    if (growth.trend.per_step) finding.message += fmt::format(" and {} a step", rate(*growth.trend.per_step));
+    finding.message += growth.view == View::kResident ? ", in pages that it is the first to touch"
+                                                      : fmt::format(", in the {} view", name_of(growth.view));
+    const bool on_host = growth.view != View::kDevice && growth.largest->device.empty();
+    if (on_host && process_.memory_limit_bytes && process_.memory_usage_bytes && !process_.exit) {
+      constexpr double kCentury = 3e9;
+      const auto room = static_cast<double>(*process_.memory_limit_bytes -
+                                            std::min(*process_.memory_limit_bytes, *process_.memory_usage_bytes));
+      finding.time_to_limit = std::chrono::duration_cast<Duration>(
+          std::chrono::duration<double>(std::min(room / growth.trend.per_second, kCentury)));
+      finding.message +=
+          fmt::format("; at that rate the memory limit of {} is reached in {}",
+                      format_bytes(*process_.memory_limit_bytes), format_duration(*finding.time_to_limit));
+    }
+    finding.stacks["allocated"] = {*growth.largest->frames};
+    return finding;
+  }
+
+  void add_copy_on_write(std::vector<Finding>& findings) {
+    std::uint64_t total = 0;
+    std::map<std::string, std::pair<std::uint64_t, const Stack*>> by_line;
+    for (const History::Series* series : series_) {
+      const Stack& stack = series->stack;
+      if (!stack.copy_on_write) continue;
+      total += stack.live_bytes;
+      auto& [bytes, largest] = by_line[line_of(stack)];
+      bytes += stack.live_bytes;
+      if (!largest || stack.live_bytes > largest->live_bytes) largest = &stack;
+    }
+    if (total < kLeastUnblamedBytes) return;
+    const auto& [line, most] = *std::max_element(
+        by_line.begin(), by_line.end(), [](const auto& a, const auto& b) { return a.second.first < b.second.first; });
+    Finding finding{.kind = "copy_on_write", .process = process_.id, .view = View::kResident, .bytes = total};
+    finding.message = fmt::format("about {} shared since a fork has been copied, {} of it by {}{}", format_bytes(total),
+                                  format_bytes(most.first), line,
+                                  user_frame(*most.second->frames)
+                                      ? "; Python writes to every object that it reads, so keep shared data in arrays"
+                                      : "");
+    finding.stacks["at"] = {*most.second->frames};
+    findings.push_back(std::move(finding));
+  }
+
+  void add_retention(std::vector<Finding>& findings) const {
+    // An allocator rightly keeps what a program is about to use again, so the heap must have stayed far below the RSS.
+    constexpr std::size_t kRecentPoints = 3;
+    const RssAccount& account = process_.account;
+    if (account.held_by_allocator < std::max(kLeastUnblamedBytes, account.live_heap / 2) ||
+        points_.size() < kRecentPoints)
+      return;
+    SeriesList heap;
+    for (const History::Series* series : series_) {
+      if (series->stack.view == View::kHeap) heap.push_back(series);
+    }
+    const std::vector<Sample> samples = sum(heap);
+    const auto recent = std::span(samples).last(std::max(kRecentPoints, samples.size() / 4));
+    const double ceiling = static_cast<double>(account.live_heap) + static_cast<double>(account.held_by_allocator) / 4;
+    if (std::any_of(recent.begin(), recent.end(), [&](const Sample& sample) { return sample.bytes > ceiling; })) return;
+    findings.push_back(
+        {.kind = "retention",
+         .process = process_.id,
+         .message = fmt::format(
+             "the allocator holds about {} that the program has freed, beside {} that is live; no stack is to blame. "
+             "Fragmentation or idle arenas keep it: try MALLOC_ARENA_MAX, malloc_trim, or the allocator's own purging",
+             format_bytes(account.held_by_allocator), format_bytes(account.live_heap)),
+         .bytes = account.held_by_allocator});
+  }
+
+  const Process& process_;
+  const SeriesList& series_;
+  FrameNames& names_;
+  std::vector<std::size_t> points_;  // those at which the process ran
+  std::vector<Sample> rss_;
+};
+
+}  // namespace
+
+bool is_verdict(const std::string& kind) { return kind == "growth" || kind == "retention" || kind == "copy_on_write"; }
+
+void judge(const History& history, Snapshot& snapshot) {
+  account_for_rss(snapshot);
+  std::erase_if(snapshot.findings, [](const Finding& finding) { return is_verdict(finding.kind); });
+  std::unordered_map<ProcessId, SeriesList> by_process;
+  for (const auto& [id, series] : history.series()) by_process[series.stack.process].push_back(&series);
+  FrameNames names;
+  for (const Process& process : snapshot.processes) {
+    Judge(history, process, by_process[process.id], names).add_findings(snapshot.findings);
+  }
+}
+
+}  // namespace livebytes

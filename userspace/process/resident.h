@@ -1,0 +1,18 @@
+// How much of some ranges of a process's addresses is in memory.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <vector>
+
+namespace livebytes {
+
+struct AddressRange {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+};
+
+// From an evenly spread sample of their pages, so that a vast reservation costs no more than a small one.
+std::optional<std::uint64_t> estimate_resident_bytes(int pid, const std::vector<AddressRange>& ranges);
+
+}  // namespace livebytes
