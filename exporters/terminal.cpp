@@ -20,11 +20,6 @@ namespace {
 constexpr std::size_t kMostProcesses = 8;
 constexpr std::size_t kMostProcessWarnings = 10;
 
-std::string percent(double share) {
-  if (share > 0 && share < 0.001) return "<0.1%";
-  return fmt::format("{:.{}f}%", share * 100, share > 0 && share < 0.0995 ? 1 : 0);
-}
-
 Span state_of(const Process& process) {
   if (!process.exit) return {"running"};
   const Exit& exit = *process.exit;
@@ -115,7 +110,7 @@ class Report {
     for (const View view : now_.views) add_view(view);
     add_windows();
     add_processes();
-    add_status();
+    page_.add_line(status_line(now_));
     add_warnings();
     return page_.take();
   }
@@ -259,32 +254,6 @@ class Report {
                                  counted(now_.processes.size() - shown.size(), "more process", "es"), running),
                      kDim},
                     {late == 0 ? "" : fmt::format("; earlier allocations not seen in {}", late), kYellow}});
-  }
-
-  [[nodiscard]] Span losses() const {
-    std::string text;
-    for (const auto& [count, noun] :
-         {std::pair{now_.lost.blocks, "block"}, {now_.lost.stacks, "stack"}, {now_.lost.events, "event"}}) {
-      if (count > 0) text += (text.empty() ? "LOST " : ", ") + counted(count, noun);
-    }
-    return text.empty() ? Span{"nothing lost"} : Span{text, kRed};
-  }
-
-  void add_status() {
-    double calls_per_second = 0;
-    double slowdown = 0;
-    for (const Process& process : now_.processes) {
-      calls_per_second += process.calls_per_second;
-      slowdown = std::max(slowdown, process.slowdown);
-    }
-    const std::string slower = slowdown < 1 ? percent(slowdown) : fmt::format("{:.1f}x", 1 + slowdown);
-    const char* qualifier = now_.processes.size() > 1 ? "up to " : "";
-    page_.add_line(
-        {{fmt::format("{} | {} calls/s | slowdown {}{}{} | {} | ", format_duration(now_.elapsed),
-                      format_count(std::llround(calls_per_second)), qualifier, slower.starts_with('<') ? "" : "~",
-                      slower,
-                      now_.sample_bytes == 0 ? "exact unless ~" : "sampled every " + format_bytes(now_.sample_bytes))},
-         losses()});
   }
 
   void add_warning(const std::string& subject, const Warning& warning) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/text.h"
 #include "base/units.h"
@@ -29,6 +30,35 @@ std::string title_of(const Process& process) {
   return fmt::format(
       "{} ({}{}{})", printable(process.comm), process.pid, process.rank ? fmt::format(", rank {}", *process.rank) : "",
       process.container.empty() ? "" : ", container " + printable(process.container.substr(0, kShortId)));
+}
+
+std::string percent(double share) {
+  if (share > 0 && share < 0.001) return "<0.1%";
+  return fmt::format("{:.{}f}%", share * 100, share > 0 && share < 0.0995 ? 1 : 0);
+}
+
+std::vector<Span> status_line(const Snapshot& snapshot) {
+  double calls_per_second = 0;
+  double slowdown = 0;
+  const bool any_running = std::any_of(snapshot.processes.begin(), snapshot.processes.end(),
+                                       [](const Process& process) { return !process.exit; });
+  for (const Process& process : snapshot.processes) {
+    if (process.exit && any_running) continue;
+    calls_per_second += process.calls_per_second;
+    slowdown = std::max(slowdown, process.slowdown);
+  }
+  const std::string slower = slowdown < 1 ? percent(slowdown) : fmt::format("{:.1f}x", 1 + slowdown);
+  std::string lost;
+  for (const auto& [count, noun] :
+       {std::pair{snapshot.lost.blocks, "block"}, {snapshot.lost.stacks, "stack"}, {snapshot.lost.events, "event"}}) {
+    if (count > 0) lost += (lost.empty() ? "LOST " : ", ") + counted(count, noun);
+  }
+  return {{fmt::format(
+              "{} | {} calls/s | slowdown {}{}{} | {} | ", format_duration(snapshot.elapsed),
+              format_count(std::llround(calls_per_second)), snapshot.processes.size() > 1 ? "up to " : "",
+              slower.starts_with('<') ? "" : "~", slower,
+              snapshot.sample_bytes == 0 ? "exact unless ~" : "sampled every " + format_bytes(snapshot.sample_bytes))},
+          lost.empty() ? Span{"nothing lost"} : Span{lost, kRed}};
 }
 
 void Page::add_line(const std::vector<Span>& spans) {

@@ -28,6 +28,9 @@ struct Span {
 std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending = "s");
 std::string padded(const std::string& text, std::size_t width);
 std::string title_of(const Process& process);
+std::string percent(double share);
+// The time, the cost, and anything lost.
+std::vector<Span> status_line(const Snapshot& snapshot);
 
 // The options and every frame added must outlive it.
 class Page {

@@ -83,10 +83,9 @@ static __always_inline void add_runtime_block(struct thread* thread, const struc
   thread->label = 0;
 }
 
-__noinline int report_runtime_error(int status) {
-  struct thread* thread = current_thread();
-  struct lb_finding_event* event = thread ? begin_finding(thread, LB_FINDING_RUNTIME_ERROR) : 0;
-  if (!event) return 0;
+static __always_inline void report_runtime_error(struct thread* thread, int status) {
+  struct lb_finding_event* event = begin_finding(thread, LB_FINDING_RUNTIME_ERROR);
+  if (!event) return;
   const struct lb_probe* probe = &thread->calls[LB_VIEW_DEVICE].probe;
   event->code = status;
   event->function = probe->function;
@@ -95,7 +94,6 @@ __noinline int report_runtime_error(int status) {
   }
   __builtin_memcpy(event->recent, thread->recent, sizeof(event->recent));
   send_finding(event);
-  return 0;
 }
 
 __noinline int finish_runtime_call(void) {
@@ -109,7 +107,7 @@ __noinline int finish_runtime_call(void) {
   __builtin_memcpy(thread->arguments, thread->runtime_arguments, sizeof(thread->arguments));
   if (status) {
     if (call->has_old_block) put_block_back(call->table.id, call->pointer, &call->old_block);
-    report_runtime_error(status);
+    report_runtime_error(thread, status);
   } else if (probe->operation == LB_OP_ACQUIRE || probe->operation == LB_OP_CREATE) {
     add_runtime_block(thread, call, process);
   } else if (probe->operation == LB_OP_SET_DEVICE) {

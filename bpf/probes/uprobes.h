@@ -22,9 +22,8 @@ static __always_inline void note_probe(struct thread* thread, struct pt_regs* re
 }
 
 // Ends the calls that return to `thread->frame`. After a tail call there are two.
-__noinline int finish_calls(int at_exit_instruction) {
-  struct thread* thread = current_thread();
-  if (!thread) return 0;
+// Inlined, as calls may nest only eight deep and the walker needs five.
+static __always_inline void finish_calls(const struct thread* thread, int at_exit_instruction) {
   for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
     const struct call* call = &thread->calls[view];
     if (call->state != CALL_AWAITED || call->cfa != thread->frame.sp) continue;
@@ -36,24 +35,23 @@ __noinline int finish_calls(int at_exit_instruction) {
       finish_runtime_call();
     }
   }
-  return 0;
 }
 
 static __always_inline void handle_exit_instruction(struct thread* thread, __u64 returned) {
   struct call* call = call_in(thread, thread->probe.view);
-  if (thread->probe.operation == LB_OP_RETURN_SOON) {
-    if (call->state != CALL_AWAITED || call->probe.function != thread->probe.function) return;
-    if (frames_inside_call(thread->probe.view) == 1) {
-      thread->frame = (struct walk_registers){.pc = call->return_address, .sp = call->cfa, .fp = call->caller_fp};
-      thread->result = argument(thread, thread->probe.pointer_argument);
-      finish_calls(1);
-    }
-  } else if (thread->probe.operation != LB_OP_ESCAPE) {
-    thread->result = thread->probe.operation == LB_OP_RETURN ? returned : thread->arguments[0];
-    finish_calls(1);
-  } else if (call->state == CALL_AWAITED && returns_to_caller(thread, call)) {
-    call->escaped = 1;
+  const __u8 operation = thread->probe.operation;
+  if (operation == LB_OP_ESCAPE) {
+    if (call->state == CALL_AWAITED && returns_to_caller(thread, call)) call->escaped = 1;
+    return;
   }
+  thread->result = operation == LB_OP_RETURN ? returned : argument(thread, thread->probe.pointer_argument);
+  if (operation == LB_OP_RETURN_SOON) {
+    if (call->state != CALL_AWAITED || call->probe.function != thread->probe.function) return;
+    // Else this is a call nested in the open one.
+    if (frames_inside_call(thread->probe.view) != 1) return;
+    thread->frame = (struct walk_registers){.pc = call->return_address, .sp = call->cfa, .fp = call->caller_fp};
+  }
+  finish_calls(thread, 1);
 }
 
 static __always_inline enum return_wish handle_entry(struct pt_regs* registers) {
@@ -107,5 +105,5 @@ static __always_inline void handle_return(struct pt_regs* registers) {
   thread->frame =
       (struct walk_registers){.pc = registers->pc & settings.address_mask, .sp = registers->sp, .fp = registers->fp};
   thread->result = registers->REGISTER_RESULT;
-  finish_calls(0);
+  finish_calls(thread, 0);
 }

@@ -49,6 +49,11 @@ class Stream:
                 if self._ended or not self._changed.wait(deadline - time.monotonic()):
                     raise AssertionError(f"no line matches {pattern!r} in:\n{''.join(self.lines[-40:])}")
 
+    def skip(self) -> None:
+        """Passes over every line so far."""
+        with self._changed:
+            self._next = len(self.lines)
+
     def text(self) -> str:
         """Waits for the end of the stream and returns all of it."""
         with self._changed:

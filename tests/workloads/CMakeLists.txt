@@ -68,3 +68,5 @@ if(CUDA_HEADERS)
   target_include_directories(ctypes_cuda SYSTEM PRIVATE ${CUDA_HEADERS})
   target_compile_definitions(ctypes_cuda PRIVATE HAVE_CUDA_H)
 endif()
+
+workload(growth growth.c)

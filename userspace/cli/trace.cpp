@@ -1,5 +1,4 @@
 // The trace command.
-#include <sys/ioctl.h>
 #include <sys/wait.h>
 
 #include <csignal>
@@ -8,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/reporter.h"
 #include "cli/tracer_flags.h"
 #include "exporters/formats.h"
 #include "exporters/prometheus/server.h"
@@ -23,42 +23,15 @@ struct TraceOptions {
   Duration interval = std::chrono::seconds(5);
   std::optional<Duration> duration;
   TerminalOptions terminal;
+  bool plain = false;
   std::vector<std::string> outputs;
   ExportOptions exports;
   std::string listen;
 };
 
-class Reporter {
- public:
-  Reporter(const TraceOptions& options, HttpServer* server)
-      : options_(options.terminal), stream_(options.command.empty() ? stdout : stderr), server_(server) {}
-
-  void report(const std::shared_ptr<const Snapshot>& snapshot) {
-    if (server_) server_->publish(snapshot);
-    winsize window{};
-    const bool terminal = ioctl(fileno(stream_), TIOCGWINSZ, &window) == 0;
-    const char* kind = std::getenv("TERM");
-    options_.width = window.ws_col;
-    options_.color = terminal && !std::getenv("NO_COLOR") && !(kind && kind == std::string_view("dumb"));
-    const std::string text = (previous_ ? "\n" : "") + render_report(*snapshot, previous_.get(), options_);
-    reader_gone_ = (std::fputs(text.c_str(), stream_) < 0 || std::fflush(stream_) != 0) && errno == EPIPE;
-    previous_ = snapshot;
-  }
-
-  // As after `| head`.
-  [[nodiscard]] bool reader_gone() const { return reader_gone_; }
-
- private:
-  TerminalOptions options_;
-  std::FILE* stream_;
-  HttpServer* server_;
-  std::shared_ptr<const Snapshot> previous_;
-  bool reader_gone_ = false;
-};
-
 // Returns the signal that ended the trace, if one did.
 std::optional<Signals::Received> report_until_done(const TraceOptions& options, Tracer& tracer, Reporter& reporter,
-                                                   const Signals& signals) {
+                                                   HttpServer* server, const Signals& signals) {
   const Duration start = monotonic_now();
   const Duration end =
       options.duration ? start + std::min(*options.duration, Duration::max() - start) : Duration::max();
@@ -67,16 +40,20 @@ std::optional<Signals::Received> report_until_done(const TraceOptions& options, 
   bool told_of_descendants = false;
   while (true) {
     const Duration until_report = options.interval - (monotonic_now() - last_report);
-    wait_readable({signals.fd(), tracer.done_fd()},
+    wait_readable({signals.fd(), tracer.done_fd(), reporter.keys_fd()},
                   std::min(end, monotonic_now() + std::min(until_report, kSweepEvery)));
     if (const auto signal = signals.take()) return signal;
-    if (tracer.done() || monotonic_now() >= end || (only_prints && reporter.reader_gone())) return std::nullopt;
+    reporter.handle_keys();
+    if (tracer.done() || reporter.quit() || monotonic_now() >= end || (only_prints && reporter.reader_gone()))
+      return std::nullopt;
     if (tracer.command_wait_status() && tracer.target_count() != 0 && !std::exchange(told_of_descendants, true)) {
       log_line("the command has ended, but not all that it started; Ctrl-C stops tracing");
     }
     tracer.sweep();
     if (monotonic_now() - last_report >= options.interval) {
-      reporter.report(std::make_shared<Snapshot>(tracer.snapshot()));
+      const auto snapshot = std::make_shared<const Snapshot>(tracer.snapshot());
+      if (server) server->publish(snapshot);
+      reporter.report(snapshot);
       last_report = monotonic_now();
     }
   }
@@ -134,11 +111,15 @@ Result<int> trace(TraceOptions& options) {
   }
   if (!command) log_line("tracing " + describe_targets(*first) + "; Ctrl-C stops");
 
-  Reporter reporter(options, server.get());
-  const auto signal = report_until_done(options, *tracer, reporter, signals);
+  // A launched command has the terminal.
+  Reporter reporter(options.terminal, command ? stderr : stdout, !command && !options.plain);
+  reporter.begin(first);
+  const auto signal = report_until_done(options, *tracer, reporter, server.get(), signals);
+  reporter.close_screen();
   tracer->stop();
   if (command) LB_TRY(command->check_started());
   const auto last = std::make_shared<const Snapshot>(tracer->snapshot());
+  if (server) server->publish(last);
   reporter.report(last);
   const bool written = write_outputs(options, *last);
   if (!command) return written ? 0 : 1;
@@ -164,6 +145,8 @@ class TraceCommand : public CliCommand {
           duration_into(set(options_.interval), kShortestInterval)},
          {"--duration", "TIME", "Stop after this long", duration_into(set(options_.duration))},
          {"--top", "N", "Stacks in each table (default 10)", count_into(set(options_.terminal.top), 0, 1'000'000)},
+         {"--plain", "", "Print tables, even on a terminal, in place of the live screen",
+          switch_into(set(options_.plain))},
          {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
          {"-o,--output", "FILE", "Write the last snapshot; the extension picks the format",
           [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }},
@@ -183,7 +166,15 @@ class TraceCommand : public CliCommand {
     LB_TRY(check_targets(tracer, !after_dashes.empty()));
     if (tracer.kernel.min_size > tracer.kernel.max_size) return Error("--min-size is more than --max-size");
     if (!options_.views.empty()) options_.exports.view = options_.views.front();
-    return choose_views(tracer.plan, options_.views, kTraceViews);
+    // Pages have no size or age to be picked by.
+    const bool picks_blocks =
+        tracer.aggregator.older != Duration() || tracer.kernel.min_size != 0 || tracer.kernel.max_size != UINT64_MAX;
+    ViewSet defaults = kTraceViews;
+    if (picks_blocks) defaults.remove(View::kResident);
+    LB_TRY(choose_views(tracer.plan, options_.views, defaults));
+    if (picks_blocks && tracer.plan.views.has(View::kResident))
+      return Error("--older, --min-size and --max-size do not apply to the resident view");
+    return {};
   }
 
   Result<int> run() override { return trace(options_); }

@@ -36,6 +36,31 @@ def train(steps):
     return time.process_time() - start
 
 
+def sum_losses(steps):
+    for _ in range(int(steps)):
+        loss = model(torch.ones(64, 256)).mean()  # line: graph
+        kept[:] = [sum(kept) + loss]
+
+
+class Names(torch.utils.data.Dataset):
+    def __len__(self):
+        return 2
+
+    def __getitem__(self, index):
+        total = 0
+        for name in kept:  # line: read
+            total += len(name)
+        return total
+
+
+def make_names():
+    kept.extend(f"image-{number:012}.jpg" for number in range(1_000_000))
+
+
+def read_names():
+    return sum(torch.utils.data.DataLoader(Names(), batch_size=None, num_workers=2))
+
+
 def train_under_memray(steps):
     try:
         import memray
