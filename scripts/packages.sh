@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 libraries=(libbpf-dev libelf-dev libdw-dev libiberty-dev libcapstone-dev libcli11-dev prometheus-cpp-dev
-  libcivetweb-dev libprotozero-dev zlib1g-dev nlohmann-json3-dev libfmt-dev libsqlite3-dev)
+  libmicrohttpd-dev libprotozero-dev zlib1g-dev nlohmann-json3-dev libfmt-dev libsqlite3-dev)
 
 # foreign_apt RELEASE ARCH PROGRAM ARGUMENTS...: runs apt-get or apt-cache with a state of its own, in which
 # nothing is installed. The mirrors are this machine's Debian 12 ones.

@@ -1,5 +1,2 @@
-livebytes_library(prometheus USES model SYSTEM prometheus-cpp-core)
-
-# civetweb ships no pkg-config file.
-find_library(CIVETWEB_LIBRARY civetweb REQUIRED)
-target_link_libraries(lb_prometheus PUBLIC ${CIVETWEB_LIBRARY})
+# The server hands out the file formats, of which metrics are one, so the two libraries use each other.
+livebytes_library(prometheus USES model exporters SYSTEM prometheus-cpp-core libmicrohttpd)

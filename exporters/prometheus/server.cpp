@@ -1,24 +1,30 @@
 #include "exporters/prometheus/server.h"
 
 #include <arpa/inet.h>
-#include <civetweb.h>
+#include <fcntl.h>
 #include <fmt/core.h>
+#include <microhttpd.h>
 #include <sys/socket.h>
 
-#include <array>
+#include <algorithm>
 #include <cerrno>
 #include <charconv>
 #include <csignal>
 #include <mutex>
-#include <thread>
-#include <tuple>
 
+#include "base/files.h"
 #include "base/text.h"
+#include "base/text_file.h"
 #include "base/unique_fd.h"
-#include "exporters/prometheus/metrics.h"
+#include "exporters/prometheus/routes.h"
 
 namespace livebytes {
 namespace {
+
+constexpr int kMaxConnections = 128;
+constexpr int kIdleSeconds = 10;
+constexpr int kMaxRequestBytes = 32 << 10;
+constexpr std::size_t kMaxTokenBytes = 4096;
 
 struct Endpoint {
   std::string host;  // numeric; in brackets if IPv6
@@ -30,11 +36,6 @@ struct Endpoint {
   } address;
 
   [[nodiscard]] std::string text() const { return fmt::format("{}:{}", host, port); }
-
-  void set_port(std::uint16_t number) {
-    port = number;
-    (address.any.sa_family == AF_INET ? address.v4.sin_port : address.v6.sin6_port) = htons(number);
-  }
 };
 
 Result<Endpoint> parse_endpoint(std::string_view given) {
@@ -63,24 +64,41 @@ Result<Endpoint> parse_endpoint(std::string_view given) {
   return endpoint;
 }
 
-// civetweb gives its reason only as log text, so this repeats its bind to learn the errno.
-Error explain_failure(const Endpoint& endpoint) {
-  const std::string action = "listen on " + endpoint.text();
-  if (endpoint.address.any.sa_family == AF_INET6 && mg_check_feature(MG_FEATURES_IPV6) == 0) {
-    return Error("cannot " + action + ": this system's civetweb library was built without IPv6")
-        .with_hint("use an IPv4 address, such as 127.0.0.1 or 0.0.0.0");
-  }
-  const UniqueFd socket(::socket(endpoint.address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC, 0));
+// Sets the endpoint's port to the one that was taken.
+Result<UniqueFd> open_socket(Endpoint& endpoint) {
+  sockaddr* address = &endpoint.address.any;
+  UniqueFd socket(::socket(address->sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
   const int on = 1;
-  if (socket && ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) == 0 &&
-      ::bind(socket.get(), &endpoint.address.any, sizeof endpoint.address) == 0) {
-    return Error("cannot " + action + ": the HTTP server did not start");
+  socklen_t size = sizeof endpoint.address;
+  if (!socket || ::setsockopt(socket.get(), SOL_SOCKET, SO_REUSEADDR, &on, sizeof on) != 0 ||
+      ::bind(socket.get(), address, size) != 0 || ::listen(socket.get(), SOMAXCONN) != 0 ||
+      ::getsockname(socket.get(), address, &size) != 0) {
+    const int code = errno;
+    const char* hint = code == EADDRINUSE ? "choose another port, or port 0 for any free one"
+                       : code == EACCES   ? "choose a port from 1024 up"
+                                          : "choose an address of this machine";
+    return Error::from_errno(code, "listen on " + endpoint.text()).with_hint(hint);
   }
-  const int code = errno;
-  const char* hint = code == EADDRINUSE ? "choose another port, or port 0 for any free one"
-                     : code == EACCES   ? "choose a port from 1024 up"
-                                        : "choose an address of this machine";
-  return Error::from_errno(code, action).with_hint(hint);
+  endpoint.port = ntohs(address->sa_family == AF_INET ? endpoint.address.v4.sin_port : endpoint.address.v6.sin6_port);
+  return socket;
+}
+
+Result<std::string> read_token(const std::string& path) {
+  const std::vector<TypedLine> lines = typed_lines(LB_TRY(read_file(path, kMaxTypedFileBytes)));
+  const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (lines.size() != 1 || lines[0].text.size() > kMaxTokenBytes ||
+      !std::all_of(lines[0].text.begin(), lines[0].text.end(), is_visible)) {
+    return Error(path + " does not hold one token")
+        .with_hint("write one line of ASCII without spaces, as 'openssl rand -hex 32' does");
+  }
+  return lines[0].text;
+}
+
+Result<std::string> read_pem(const std::string& path) {
+  std::string text;
+  for (const TypedLine& line : typed_lines(LB_TRY(read_file(path, kMaxTypedFileBytes)))) text += line.text + "\n";
+  if (text.find("-----BEGIN ") == std::string::npos) return Error(path + " is not a PEM file");
+  return text;
 }
 
 // Threads inherit the mask, so those started under this never take a signal that the tracer waits for.
@@ -99,70 +117,76 @@ class SignalsBlocked {
   sigset_t before_{};
 };
 
-// A snapshot, rendered once however many clients ask.
-class Publication {
- public:
-  explicit Publication(std::shared_ptr<const Snapshot> snapshot) : snapshot_(std::move(snapshot)) {}
-
-  const std::string& metrics() {
-    std::call_once(rendered_, [&] { metrics_ = to_prometheus(snapshot_ ? *snapshot_ : kNothing); });
-    return metrics_;
+MHD_Result send(MHD_Connection* connection, const Response& response) {
+  // The body outlives its snapshot for as long as a slow client reads it.
+  using Body = std::shared_ptr<const std::string>;
+  auto* body = new Body(response.body);
+  const auto release = [](void* kept) { delete static_cast<Body*>(kept); };
+  MHD_Response* reply = MHD_create_response_from_buffer_with_free_callback_cls(
+      response.body->size(), const_cast<char*>(response.body->data()), release, body);
+  if (!reply) {
+    release(body);
+    return MHD_NO;
   }
-
- private:
-  static inline const Snapshot kNothing;
-
-  std::shared_ptr<const Snapshot> snapshot_;
-  std::once_flag rendered_;
-  std::string metrics_;
-};
-
-int respond(mg_connection* connection, int status, std::string_view body, std::string_view headers) {
-  const std::string head = fmt::format("HTTP/1.1 {} {}\r\n{}Content-Length: {}\r\nConnection: close\r\n\r\n", status,
-                                       mg_get_response_code_text(connection, status), headers, body.size());
-  mg_write(connection, head.data(), head.size());
-  if (std::string_view(mg_get_request_info(connection)->request_method) != "HEAD") {
-    mg_write(connection, body.data(), body.size());
-  }
-  return status;
-}
-
-// civetweb looks at its stop flag only every two seconds, or when a client connects. So one does, until it has stopped.
-void stop_promptly(mg_context* context, const Endpoint& endpoint) {
-  const SignalsBlocked blocked;
-  const std::jthread waker([&](const std::stop_token& stopped) {
-    while (!stopped.stop_requested()) {
-      const UniqueFd client(::socket(endpoint.address.any.sa_family, SOCK_STREAM | SOCK_CLOEXEC | SOCK_NONBLOCK, 0));
-      std::ignore = ::connect(client.get(), &endpoint.address.any, sizeof endpoint.address);
-      std::this_thread::sleep_for(std::chrono::milliseconds(5));
-    }
-  });
-  mg_stop(context);
+  MHD_add_response_header(reply, "Content-Type", response.content_type);
+  MHD_add_response_header(reply, "X-Content-Type-Options", "nosniff");
+  if (response.header.first) MHD_add_response_header(reply, response.header.first, response.header.second);
+  const MHD_Result queued = MHD_queue_response(connection, response.status, reply);
+  MHD_destroy_response(reply);
+  return queued;
 }
 
 }  // namespace
 
 struct HttpServer::State {
   Endpoint endpoint;
+  RouteOptions routes;
+  std::string certificate;  // empty without TLS
+  std::string key;
   std::mutex mutex;  // guards the pointer alone, and is never held while rendering or sending
-  std::shared_ptr<Publication> latest = std::make_shared<Publication>(nullptr);
-  mg_context* context = nullptr;
+  std::shared_ptr<Publication> latest;
+  MHD_Daemon* daemon = nullptr;
 
   std::shared_ptr<Publication> publication() {
     const std::lock_guard lock(mutex);
     return latest;
   }
 
-  // Answers every request, so that civetweb's own file and script handlers are never reached.
-  static int handle(mg_connection* connection) {
-    const mg_request_info& request = *mg_get_request_info(connection);
-    const std::string_view method = request.request_method;
-    if (request.local_uri == nullptr || std::string_view(request.local_uri) != "/metrics") {
-      return respond(connection, 404, "Not found. The metrics are at /metrics.\n", "Content-Type: text/plain\r\n");
+  // Answers as soon as the headers are in, so no body is ever read and the connection then closes.
+  static MHD_Result handle(void* self, MHD_Connection* connection, const char* path, const char* method,
+                           const char* /*version*/, const char* /*body*/, std::size_t* /*size*/, void** /*context*/) {
+    const auto value = [&](MHD_ValueKind kind, const char* name) {
+      const char* found = MHD_lookup_connection_value(connection, kind, name);
+      return found ? found : "";
+    };
+    const Request request{.method = method,
+                          .path = path,
+                          .authorization = value(MHD_HEADER_KIND, "Authorization"),
+                          .view = value(MHD_GET_ARGUMENT_KIND, "view"),
+                          .pid = value(MHD_GET_ARGUMENT_KIND, "pid")};
+    State& state = *static_cast<State*>(self);
+    return send(connection, answer(request, state.routes, state.publication().get()));
+  }
+
+  void start(const UniqueFd& socket) {
+    unsigned flags = MHD_USE_POLL_INTERNAL_THREAD | MHD_USE_THREAD_PER_CONNECTION | MHD_USE_ITC;
+    // The daemon closes its copy.
+    std::vector<MHD_OptionItem> options{{MHD_OPTION_LISTEN_SOCKET, ::fcntl(socket.get(), F_DUPFD_CLOEXEC, 0)},
+                                        {MHD_OPTION_CONNECTION_LIMIT, kMaxConnections},
+                                        {MHD_OPTION_CONNECTION_TIMEOUT, kIdleSeconds},
+                                        {MHD_OPTION_CONNECTION_MEMORY_LIMIT, kMaxRequestBytes}};
+    if (options[0].value < 0) return;
+    if (!certificate.empty()) {
+      static std::string priorities = "NORMAL:-VERS-TLS1.0:-VERS-TLS1.1";
+      flags |= MHD_USE_TLS;
+      options.push_back({MHD_OPTION_HTTPS_MEM_CERT, 0, certificate.data()});
+      options.push_back({MHD_OPTION_HTTPS_MEM_KEY, 0, key.data()});
+      options.push_back({MHD_OPTION_HTTPS_PRIORITIES, 0, priorities.data()});
     }
-    if (method != "GET" && method != "HEAD") return respond(connection, 405, "", "Allow: GET, HEAD\r\n");
-    const std::shared_ptr<Publication> current = static_cast<State*>(request.user_data)->publication();
-    return respond(connection, 200, current->metrics(), "Content-Type: text/plain; version=0.0.4; charset=utf-8\r\n");
+    options.push_back({MHD_OPTION_END});
+    const SignalsBlocked blocked;
+    daemon =
+        MHD_start_daemon(flags, 0, nullptr, nullptr, handle, this, MHD_OPTION_ARRAY, options.data(), MHD_OPTION_END);
   }
 };
 
@@ -174,30 +198,24 @@ Status check_listen_address(const std::string& address_and_port) {
 HttpServer::HttpServer() : state_(std::make_unique<State>()) {}
 
 HttpServer::~HttpServer() {
-  if (state_->context != nullptr) stop_promptly(state_->context, state_->endpoint);
+  if (state_->daemon) MHD_stop_daemon(state_->daemon);
 }
 
-Result<std::unique_ptr<HttpServer>> HttpServer::listen(const std::string& address_and_port) {
+Result<std::unique_ptr<HttpServer>> HttpServer::listen(const ServerOptions& options) {
   std::unique_ptr<HttpServer> server(new HttpServer);
   State& state = *server->state_;
-  state.endpoint = LB_TRY(parse_endpoint(address_and_port));
-
-  const std::string ports = state.endpoint.text();
-  std::array<const char*, 7> options{"listening_ports",    ports.c_str(), "num_threads", "8",
-                                     "request_timeout_ms", "5000",        nullptr};
-  mg_callbacks callbacks{};
-  callbacks.begin_request = State::handle;
-  callbacks.log_message = [](const mg_connection*, const char*) { return 1; };
-  {
-    const SignalsBlocked blocked;
-    state.context = mg_start(&callbacks, &state, options.data());
+  state.endpoint = LB_TRY(parse_endpoint(options.address));
+  state.routes.default_view = options.default_view;
+  if (!options.token_file.empty()) state.routes.token = LB_TRY(read_token(options.token_file));
+  if (!options.certificate_file.empty()) {
+    state.certificate = LB_TRY(read_pem(options.certificate_file));
+    state.key = LB_TRY(read_pem(options.key_file));
   }
-  mg_server_port bound{};
-  if (state.context == nullptr || mg_get_server_ports(state.context, 1, &bound) != 1) {
-    return explain_failure(state.endpoint);
-  }
-  state.endpoint.set_port(static_cast<std::uint16_t>(bound.port));
-  return server;
+  state.start(LB_TRY(open_socket(state.endpoint)));
+  if (state.daemon) return server;
+  if (state.certificate.empty()) return Error("cannot start the HTTP server on " + state.endpoint.text());
+  return Error(fmt::format("cannot serve TLS with {} and {}", options.certificate_file, options.key_file))
+      .with_hint("give a certificate and its own key, without a passphrase");
 }
 
 void HttpServer::publish(std::shared_ptr<const Snapshot> snapshot) {
@@ -209,6 +227,8 @@ void HttpServer::publish(std::shared_ptr<const Snapshot> snapshot) {
 
 int HttpServer::port() const { return state_->endpoint.port; }
 
-std::string HttpServer::metrics_url() const { return "http://" + state_->endpoint.text() + "/metrics"; }
+std::string HttpServer::metrics_url() const {
+  return fmt::format("{}://{}/metrics", state_->certificate.empty() ? "http" : "https", state_->endpoint.text());
+}
 
 }  // namespace livebytes

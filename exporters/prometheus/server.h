@@ -12,11 +12,18 @@ namespace livebytes {
 // Checks the syntax alone: ADDR:PORT, [IPV6]:PORT, localhost:PORT, or :PORT or PORT for loopback.
 Status check_listen_address(const std::string& address_and_port);
 
+struct ServerOptions {
+  std::string address;
+  std::string certificate_file;  // empty for plain HTTP
+  std::string key_file;
+  std::string token_file;
+  View default_view = View::kHeap;  // of profiles
+};
+
 class HttpServer {
  public:
-  // Port 0 takes any free port. civetweb makes the whole process ignore SIGPIPE, which a launched command would
-  // inherit.
-  static Result<std::unique_ptr<HttpServer>> listen(const std::string& address_and_port);
+  // Port 0 takes any free port.
+  static Result<std::unique_ptr<HttpServer>> listen(const ServerOptions& options);
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();

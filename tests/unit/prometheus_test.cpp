@@ -62,6 +62,34 @@ TEST(Metrics, AReusedPidBelongsToTheNewestProcess) {
   EXPECT_EQ(value_of(metrics, "allocated_bytes_total{"), "40");
 }
 
+TEST(Metrics, NameTheContainerAndItsLimitWhereKnown) {
+  Snapshot snapshot = server_snapshot();
+  EXPECT_FALSE(contains(to_prometheus(snapshot), "cgroup_memory"));
+  Process& process = snapshot.processes[0];
+  process.container = "c0ffee";
+  process.pod_uid = "12-34";
+  process.rank = 0;
+  process.memory_limit_bytes = 4096;
+  EXPECT_EQ(value_of(to_prometheus(snapshot),
+                     R"(cgroup_memory_limit_bytes{pid="4242",comm="server",container="c0ffee",pod="12-34",rank="0"})"),
+            "4096");
+}
+
+TEST(Metrics, AClosedWindowIsNeverLive) {
+  Snapshot snapshot = server_snapshot();
+  snapshot.started = std::chrono::system_clock::time_point(std::chrono::seconds(1000));
+  snapshot.processes[0].mode = Mode::kWindows;
+  add_stack(snapshot, 700, 1, frames({"keep"}));
+  snapshot.windows = {
+      {snapshot.processes[0].id, std::chrono::seconds(2), std::chrono::seconds(3), std::exchange(snapshot.stacks, {})}};
+  const std::string metrics = to_prometheus(snapshot);
+  EXPECT_EQ(value_of(metrics, "live_bytes{"), "0 series");
+  EXPECT_EQ(value_of(metrics, R"(mode{pid="4242",comm="server",mode="windows"})"), "1");
+  EXPECT_EQ(value_of(metrics, R"(window_site_kept_bytes{view="heap",pid="4242",comm="server",site="keep"})"), "700");
+  EXPECT_EQ(value_of(metrics, "window_start_timestamp_seconds{"), "1002");
+  EXPECT_EQ(value_of(metrics, "window_end_timestamp_seconds{"), "1003");
+}
+
 TEST(Metrics, TheNumberOfSeriesHasACap) {
   Snapshot snapshot{.views = {View::kHeap}};
   for (int pid = 1; pid <= 400; ++pid) {
@@ -69,7 +97,7 @@ TEST(Metrics, TheNumberOfSeriesHasACap) {
     for (int site = 0; site < 12; ++site) add_stack(snapshot, 1, 1, {frame("f" + std::to_string(site))});
   }
   const std::string metrics = to_prometheus(snapshot);
-  EXPECT_EQ(occurrences(metrics, "\nlivebytes_"), 2512U);
+  EXPECT_EQ(occurrences(metrics, "\nlivebytes_"), 2916U);
   EXPECT_EQ(value_of(metrics, R"(live_bytes{view="heap",pid="other")"), "2400");
 }
 
@@ -93,14 +121,14 @@ TEST(ListenAddress, RefusesTheRest) {
 }
 
 TEST(ListenAddress, Ipv6WorksOrIsRefusedWithARemedy) {
-  const auto server = HttpServer::listen("[::1]:0");
+  const auto server = HttpServer::listen({"[::1]:0"});
   EXPECT_TRUE(server ? (*server)->port() > 0 : !server.error().hint().empty());
 }
 
 class MetricsServer : public testing::Test {
  protected:
   void SetUp() override {
-    auto listening = HttpServer::listen(":0");
+    auto listening = HttpServer::listen({":0"});
     ASSERT_TRUE(listening) << listening.error().text();
     server_ = listening.take();
   }
@@ -114,7 +142,7 @@ class MetricsServer : public testing::Test {
 
   [[nodiscard]] std::string ask(const std::string& request) const {
     const UniqueFd client = connect();
-    const std::string text = request + " HTTP/1.1\r\nHost: localhost\r\n\r\n";
+    const std::string text = request + " HTTP/1.1\r\nHost: localhost\r\nConnection: close\r\n\r\n";
     ::send(client.get(), text.data(), text.size(), MSG_NOSIGNAL);
     std::string reply;
     std::array<char, 4096> buffer{};
@@ -128,13 +156,38 @@ class MetricsServer : public testing::Test {
 
 TEST_F(MetricsServer, ServesTheLatestSnapshotBesideAStalledClient) {
   const UniqueFd stalled = connect();
-  EXPECT_EQ(value_of(ask("GET /metrics"), "warnings"), "0");
   for (const int bytes : {100, 250}) {
     Snapshot snapshot = server_snapshot();
     add_stack(snapshot, bytes, 1, frames({"main"}));
     server_->publish(std::make_shared<Snapshot>(snapshot));
     EXPECT_EQ(value_of(ask("GET /metrics?x=1"), "live_bytes{"), std::to_string(bytes));
   }
+}
+
+TEST_F(MetricsServer, IsReadyOnceThereIsASnapshot) {
+  EXPECT_TRUE(contains(ask("GET /healthz"), "HTTP/1.1 200"));
+  EXPECT_TRUE(contains(ask("GET /readyz"), "HTTP/1.1 503"));
+  EXPECT_TRUE(contains(ask("GET /metrics"), "HTTP/1.1 503"));
+  server_->publish(std::make_shared<Snapshot>());
+  EXPECT_TRUE(contains(ask("GET /readyz"), "HTTP/1.1 200"));
+}
+
+TEST_F(MetricsServer, NarrowsToOneProcessAndRefusesWhatIsNotTraced) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 500, 1, frames({"main"}));
+  add_process(snapshot, 7, "worker");
+  add_stack(snapshot, 20, 1, frames({"main"}));
+  server_->publish(std::make_shared<Snapshot>(snapshot));
+  EXPECT_EQ(value_of(ask("GET /metrics?pid=7"), "live_bytes{"), "20");
+  EXPECT_TRUE(contains(ask("GET /snapshot.json?pid=8"), "HTTP/1.1 404"));
+  for (const std::string query : {"pid=x", "pid=99999999999", "view=stack", "view=device"}) {
+    EXPECT_TRUE(contains(ask("GET /debug/pprof/heap?" + query), "HTTP/1.1 400")) << query;
+  }
+}
+
+TEST_F(MetricsServer, RefusesAnOversizedRequest) {
+  EXPECT_TRUE(contains(ask("GET /healthz?" + std::string(8'000, 'x')), "HTTP/1.1 200"));
+  EXPECT_FALSE(contains(ask("GET /healthz?" + std::string(40'000, 'x')), "HTTP/1.1 200"));
 }
 
 TEST_F(MetricsServer, ServesNothingElse) {
@@ -145,7 +198,7 @@ TEST_F(MetricsServer, ServesNothingElse) {
 
 TEST_F(MetricsServer, APortInUseIsOneClearError) {
   const std::string port = std::to_string(server_->port());
-  const auto second = HttpServer::listen(port);
+  const auto second = HttpServer::listen({port});
   ASSERT_FALSE(second);
   EXPECT_EQ(second.error().message(), "cannot listen on 127.0.0.1:" + port + ": Address already in use");
 }

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
 #include "exporters/prometheus/server.h"
 
@@ -23,27 +24,27 @@ class ServeCommand : public CliCommand {
   }
 
   Flags flags() override {
-    const FlagGroup serving{"Serving",
-                            {{"--listen", "ADDR:PORT", "Where to answer (default 127.0.0.1:9851)",
-                              [this](const std::string& address) { return check_listen_address(listen_ = address); }},
-                             {"--interval", "TIME", "Time between snapshots (default 5s)",
+    const FlagGroup serving{"Snapshots",
+                            {{"--interval", "TIME", "Time between snapshots (default 5s)",
                               duration_into(set(interval_), kShortestInterval)},
                              {"--keep-ended", "TIME", "How long an ended process is still shown (default 1m)",
                               duration_into(set(tracer_.aggregator.keep_ended))}}};
     return {target_flags(tracer_, false), view_flags(tracer_.plan, views_), cost_flags(tracer_.target), serving,
-            kernel_flags(tracer_.kernel)};
+            server_flags(server_),        kernel_flags(tracer_.kernel)};
   }
 
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
     if (!after_dashes.empty()) return Error("serve runs no command").with_hint("use trace -- COMMAND");
     LB_TRY(check_targets(tracer_, false));
+    if (!views_.empty()) server_.default_view = views_.front();
+    LB_TRY(check_server(server_));
     return choose_views(tracer_.plan, views_, kServeViews);
   }
 
   Result<int> run() override {
     std::signal(SIGPIPE, SIG_IGN);
     const Signals signals{SIGINT, SIGTERM};
-    const std::unique_ptr<HttpServer> server = LB_TRY(HttpServer::listen(listen_));
+    const std::unique_ptr<HttpServer> server = LB_TRY(HttpServer::listen(server_));
     tracer_.measure_every = std::min<Duration>(seconds(2), interval_);
     const std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(tracer_, nullptr));
     const auto first = std::make_shared<const Snapshot>(tracer->snapshot());
@@ -65,7 +66,7 @@ class ServeCommand : public CliCommand {
  private:
   TracerOptions tracer_;
   std::vector<View> views_;
-  std::string listen_ = "127.0.0.1:9851";
+  ServerOptions server_{.address = "127.0.0.1:9851", .default_view = View::kResident};
   Duration interval_ = seconds(5);
 };
 

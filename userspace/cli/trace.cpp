@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
 #include "exporters/formats.h"
 #include "exporters/prometheus/server.h"
@@ -25,7 +26,7 @@ struct TraceOptions {
   TerminalOptions terminal;
   std::vector<std::string> outputs;
   ExportOptions exports;
-  std::string listen;
+  ServerOptions server;
 };
 
 class Reporter {
@@ -62,7 +63,7 @@ std::optional<Signals::Received> report_until_done(const TraceOptions& options, 
   const Duration start = monotonic_now();
   const Duration end =
       options.duration ? start + std::min(*options.duration, Duration::max() - start) : Duration::max();
-  const bool only_prints = options.outputs.empty() && options.listen.empty() && options.command.empty();
+  const bool only_prints = options.outputs.empty() && options.server.address.empty() && options.command.empty();
   Duration last_report = start;
   bool told_of_descendants = false;
   while (true) {
@@ -123,7 +124,7 @@ Result<int> trace(TraceOptions& options) {
   const Signals signals{SIGINT, SIGTERM};
   const Signals children{SIGCHLD};
   std::unique_ptr<HttpServer> server;
-  if (!options.listen.empty()) server = LB_TRY(HttpServer::listen(options.listen));
+  if (!options.server.address.empty()) server = LB_TRY(HttpServer::listen(options.server));
 
   options.tracer.measure_every = std::min(options.tracer.measure_every, options.interval);
   std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(options.tracer, command ? &*command : nullptr));
@@ -166,14 +167,13 @@ class TraceCommand : public CliCommand {
          {"--top", "N", "Stacks in each table (default 10)", count_into(set(options_.terminal.top), 0, 1'000'000)},
          {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
          {"-o,--output", "FILE", "Write the last snapshot; the extension picks the format",
-          [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }},
-         {"--listen", "ADDR:PORT", "Serve /metrics",
-          [this](const std::string& address) { return check_listen_address(options_.listen = address); }}}};
+          [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }}}};
     return {target_flags(tracer, true),
             view_flags(tracer.plan, options_.views),
             counting,
             cost_flags(tracer.target),
             reports,
+            server_flags(options_.server),
             kernel_flags(tracer.kernel)};
   }
 
@@ -183,6 +183,8 @@ class TraceCommand : public CliCommand {
     LB_TRY(check_targets(tracer, !after_dashes.empty()));
     if (tracer.kernel.min_size > tracer.kernel.max_size) return Error("--min-size is more than --max-size");
     if (!options_.views.empty()) options_.exports.view = options_.views.front();
+    options_.server.default_view = options_.exports.view;
+    LB_TRY(check_server(options_.server));
     return choose_views(tracer.plan, options_.views, kTraceViews);
   }
 

@@ -1,0 +1,56 @@
+// What the HTTP server answers, apart from how it talks.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <memory>
+#include <mutex>
+#include <optional>
+#include <string>
+#include <tuple>
+
+#include "model/snapshot.h"
+
+namespace livebytes {
+
+// The views are valid while the request is answered. Whatever was not sent is empty.
+struct Request {
+  std::string_view method;
+  std::string_view path;
+  std::string_view authorization;
+  std::string_view view;
+  std::string_view pid;
+};
+
+struct Response {
+  unsigned status = 200;
+  const char* content_type = "text/plain; charset=utf-8";
+  std::shared_ptr<const std::string> body;
+  std::pair<const char*, const char*> header{};  // one more, unless null
+};
+
+// A snapshot, rendered once in each form however many clients ask.
+class Publication {
+ public:
+  using Renderer = std::string (*)(const Snapshot&, View);
+
+  explicit Publication(std::shared_ptr<const Snapshot> snapshot) : snapshot_(std::move(snapshot)) {}
+
+  [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
+  std::shared_ptr<const std::string> render(Renderer renderer, View view, std::optional<int> pid);
+
+ private:
+  std::shared_ptr<const Snapshot> snapshot_;
+  std::mutex mutex_;  // held while rendering, so that many clients do not take many cores
+  std::map<std::tuple<Renderer, View, std::optional<int>>, std::shared_ptr<const std::string>> rendered_;
+};
+
+struct RouteOptions {
+  View default_view = View::kHeap;
+  std::string token;  // empty if none is asked for
+};
+
+// `publication` is null until the first snapshot.
+Response answer(const Request& request, const RouteOptions& options, Publication* publication);
+
+}  // namespace livebytes
