@@ -23,8 +23,14 @@ struct Version {
 constexpr Version kVersion1{"/memory", "/memory.limit_in_bytes", "/memory.usage_in_bytes", "total_inactive_file"};
 constexpr Version kVersion2{"", "/memory.max", "/memory.current", "inactive_file"};
 
+// A container may have put anything in a cgroup file's place.
+Result<std::string> read_setting(const std::string& path) {
+  const UniqueFd file = LB_TRY(open_regular_file(path));
+  return read_file(path_of_descriptor(file.get()), kMaxFileBytes);
+}
+
 std::optional<std::uint64_t> read_number(const std::string& path) {
-  const auto text = read_file(path, kMaxFileBytes);
+  const auto text = read_setting(path);
   return text ? parse_number<std::uint64_t>(trim(*text)) : std::nullopt;
 }
 
@@ -32,7 +38,7 @@ std::optional<MemoryLimit> limit_of(const std::string& folder, const Version& ve
   const auto limit = read_number(folder + version.limit);
   if (!limit || *limit >= kNoLimit) return std::nullopt;
   std::uint64_t usage = read_number(folder + version.usage).value_or(0);
-  const auto statistics = read_file(folder + "/memory.stat", kMaxFileBytes);
+  const auto statistics = read_setting(folder + "/memory.stat");
   for (std::string_view rest = statistics ? std::string_view(*statistics) : ""; !rest.empty();) {
     std::string_view line = take_field(rest, '\n');
     if (take_field(line, ' ') == version.droppable)
@@ -61,6 +67,11 @@ std::optional<MemoryLimit> read_memory_limit(std::string_view cgroups, const std
     }
   }
   return tightest;
+}
+
+std::optional<MemoryLimit> read_container_limit(std::string_view cgroups, const std::string& root) {
+  if (cgroups.find(":/..") == std::string_view::npos) return std::nullopt;
+  return read_memory_limit("0::/\n1:memory:/", root + "/sys/fs/cgroup");
 }
 
 }  // namespace livebytes

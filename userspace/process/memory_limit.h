@@ -17,4 +17,7 @@ struct MemoryLimit {
 // Of the process's cgroup and those above it, the one with least room. `cgroups` is the text of /proc/PID/cgroup.
 std::optional<MemoryLimit> read_memory_limit(std::string_view cgroups, const std::string& mount = "/sys/fs/cgroup");
 
+// For a container whose cgroup lies outside our cgroup namespace: its limit as it sees it itself, under `root`.
+std::optional<MemoryLimit> read_container_limit(std::string_view cgroups, const std::string& root);
+
 }  // namespace livebytes

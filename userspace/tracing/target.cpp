@@ -240,6 +240,7 @@ bool Target::measure() {
   }
   const auto [entry, is_new] = context_.limits.try_emplace(cgroups_);
   if (is_new) entry->second = read_memory_limit(cgroups_);
+  if (is_new && !entry->second) entry->second = read_container_limit(cgroups_, proc_path(pid(), "root"));
   if (const std::optional<MemoryLimit>& limit = entry->second) {
     process_.memory_limit_bytes = limit->limit_bytes;
     process_.memory_usage_bytes = limit->usage_bytes;
