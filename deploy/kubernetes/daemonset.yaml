@@ -1,0 +1,43 @@
+# livebytes on every node, for every process. Its namespace must allow the "privileged" Pod Security level.
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: livebytes
+spec:
+  selector:
+    matchLabels: {app.kubernetes.io/name: livebytes}
+  template:
+    metadata:
+      labels: {app.kubernetes.io/name: livebytes}
+      annotations:
+        prometheus.io/scrape: "true"
+        prometheus.io/port: "9851"
+    spec:
+      hostPID: true
+      automountServiceAccountToken: false
+      nodeSelector: {kubernetes.io/os: linux}
+      tolerations:
+        - operator: Exists
+      containers:
+        - name: livebytes
+          image: livebytes:0.1.0 # where you pushed the image of deploy/Containerfile
+          args: [serve, --all, --listen, "0.0.0.0:9851"]
+          ports:
+            - {name: livebytes, containerPort: 9851}
+          livenessProbe:
+            httpGet: {path: /healthz, port: livebytes}
+          readinessProbe:
+            httpGet: {path: /readyz, port: livebytes}
+          resources:
+            requests: {cpu: 50m, memory: 256Mi}
+            limits: {memory: 1Gi}
+          securityContext:
+            runAsUser: 0
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop: [ALL]
+              # Before Linux 6.10, add SYS_ADMIN.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
+            # The default profile lets a container read only processes under the same profile.
+            appArmorProfile: {type: Unconfined}

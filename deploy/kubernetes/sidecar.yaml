@@ -1,0 +1,32 @@
+# livebytes beside one application. Copy shareProcessNamespace and the second container into your own pod.
+apiVersion: v1
+kind: Pod
+metadata:
+  name: app
+  annotations:
+    prometheus.io/scrape: "true"
+    prometheus.io/port: "9851"
+spec:
+  shareProcessNamespace: true
+  containers:
+    - name: app
+      image: your-app
+    - name: livebytes
+      image: livebytes:0.1.0 # where you pushed the image of deploy/Containerfile
+      args: [serve, --all, --listen, "0.0.0.0:9851"]
+      ports:
+        - {name: livebytes, containerPort: 9851}
+      livenessProbe:
+        httpGet: {path: /healthz, port: livebytes}
+      # No readiness probe: the application should not lose its traffic for the tracer's sake.
+      resources:
+        requests: {cpu: 50m, memory: 128Mi}
+        limits: {memory: 512Mi}
+      securityContext:
+        runAsUser: 0
+        allowPrivilegeEscalation: false
+        readOnlyRootFilesystem: true
+        capabilities:
+          drop: [ALL]
+          # Before Linux 6.10, add SYS_ADMIN.
+          add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
