@@ -1,0 +1,178 @@
+"""What deploy/ ships works: the image as a sidecar, and the rules and dashboard against a real Prometheus."""
+
+import contextlib
+import json
+import re
+import secrets
+import subprocess
+import sys
+import urllib.parse
+
+import pytest
+
+from live.children import Child, eventually
+from live.harness import LISTEN, LIVEBYTES, MIB, NEW_PID_NAMESPACE, ROOT, Target, workload
+from live.serving import Server, bytes_at, get, serve
+
+pytestmark = pytest.mark.host
+DEPLOY = ROOT / "deploy"
+LEAK = workload("resident", "drip", 512)
+LIMIT = 2048 * MIB
+
+
+def output(*command, **options):
+    return subprocess.check_output([str(word) for word in command], text=True, **options).strip()
+
+
+def manifest(name):
+    """The livebytes container of a manifest."""
+    import yaml  # The guests, which skip these tests, lack it.
+
+    spec = yaml.safe_load((DEPLOY / "kubernetes" / name).read_text())["spec"]
+    return spec.get("template", {"spec": spec})["spec"]["containers"][-1]
+
+
+@contextlib.contextmanager
+def container(runc, root, process, namespaces, kind=Child):
+    """Runs a container that has a memory limit and, as under Kubernetes, a cgroup namespace."""
+    name = secrets.token_hex(32)
+    bundle = root.parent / name
+    bundle.mkdir()
+    mounts = {"/proc": "proc", "/sys": "sysfs", "/sys/fs/cgroup": "cgroup", "/dev": "tmpfs"}
+    config = {
+        "ociVersion": "1.0.2",
+        "root": {"path": str(root), "readonly": True},
+        "process": {"cwd": "/", "noNewPrivileges": True, **process},
+        "mounts": [
+            {"destination": place, "type": system, "source": system, "options": ["ro"] if "sys" in place else []}
+            for place, system in mounts.items()
+        ],
+        "linux": {
+            "cgroupsPath": name,
+            "resources": {"memory": {"limit": LIMIT}},
+            "namespaces": [{"type": "mount"}, {"type": "cgroup"}, *namespaces],
+        },
+    }
+    (bundle / "config.json").write_text(json.dumps(config))
+    command = [runc, "--root", bundle / "state"]
+    with contextlib.ExitStack() as cleanup:
+        cleanup.callback(subprocess.run, [*command, "delete", "--force", name], check=False)
+        child = cleanup.enter_context(kind([*command, "run", "--bundle", bundle, "--pid-file", bundle / "pid", name]))
+        yield child, name, bundle / "pid"
+
+
+@pytest.fixture
+def neighbour(tool, tmp_path):
+    """An unprivileged container that is about to leak: its runc, its id and its pid."""
+    output(ROOT / "scripts/image-root", LEAK[0], tmp_path / "app")
+    process = {
+        "args": ["/usr/bin/resident", *map(str, LEAK[1:])],
+        "user": {"uid": 1000, "gid": 1000},
+        "env": ["RANK=3"],
+    }
+    with container(tool("runc"), tmp_path / "app", process, [{"type": "pid"}], Target) as (runc, name, pid_file):
+        yield runc, name, int(eventually(lambda: pid_file.exists() and pid_file.read_text(), bool))
+
+
+def build_image(buildah, folder):
+    """The root and entry point of the shipped Containerfile, with the built program in place of its first stage."""
+    output(ROOT / "scripts/image-root", LIVEBYTES, folder / "stage/image")
+    buildah = [buildah, "--root", folder / "images", "--runroot", folder / "run", "--storage-driver", "vfs"]
+    stage = ["--build-arg", "BASE=scratch", "--build-context", f"build={folder / 'stage'}"]
+    output(*buildah, "bud", "--pull-never", "--isolation", "chroot", *stage, "-t", "livebytes", DEPLOY)
+    settings = json.loads(output(*buildah, "inspect", "--type", "image", "livebytes"))["OCIv1"]["config"]
+    root = folder / "image"
+    root.symlink_to(output(*buildah, "mount", output(*buildah, "from", "--pull-never", "livebytes")))
+    return root.resolve(), settings["Entrypoint"]
+
+
+def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, neighbour):
+    app, name, pid = neighbour
+    root, entry_point = build_image(tool("buildah"), tmp_path)
+    sidecar = manifest("sidecar.yaml")
+    capabilities = sidecar["securityContext"]["capabilities"]
+    assert manifest("daemonset.yaml")["securityContext"]["capabilities"] == capabilities
+    granted = [f"CAP_{capability}" for capability in capabilities["add"]]
+    if tuple(map(int, re.findall(r"\d+", output("uname", "-r"))[:2])) < (6, 10):
+        granted.append("CAP_SYS_ADMIN")
+    process = {
+        "args": [*entry_point, *sidecar["args"][: sidecar["args"].index("--listen")], *LISTEN],
+        "user": {"uid": 0, "gid": 0},
+        "capabilities": dict.fromkeys(["bounding", "effective", "permitted"], granted),
+    }
+    with container(tool("runc"), root, process, [{"type": "pid", "path": f"/proc/{pid}/ns/pid"}]) as (runc, *_):
+        server = Server(runc)
+        app.send()
+        labels = {"pid": 1, "container": name, "rank": 3}
+        metrics = server.wait_for("livebytes_live_bytes", 8 * MIB, view="resident", **labels)
+        snapshot = server.snapshot()
+    assert metrics.values("livebytes_cgroup_memory_limit_bytes", **labels) == [LIMIT]
+    assert bytes_at(snapshot["stacks"], "leak_block", "resident") > 4 * MIB
+    assert bytes_at(snapshot["stacks"], "leak_block", "heap") > 4 * MIB
+    assert [process["warnings"] for process in snapshot["processes"]] == [[]]
+
+
+def shortened(text):
+    """A minute becomes 150 ms."""
+    return re.sub(r"\b(\d+)m\b", lambda minutes: f"{int(minutes[1]) * 150}ms", text)
+
+
+@contextlib.contextmanager
+def prometheus(program, folder, target):
+    """Yields a function that asks its API."""
+    (folder / "rules").write_text(shortened((DEPLOY / "alerts.yaml").read_text()))
+    config = {
+        "global": {"scrape_interval": "250ms", "evaluation_interval": "250ms"},
+        "rule_files": ["rules"],
+        "scrape_configs": [{"job_name": "livebytes", "static_configs": [{"targets": [target]}]}],
+    }
+    (folder / "config").write_text(json.dumps(config))
+    flags = [f"--config.file={folder}/config", f"--storage.tsdb.path={folder}/data", "--web.listen-address=127.0.0.1:0"]
+    with Child([program, *flags]) as child:
+        address = child.stderr.expect(r'msg="Listening on" address=(\S+)')[1]
+        child.stderr.expect("Server is ready")
+
+        def ask(route, **parameters):
+            status, body = get(f"http://{address}/api/v1/{route}?{urllib.parse.urlencode(parameters)}")
+            assert status == 200, body
+            return json.loads(body)["data"]
+
+        yield ask
+
+
+def test_prometheus_fires_on_a_leak_and_answers_the_dashboard(tool, tmp_path, neighbour):
+    app, _, pid = neighbour
+    output(tool("promtool"), "check", "rules", DEPLOY / "alerts.yaml")
+    # It allocates too fast for continuous probes, and so gives the dashboard a window, but does not grow.
+    script = "input('ready\\n'); import time\nkept = [bytes(600) for _ in range(50_000)]; time.sleep(600)"
+    with (
+        Target([sys.executable, "-c", script]) as level,
+        serve("-p", f"{pid},{level.pid}") as server,
+        prometheus(tool("prometheus"), tmp_path, server.address) as ask,
+    ):
+        level.send()
+        app.send()
+
+        def firing():
+            return {
+                (alert["labels"]["alertname"], alert["labels"].get("pid")): alert["annotations"]
+                for alert in ask("alerts")["alerts"]
+                if alert["state"] == "firing"
+            }
+
+        growth = ("LivebytesSteadyGrowth", str(pid))
+        alerts = eventually(firing, lambda alerts: growth in alerts)
+        assert set(alerts) == {growth, ("LivebytesMemoryLimitAhead", str(pid))}
+        assert "leak_block" in alerts[growth]["site"]
+
+        for panel in json.loads((DEPLOY / "dashboard.json").read_text())["panels"]:
+            (target,) = panel["targets"]
+            query = re.sub(r"\$(instance|comm)", ".*", target["expr"]).replace("$view", "resident")
+            assert ask("query", query=query)["result"], panel["title"]
+        assert output(tool("promtool"), "check", "metrics", input=server.metrics().text) == ""
+
+
+def test_the_example_config_is_accepted():
+    command = [*NEW_PID_NAMESPACE, LIVEBYTES, "serve", "--config", DEPLOY / "serve.conf", *LISTEN]
+    with Child(command) as child:
+        assert Server(child).read("/readyz") == b"ok\n"

@@ -1,0 +1,65 @@
+"""The resident view counts the physical pages that each stack first touched and still holds."""
+
+import sys
+
+import pytest
+
+from live.harness import MIB, Target, attach, workload
+
+
+def trace(command, step="done", views="resident"):
+    with Target(command) as target, attach(target, "--view", views) as tracer:
+        target.run_to(step)
+        report = tracer.stop()
+    assert not report.lost()
+    return report
+
+
+def resident(report, function=None):
+    return report.live(function, view="resident")[0]
+
+
+def about(mib):
+    return pytest.approx(mib * MIB, rel=0.05)
+
+
+@pytest.mark.core
+def test_touched_pages_go_to_their_stack():
+    report = trace(workload("resident", "advised", 64))
+    assert resident(report, "advised") == pytest.approx(64 * MIB, rel=0.15)
+    assert report.stacks("advised", view="resident")[0]["complete"]
+
+
+@pytest.mark.parametrize("scenario", ["advised", "remapped", "huge", "filled"])
+def test_a_stack_that_holds_200_mib_is_within_5_percent(scenario):
+    report = trace(workload("resident", scenario, 200))
+    assert resident(report, scenario) == about(200)
+    assert resident(report) == about(200)
+
+
+def test_untouched_memory_is_in_the_heap_but_not_resident():
+    report = trace(workload("resident", "untouched", 1024), views="heap,resident")
+    assert report.live("untouched") == (1024 * MIB, 1)
+    assert resident(report) < 4 * MIB
+
+
+def test_pages_copied_after_a_fork_are_told_apart():
+    report = trace(workload("resident", "forked", 200), "copied")
+
+    def held(function, copied):
+        stacks = report.stacks(function, view="resident")
+        return sum(stack["live_bytes"] for stack in stacks if stack["copy_on_write"] == copied)
+
+    assert (held("rewrite", True), held("rewrite", False)) == (pytest.approx(100 * MIB, rel=0.15), 0)
+    assert (held("plain", True), held("plain", False)) == (0, about(200))
+
+
+def test_a_stripped_static_program_gets_whole_stacks():
+    largest = trace(workload("resident_static", "plain", 200)).stacks(view="resident")[0]
+    assert largest["live_bytes"] == about(200)
+    assert largest["complete"] and len(largest["frames"]) >= 4
+
+
+def test_pages_go_to_the_python_function_that_touched_them():
+    script = "def fill(): return b'x' * (200 << 20)\ninput('ready\\n'); kept = fill(); input('done\\n')"
+    assert resident(trace([sys.executable, "-c", script]), "fill") == about(200)
