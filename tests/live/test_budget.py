@@ -25,5 +25,6 @@ def test_a_quiet_process_keeps_its_probes_and_a_busy_one_gets_windows(command):
     (window,) = snapshot["windows"]
     assert window["pid"] == busy.pid
     assert 0 <= window["start_seconds"] < window["end_seconds"] <= snapshot["elapsed_seconds"]
+    assert bytes_at(window["stacks"], "leak_block", "heap") > 0
     assert bytes_at(snapshot["stacks"], "churn", "heap") == 0
     assert bytes_at(snapshot["stacks"], "drip", "heap") >= 4096

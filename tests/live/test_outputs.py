@@ -79,7 +79,7 @@ def test_metrics_follow_the_target():
         target.run_to("done")
         metrics = tracer.metrics_showing("livebytes_live_bytes", 111_000, **labels)
     assert metrics.values("livebytes_live_blocks", **labels) == [30]
-    assert sum(metrics.values("livebytes_site_live_bytes")) == 111_000
+    assert sum(metrics.values("livebytes_site_live_bytes", view="heap")) == 111_000
     assert metrics.values("livebytes_lost_total", kind="blocks") == [0]
 
 

@@ -41,7 +41,7 @@ static SITE void remapped(long mib) {
 // The kernel touches the buffer. Reading a sparse file also fills as much page cache, which is not the process's.
 static SITE void filled(long mib) {
   const long bytes = mib * MIB;
-  const int file = open("/var/tmp", O_TMPFILE | O_RDWR, 0600);
+  const int file = open("/tmp", O_TMPFILE | O_RDWR, 0600);
   require(file >= 0 && ftruncate(file, bytes) == 0 && read(file, reserve(bytes, MADV_NOHUGEPAGE), bytes) == bytes);
 }
 
