@@ -4,12 +4,12 @@ import sys
 
 import pytest
 
-from live.harness import MIB, Target, attach, workload
+from live.harness import LISTEN, MIB, Target, attach, workload
 
 
-def trace(command, step="done", views="resident"):
+def trace(command, views="resident"):
     with Target(command) as target, attach(target, "--view", views) as tracer:
-        target.run_to(step)
+        target.run_to("done")
         report = tracer.stop()
     assert not report.lost()
     return report
@@ -44,7 +44,12 @@ def test_untouched_memory_is_in_the_heap_but_not_resident():
 
 
 def test_pages_copied_after_a_fork_are_told_apart():
-    report = trace(workload("resident", "forked", 200), "copied")
+    with Target(workload("resident", "forked", 200)) as target, attach(target, "--view", "resident", *LISTEN) as tracer:
+        target.run_to("forked")
+        # The child's view opens a moment after the fork.
+        tracer.wait_for_a_later_snapshot()
+        target.run_to("copied")
+        report = tracer.stop()
 
     def held(function, copied):
         stacks = report.stacks(function, view="resident")

@@ -54,6 +54,7 @@ static SITE void forked(long mib) {
   char* start = reserve(mib * MIB, MADV_NOHUGEPAGE);
   touch(start, mib * MIB);
   if (fork() == 0) {
+    step("forked");
     rewrite(start, mib * MIB / 2);
     plain(mib);
     step("copied");
