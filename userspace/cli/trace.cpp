@@ -8,6 +8,7 @@
 #include "base/log.h"
 #include "cli/command.h"
 #include "cli/reporter.h"
+#include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
 #include "exporters/formats.h"
 #include "exporters/prometheus/server.h"
@@ -26,7 +27,7 @@ struct TraceOptions {
   bool plain = false;
   std::vector<std::string> outputs;
   ExportOptions exports;
-  std::string listen;
+  ServerOptions server;
 };
 
 // Returns the signal that ended the trace, if one did.
@@ -35,7 +36,7 @@ std::optional<Signals::Received> report_until_done(const TraceOptions& options, 
   const Duration start = monotonic_now();
   const Duration end =
       options.duration ? start + std::min(*options.duration, Duration::max() - start) : Duration::max();
-  const bool only_prints = options.outputs.empty() && options.listen.empty() && options.command.empty();
+  const bool only_prints = options.outputs.empty() && options.server.address.empty() && options.command.empty();
   Duration last_report = start;
   bool told_of_descendants = false;
   while (true) {
@@ -100,7 +101,7 @@ Result<int> trace(TraceOptions& options) {
   const Signals signals{SIGINT, SIGTERM};
   const Signals children{SIGCHLD};
   std::unique_ptr<HttpServer> server;
-  if (!options.listen.empty()) server = LB_TRY(HttpServer::listen(options.listen));
+  if (!options.server.address.empty()) server = LB_TRY(HttpServer::listen(options.server));
 
   options.tracer.measure_every = std::min(options.tracer.measure_every, options.interval);
   std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(options.tracer, command ? &*command : nullptr));
@@ -149,14 +150,13 @@ class TraceCommand : public CliCommand {
           switch_into(set(options_.plain))},
          {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
          {"-o,--output", "FILE", "Write the last snapshot; the extension picks the format",
-          [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }},
-         {"--listen", "ADDR:PORT", "Serve /metrics",
-          [this](const std::string& address) { return check_listen_address(options_.listen = address); }}}};
+          [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }}}};
     return {target_flags(tracer, true),
             view_flags(tracer.plan, options_.views),
             counting,
             cost_flags(tracer.target),
             reports,
+            server_flags(options_.server),
             kernel_flags(tracer.kernel)};
   }
 
@@ -174,7 +174,8 @@ class TraceCommand : public CliCommand {
     LB_TRY(choose_views(tracer.plan, options_.views, defaults));
     if (picks_blocks && tracer.plan.views.has(View::kResident))
       return Error("--older, --min-size and --max-size do not apply to the resident view");
-    return {};
+    options_.server.default_view = options_.exports.view;
+    return check_server(options_.server);
   }
 
   Result<int> run() override { return trace(options_); }
