@@ -49,6 +49,7 @@ struct lb_process {
   __u64 call_limit;   // a window ends at this many calls in all; 0 for no limit
   __u32 over_budget;  // it has ended
   __u32 has_forked;
+  __u32 shutdown_reported;
   __u32 arena_site;  // takes the resident pages of pymalloc's arenas; or 0
   struct lb_python python;
   struct lb_cost cost[LB_MAX_SHARDS];

@@ -89,6 +89,14 @@ static __always_inline __u32 hold_signal_for(struct task_struct* task) {
   return blocked >> (SIGURG - 1) & 1 ? 0 : SIGURG;
 }
 
+__noinline int report_and_hold(__u32 kind, __u32 slot, int hold) {
+  struct task_struct* task = current_task();
+  struct lb_process_event event = describe(kind, task, slot);
+  if (hold) event.hold_signal = hold_signal_for(task);
+  if (send_now(&event, sizeof(event)) && event.hold_signal) bpf_send_signal_thread(event.hold_signal);
+  return 0;
+}
+
 static __always_inline void handle_code_mapped(__u32 slot, struct lb_process* process, __u64 start, __u64 end,
                                                int from_file) {
   const int first = process->code_mapped == process->code_seen;
@@ -97,10 +105,7 @@ static __always_inline void handle_code_mapped(__u32 slot, struct lb_process* pr
   __sync_fetch_and_add(&process->code_mapped, 1);
   process->code_salt = mix(process->code_salt, start);
 
-  struct task_struct* task = current_task();
-  struct lb_process_event event = describe(LB_EVENT_CODE_MAPPED, task, slot);
-  if (from_file && process->hold) event.hold_signal = hold_signal_for(task);
-  if (send_now(&event, sizeof(event)) && event.hold_signal) bpf_send_signal_thread(event.hold_signal);
+  report_and_hold(LB_EVENT_CODE_MAPPED, slot, from_file && process->hold);
 }
 
 // Ends the window of a process that has made more calls than its budget pays for. Userspace then takes the probes off.

@@ -69,7 +69,12 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
     check_budget(thread->slot);
   }
   if (operation == LB_OP_STEP) add(&process->steps, 1);
-  if (operation == LB_OP_NONE || operation == LB_OP_STEP || is_shutting_down(process)) return DECLINE_RETURN;
+  if (operation == LB_OP_NONE || operation == LB_OP_STEP) return DECLINE_RETURN;
+  if (is_shutting_down(process)) {
+    // So that its RSS is read while it still matches the tables.
+    if (!process->shutdown_reported++) report_and_hold(LB_EVENT_SHUTDOWN, thread->slot, (int)process->hold);
+    return DECLINE_RETURN;
+  }
 
   copy_arguments(registers, thread->arguments);
   note_caller(thread, registers);

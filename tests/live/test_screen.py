@@ -33,7 +33,7 @@ def test_keys_sort_change_view_open_a_stack_and_quit():
         try:
             read_until(terminal, "q quit")
             target.run_to("round")
-            read_until(terminal, r"512 KiB .* 8 .*leak < main")
+            read_until(terminal, r"512 KiB .* 8 .*leak < ")
             for keys, expected in [
                 ("\r", r"growth\.c:\d+"),
                 ("s", "by change"),

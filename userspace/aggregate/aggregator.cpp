@@ -46,6 +46,7 @@ void Aggregator::apply(SiteFound& update) {
   site.numbers.push_back(update.site);
   site_by_number_.at(update.site) = &site;
   site.complete = update.complete;
+  site.unlisted = false;
   if (!site.frames) site.addresses = std::move(update.frames);
 }
 
@@ -232,6 +233,42 @@ void Aggregator::forget_ended() {
   });
 }
 
+// In two steps, a sweep apart, as a probe may be about to add a block to a site that it has just looked up.
+void Aggregator::reclaim_idle_sites(std::uint64_t table_id, Table& table) {
+  const std::uint32_t stackless = table.sites.at(table_id).numbers.front();
+  for (auto next = table.sites.begin(); next != table.sites.end();) {
+    auto& [hash, site] = *next;
+    const bool idle = std::all_of(site.numbers.begin(), site.numbers.end(), [&](std::uint32_t number) {
+      const lb_site_counters counters = kernel_.sites.read(number);
+      return !kernel_.sites.is_spare(number) && counters.allocated_count == counters.freed_count;
+    });
+    if (!idle || !std::exchange(site.unlisted, true)) {
+      if (idle) kernel_.sites.unlist(hash);
+      ++next;
+      continue;
+    }
+    for (const std::uint32_t number : site.numbers) {
+      kernel_.sites.add_totals(stackless, kernel_.sites.read(number));
+      kernel_.sites.release(number, hash);
+      site_by_number_[number] = nullptr;
+    }
+    next = table.sites.erase(next);
+  }
+}
+
+// Importing a large Python package alone passes through a million stacks, nearly all of which soon hold nothing.
+void Aggregator::reclaim_idle_sites() {
+  std::size_t sites = 0;
+  for (const auto& [id, table] : tables_) sites += table.sites.size();
+  if (sites < kernel_.sites.capacity() / 4) return;
+  for (auto& [id, table] : tables_) {
+    // The other views' blocks are not all counted in the kernel, and their stacks are few.
+    const bool counted_in_kernel = table.view == View::kHeap || table.view == View::kPython ||
+                                   table.view == View::kPool || table.view == View::kResident;
+    if (counted_in_kernel && !table.ended) reclaim_idle_sites(id, table);
+  }
+}
+
 void Aggregator::sweep() {
   apply_updates();
   const Duration start = monotonic_now();
@@ -245,6 +282,7 @@ void Aggregator::sweep() {
     release_tables(std::exchange(superseded_tables_, {}));
   }
   forget_ended();
+  reclaim_idle_sites();
 }
 
 void Aggregator::measure_mappings(ProcessRecord& record) {

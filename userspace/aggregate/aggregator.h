@@ -42,6 +42,7 @@ class Aggregator {
     // More than one if threads raced to announce the stack.
     std::vector<std::uint32_t> numbers;
     bool complete = false;
+    bool unlisted = false;                 // it held nothing at the last sweep, and the kernel was made to forget it
     std::vector<std::uint64_t> addresses;  // until they all have the names that they will get
     std::shared_ptr<const Frames> frames;
     std::string device;
@@ -107,6 +108,8 @@ class Aggregator {
   static void name_site(Site& site, FrameNamer& namer);
   void release_tables(const std::vector<std::uint32_t>& tables);
   void measure_mappings(ProcessRecord& record);
+  void reclaim_idle_sites();
+  void reclaim_idle_sites(std::uint64_t table_id, Table& table);
   void forget_ended();
   void retire(ProcessRecord& record, const std::vector<Tally>& tallies);
 

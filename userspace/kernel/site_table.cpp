@@ -56,16 +56,25 @@ lb_site_counters SiteTable::read(std::uint32_t site) const {
   return sum;
 }
 
+void SiteTable::unlist(std::uint64_t hash) const { bpf_map_delete_elem(site_by_hash_, &hash); }
+
+void SiteTable::add_totals(std::uint32_t site, const lb_site_counters& totals) {
+  for (const auto field : {&lb_site_counters::allocated_bytes, &lb_site_counters::allocated_count,
+                           &lb_site_counters::freed_bytes, &lb_site_counters::freed_count}) {
+    __atomic_fetch_add(&(counters_[site].*field), totals.*field, __ATOMIC_RELAXED);
+  }
+}
+
 void SiteTable::release(std::uint32_t site, std::uint64_t hash) {
   const std::ptrdiff_t stride = size();
   for (std::uint32_t shard = 0; shard <= programs_.settings().shard_mask; ++shard)
     counters_[shard * stride + site] = {};
-  if (site >= first_spare_) {
+  if (is_spare(site)) {
     const std::lock_guard lock(spares_mutex_);
     spares_.push_back(site);
     return;
   }
-  bpf_map_delete_elem(site_by_hash_, &hash);
+  unlist(hash);
   push_number(free_sites_, site);
 }
 

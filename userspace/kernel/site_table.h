@@ -23,6 +23,12 @@ class SiteTable {
 
   // Never shows more freed than allocated.
   [[nodiscard]] lb_site_counters read(std::uint32_t site) const;
+  // Makes the kernel forget the stack, so that the site gets no more blocks.
+  void unlist(std::uint64_t hash) const;
+  // Adds what a site that holds nothing once allocated to the totals of another.
+  void add_totals(std::uint32_t site, const lb_site_counters& totals);
+  [[nodiscard]] bool is_spare(std::uint32_t site) const { return site >= first_spare_; }
+  [[nodiscard]] std::uint32_t capacity() const { return first_spare_; }
   // For a site that no block names any more.
   void release(std::uint32_t site, std::uint64_t hash);
 

@@ -10,7 +10,7 @@ struct Code {
   std::string_view name;
 };
 
-constexpr Code kCuda[] = {
+constexpr Code kCudaCodes[] = {
     {1, "CUDA_ERROR_INVALID_VALUE"},
     {2, "CUDA_ERROR_OUT_OF_MEMORY"},
     {3, "CUDA_ERROR_NOT_INITIALIZED"},
@@ -52,7 +52,7 @@ constexpr Code kCuda[] = {
     {999, "CUDA_ERROR_UNKNOWN"},
 };
 
-constexpr Code kHip[] = {
+constexpr Code kHipCodes[] = {
     {1, "hipErrorInvalidValue"},           {2, "hipErrorOutOfMemory"},          {3, "hipErrorNotInitialized"},
     {4, "hipErrorDeinitialized"},          {9, "hipErrorInvalidConfiguration"}, {17, "hipErrorInvalidDevicePointer"},
     {98, "hipErrorInvalidDeviceFunction"}, {100, "hipErrorNoDevice"},           {101, "hipErrorInvalidDevice"},
@@ -62,7 +62,7 @@ constexpr Code kHip[] = {
     {719, "hipErrorLaunchFailure"},        {801, "hipErrorNotSupported"},       {999, "hipErrorUnknown"},
 };
 
-constexpr Code kAscend[] = {
+constexpr Code kAscendCodes[] = {
     {107000, "ACL_ERROR_RT_PARAM_INVALID"},
     {107001, "ACL_ERROR_RT_INVALID_DEVICEID"},
     {107002, "ACL_ERROR_RT_CONTEXT_NULL"},
@@ -91,14 +91,14 @@ constexpr Code kAscend[] = {
     {507057, "ACL_ERROR_RT_SUSPECT_REMOTE_ERROR"},
 };
 
-constexpr Code kAscendDriver[] = {{6, "DRV_ERROR_OUT_OF_MEMORY"}};
+constexpr Code kAscendDriverCodes[] = {{6, "DRV_ERROR_OUT_OF_MEMORY"}};
 
 std::span<const Code> codes_of(std::string_view function) {
   if (function.starts_with("cuda")) return {};
-  if (function.starts_with("cu")) return kCuda;
-  if (function.starts_with("hip")) return kHip;
-  if (function.starts_with("hal")) return kAscendDriver;
-  return kAscend;
+  if (function.starts_with("cu")) return kCudaCodes;
+  if (function.starts_with("hip")) return kHipCodes;
+  if (function.starts_with("hal")) return kAscendDriverCodes;
+  return kAscendCodes;
 }
 
 }  // namespace

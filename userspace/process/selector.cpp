@@ -67,7 +67,8 @@ std::vector<int> Selector::pick_running() const {
 
 Result<std::vector<std::string>> find_cgroup(const std::string& path) {
   const std::string root = "/sys/fs/cgroup";
-  for (const std::string& folder : {path, root + "/" + path}) {
+  const std::string under_root = root + "/" + path;
+  for (const std::string& folder : {path, under_root}) {
     if (!path.empty() && is_cgroup(folder)) return std::vector{folder};
   }
   std::vector<std::string> folders;

@@ -232,9 +232,7 @@ CostReading Target::read_cost() const {
 
 bool Target::measure() {
   const auto status = read_status(live_thread());
-  // An interpreter that is shutting down has already freed much of what its tables show.
-  if (status && status->has_memory &&
-      !(python_ && process_.rss_bytes > status->rss_bytes && load_shared(context_.kernel.processes[slot_].frozen))) {
+  if (status && status->has_memory && !shutting_down_) {
     process_.rss_bytes = status->rss_bytes;
     process_.anonymous_bytes = status->anonymous_bytes;
   }
@@ -252,6 +250,11 @@ bool Target::measure() {
   describe_cost(std::exchange(last_reading_, reading), reading, context_.kernel.probe_cost, process_);
   publish();
   return (status && status->has_memory) || find_live_thread(pid());
+}
+
+void Target::begin_shutdown() {
+  measure();
+  shutting_down_ = true;
 }
 
 void Target::finish(const Exit& exit, Duration when) {

@@ -66,6 +66,8 @@ class Target {
 
   // Reads its memory and CPU time. Returns whether it still runs.
   bool measure();
+  // Reads its memory for the last time, as its interpreter is about to free most of it.
+  void begin_shutdown();
   // Makes its tables keep what they hold now.
   void freeze() { tables_.freeze(); }
   // Takes off the probes that the budget does not pay for.
@@ -108,6 +110,7 @@ class Target {
   bool ran_ahead_;  // it may have run code that has no probes yet
   bool tables_open_ = false;
   ViewSet probed_views_;
+  bool shutting_down_ = false;
   bool hides_heap_ = false;
   bool runs_jit_code_ = false;
   bool has_perf_map_ = false;

@@ -146,6 +146,8 @@ void Targets::handle_change(const lb_process_event& event) {
     stale_slots_.push_back(event.slot);
   } else if (event.kind == LB_EVENT_ANCHOR_EXIT && target->is_anchor(static_cast<int>(event.tid))) {
     target->replace_anchor(true);
+  } else if (event.kind == LB_EVENT_SHUTDOWN) {
+    target->begin_shutdown();
   } else if (event.kind == LB_EVENT_OVER_BUDGET) {
     target->close_window();
   } else if (event.kind == LB_EVENT_EXIT) {
