@@ -22,10 +22,15 @@ void write_metrics(const Snapshot& snapshot, const ExportOptions& /*options*/, c
 
 // The first match decides, so an extension goes before any shorter one that it ends with.
 constexpr std::array kFormats{
+    Format{.extension = ".speedscope.json", .write = write_speedscope},
+    Format{.extension = ".trace.json", .write = write_perfetto},
     Format{.extension = ".json", .write = write_json},
     Format{.extension = ".folded", .write = write_folded},
     Format{.extension = ".pb.gz", .write = write_pprof},
     Format{.extension = ".prom", .write = write_metrics},
+    Format{.extension = ".csv", .write = write_csv},
+    Format{.extension = ".svg", .write = write_svg},
+    Format{.extension = ".html", .write = write_html},
 };
 
 Result<Writer> writer_for(const std::string& path) {
@@ -64,6 +69,9 @@ Status write_output(const std::string& path, const Snapshot& snapshot, const Exp
 
 std::string to_json(const Snapshot& snapshot) { return collect(write_json, snapshot, {}); }
 std::string to_folded(const Snapshot& snapshot, View view) { return collect(write_folded, snapshot, {.view = view}); }
+std::string to_html(const Snapshot& snapshot, const ExportOptions& options) {
+  return collect(write_html, snapshot, options);
+}
 std::string to_pprof(const Snapshot& snapshot, View view) { return collect(write_pprof, snapshot, {.view = view}); }
 
 }  // namespace livebytes

@@ -10,6 +10,7 @@ namespace livebytes {
 
 struct ExportOptions {
   View view = View::kHeap;  // for formats that hold one view
+  bool live = false;        // the HTML page is served, and offers to refresh itself
 };
 
 // Checks the extension alone, in any letter case.
@@ -20,6 +21,7 @@ Status write_output(const std::string& path, const Snapshot& snapshot, const Exp
 
 std::string to_json(const Snapshot& snapshot);
 std::string to_folded(const Snapshot& snapshot, View view);
+std::string to_html(const Snapshot& snapshot, const ExportOptions& options);
 // Gzipped, as pprof files are.
 std::string to_pprof(const Snapshot& snapshot, View view);
 

@@ -9,6 +9,11 @@ namespace livebytes {
 void write_json(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
 void write_folded(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
 void write_pprof(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
+void write_csv(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
+void write_svg(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
+void write_speedscope(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
+void write_perfetto(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
+void write_html(const Snapshot& snapshot, const ExportOptions& options, const Sink& sink);
 
 // Blocks of zero bytes count too.
 inline bool holds_memory(const Stack& stack) { return stack.live_count > 0 || stack.live_bytes > 0; }

@@ -36,7 +36,7 @@ def kernel():
     signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
-@pytest.fixture
+@pytest.fixture(scope="session")
 def tool():
     """Finds an installed program, for tests marked `host`."""
     return lambda name: shutil.which(name) or unavailable(f"{name} is missing: run scripts/install-deps test")

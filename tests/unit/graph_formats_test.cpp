@@ -1,0 +1,107 @@
+// The CSV, SVG, speedscope, Perfetto and HTML outputs, read back.
+#include <nlohmann/json.hpp>
+#include <sstream>
+
+#include "exporters/writers.h"
+#include "model/history.h"
+#include "tests/unit/snapshot_builder.h"
+
+namespace livebytes::test {
+namespace {
+
+using nlohmann::json;
+
+std::string written(decltype(write_csv) write, const Snapshot& snapshot) {
+  std::string text;
+  write(snapshot, {}, [&](std::string_view bytes) { text += bytes; });
+  return text;
+}
+
+json page_data(const Snapshot& snapshot, const ExportOptions& options = {}) {
+  const std::string page = to_html(snapshot, options);
+  const std::size_t start = page.find('>', page.find("id=\"data\"")) + 1;
+  return json::parse(page.substr(start, page.find("</script>", start) - start));
+}
+
+std::vector<std::uint64_t> counter(const Snapshot& snapshot, const std::string& name) {
+  std::vector<std::uint64_t> values;
+  const json trace = json::parse(written(write_perfetto, snapshot));
+  for (const json& event : trace["traceEvents"]) {
+    if (event["ph"] == "C" && event["name"] == name) values.push_back(event["args"]["bytes"]);
+  }
+  return values;
+}
+
+TEST(GraphFormats, EveryFormatGivesTheSameTotal) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 9000, 1, frames({"map"})).view = View::kMapped;
+  add_stack(snapshot, 4000, 4, frames({"malloc", "remember", "main"}));
+  add_stack(snapshot, 300, 3, frames({"main"})).complete = false;
+  add_stack(snapshot, 21, 1, {});
+  add_stack(snapshot, 0, 0, frames({"freed"}));
+
+  std::map<std::string, std::uint64_t> totals;
+  std::string line;
+  for (std::istringstream folded(to_folded(snapshot, View::kHeap)); std::getline(folded, line);) {
+    totals["folded"] += std::stoull(line.substr(line.rfind(' ')));
+  }
+  for (std::istringstream csv(written(write_csv, snapshot)); std::getline(csv, line);) {
+    if (line.starts_with("4242")) totals["csv"] += std::stoull(line.substr(line.find("\"\",") + 3));
+  }
+  const json whole = json::parse(to_json(snapshot));
+  for (const json& stack : whole["stacks"])
+    totals["json"] += stack["view"] == "heap" ? stack.value("live_bytes", 0) : 0;
+  const json speedscope = json::parse(written(write_speedscope, snapshot));
+  for (const json& weight : speedscope["profiles"][0]["weights"]) totals["speedscope"] += weight.get<std::uint64_t>();
+  const std::string svg = written(write_svg, snapshot);
+  totals["svg"] = std::stoull(svg.substr(svg.find("<title>all: ") + 12));
+  totals["perfetto"] = counter(snapshot, "heap").back();
+  totals["html"] = page_data(snapshot)["processes"][0]["views"]["heap"].back();
+
+  EXPECT_EQ(totals.size(), 7U);
+  for (const auto& [format, total] : totals) EXPECT_EQ(total, 4321U) << format;
+}
+
+TEST(GraphFormats, HostileNamesStayText) {
+  Snapshot snapshot = server_snapshot();
+  snapshot.processes[0].comm = "@</script>";
+  snapshot.findings = {{.kind = "growth", .process = ProcessId{1}, .message = "<!--</script>\xff"}};
+  for (const char* name : {"=1+1", "</script>", kHostileName, "&\xef\xbf\xbf"})
+    add_stack(snapshot, 8, 1, frames({name}));
+
+  const std::string csv = written(write_csv, snapshot);
+  EXPECT_EQ(occurrences(csv, "\"'=1+1\""), 2U);
+  EXPECT_EQ(occurrences(csv, "\"'@</script>\""), 4U);
+  EXPECT_TRUE(contains(csv, "\"a\"\"b"));
+  EXPECT_EQ(occurrences(csv, "\n"), 5U);
+  const std::string svg = written(write_svg, snapshot);
+  EXPECT_EQ(occurrences(svg, "</script>"), 0U);
+  EXPECT_TRUE(contains(svg, "&#38;\\uffff"));
+  EXPECT_EQ(json::parse(written(write_speedscope, snapshot))["shared"]["frames"][0]["name"], "=1+1");
+  EXPECT_EQ(json::parse(written(write_perfetto, snapshot))["traceEvents"].back()["args"]["message"],
+            "<!--</script>\\xff");
+  EXPECT_EQ(page_data(snapshot)["findings"][0]["message"], "<!--</script>\\xff");
+  EXPECT_EQ(occurrences(to_html(snapshot, {}), "</script>"), occurrences(to_html(server_snapshot(), {}), "</script>"));
+}
+
+TEST(GraphFormats, CountersFollowTheHistory) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 0, 1, frames({"main"}));
+  const auto history = std::make_shared<History>();
+  for (const std::uint64_t bytes : {100, 700, 700, 50, 0}) {
+    snapshot.elapsed += std::chrono::seconds(1);
+    snapshot.stacks[0].live_bytes = bytes;
+    history->add(snapshot);
+  }
+  snapshot.history = history;
+  EXPECT_EQ(counter(snapshot, "heap"), (std::vector<std::uint64_t>{100, 700, 700, 50, 0}));
+  EXPECT_EQ(counter(snapshot, "RSS"), std::vector<std::uint64_t>(5, 9 << 20));
+}
+
+TEST(GraphFormats, OnlyALivePageOffersToRefresh) {
+  EXPECT_EQ(page_data({})["live"], false);
+  EXPECT_EQ(page_data({}, {.live = true})["live"], true);
+}
+
+}  // namespace
+}  // namespace livebytes::test
