@@ -92,13 +92,13 @@ void write_svg(const Snapshot& snapshot, const ExportOptions& options, const Sin
   }
 
   const bool lost = snapshot.lost.blocks + snapshot.lost.stacks + snapshot.lost.events > 0;
-  sink(
-      fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {} {}" font-family="monospace" font-size="11">
+  sink(fmt::format(R"(<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 {} {}"
+preserveAspectRatio="xMidYMin" font-family="monospace" font-size="11">
 <style>g rect {{ stroke: white; stroke-width: 0.5 }}</style><rect width="100%" height="100%" fill="white"/>
 <text x="3" y="20" font-size="14">{}: {} bytes live{}{}</text>
 )",
-                  kGraphWidth, kHeadingHeight + (deepest + 1) * kBoxHeight, name_of(options.view), bytes[0],
-                  estimated ? " (estimated)" : "", lost ? " (some records were lost)" : ""));
+                   kGraphWidth, kHeadingHeight + (deepest + 1) * kBoxHeight, name_of(options.view), bytes[0],
+                   estimated ? " (estimated)" : "", lost ? " (some records were lost)" : ""));
   sink(boxes + "</svg>\n");
 }
 

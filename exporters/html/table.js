@@ -31,7 +31,7 @@ function stackCell(tree, stack) {
   const cell = element("span", "code", marked ? "[incomplete] " : "");
   labels.forEach(([name, place], index) => {
     if (index) cell.append(element("span", "dim", " ‹ "));
-    cell.append(index === own ? element("b", "", `${name} ${place}`) : element("span", index > own ? "dim" : "", name));
+    cell.append(index === own ? element("b", "", name.startsWith(place) ? name : `${name} ${place}`) : element("span", index > own ? "dim" : "", name));
   });
   return cell;
 }
