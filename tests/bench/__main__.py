@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Callable
 
-from bench import children, memory, pair_cost, pytorch, serve, startup
+from bench import children, memory, page, pair_cost, pytorch, serve, startup
 from bench.table import Table
 
 BENCHMARKS: dict[str, Callable[[], Table]] = {
@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "pytorch": pytorch.measure,
     "serve": serve.measure_targets,
     "serve-idle": serve.measure_idle,
+    "page": page.measure,
 }
 
 
