@@ -16,6 +16,8 @@ struct CommandInfo {
 constexpr std::array kCommands{
     CommandInfo{"trace", "Trace processes, and report live bytes by stack", nullptr, make_trace_command},
     CommandInfo{"serve", "Keep tracing within a budget, and answer over HTTP", nullptr, make_serve_command},
+    CommandInfo{"report", "Show a moment of one or more recordings, with verdicts", "RECORDING", make_report_command},
+    CommandInfo{"diff", "Compare two recordings, each FILE or FILE@MOMENT", "BEFORE_AND_AFTER", make_diff_command},
     CommandInfo{"doctor", "Show what this machine allows, and what would be probed", nullptr, make_doctor_command},
 };
 

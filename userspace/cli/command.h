@@ -21,6 +21,8 @@ class CliCommand {
 
 std::unique_ptr<CliCommand> make_trace_command();
 std::unique_ptr<CliCommand> make_serve_command();
+std::unique_ptr<CliCommand> make_report_command();
+std::unique_ptr<CliCommand> make_diff_command();
 std::unique_ptr<CliCommand> make_doctor_command();
 
 }  // namespace livebytes

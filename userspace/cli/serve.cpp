@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "cli/tracer_flags.h"
 #include "exporters/prometheus/server.h"
 
@@ -31,7 +32,7 @@ class ServeCommand : public CliCommand {
                              {"--keep-ended", "TIME", "How long an ended process is still shown (default 1m)",
                               duration_into(set(tracer_.aggregator.keep_ended))}}};
     return {target_flags(tracer_, false), view_flags(tracer_.plan, views_), cost_flags(tracer_.target), serving,
-            kernel_flags(tracer_.kernel)};
+            outputs_.tracing_flags(),     kernel_flags(tracer_.kernel)};
   }
 
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
@@ -41,6 +42,7 @@ class ServeCommand : public CliCommand {
   }
 
   Result<int> run() override {
+    LB_TRY(outputs_.check());
     std::signal(SIGPIPE, SIG_IGN);
     const Signals signals{SIGINT, SIGTERM};
     const std::unique_ptr<HttpServer> server = LB_TRY(HttpServer::listen(listen_));
@@ -48,6 +50,7 @@ class ServeCommand : public CliCommand {
     const std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(tracer_, nullptr));
     const auto first = std::make_shared<const Snapshot>(tracer->snapshot());
     server->publish(first);
+    outputs_.record(*first);
     log_line("listening on " + server->metrics_url());
     log_line("tracing " + describe_targets(*first));
 
@@ -56,15 +59,18 @@ class ServeCommand : public CliCommand {
       wait_readable({signals.fd()}, std::min(last + interval_, monotonic_now() + kSweepEvery));
       tracer->sweep();
       if (monotonic_now() < last + interval_) continue;
-      server->publish(std::make_shared<Snapshot>(tracer->snapshot()));
+      const auto snapshot = std::make_shared<const Snapshot>(tracer->snapshot());
+      server->publish(snapshot);
+      outputs_.record(*snapshot);
       last = monotonic_now();
     }
-    return 0;
+    return outputs_.finish(tracer->snapshot(), {.view = views_.empty() ? View::kHeap : views_.front()});
   }
 
  private:
   TracerOptions tracer_;
   std::vector<View> views_;
+  Outputs outputs_;
   std::string listen_ = "127.0.0.1:9851";
   Duration interval_ = seconds(5);
 };

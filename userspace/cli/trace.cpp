@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "cli/reporter.h"
 #include "cli/tracer_flags.h"
 #include "exporters/formats.h"
@@ -24,13 +25,13 @@ struct TraceOptions {
   std::optional<Duration> duration;
   TerminalOptions terminal;
   bool plain = false;
-  std::vector<std::string> outputs;
+  Outputs outputs;
   ExportOptions exports;
   std::string listen;
 };
 
 // Returns the signal that ended the trace, if one did.
-std::optional<Signals::Received> report_until_done(const TraceOptions& options, Tracer& tracer, Reporter& reporter,
+std::optional<Signals::Received> report_until_done(TraceOptions& options, Tracer& tracer, Reporter& reporter,
                                                    HttpServer* server, const Signals& signals) {
   const Duration start = monotonic_now();
   const Duration end =
@@ -53,21 +54,11 @@ std::optional<Signals::Received> report_until_done(const TraceOptions& options, 
     if (monotonic_now() - last_report >= options.interval) {
       const auto snapshot = std::make_shared<const Snapshot>(tracer.snapshot());
       if (server) server->publish(snapshot);
+      options.outputs.record(*snapshot);
       reporter.report(snapshot);
       last_report = monotonic_now();
     }
   }
-}
-
-// One output that fails does not cost the others.
-bool write_outputs(const TraceOptions& options, const Snapshot& snapshot) {
-  bool all_written = true;
-  for (const std::string& path : options.outputs) {
-    const Status written = write_output(path, snapshot, options.exports);
-    log_line(written ? "wrote " + path : written.error().text());
-    all_written &= static_cast<bool>(written);
-  }
-  return all_written;
 }
 
 // A command that outlives the trace gets the first signal that we do. At the second, we leave it be.
@@ -89,7 +80,7 @@ void expose_small_objects(const std::string& program) {
 }
 
 Result<int> trace(TraceOptions& options) {
-  for (const std::string& path : options.outputs) LB_TRY(check_output(path));
+  LB_TRY(options.outputs.check());
   std::optional<Command> command;
   if (!options.command.empty()) {
     if (options.tracer.plan.views.has(View::kPython)) expose_small_objects(options.command.front());
@@ -105,6 +96,7 @@ Result<int> trace(TraceOptions& options) {
   options.tracer.measure_every = std::min(options.tracer.measure_every, options.interval);
   std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(options.tracer, command ? &*command : nullptr));
   const auto first = std::make_shared<const Snapshot>(tracer->snapshot());
+  options.outputs.record(*first);
   if (server) {
     server->publish(first);
     log_line("listening on " + server->metrics_url());
@@ -121,13 +113,13 @@ Result<int> trace(TraceOptions& options) {
   const auto last = std::make_shared<const Snapshot>(tracer->snapshot());
   if (server) server->publish(last);
   reporter.report(last);
-  const bool written = write_outputs(options, *last);
-  if (!command) return written ? 0 : 1;
+  const int own_status = options.outputs.finish(*last, options.exports);
+  if (!command) return own_status;
 
   const std::optional<int> wait_status = tracer->command_wait_status();
   tracer.reset();
   const int status = wait_status ? shell_status(*wait_status) : wait_for_command(command->pid(), signals, signal);
-  return written || status != 0 ? status : 1;
+  return status != 0 ? status : own_status;
 }
 
 class TraceCommand : public CliCommand {
@@ -148,8 +140,6 @@ class TraceCommand : public CliCommand {
          {"--plain", "", "Print tables, even on a terminal, in place of the live screen",
           switch_into(set(options_.plain))},
          {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
-         {"-o,--output", "FILE", "Write the last snapshot; the extension picks the format",
-          [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }},
          {"--listen", "ADDR:PORT", "Serve /metrics",
           [this](const std::string& address) { return check_listen_address(options_.listen = address); }}}};
     return {target_flags(tracer, true),
@@ -157,6 +147,7 @@ class TraceCommand : public CliCommand {
             counting,
             cost_flags(tracer.target),
             reports,
+            options_.outputs.tracing_flags(),
             kernel_flags(tracer.kernel)};
   }
 

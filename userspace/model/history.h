@@ -37,6 +37,11 @@ class History {
     [[nodiscard]] std::uint64_t bytes_at(std::size_t point) const;
   };
 
+  History() = default;
+  // From figures that are already thinned.
+  History(std::vector<Point> points, std::unordered_map<StackId, Series> series)
+      : points_(std::move(points)), series_(std::move(series)) {}
+
   // The last point is always the last snapshot. What a snapshot no longer has a process for is forgotten.
   void add(const Snapshot& snapshot);
   void forget_before(Duration time);

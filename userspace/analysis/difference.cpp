@@ -1,0 +1,124 @@
+#include "analysis/difference.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/history.h"
+
+namespace livebytes {
+namespace {
+
+constexpr ProcessId kAllProcesses{1};
+
+// A frame with no name has only its address, which the next build moves, so its module stands for it.
+std::string lasting_name(const Frame& frame) {
+  if (frame.kind == FrameKind::kPython) return fmt::format("{}:{}", base_name(frame.file), frame.function);
+  if (frame.function.empty()) return "?" + (frame.module ? frame.module->name : "");
+  return frame.function.substr(0, frame.function.find(" [clone "));
+}
+
+class StackMatcher {
+ public:
+  StackChange& match(const Stack& stack) {
+    std::u32string key{static_cast<char32_t>(stack.view)};
+    for (const FrameRef& frame : *stack.frames) {
+      const auto [entry, is_new] = frames_.try_emplace(frame.get());
+      if (is_new) entry->second = names_.try_emplace(lasting_name(*frame), names_.size()).first->second;
+      key += entry->second;
+    }
+    const auto [entry, is_new] = places_.try_emplace(std::move(key), changes_.size());
+    if (is_new) {
+      changes_.push_back({{.id = StackId{changes_.size() + 1},
+                           .process = kAllProcesses,
+                           .view = stack.view,
+                           .complete = stack.complete,
+                           .frames = stack.frames}});
+    }
+    changes_[entry->second].stack.estimated |= stack.estimated;
+    return changes_[entry->second];
+  }
+
+  std::vector<StackChange> take() { return std::move(changes_); }
+
+ private:
+  std::unordered_map<const Frame*, char32_t> frames_;
+  std::unordered_map<std::string, char32_t> names_;
+  std::unordered_map<std::u32string, std::size_t> places_;
+  std::vector<StackChange> changes_;
+};
+
+Process sum_of_processes(const Snapshot& snapshot) {
+  Process sum{.id = kAllProcesses, .comm = "all processes", .seen_from_start = true};
+  for (const Process& process : snapshot.processes) {
+    sum.rss_bytes += process.rss_bytes;
+    sum.anonymous_bytes += process.anonymous_bytes;
+  }
+  sum.account.unexplained = sum.rss_bytes;
+  return sum;
+}
+
+Snapshot as_two_points(const Snapshot& before, const Snapshot& after, const std::vector<StackChange>& changes) {
+  Snapshot both{.started = after.started,
+                .elapsed = std::max(after.elapsed, before.elapsed + std::chrono::milliseconds(1)),
+                .sample_bytes = std::max(before.sample_bytes, after.sample_bytes),
+                .processes = {sum_of_processes(after)}};
+  ViewSet views;
+  std::vector<History::Point> points;
+  for (const Snapshot* side : {&before, &after}) {
+    const Process sum = sum_of_processes(*side);
+    points.push_back({points.empty() ? before.elapsed : both.elapsed, {{sum.id, sum.rss_bytes, sum.anonymous_bytes}}});
+    for (const View view : side->views) views.add(view);
+    for (const Warning& warning : side->warnings) {
+      if (std::count(both.warnings.begin(), both.warnings.end(), warning) == 0) both.warnings.push_back(warning);
+    }
+  }
+  both.views = views.list();
+  for (const View view : both.views) {
+    if (std::count(before.views.begin(), before.views.end(), view) ==
+        std::count(after.views.begin(), after.views.end(), view))
+      continue;
+    both.warnings.push_back(
+        {fmt::format("only one side traced the {} view, so all of it shows as change", name_of(view)),
+         "record both with the same --view"});
+  }
+  std::unordered_map<StackId, History::Series> all;
+  for (const StackChange& change : changes) {
+    both.stacks.push_back(change.stack);
+    History::Series& series = all[change.stack.id] = {change.stack};
+    if (change.bytes_before != 0) series.changes.push_back({0, change.bytes_before});
+    if (change.bytes() != 0) series.changes.push_back({1, change.stack.live_bytes});
+  }
+  sort_by_size(both.stacks);
+  both.history = std::make_shared<History>(std::move(points), std::move(all));
+  return both;
+}
+
+}  // namespace
+
+Difference compare_snapshots(const Snapshot& before, const Snapshot& after) {
+  StackMatcher matcher;
+  // The later side goes first, so that the lines shown are its own.
+  for (const Stack& stack : after.stacks) {
+    if (stack.live_bytes == 0 && stack.live_count == 0) continue;
+    Stack& sum = matcher.match(stack).stack;
+    sum.live_bytes += stack.live_bytes;
+    sum.live_count += stack.live_count;
+    sum.allocated_bytes += stack.allocated_bytes;
+    sum.allocated_count += stack.allocated_count;
+  }
+  for (const Stack& stack : before.stacks) {
+    if (stack.live_bytes == 0 && stack.live_count == 0) continue;
+    StackChange& change = matcher.match(stack);
+    change.bytes_before += stack.live_bytes;
+    change.count_before += stack.live_count;
+  }
+  Difference difference{matcher.take()};
+  std::stable_sort(difference.changes.begin(), difference.changes.end(),
+                   [](const StackChange& a, const StackChange& b) { return a.magnitude() > b.magnitude(); });
+  difference.snapshot = as_two_points(before, after, difference.changes);
+  return difference;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,145 @@
+#include "analysis/filter.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "analysis/verdicts.h"
+#include "base/numbers.h"
+#include "base/text.h"
+#include "base/text_file.h"
+#include "base/units.h"
+
+namespace livebytes {
+namespace {
+
+bool pattern_matches(std::string_view pattern, std::string_view text) {
+  if (text.empty()) return false;
+  bool at_start = pattern.starts_with('^');
+  if (at_start) pattern.remove_prefix(1);
+  const bool at_end = pattern.ends_with('$');
+  if (at_end) pattern.remove_suffix(1);
+  while (pattern.find('*') != std::string_view::npos) {
+    const std::string_view part = take_field(pattern, '*');
+    const std::size_t place = text.find(part);
+    if (place == std::string_view::npos || (std::exchange(at_start, false) && place != 0)) return false;
+    text.remove_prefix(place + part.size());
+  }
+  if (at_start) return at_end ? text == pattern : text.starts_with(pattern);
+  return at_end ? text.ends_with(pattern) : text.find(pattern) != std::string_view::npos;
+}
+
+class Patterns {
+ public:
+  explicit Patterns(const std::vector<std::string>& patterns) : patterns_(patterns) {}
+
+  bool match(const Frames& frames) {
+    return !patterns_.empty() && std::any_of(frames.begin(), frames.end(), [&](const FrameRef& frame) {
+      const auto [entry, is_new] = known_.try_emplace(frame);
+      if (is_new) entry->second = match(*frame);
+      return entry->second;
+    });
+  }
+
+ private:
+  [[nodiscard]] bool match(const Frame& frame) const {
+    const std::string place = frame.file.empty() ? "" : fmt::format("{}:{}", frame.file, frame.line);
+    return std::any_of(patterns_.begin(), patterns_.end(), [&](const std::string& pattern) {
+      return pattern_matches(pattern, frame.function) || pattern_matches(pattern, frame.file) ||
+             pattern_matches(pattern, place) || (frame.module && pattern_matches(pattern, frame.module->name));
+    });
+  }
+
+  const std::vector<std::string>& patterns_;
+  std::unordered_map<FrameRef, bool> known_;
+};
+
+template <typename T>
+bool list_allows(const std::vector<T>& list, T value) {
+  return list.empty() || std::find(list.begin(), list.end(), value) != list.end();
+}
+
+void keep_series(Snapshot& snapshot, const auto& wanted) {
+  std::unordered_map<StackId, History::Series> kept;
+  for (const auto& [id, series] : snapshot.history->series()) {
+    if (wanted(series.stack)) kept.emplace(id, series);
+  }
+  snapshot.history = std::make_shared<History>(snapshot.history->points(), std::move(kept));
+}
+
+void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
+  if (pids.empty()) return;
+  std::erase_if(snapshot.processes, [&](const Process& process) { return !list_allows(pids, process.pid); });
+  std::vector<ProcessId> ids;
+  ids.reserve(snapshot.processes.size());
+  for (const Process& process : snapshot.processes) ids.push_back(process.id);
+  const auto is_other = [&](ProcessId id) { return !std::binary_search(ids.begin(), ids.end(), id); };
+  const auto of_other = [&](const auto& item) { return is_other(item.process); };
+  std::erase_if(snapshot.stacks, of_other);
+  std::erase_if(snapshot.findings, of_other);
+  std::erase_if(snapshot.windows, of_other);
+  std::vector<History::Point> points = snapshot.history->points();
+  for (History::Point& point : points) {
+    std::erase_if(point.processes, [&](const History::ProcessSample& sample) { return is_other(sample.id); });
+  }
+  keep_series(snapshot, [&](const Stack& stack) { return !of_other(stack); });
+  snapshot.history = std::make_shared<History>(std::move(points), snapshot.history->series());
+}
+
+}  // namespace
+
+Result<std::vector<std::string>> parse_suppressions(std::string_view bytes) {
+  std::vector<std::string> patterns;
+  for (const TypedLine& line : typed_lines(bytes)) {
+    std::string_view pattern = line.text;
+    pattern = trim(pattern.substr(0, std::min(pattern.find(" #"), pattern.find("\t#"))));
+    if (lowercase(pattern).starts_with("leak:") && !pattern.substr(5).starts_with(':'))
+      pattern = trim(pattern.substr(5));
+    if (pattern == "{") {
+      return Error(fmt::format("line {}: Valgrind's format is not read", line.number))
+          .with_hint("write one function, file or module a line");
+    }
+    if (pattern.find_first_not_of("*^$") == std::string_view::npos) {
+      return Error(fmt::format("line {}: '{}' would hide every stack", line.number, printable(line.text)))
+          .with_hint("name a function, file or module");
+    }
+    patterns.emplace_back(pattern);
+  }
+  return patterns;
+}
+
+void judge_filtered(const Filter& filter, Snapshot& snapshot) {
+  keep_pids(filter.pids, snapshot);
+  Patterns matches(filter.matches);
+  Patterns suppressions(filter.suppressions);
+  const auto matched = [&](const Stack& stack) {
+    return list_allows(filter.views, stack.view) && (filter.matches.empty() || matches.match(*stack.frames));
+  };
+  const auto wanted = [&](const Stack& stack) { return matched(stack) && !suppressions.match(*stack.frames); };
+  // Before judging, so that growth which is hidden does not crowd out the rest.
+  if (!filter.views.empty() || !filter.matches.empty() || !filter.suppressions.empty()) keep_series(snapshot, wanted);
+  judge(*snapshot.history, snapshot);
+
+  std::map<View, std::uint64_t> suppressed;
+  std::erase_if(snapshot.stacks, [&](const Stack& stack) {
+    if (wanted(stack)) return false;
+    if (matched(stack)) suppressed[stack.view] += stack.live_bytes;
+    return true;
+  });
+  for (Window& window : snapshot.windows)
+    std::erase_if(window.stacks, [&](const Stack& stack) { return !wanted(stack); });
+  std::erase_if(snapshot.views, [&](View view) { return !list_allows(filter.views, view); });
+  std::erase_if(snapshot.findings, [&](const Finding& finding) {
+    const auto in_any_stack = [&](Patterns& patterns) {
+      return std::any_of(finding.stacks.begin(), finding.stacks.end(),
+                         [&](const auto& entry) { return patterns.match(entry.second.frames); });
+    };
+    return in_any_stack(suppressions) || (!filter.matches.empty() && !in_any_stack(matches));
+  });
+  for (const auto& [view, bytes] : suppressed) {
+    snapshot.warnings.push_back(
+        {fmt::format("suppressions hide {} of the {} view", format_bytes(bytes), name_of(view))});
+  }
+}
+
+}  // namespace livebytes

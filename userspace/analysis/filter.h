@@ -1,0 +1,26 @@
+// Narrows a snapshot to the processes, views and stacks that were asked for.
+#pragma once
+
+#include <string_view>
+
+#include "base/error.h"
+#include "model/history.h"
+
+namespace livebytes {
+
+// An empty list lets everything pass. A pattern matches part of a frame's function, "file:line" or module; `*` in it
+// stands for any text, and `^` and `$` for the start and the end.
+struct Filter {
+  std::vector<int> pids;
+  std::vector<View> views;
+  std::vector<std::string> matches;
+  std::vector<std::string> suppressions;
+};
+
+// A pattern a line, with or without the "leak:" of LeakSanitizer's files.
+Result<std::vector<std::string>> parse_suppressions(std::string_view bytes);
+
+// Draws the verdicts afresh from what passes, and leaves only that. The RSS accounts stay those of whole processes.
+void judge_filtered(const Filter& filter, Snapshot& snapshot);
+
+}  // namespace livebytes

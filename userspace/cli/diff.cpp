@@ -1,0 +1,71 @@
+// The diff command: what changed between two recordings, or two moments of one.
+#include "analysis/difference.h"
+#include "base/log.h"
+#include "base/output_file.h"
+#include "cli/command.h"
+#include "cli/reading.h"
+#include "exporters/difference_formats.h"
+#include "exporters/terminal_comparison.h"
+#include "recording/recorder.h"
+
+namespace livebytes {
+namespace {
+
+struct DiffSide {
+  std::string path;
+  Moment moment;
+};
+
+// Decided by the word alone, never by which files exist.
+Result<DiffSide> parse_side(const std::string& word) {
+  const std::size_t at = word.rfind('@');
+  if (at == std::string::npos || is_recording_path(word) || word.find('/', at) != std::string::npos)
+    return DiffSide{word};
+  return DiffSide{word.substr(0, at), LB_TRY(parse_moment(word.substr(at + 1)))};
+}
+
+class DiffCommand : public CliCommand {
+ public:
+  Flags flags() override {
+    const FlagGroup outputs{
+        "Outputs",
+        {{"-o,--output", "FILE", "Write the difference as .json, .csv, .folded or .html",
+          [this](const std::string& path) { return check_difference_format(outputs_.emplace_back(path)); }}}};
+    return {reading_.flags(), outputs};
+  }
+
+  Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) override {
+    for (const auto* list : {&words, &after_dashes}) {
+      for (const std::string& word : *list) sides_.push_back(LB_TRY(parse_side(word)));
+    }
+    if (sides_.size() == 2) return {};
+    return Error("diff takes two recordings or moments").with_hint("try old.db new.db, or run.db@30s run.db@end");
+  }
+
+  Result<int> run() override {
+    for (const std::string& path : outputs_) LB_TRY(check_writable(path));
+    const Snapshot before = LB_TRY(reading_.read(sides_[0].path, sides_[0].moment));
+    const Snapshot after = LB_TRY(reading_.read(sides_[1].path, sides_[1].moment));
+    if (!reading_.check_found(before)) LB_TRY(reading_.check_found(after));
+    const Difference difference = compare_snapshots(before, after);
+    LB_TRY(print_report(render_difference(difference, reading_.terminal())));
+    int status = 0;
+    for (const std::string& path : outputs_) {
+      const Status written = write_difference(path, difference, reading_.exports(difference.snapshot));
+      log_line(written ? "wrote " + path : written.error().text());
+      if (!written) status = 1;
+    }
+    return status;
+  }
+
+ private:
+  std::vector<DiffSide> sides_;
+  std::vector<std::string> outputs_;
+  Reading reading_;
+};
+
+}  // namespace
+
+std::unique_ptr<CliCommand> make_diff_command() { return std::make_unique<DiffCommand>(); }
+
+}  // namespace livebytes

@@ -1,0 +1,75 @@
+// The report command: one moment of one or more recordings.
+#include <algorithm>
+
+#include "analysis/grouping.h"
+#include "analysis/merge.h"
+#include "cli/command.h"
+#include "cli/outputs.h"
+#include "cli/reading.h"
+#include "exporters/terminal_comparison.h"
+
+namespace livebytes {
+namespace {
+
+class ReportCommand : public CliCommand {
+ public:
+  Flags flags() override {
+    const auto read_moment = [this](const std::string& text) -> Status {
+      moment_ = LB_TRY(parse_moment(text));
+      return {};
+    };
+    const auto read_grouping = [this](const std::string& text) -> Status {
+      by_ = static_cast<GroupBy>(LB_TRY(choose(text, {"stack", "function", "line", "module", "process", "rank"})));
+      return {};
+    };
+    const FlagGroup report{
+        "Report",
+        {{"--at", "MOMENT", "end (the default), peak, or a time from the start", read_moment},
+         {"--by", "KEY", "stack (the default), function, line, module, process or rank", read_grouping}}};
+    return {report, reading_.flags(), outputs_.report_flags()};
+  }
+
+  Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) override {
+    paths_ = words;
+    paths_.insert(paths_.end(), after_dashes.begin(), after_dashes.end());
+    if (paths_.empty()) return Error("no recording given").with_hint("make one with livebytes trace -o FILE.db");
+    return {};
+  }
+
+  Result<int> run() override {
+    LB_TRY(outputs_.check());
+    std::vector<Snapshot> parts;
+    parts.reserve(paths_.size());
+    for (const std::string& path : paths_) parts.push_back(LB_TRY(reading_.read(path, moment_)));
+    const Snapshot snapshot = merge_snapshots(std::move(parts));
+    LB_TRY(reading_.check_found(snapshot));
+    LB_TRY(print_report(LB_TRY(render(snapshot))));
+    return outputs_.finish(snapshot, reading_.exports(snapshot));
+  }
+
+ private:
+  [[nodiscard]] Result<std::string> render(const Snapshot& snapshot) const {
+    const TerminalOptions& options = reading_.terminal();
+    if (by_ == GroupBy::kStack) return render_report(snapshot, nullptr, options);
+    const std::string groups = render_groups(snapshot, group_stacks(snapshot, by_), options);
+    if (by_ != GroupBy::kRank) return groups;
+    if (std::none_of(snapshot.processes.begin(), snapshot.processes.end(),
+                     [](const Process& process) { return process.rank.has_value(); })) {
+      return Error("no recorded process has a rank")
+          .with_hint("ranks come from RANK in the environment; try --by process");
+    }
+    return render_odd_ranks(find_odd_ranks(snapshot), options) + groups;
+  }
+
+  std::vector<std::string> paths_;
+  Moment moment_;
+  GroupBy by_ = GroupBy::kStack;
+  Reading reading_;
+  Outputs outputs_;
+};
+
+}  // namespace
+
+std::unique_ptr<CliCommand> make_report_command() { return std::make_unique<ReportCommand>(); }
+
+}  // namespace livebytes

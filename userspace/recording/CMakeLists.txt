@@ -1,0 +1,1 @@
+livebytes_library(recording USES model SYSTEM sqlite3)

@@ -1,0 +1,303 @@
+#include "recording/reader.h"
+
+#include <charconv>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "model/finding_kinds.h"
+#include "recording/source.h"
+
+namespace livebytes {
+namespace recording {
+namespace {
+
+// What is read grows with the file, but for frames that many findings share and processes at every point.
+constexpr std::size_t kMostCopiedFrames = 1 << 23;
+constexpr std::size_t kMostProcesses = 1 << 17;
+
+struct Taken {
+  Id id = 0;
+  SnapshotRow row;
+};
+
+class Replay {
+ public:
+  explicit Replay(Source source) : source_(std::move(source)) {}
+
+  std::optional<Snapshot> read(const Moment& moment, std::optional<View> view) {
+    source_.scan<SnapshotRow>(0, [&](const RowKey& key, SnapshotRow& row) {
+      if (row.time < (taken_.empty() ? Duration() : taken_.back().row.time)) return source_.warn_of_damage("snapshots");
+      taken_.push_back({key.id, row});
+    });
+    if (taken_.empty()) return std::nullopt;
+    taken_.resize(count_up_to(moment, view));
+    last_ = taken_.back().id;
+    choose_points();
+    const SnapshotRow& row = taken_.back().row;
+    now_ = {.started = std::chrono::system_clock::time_point(row.started),
+            .elapsed = row.time,
+            .sample_bytes = row.sample_bytes,
+            .tracer_cpu_time = row.tracer_cpu_time,
+            .tracer_memory_bytes = row.tracer_memory_bytes,
+            .lost = row.lost};
+    read_paths();
+    read_processes();
+    read_stacks();
+    read_views();
+    read_windows();
+    read_findings();
+    read_warnings();
+    for (auto& [id, process] : processes_) now_.processes.push_back(std::move(process));
+    return std::move(now_);
+  }
+
+ private:
+  std::size_t count_up_to(const Moment& moment, std::optional<View> view) {
+    if (moment.kind == Moment::Kind::kEnd) return taken_.size();
+    Id peak = taken_.back().id;
+    if (moment.kind == Moment::Kind::kPeak) {
+      std::uint64_t most = 0;
+      source_.scan<ViewRow>(taken_.back().id, [&](const RowKey& key, ViewRow& row) {
+        if (!view) view = view_named(row.view);
+        if (view_named(row.view) != view || row.live_bytes <= most) return;
+        most = row.live_bytes;
+        peak = key.snapshot;
+      });
+    }
+    return std::max<std::size_t>(1, std::count_if(taken_.begin(), taken_.end(), [&](const Taken& taken) {
+                                   return moment.kind == Moment::Kind::kPeak ? taken.id <= peak
+                                                                             : taken.row.time <= moment.time;
+                                 }));
+  }
+
+  // Spread evenly in time, which a thinned recording's snapshots are not.
+  void choose_points() {
+    const Duration start = taken_.front().row.time;
+    const Duration spacing = (taken_.back().row.time - start) / std::int64_t{History::kMostPoints - 2} + Duration(1);
+    std::int64_t last_slot = -1;
+    for (const Taken& taken : taken_) {
+      const std::int64_t slot = (taken.row.time - start) / spacing;
+      if (slot == last_slot && &taken != &taken_.back() && taken_.size() > History::kMostPoints) continue;
+      last_slot = slot;
+      point_ids_.push_back(taken.id);
+      points_.push_back({taken.row.time});
+    }
+  }
+
+  // The first point that shows a change made at `snapshot`.
+  [[nodiscard]] std::uint32_t point_of(Id snapshot) const {
+    return static_cast<std::uint32_t>(std::lower_bound(point_ids_.begin(), point_ids_.end(), snapshot) -
+                                      point_ids_.begin());
+  }
+
+  template <typename Row>
+  std::map<Id, Row> current_rows() {
+    std::map<Id, Row> rows;
+    source_.scan<Row>(last_, [&](const RowKey& key, Row& row) {
+      if (key.gone) {
+        rows.erase(key.id);
+      } else {
+        rows[key.id] = std::move(row);
+      }
+    });
+    return rows;
+  }
+
+  void read_paths() {
+    std::unordered_map<Id, std::shared_ptr<const Module>> modules;
+    source_.scan<ModuleRow>(0, [&](const RowKey& key, ModuleRow& row) {
+      modules[key.id] = std::make_shared<Module>(std::move(row.module));
+    });
+    std::unordered_map<Id, FrameRef> frames;
+    source_.scan<FrameRow>(0, [&](const RowKey& key, FrameRow& row) {
+      if (row.kind != "native" && row.kind != "python") source_.warn_of_unknown("kind of frame", row.kind);
+      row.frame.kind = row.kind == "python" ? FrameKind::kPython : FrameKind::kNative;
+      if (row.module) row.frame.module = modules[*row.module];
+      frames[key.id] = std::make_shared<Frame>(std::move(row.frame));
+    });
+    const FrameRef unreadable = std::make_shared<Frame>(Frame{.function = "[damaged]"});
+    Frames path;
+    source_.scan<PathRow>(0, [&](const RowKey& key, PathRow& row) {
+      path.clear();
+      const char* end = row.frames.data() + row.frames.size();
+      for (const char* next = row.frames.data(); next != end && path.size() < kMostFrames;) {
+        Id id = 0;
+        const char* after = std::from_chars(next, end, id).ptr;
+        if (after == std::exchange(next, std::max(after, next + 1))) continue;
+        const auto frame = frames.find(id);
+        if (frame == frames.end()) frames_missing_ = true;
+        path.push_back(frame == frames.end() ? unreadable : frame->second);
+      }
+      paths_[key.id] = std::make_shared<Frames>(path);
+    });
+    if (frames_missing_) source_.warn_of_damage(FrameRow::kTable);
+  }
+
+  const std::shared_ptr<const Frames>& path(Id id) {
+    if (const auto found = paths_.find(id); found != paths_.end()) return found->second;
+    source_.warn_of_damage(PathRow::kTable);
+    return no_frames_;
+  }
+
+  void read_processes() {
+    std::uint32_t filled = 0;
+    const auto fill_before = [&](std::size_t point) {
+      for (; filled < point; ++filled) {
+        for (const auto& [id, process] : processes_) {
+          points_[filled].processes.push_back(
+              {id, process.rss_bytes, process.anonymous_bytes, process.steps, !process.exit});
+        }
+      }
+    };
+    source_.scan<ProcessRow>(last_, [&](const RowKey& key, ProcessRow& row) {
+      fill_before(point_of(key.snapshot));
+      const auto id = row.process.id = static_cast<ProcessId>(key.id);
+      row.process.mode = row.in_windows ? Mode::kWindows : Mode::kContinuous;
+      if (row.ended) row.process.exit = row.exit;
+      processes_.erase(id);
+      if (processes_.size() >= kMostProcesses) return source_.warn_of_damage(ProcessRow::kTable);
+      if (!key.gone) processes_[id] = std::move(row.process);
+    });
+    fill_before(points_.size());
+  }
+
+  // What belongs to a process whose own row was lost is still shown.
+  bool ensure_process(ProcessId id) {
+    if (processes_.contains(id)) return true;
+    source_.warn_of_damage(ProcessRow::kTable);
+    return processes_.size() < kMostProcesses && processes_.emplace(id, Process{.id = id, .comm = "[damaged]"}).second;
+  }
+
+  bool complete_stack(Id id, StackRow& row, Duration now) {
+    const std::optional<View> view = view_named(row.view);
+    if (!view) {
+      source_.warn_of_unknown("view", row.view);
+      return false;
+    }
+    row.stack.id = static_cast<StackId>(id);
+    row.stack.view = *view;
+    row.stack.frames = path(row.path);
+    if (row.oldest) row.stack.age = std::max(now - *row.oldest, Duration());
+    return true;
+  }
+
+  // One pass over the changes, so that the cost is theirs rather than that of stacks times points.
+  void read_stacks() {
+    std::unordered_map<StackId, History::Series> all;
+    std::set<StackId> gone;
+    source_.scan<StackRow>(last_, [&](const RowKey& key, StackRow& row) {
+      const auto id = static_cast<StackId>(key.id);
+      if (key.gone ? !all.contains(id) : !complete_stack(key.id, row, now_.elapsed)) return;
+      auto& [stack, changes] = all[id];
+      if (key.gone) {
+        gone.insert(id);
+        stack.live_bytes = stack.live_count = 0;
+      } else {
+        gone.erase(id);
+        stack = std::move(row.stack);
+      }
+      const std::uint32_t point = point_of(key.snapshot);
+      if (!changes.empty() && changes.back().point == point) changes.pop_back();
+      if (stack.live_bytes != (changes.empty() ? 0 : changes.back().live_bytes)) {
+        changes.push_back({point, stack.live_bytes});
+      }
+    });
+    now_.stacks.reserve(all.size() - gone.size());
+    for (const auto& [id, series] : all) {
+      if (!gone.contains(id) && ensure_process(series.stack.process)) now_.stacks.push_back(series.stack);
+    }
+    sort_by_size(now_.stacks);
+    std::erase_if(all, [&](const auto& entry) {
+      return entry.second.changes.empty() || !processes_.contains(entry.second.stack.process);
+    });
+    now_.history = std::make_shared<History>(std::move(points_), std::move(all));
+  }
+
+  void read_views() {
+    ViewSet views;
+    for (const auto& [id, row] : current_rows<ViewRow>()) {
+      const std::optional<View> view = view_named(row.view);
+      view ? views.add(*view) : source_.warn_of_unknown("view", row.view);
+    }
+    for (const Stack& stack : now_.stacks) views.add(stack.view);
+    now_.views = views.list();
+  }
+
+  void read_windows() {
+    std::map<ProcessId, Window> windows;
+    for (const auto& [id, row] : current_rows<WindowRow>()) {
+      const auto process = static_cast<ProcessId>(id);
+      if (ensure_process(process)) windows[process] = {process, row.start, row.end};
+    }
+    for (auto& [id, row] : current_rows<WindowStackRow>()) {
+      const auto window = windows.find(row.stack.process);
+      if (window != windows.end() && complete_stack(id, row, window->second.end)) {
+        window->second.stacks.push_back(row.stack);
+      }
+    }
+    for (auto& [process, window] : windows) {
+      sort_by_size(window.stacks);
+      now_.windows.push_back(std::move(window));
+    }
+  }
+
+  void read_findings() {
+    std::map<Id, FindingRow> findings = current_rows<FindingRow>();
+    std::size_t copied = 0;
+    for (const auto& [id, row] : current_rows<FindingStackRow>()) {
+      const Frames& frames = *path(row.path);
+      if (!findings.contains(row.finding) || (copied += frames.size()) > kMostCopiedFrames) continue;
+      findings[row.finding].finding.stacks[row.role] = {frames, row.tid, row.time};
+    }
+    if (copied > kMostCopiedFrames) source_.warn_of_damage(FindingStackRow::kTable);
+    for (const auto& [id, row] : current_rows<FindingCallRow>()) {
+      if (findings.contains(row.finding)) findings[row.finding].finding.recent_calls.push_back(row.call);
+    }
+    for (auto& [id, row] : findings) {
+      row.finding.view = view_named(row.view);
+      if (std::find(kFindingKinds.begin(), kFindingKinds.end(), row.finding.kind) == kFindingKinds.end()) {
+        source_.warn_of_unknown("kind of finding", row.finding.kind);
+      } else if (ensure_process(row.finding.process)) {
+        now_.findings.push_back(std::move(row.finding));
+      }
+    }
+  }
+
+  void read_warnings() {
+    for (const auto& [id, row] : current_rows<WarningRow>()) {
+      const auto process = row.process ? processes_.find(*row.process) : processes_.end();
+      (process == processes_.end() ? now_.warnings : process->second.warnings).push_back(row.warning);
+    }
+    now_.warnings.insert(now_.warnings.end(), source_.warnings().begin(), source_.warnings().end());
+  }
+
+  Source source_;
+  std::vector<Taken> taken_;
+  Id last_ = 0;
+  std::vector<Id> point_ids_;
+  std::vector<History::Point> points_;
+  std::unordered_map<Id, std::shared_ptr<const Frames>> paths_;
+  std::shared_ptr<const Frames> no_frames_ = std::make_shared<Frames>();
+  bool frames_missing_ = false;
+  std::map<ProcessId, Process> processes_;
+  Snapshot now_;
+};
+
+}  // namespace
+}  // namespace recording
+
+Result<Moment> parse_moment(std::string_view text) {
+  const std::string word = lowercase(trim(text));
+  if (word == "end") return Moment{};
+  if (word == "peak") return Moment{Moment::Kind::kPeak};
+  if (const auto time = parse_duration(word)) return Moment{Moment::Kind::kTime, *time};
+  return Error("'" + printable(text) + "' is not end, peak or a time such as 90s");
+}
+
+Result<Snapshot> read_recording(const std::string& path, const Moment& moment, std::optional<View> view) {
+  std::optional<Snapshot> snapshot = recording::Replay(LB_TRY(recording::Source::open(path))).read(moment, view);
+  if (snapshot) return std::move(*snapshot);
+  return Error(printable(path) + " holds no snapshot that can be read").with_hint("record it again");
+}
+
+}  // namespace livebytes

@@ -1,0 +1,22 @@
+// Reads one moment of a recording, with the history that led to it.
+#pragma once
+
+#include "base/error.h"
+#include "model/history.h"
+
+namespace livebytes {
+
+struct Moment {
+  enum class Kind : std::uint8_t { kEnd, kPeak, kTime };
+  Kind kind = Kind::kEnd;
+  Duration time{};  // means the last snapshot at or before it, or else the first
+};
+
+// "end", "peak" or a time from the start of the trace.
+Result<Moment> parse_moment(std::string_view text);
+
+// A peak is that of `view`; without one, of the first view that was traced. What could not be read is among the
+// snapshot's warnings. The RSS accounts are left for the caller to work out.
+Result<Snapshot> read_recording(const std::string& path, const Moment& moment, std::optional<View> view = {});
+
+}  // namespace livebytes

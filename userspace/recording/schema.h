@@ -1,0 +1,234 @@
+// The tables of a recording: each row type names its columns once, for creating, writing and reading them.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string_view>
+#include <type_traits>
+
+#include "model/snapshot.h"
+
+namespace livebytes::recording {
+
+inline constexpr std::int64_t kApplicationId = 0x4c564259;  // "LVBY"
+// Only a change that older readers would misread raises it; new tables, columns and kinds do not.
+inline constexpr std::int64_t kMajorVersion = 1;
+inline constexpr std::size_t kMostFrames = 2048;
+
+using Id = std::int64_t;
+
+// In a table of changes, a row holds from its snapshot until the next row with its id.
+enum class Keyed : std::uint8_t { kById, kBySnapshotAndId };
+
+struct SnapshotRow {
+  static constexpr const char* kTable = "snapshots";
+  static constexpr Keyed kKeyed = Keyed::kById;
+  Duration time{}, started{}, tracer_cpu_time{};
+  std::uint64_t sample_bytes = 0, tracer_memory_bytes = 0;
+  Lost lost;
+  void columns(auto&& column) {
+    column("time_ns", time);
+    column("started_unix_ns", started);
+    column("sample_bytes", sample_bytes);
+    column("tracer_cpu_ns", tracer_cpu_time);
+    column("tracer_memory_bytes", tracer_memory_bytes);
+    column("lost_blocks", lost.blocks);
+    column("lost_stacks", lost.stacks);
+    column("lost_events", lost.events);
+  }
+};
+
+struct ModuleRow {
+  static constexpr const char* kTable = "modules";
+  static constexpr Keyed kKeyed = Keyed::kById;
+  Module module;
+  void columns(auto&& column) {
+    column("name", module.name);
+    column("path", module.path);
+    column("build_id", module.build_id);
+    column("interpreter", module.interpreter);
+  }
+};
+
+struct FrameRow {
+  static constexpr const char* kTable = "frames";
+  static constexpr Keyed kKeyed = Keyed::kById;
+  Frame frame;
+  std::string kind;
+  std::optional<Id> module;
+  void columns(auto&& column) {
+    column("kind", kind);
+    column("function", frame.function);
+    column("file", frame.file);
+    column("line", frame.line);
+    column("module", module);
+    column("address", frame.address);
+    column("inlined", frame.inlined);
+  }
+};
+
+struct PathRow {
+  static constexpr const char* kTable = "paths";
+  static constexpr Keyed kKeyed = Keyed::kById;
+  std::string frames;  // a JSON array of ids
+  void columns(auto&& column) { column("frames", frames); }
+};
+
+struct ViewRow {
+  static constexpr const char* kTable = "views";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  std::string view;
+  std::uint64_t live_bytes = 0;
+  void columns(auto&& column) {
+    column("view", view);
+    column("live_bytes", live_bytes);
+  }
+};
+
+struct ProcessRow {
+  static constexpr const char* kTable = "processes";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  Process process;
+  bool in_windows = false, ended = false;
+  Exit exit;
+  void columns(auto&& column) {
+    column("pid", process.pid);
+    column("comm", process.comm);
+    column("container", process.container);
+    column("pod_uid", process.pod_uid);
+    column("rank", process.rank);
+    column("rss_bytes", process.rss_bytes);
+    column("anonymous_bytes", process.anonymous_bytes);
+    column("anonymous_bytes_at_start", process.anonymous_bytes_at_start);
+    column("mapped_resident_bytes", process.mapped_resident_bytes);
+    column("memory_limit_bytes", process.memory_limit_bytes);
+    column("memory_usage_bytes", process.memory_usage_bytes);
+    column("in_windows", in_windows);
+    column("heap_probed", process.heap_probed);
+    column("ended", ended);
+    column("exit_code", exit.code);
+    column("exit_signal", exit.signal);
+    column("oom_killed", exit.oom_killed);
+    column("seen_since_ns", process.seen_since);
+    column("seen_from_start", process.seen_from_start);
+    column("probed_calls", process.probed_calls);
+    column("calls_per_second", process.calls_per_second);
+    column("slowdown", process.slowdown);
+    column("steps", process.steps);
+  }
+};
+
+struct StackRow {
+  static constexpr const char* kTable = "stacks";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  Stack stack;
+  std::string view;
+  Id path = 0;
+  std::optional<Duration> oldest;  // unlike an age, it stays the same while nothing happens
+  void columns(auto&& column) {
+    column("process", stack.process);
+    column("view", view);
+    column("path", path);
+    column("live_bytes", stack.live_bytes);
+    column("live_count", stack.live_count);
+    column("allocated_bytes", stack.allocated_bytes);
+    column("allocated_count", stack.allocated_count);
+    column("oldest_ns", oldest);
+    column("device", stack.device);
+    column("bytes_per_step", stack.bytes_per_step);
+    column("estimated", stack.estimated);
+    column("copy_on_write", stack.copy_on_write);
+    column("complete", stack.complete);
+  }
+};
+
+struct WindowRow {
+  static constexpr const char* kTable = "windows";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  Duration start{}, end{};
+  void columns(auto&& column) {
+    column("start_ns", start);
+    column("end_ns", end);
+  }
+};
+
+struct WindowStackRow : StackRow {
+  static constexpr const char* kTable = "window_stacks";
+};
+
+struct FindingRow {
+  static constexpr const char* kTable = "findings";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  Finding finding;
+  std::string view;
+  void columns(auto&& column) {
+    column("kind", finding.kind);
+    column("process", finding.process);
+    column("message", finding.message);
+    column("code", finding.code);
+    column("code_name", finding.code_name);
+    column("count", finding.count);
+    column("is_first", finding.first);
+    column("view", view);
+    column("bytes", finding.bytes);
+    column("bytes_per_second", finding.bytes_per_second);
+    column("bytes_per_step", finding.bytes_per_step);
+    column("time_to_limit_ns", finding.time_to_limit);
+  }
+};
+
+struct FindingStackRow {
+  static constexpr const char* kTable = "finding_stacks";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  Id finding = 0;
+  std::string role;
+  Id path = 0;
+  std::optional<int> tid;
+  std::optional<Duration> time;
+  void columns(auto&& column) {
+    column("finding", finding);
+    column("role", role);
+    column("path", path);
+    column("tid", tid);
+    column("time_ns", time);
+  }
+};
+
+struct FindingCallRow {
+  static constexpr const char* kTable = "finding_calls";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  Id finding = 0;
+  RuntimeCall call;
+  void columns(auto&& column) {
+    column("finding", finding);
+    column("function", call.function);
+    column("code", call.code);
+    column("time_ns", call.time);
+  }
+};
+
+struct WarningRow {
+  static constexpr const char* kTable = "warnings";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  std::optional<ProcessId> process;
+  Warning warning;
+  void columns(auto&& column) {
+    column("process", process);
+    column("message", warning.message);
+    column("remedy", warning.remedy);
+  }
+};
+
+// Calls `visit` with an empty row of each table.
+void for_each_table(auto&& visit) {
+  [&](auto... rows) { (visit(rows), ...); }(SnapshotRow{}, ModuleRow{}, FrameRow{}, PathRow{}, ViewRow{}, ProcessRow{},
+                                            StackRow{}, WindowRow{}, WindowStackRow{}, FindingRow{}, FindingStackRow{},
+                                            FindingCallRow{}, WarningRow{});
+}
+
+template <typename T>
+inline constexpr bool kIsOptional = false;
+template <typename T>
+inline constexpr bool kIsOptional<std::optional<T>> = true;
+
+}  // namespace livebytes::recording
