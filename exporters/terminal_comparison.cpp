@@ -60,7 +60,7 @@ void add_group_table(Page& page, View view, const std::vector<Group>& groups, st
   page.add_line({});
 }
 
-void add_change_table(Page& page, View view, const std::vector<StackChange>& changes, std::size_t top) {
+void add_change_table(Page& page, View view, bool first, const std::vector<StackChange>& changes, std::size_t top) {
   StackChange all;
   std::vector<const StackChange*> changed;
   for (const StackChange& change : changes) {
@@ -70,6 +70,7 @@ void add_change_table(Page& page, View view, const std::vector<StackChange>& cha
     all.stack.estimated |= change.stack.estimated;
     if (change.bytes() != 0) changed.push_back(&change);
   }
+  if (all.bytes_before == 0 && all.stack.live_bytes == 0 && !first) return;
   page.add_line(
       {{fmt::format("{}: {} before, {} after, ", name_of(view), marked_bytes(all.bytes_before, all.stack.estimated),
                     marked_bytes(all.stack.live_bytes, all.stack.estimated)),
@@ -119,7 +120,8 @@ std::string render_odd_ranks(const std::vector<OddRank>& ranks, const TerminalOp
 
 std::string render_difference(const Difference& difference, const TerminalOptions& options) {
   Page page(options);
-  for (const View view : difference.snapshot.views) add_change_table(page, view, difference.changes, options.top);
+  const std::vector<View>& views = difference.snapshot.views;
+  for (const View view : views) add_change_table(page, view, view == views.front(), difference.changes, options.top);
   add_plain_warnings(page, "", difference.snapshot.warnings);
   return page.take();
 }

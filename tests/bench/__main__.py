@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Callable
 
-from bench import children, memory, pair_cost, pytorch, startup
+from bench import children, memory, pair_cost, pytorch, report, startup
 from bench.table import Table
 
 BENCHMARKS: dict[str, Callable[[], Table]] = {
@@ -14,6 +14,7 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "memory": memory.measure,
     "children": children.measure,
     "pytorch": pytorch.measure,
+    "report": report.measure,
 }
 
 
