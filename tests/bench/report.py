@@ -7,7 +7,6 @@ import random
 import sqlite3
 import subprocess
 import tempfile
-import time
 from pathlib import Path
 
 from bench.table import Table, against
@@ -50,23 +49,22 @@ def generate(path: Path, snapshots: int) -> None:
 
 
 def cost(snapshots: int) -> tuple[float, float]:
-    """Seconds, and MiB at the peak."""
+    """CPU seconds, and MiB at the peak."""
     with tempfile.TemporaryDirectory() as folder:
         path = Path(folder) / "large.db"
         generate(path, snapshots)
-        start = time.monotonic()
         with subprocess.Popen([LIVEBYTES, "report", path], stdout=subprocess.PIPE, text=True) as report:
             assert report.stdout and "heap: 3.0" in report.stdout.read()
             _, status, usage = os.wait4(report.pid, 0)
         assert status == 0
-        return time.monotonic() - start, usage.ru_maxrss / 1024
+        return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
 
 
 def measure() -> Table:
     small, large = cost(1000), cost(10_000)
     return Table(
         f"report on {STACKS:,} stacks of {DEPTH} frames, {CHANGES:,} of which change at each snapshot",
-        ["Snapshots", "Seconds", "Target", "MiB", "Target"],
+        ["Snapshots", "CPU seconds", "Target", "MiB", "Target"],
         [
             [count, f"{seconds:.2f}", against(seconds, most_seconds), f"{mib:.0f}", against(mib, most_mib)]
             for count, (seconds, mib), (most_seconds, most_mib) in [

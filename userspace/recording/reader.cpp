@@ -183,34 +183,38 @@ class Replay {
 
   // One pass over the changes, so that the cost is theirs rather than that of stacks times points.
   void read_stacks() {
-    std::unordered_map<StackId, History::Series> all;
-    std::set<StackId> gone;
+    struct Replayed {
+      StackRow row;
+      std::vector<History::Change> changes;
+      bool gone = false;
+    };
+    std::unordered_map<Id, Replayed> replayed;
+    replayed.reserve(paths_.size());
     source_.scan<StackRow>(last_, [&](const RowKey& key, StackRow& row) {
-      const auto id = static_cast<StackId>(key.id);
-      if (key.gone ? !all.contains(id) : !complete_stack(key.id, row, now_.elapsed)) return;
-      auto& [stack, changes] = all[id];
-      if (key.gone) {
-        gone.insert(id);
-        stack.live_bytes = stack.live_count = 0;
+      if (key.gone && !replayed.contains(key.id)) return;
+      auto& [latest, changes, gone] = replayed[key.id];
+      gone = key.gone;
+      if (gone) {
+        latest.stack.live_bytes = latest.stack.live_count = 0;
       } else {
-        gone.erase(id);
-        stack = std::move(row.stack);
+        latest = std::move(row);
       }
       const std::uint32_t point = point_of(key.snapshot);
+      const std::uint64_t bytes = latest.stack.live_bytes;
       if (!changes.empty() && changes.back().point == point) changes.pop_back();
-      if (stack.live_bytes != (changes.empty() ? 0 : changes.back().live_bytes)) {
-        changes.push_back({point, stack.live_bytes});
-      }
+      if (bytes != (changes.empty() ? 0 : changes.back().live_bytes)) changes.push_back({point, bytes});
     });
-    now_.stacks.reserve(all.size() - gone.size());
-    for (const auto& [id, series] : all) {
-      if (!gone.contains(id) && ensure_process(series.stack.process)) now_.stacks.push_back(series.stack);
+    std::unordered_map<StackId, History::Series> series(replayed.size());
+    now_.stacks.reserve(replayed.size());
+    for (auto& [id, last] : replayed) {
+      if (!complete_stack(id, last.row, now_.elapsed)) continue;
+      const Stack& stack = last.row.stack;
+      if (!(last.gone ? processes_.contains(stack.process) : ensure_process(stack.process))) continue;
+      if (!last.gone) now_.stacks.push_back(stack);
+      if (!last.changes.empty()) series[stack.id] = {stack, std::move(last.changes)};
     }
     sort_by_size(now_.stacks);
-    std::erase_if(all, [&](const auto& entry) {
-      return entry.second.changes.empty() || !processes_.contains(entry.second.stack.process);
-    });
-    now_.history = std::make_shared<History>(std::move(points_), std::move(all));
+    now_.history = std::make_shared<History>(std::move(points_), std::move(series));
   }
 
   void read_views() {
