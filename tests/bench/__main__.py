@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Callable
 
-from bench import children, memory, pair_cost, pytorch, report, startup
+from bench import children, memory, pair_cost, pytorch, report, serve, startup
 from bench.table import Table
 
 BENCHMARKS: dict[str, Callable[[], Table]] = {
@@ -15,6 +15,8 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "children": children.measure,
     "pytorch": pytorch.measure,
     "report": report.measure,
+    "serve": serve.measure_targets,
+    "serve-idle": serve.measure_idle,
 }
 
 

@@ -9,6 +9,7 @@
 #include "cli/command.h"
 #include "cli/outputs.h"
 #include "cli/reporter.h"
+#include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
 #include "exporters/formats.h"
 #include "exporters/prometheus/server.h"
@@ -27,7 +28,7 @@ struct TraceOptions {
   bool plain = false;
   Outputs outputs;
   ExportOptions exports;
-  std::string listen;
+  ServerOptions server;
 };
 
 // Returns the signal that ended the trace, if one did.
@@ -36,7 +37,7 @@ std::optional<Signals::Received> report_until_done(TraceOptions& options, Tracer
   const Duration start = monotonic_now();
   const Duration end =
       options.duration ? start + std::min(*options.duration, Duration::max() - start) : Duration::max();
-  const bool only_prints = options.outputs.empty() && options.listen.empty() && options.command.empty();
+  const bool only_prints = options.outputs.empty() && options.server.address.empty() && options.command.empty();
   Duration last_report = start;
   bool told_of_descendants = false;
   while (true) {
@@ -91,7 +92,7 @@ Result<int> trace(TraceOptions& options) {
   const Signals signals{SIGINT, SIGTERM};
   const Signals children{SIGCHLD};
   std::unique_ptr<HttpServer> server;
-  if (!options.listen.empty()) server = LB_TRY(HttpServer::listen(options.listen));
+  if (!options.server.address.empty()) server = LB_TRY(HttpServer::listen(options.server));
 
   options.tracer.measure_every = std::min(options.tracer.measure_every, options.interval);
   std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(options.tracer, command ? &*command : nullptr));
@@ -139,15 +140,14 @@ class TraceCommand : public CliCommand {
          {"--top", "N", "Stacks in each table (default 10)", count_into(set(options_.terminal.top), 0, 1'000'000)},
          {"--plain", "", "Print tables, even on a terminal, in place of the live screen",
           switch_into(set(options_.plain))},
-         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
-         {"--listen", "ADDR:PORT", "Serve /metrics",
-          [this](const std::string& address) { return check_listen_address(options_.listen = address); }}}};
+         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))}}};
     return {target_flags(tracer, true),
             view_flags(tracer.plan, options_.views),
             counting,
             cost_flags(tracer.target),
             reports,
             options_.outputs.tracing_flags(),
+            server_flags(options_.server),
             kernel_flags(tracer.kernel)};
   }
 
@@ -165,7 +165,8 @@ class TraceCommand : public CliCommand {
     LB_TRY(choose_views(tracer.plan, options_.views, defaults));
     if (picks_blocks && tracer.plan.views.has(View::kResident))
       return Error("--older, --min-size and --max-size do not apply to the resident view");
-    return {};
+    options_.server.default_view = options_.exports.view;
+    return check_server(options_.server);
   }
 
   Result<int> run() override { return trace(options_); }

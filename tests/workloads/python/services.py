@@ -1,0 +1,54 @@
+"""`services.py KIND SECONDS` works for that long, leaking a little, and prints its rounds for each second of CPU."""
+
+import json
+import sqlite3
+import sys
+import time
+
+kept = []
+
+
+def sqlite():
+    database = sqlite3.connect(":memory:")
+    rows = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 2000) select i, hex(i) from n"
+    database.executescript("create table t(i, text); create index by_text on t(text); create table log(entry)")
+    while True:
+        database.executescript(f"insert into t {rows}; delete from t")
+        database.execute("insert into log values (randomblob(4000))")  # line: sqlite
+        yield
+
+
+def service():
+    request = json.dumps({"items": [{"id": number, "text": "x" * 700} for number in range(100)]})
+    while True:
+        for _ in range(5):
+            reply = json.dumps(sorted(json.loads(request)["items"], key=lambda item: -item["id"]))
+        kept.append(reply[:4000])  # line: service
+        yield
+
+
+def pytorch():
+    import torch
+
+    torch.set_num_threads(1)
+    model = torch.nn.Sequential(torch.nn.Linear(256, 512), torch.nn.ReLU(), torch.nn.Linear(512, 512))
+    optimizer = torch.optim.SGD(model.parameters(), lr=0.01)
+    while True:
+        output = model(torch.ones(64, 256))
+        optimizer.zero_grad()
+        output.square().mean().backward()
+        optimizer.step()
+        kept.append(output[:16].detach().clone())  # line: pytorch
+        yield
+
+
+work = globals()[sys.argv[1]]()
+next(work)
+print("ready", flush=True)
+sys.stdin.readline()
+end, start, rounds = time.monotonic() + float(sys.argv[2]), time.process_time(), 0
+while time.monotonic() < end:
+    next(work)
+    rounds += 1
+print("rate", rounds / (time.process_time() - start), flush=True)
+sys.stdin.readline()
