@@ -14,6 +14,8 @@ namespace {
 std::string render_metrics(const Snapshot& snapshot, View /*view*/) { return to_prometheus(snapshot); }
 std::string render_json(const Snapshot& snapshot, View /*view*/) { return to_json(snapshot); }
 
+std::string render_page(const Snapshot& snapshot, View view) { return to_html(snapshot, {.view = view, .live = true}); }
+
 struct Route {
   std::string_view path;
   Publication::Renderer render = nullptr;  // null for a health route, which tells nothing and needs no token
@@ -22,6 +24,7 @@ struct Route {
 };
 
 constexpr std::array kRoutes{
+    Route{"/", render_page, "text/html; charset=utf-8"},
     Route{"/metrics", render_metrics, "text/plain; version=0.0.4; charset=utf-8"},
     Route{"/snapshot.json", render_json, "application/json"},
     // As in Go, both hold live and total figures. Parca and Alloy ask for the second.
@@ -60,6 +63,7 @@ Snapshot only_process(Snapshot snapshot, int pid) {
   std::erase_if(snapshot.stacks, is_foreign);
   std::erase_if(snapshot.windows, is_foreign);
   std::erase_if(snapshot.findings, is_foreign);
+  snapshot.history = nullptr;
   std::erase_if(snapshot.processes, [&](const Process& process) { return process.pid != pid; });
   return snapshot;
 }

@@ -121,16 +121,15 @@ def kernel_paths() -> list[float]:
 
 def measure_idle() -> Table:
     script = f"for n in $(seq {IDLE_PROCESSES}); do sleep 600 & done; echo ready; wait"
-    with Target(["sh", "-c", script]) as shell:
-        with serving(shell.pid) as (server, get):
-            time.sleep(2)
-            before = cpu_seconds(server.pid)
-            time.sleep(10)
-            share = (cpu_seconds(server.pid) - before) * 10
-            began = time.monotonic()
-            assert get("/metrics").count("\nlivebytes_running{") > IDLE_PROCESSES / 4
-            scrape = (time.monotonic() - began) * 1000
-            memory = (process_bytes(server.pid) + map_bytes(server.pid)) / MIB
+    with Target(["sh", "-c", script]) as shell, serving(shell.pid) as (server, get):
+        time.sleep(2)
+        before = cpu_seconds(server.pid)
+        time.sleep(10)
+        share = (cpu_seconds(server.pid) - before) * 10
+        began = time.monotonic()
+        assert get("/metrics").count("\nlivebytes_running{") > IDLE_PROCESSES / 4
+        scrape = (time.monotonic() - began) * 1000
+        memory = (process_bytes(server.pid) + map_bytes(server.pid)) / MIB
     with Target(workload("load", "pairs")) as other:
         plain, added = [], []
         for _ in range(5):

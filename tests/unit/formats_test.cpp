@@ -31,7 +31,7 @@ TEST(Json, AStackHasEveryDocumentedField) {
   EXPECT_EQ(stacks[1], json::parse(R"({
     "pid": 4242, "process_id": 1, "view": "heap", "live_bytes": 64, "live_count": 2, "allocated_bytes": 128,
     "allocated_count": 4, "age_seconds": null, "device": null, "bytes_per_step": null,
-    "estimated": false, "complete": false,
+    "copy_on_write": false, "estimated": false, "complete": false,
     "frames": [{"kind": "native", "function": null, "file": null, "line": null, "module": "server",
                 "address": "0x1234", "inlined": false}]})"));
   EXPECT_EQ(stacks[0]["age_seconds"], 1.5);
@@ -49,14 +49,17 @@ TEST(Json, TheTraceHasEveryDocumentedField) {
   EXPECT_EQ(json::parse(to_json(snapshot)), json::parse(R"({
     "format_version": 1, "started": "2023-11-14T22:13:20.250Z", "elapsed_seconds": 12, "sample_bytes": 0,
     "views": ["heap"], "lost": {"blocks": 1, "stacks": 2, "events": 3},
-    "warnings": [{"message": "full", "remedy": "enlarge"}], "stacks": [],
+    "warnings": [{"message": "full", "remedy": "enlarge"}], "stacks": [], "windows": [],
     "processes": [{"id": 1, "pid": 4242, "comm": "server", "rss_bytes": 9437184,
                    "container": null, "pod_uid": null, "rank": null,
                    "exit": {"code": null, "signal": 11, "oom_killed": false}, "seen_since_seconds": 0,
                    "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0,
-                   "steps": 0, "warnings": []}],
+                   "steps": 0, "warnings": [], "memory_limit_bytes": null, "mode": "continuous",
+                   "rss_account": {"live_heap": 0, "held_by_allocator": 0, "mappings": 0, "files_and_shared": 0,
+                                   "before_attach": 0, "unexplained": 0}}],
     "findings": [{"kind": "double_free", "pid": 4242, "process_id": 1, "message": "twice", "code": null,
-                  "code_name": null, "count": 1, "first": false, "recent_calls": [],
+                  "code_name": null, "count": 1, "first": false, "recent_calls": [], "view": null,
+                  "bytes": null, "bytes_per_second": null, "bytes_per_step": null, "seconds_to_limit": null,
                   "stacks": {"at": []}, "moments": {"at": {"tid": null, "time_seconds": null}}}]})"));
 }
 

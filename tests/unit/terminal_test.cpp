@@ -44,7 +44,7 @@ TEST(Terminal, ShowsSizesSharesAndChangesByStack) {
      100 B  <0.1%  in 1 more stack
 
 server (4242)  RSS 9.00 MiB  running
-12s | 312,000 calls/s | slowdown ~35% | exact | nothing lost
+12s | 312,000 calls/s | slowdown ~35% | exact unless ~ | nothing lost
 )");
 }
 

@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/outputs.h"
 #include "cli/reporter.h"
 #include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
@@ -25,13 +26,13 @@ struct TraceOptions {
   std::optional<Duration> duration;
   TerminalOptions terminal;
   bool plain = false;
-  std::vector<std::string> outputs;
+  Outputs outputs;
   ExportOptions exports;
   ServerOptions server;
 };
 
 // Returns the signal that ended the trace, if one did.
-std::optional<Signals::Received> report_until_done(const TraceOptions& options, Tracer& tracer, Reporter& reporter,
+std::optional<Signals::Received> report_until_done(TraceOptions& options, Tracer& tracer, Reporter& reporter,
                                                    HttpServer* server, const Signals& signals) {
   const Duration start = monotonic_now();
   const Duration end =
@@ -54,21 +55,11 @@ std::optional<Signals::Received> report_until_done(const TraceOptions& options, 
     if (monotonic_now() - last_report >= options.interval) {
       const auto snapshot = std::make_shared<const Snapshot>(tracer.snapshot());
       if (server) server->publish(snapshot);
+      options.outputs.record(*snapshot);
       reporter.report(snapshot);
       last_report = monotonic_now();
     }
   }
-}
-
-// One output that fails does not cost the others.
-bool write_outputs(const TraceOptions& options, const Snapshot& snapshot) {
-  bool all_written = true;
-  for (const std::string& path : options.outputs) {
-    const Status written = write_output(path, snapshot, options.exports);
-    log_line(written ? "wrote " + path : written.error().text());
-    all_written &= static_cast<bool>(written);
-  }
-  return all_written;
 }
 
 // A command that outlives the trace gets the first signal that we do. At the second, we leave it be.
@@ -90,7 +81,7 @@ void expose_small_objects(const std::string& program) {
 }
 
 Result<int> trace(TraceOptions& options) {
-  for (const std::string& path : options.outputs) LB_TRY(check_output(path));
+  LB_TRY(options.outputs.check());
   std::optional<Command> command;
   if (!options.command.empty()) {
     if (options.tracer.plan.views.has(View::kPython)) expose_small_objects(options.command.front());
@@ -106,6 +97,7 @@ Result<int> trace(TraceOptions& options) {
   options.tracer.measure_every = std::min(options.tracer.measure_every, options.interval);
   std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(options.tracer, command ? &*command : nullptr));
   const auto first = std::make_shared<const Snapshot>(tracer->snapshot());
+  options.outputs.record(*first);
   if (server) {
     server->publish(first);
     log_line("listening on " + server->metrics_url());
@@ -122,13 +114,13 @@ Result<int> trace(TraceOptions& options) {
   const auto last = std::make_shared<const Snapshot>(tracer->snapshot());
   if (server) server->publish(last);
   reporter.report(last);
-  const bool written = write_outputs(options, *last);
-  if (!command) return written ? 0 : 1;
+  const int own_status = options.outputs.finish(*last, options.exports);
+  if (!command) return own_status;
 
   const std::optional<int> wait_status = tracer->command_wait_status();
   tracer.reset();
   const int status = wait_status ? shell_status(*wait_status) : wait_for_command(command->pid(), signals, signal);
-  return written || status != 0 ? status : 1;
+  return status != 0 ? status : own_status;
 }
 
 class TraceCommand : public CliCommand {
@@ -148,14 +140,13 @@ class TraceCommand : public CliCommand {
          {"--top", "N", "Stacks in each table (default 10)", count_into(set(options_.terminal.top), 0, 1'000'000)},
          {"--plain", "", "Print tables, even on a terminal, in place of the live screen",
           switch_into(set(options_.plain))},
-         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
-         {"-o,--output", "FILE", "Write the last snapshot; the extension picks the format",
-          [this](const std::string& path) { return check_output_format(options_.outputs.emplace_back(path)); }}}};
+         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))}}};
     return {target_flags(tracer, true),
             view_flags(tracer.plan, options_.views),
             counting,
             cost_flags(tracer.target),
             reports,
+            options_.outputs.tracing_flags(),
             server_flags(options_.server),
             kernel_flags(tracer.kernel)};
   }
