@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "aggregate/losses.h"
+#include "kernel/maps.h"
 #include "process/resident.h"
 
 namespace livebytes {
@@ -23,7 +24,9 @@ void Aggregator::apply_updates() {
 
 void Aggregator::apply(ProcessChanged& update) {
   ProcessRecord& record = processes_[update.process.id];
+  update.process.steps = std::max(update.process.steps, record.process.steps);
   record.process = std::move(update.process);
+  record.slot = update.slot;
 }
 
 void Aggregator::apply(ModuleMapped& update) {
@@ -302,6 +305,11 @@ void Aggregator::fill(Snapshot& snapshot) {
   const std::vector<Tally> tallies = scan ? scan_blocks(BlockTable::Verdict::kKeep) : std::vector<Tally>();
   for (auto& [id, record] : processes_) {
     if (record.replaced) continue;
+    // Steps must be as fresh as the bytes that are divided by them.
+    if (!record.ended) {
+      record.process.steps =
+          std::max<std::uint64_t>(record.process.steps, load_shared(kernel_.processes[record.slot].steps));
+    }
     snapshot.processes.push_back(record.process);
     measure_mappings(record);
     snapshot.processes.back().mapped_resident_bytes = record.mapped_resident_bytes;

@@ -63,6 +63,7 @@ class Aggregator {
 
   struct ProcessRecord {
     Process process;
+    std::uint32_t slot = 0;
     std::optional<Duration> ended;
     bool replaced = false;
     FrameNamer namer;

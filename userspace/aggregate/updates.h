@@ -15,6 +15,7 @@ namespace livebytes {
 
 struct ProcessChanged {
   Process process;
+  std::uint32_t slot;
 };
 
 struct ModuleMapped {

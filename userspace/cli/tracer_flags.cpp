@@ -104,7 +104,7 @@ FlagGroup kernel_flags(KernelOptions& options) {
   return {"Limits and diagnosis",
           {{"--max-blocks", "N", "The most live blocks to keep (default 67108864)",
             count_into(set(options.max_blocks), 1, 256 << 20)},
-           {"--max-stacks", "N", "The most distinct stacks to keep (default 262144)",
+           {"--max-stacks", "N", "The most distinct stacks to keep (default 393216)",
             count_into(set(options.max_stacks), 1, 16 << 20)},
            {"--disable", "FEATURE,..", "Use the fallback for these kernel features",
             each(feature_into(options.disabled_features))},

@@ -11,7 +11,7 @@ namespace livebytes {
 namespace {
 
 // An empty tier costs 16 bytes a block if it is lazy, and about 100 if not.
-constexpr std::uint32_t kFirstLazyTier = 2 << 20;
+constexpr std::uint32_t kFirstLazyTier = 1 << 20;
 constexpr std::uint32_t kFirstAllocatedTier = 512 << 10;
 constexpr std::uint32_t kBatchBlocks = 16 << 10;
 

@@ -18,7 +18,7 @@ struct KernelOptions {
   std::uint64_t min_size = 0;
   std::uint64_t max_size = UINT64_MAX;
   std::uint32_t max_blocks = 64 << 20;
-  std::uint32_t max_stacks = 256 << 10;
+  std::uint32_t max_stacks = 384 << 10;
   std::vector<std::string> disabled_features;
   ViewSet views;
   bool report_candidates = false;

@@ -295,7 +295,7 @@ void Target::publish() {
       process.warnings.push_back(std::move(warning));
     }
   }
-  context_.updates.post(ProcessChanged{std::move(process)});
+  context_.updates.post(ProcessChanged{std::move(process), slot_});
 }
 
 }  // namespace livebytes
