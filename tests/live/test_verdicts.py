@@ -1,10 +1,11 @@
 """Verdicts: what grows is named once, and what only seems to grow is not."""
 
 import subprocess
+import time
 
 import pytest
 
-from live.children import Child
+from live.children import TIMEOUT, Child
 from live.harness import Target, attach, source_line, workload
 from live.pythons import SCRIPTS, TORCH_PYTHONS, ask, script_line
 
@@ -23,6 +24,16 @@ def findings(report, kind=None):
     return [finding for finding in report.json["findings"] if kind in (None, finding["kind"])]
 
 
+def stop_at_a_verdict(tracer, work):
+    """Keeps the target working until two reports have told of growth."""
+    deadline = time.monotonic() + TIMEOUT
+    while sum("keeps growing" in line for line in tracer.stdout.lines) < 2:
+        assert time.monotonic() < deadline, "".join(tracer.stdout.lines[-40:])
+        work()
+        time.sleep(0.02)
+    return tracer.stop()
+
+
 def in_rounds(scenario):
     with Target(workload("growth", scenario)) as target, attach(target, "--interval", "50ms") as tracer:
         for _ in range(ROUNDS):
@@ -34,7 +45,8 @@ def in_rounds(scenario):
 
 @pytest.mark.host
 def test_a_leak_is_one_finding_at_its_line():
-    (finding,) = findings(in_rounds("leak"))
+    with Target(workload("growth", "leak")) as target, attach(target, "--interval", "300ms") as tracer:
+        (finding,) = findings(stop_at_a_verdict(tracer, lambda: target.run_to("round")))
     assert (finding["kind"], finding["view"]) == ("growth", "heap")
     assert f"leak (growth.c:{source_line('growth.c', 'leak')})" in finding["message"]
     assert finding["bytes_per_second"] > 0
@@ -82,11 +94,8 @@ def test_redis_after_deleting_every_second_key_is_retention(tool, tmp_path):
 def test_a_training_loop_has_one_growth_finding_and_activations_are_not_blamed(python, loop, marker):
     with Target([python, SCRIPTS / "train.py"]) as target:
         ask(target, f"{loop} 2")
-        with attach(target, "--interval", "200ms") as tracer:
-            for _ in range(ROUNDS):
-                ask(target, f"{loop} 5")
-                wait_for_reports(tracer, 0)
-            (finding,) = findings(tracer.stop())
+        with attach(target, "--interval", "500ms") as tracer:
+            (finding,) = findings(stop_at_a_verdict(tracer, lambda: ask(target, f"{loop} 1")))
     assert finding["kind"] == "growth"
     assert finding["message"].startswith(f"train.py:{script_line('train.py', marker)} keeps growing")
     if loop == "train":

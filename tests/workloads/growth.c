@@ -13,7 +13,7 @@ static SITE void* touched(size_t size) {
 }
 
 static SITE void leak(long number UNUSED) {
-  for (int round = 0; round < kRounds; ++round) {
+  for (int round = 0; round < 1000 * kRounds; ++round) {
     for (int i = 0; i < 8; ++i) keep(malloc(64 << 10));  // line: leak
     step("round");
   }

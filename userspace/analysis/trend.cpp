@@ -43,7 +43,7 @@ std::optional<Trend> find_growth(std::span<const Sample> samples, double least_g
     if (troughs[part] - troughs[part - 1] <= least_rise) return std::nullopt;
   }
   // A cache that filled just as the last part began has the troughs of a leak, but ends level.
-  const std::span<const Sample> last = samples.last(std::max<std::size_t>(samples.size() / parts, 2));
+  const std::span<const Sample> last = samples.last(std::max<std::size_t>(samples.size() / parts, 3));
   const bool still_rising = last.back().bytes > last.front().bytes || swing > 0;
   const auto per_second = slope(samples, &Sample::seconds);
   if (gain < least_gain || gain < swing / 2 || !still_rising || !per_second || *per_second <= 0) return std::nullopt;
