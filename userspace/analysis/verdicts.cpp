@@ -44,6 +44,14 @@ class Judge {
       if (sample == point.processes.end() || sample->id != process.id) continue;
       // An ended process keeps its last figures, which would look like a rise that has ended.
       if (!sample->running) break;
+      // The last snapshot comes whenever the trace is stopped. Just after another, it would look like a pause.
+      const std::size_t count = rss_.size();
+      if (count >= 2 && index + 1 == history.points().size() &&
+          to_seconds(point.time) - rss_[count - 1].seconds <
+              (rss_[count - 1].seconds - rss_[count - 2].seconds) * 0.8) {
+        points_.pop_back();
+        rss_.pop_back();
+      }
       points_.push_back(index);
       rss_.push_back(
           {to_seconds(point.time), static_cast<double>(sample->steps), static_cast<double>(sample->anonymous_bytes)});
