@@ -187,7 +187,7 @@ class Report {
       page_.add_line({{fmt::format("{}: a window of {} at {}", title_of(now_.process(window.process)),
                                    format_duration(window.end - window.start), format_duration(window.start)),
                        kBold},
-                      {"; allocated in it and not freed by its end, though perhaps since:"}});
+                      {"; allocated in its first half and not freed by its end, though perhaps since:"}});
       for (const Stack& stack :
            std::span(window.stacks).first(std::min({window.stacks.size(), kMostStacks, options_.top}))) {
         if (!holds_memory(stack)) break;

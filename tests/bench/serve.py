@@ -21,7 +21,7 @@ from live.children import Child, Command
 from live.harness import LIVEBYTES, Target, workload
 from live.pythons import SCRIPTS, TORCH_PYTHONS, script_line
 
-SECONDS = 40
+SECONDS = 60
 IDLE_PROCESSES = 200
 
 # A process, and a function that runs its work and gives the rounds done for each second of CPU time.

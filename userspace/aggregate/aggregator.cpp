@@ -36,7 +36,8 @@ void Aggregator::apply(ModuleMapped& update) {
 
 void Aggregator::apply(TableOpened& update) {
   Table& table = tables_[update.table.id];
-  table = {.process = update.process, .view = update.view, .estimated = update.table.period != 0};
+  table = {
+      .process = update.process, .view = update.view, .estimated = update.table.period != 0, .older = options_.older};
   // No hash of real frames is so small a number.
   table.sites[update.table.id].numbers = {update.table.unknown_site};
   processes_[update.process].tables.push_back(update.table.id);
@@ -85,10 +86,12 @@ void Aggregator::apply(WindowClosed& update) {
     Table& table = tables_[id];
     if (!table.view || !update.views.has(*table.view)) return false;
     table.ended = update.end;
+    // What is live at any one moment is mostly about to be freed; what has lasted half the window is less so.
+    table.older = std::max(table.older, (update.end - update.start) / 2);
     record.window_tables.push_back(id);
     return true;
   });
-  record.window = Window{update.process, update.start - started_, update.end - started_};
+  record.unswept_window = Window{update.process, update.start - started_, update.end - started_};
   unswept_.insert(update.process);
 }
 
@@ -130,7 +133,7 @@ std::vector<Aggregator::Tally> Aggregator::scan_blocks(BlockTable::Verdict for_e
     const Duration age = std::max(table.ended.value_or(now) - Duration(block.born_ns), Duration());
     Tally& tally = tallies.at(block.site);
     tally.age = std::max(tally.age, age);
-    if (age < options_.older) return;
+    if (age < table.older) return;
     tally.bytes += lb_scaled_bytes(&block);
     tally.count += lb_scaled_count(&block);
   };
@@ -153,7 +156,7 @@ std::vector<Aggregator::Tally> Aggregator::scan_blocks(BlockTable::Verdict for_e
 Stack Aggregator::count_site(const Table& table, const Site& site, const std::vector<Tally>& tallies) const {
   // Pages have no age.
   const bool tallied = !tallies.empty() && table.view != View::kResident;
-  const bool only_old = options_.older != Duration() && tallied;
+  const bool only_old = table.older != Duration() && tallied;
   Stack stack{.process = table.process, .view = *table.view, .estimated = table.estimated, .complete = site.complete};
   Duration age{};
   for (const std::uint32_t number : site.numbers) {
@@ -218,7 +221,12 @@ void Aggregator::release_tables(const std::vector<std::uint32_t>& tables) {
 }
 
 void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies) {
-  if (!record.window_tables.empty()) add_stacks(record, record.window_tables, tallies, record.window->stacks);
+  if (!record.window_tables.empty()) {
+    record.window = record.unswept_window;
+    add_stacks(record, record.window_tables, tallies, record.window->stacks);
+    std::erase_if(record.window->stacks, [](const Stack& stack) { return stack.live_count == 0; });
+    sort_by_size(record.window->stacks);
+  }
   release_tables(std::exchange(record.window_tables, {}));
   if (!record.ended) return;
   if (!record.replaced) add_stacks(record, record.tables, tallies, record.last_stacks);
@@ -300,6 +308,12 @@ void Aggregator::measure_mappings(ProcessRecord& record) {
 
 void Aggregator::fill(Snapshot& snapshot) {
   apply_updates();
+  // A window has its table only once it has been swept.
+  if (std::any_of(unswept_.begin(), unswept_.end(),
+                  [&](ProcessId id) { return !processes_[id].window_tables.empty(); })) {
+    next_sweep_ = {};
+    sweep();
+  }
   const bool scan =
       options_.older != Duration() || (options_.measure_ages && kernel_.blocks.count() <= kMaxBlocksForAges);
   const std::vector<Tally> tallies = scan ? scan_blocks(BlockTable::Verdict::kKeep) : std::vector<Tally>();
@@ -321,11 +335,7 @@ void Aggregator::fill(Snapshot& snapshot) {
     }
     snapshot.stacks.insert(snapshot.stacks.end(), record.last_stacks.begin(), record.last_stacks.end());
     add_stacks(record, record.tables, tallies, snapshot.stacks);
-    if (record.window && record.process.mode == Mode::kWindows) {
-      Window& window = snapshot.windows.emplace_back(*record.window);
-      if (!record.window_tables.empty()) add_stacks(record, record.window_tables, tallies, window.stacks);
-      sort_by_size(window.stacks);
-    }
+    if (record.window && record.process.mode == Mode::kWindows) snapshot.windows.push_back(*record.window);
   }
   sort_by_size(snapshot.stacks);
   report_losses(*kernel_.programs, snapshot);

@@ -56,6 +56,7 @@ class Aggregator {
     ProcessId process{};
     std::optional<View> view;
     bool estimated = false;
+    Duration older{};  // only blocks at least this old are counted
     std::optional<Duration> ended;
     std::unordered_map<std::uint64_t, Site> sites;  // by hash
     Mappings mappings;                              // for the mapped view, which has no blocks in the kernel
@@ -74,6 +75,7 @@ class Aggregator {
     std::uint64_t marked_steps = 0;
     std::vector<std::uint32_t> tables;
     std::optional<Window> window;
+    Window unswept_window;
     std::vector<std::uint32_t> window_tables;  // of its last window, until they are swept
     std::vector<Stack> last_stacks;            // once it has ended and its tables are gone
   };

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <set>
 
 #include "analysis/rss_account.h"
 #include "analysis/trend.h"
@@ -30,12 +31,14 @@ struct Growth {
   View view;
   const Stack* largest;
   Trend trend;
+  std::size_t windows = 0;  // in how many its blocks lasted, where that is why it is blamed
 };
 
 class Judge {
  public:
   Judge(const History& history, const Process& process, const SeriesList& series, FrameNames& names)
       : process_(process), series_(series), names_(names) {
+    if (const auto kept = history.windows().find(process.id); kept != history.windows().end()) windows_ = kept->second;
     for (std::size_t index = 0; index < history.points().size(); ++index) {
       const History::Point& point = history.points()[index];
       const auto sample =
@@ -120,7 +123,10 @@ class Judge {
         const auto trend = find_recent_growth(sum(list), largest.estimated ? kLeastEstimatedGain : kLeastGain);
         if (trend) found.push_back({line, view, &largest, *trend});
       }
-      if (view == View::kResident && !blames_first_touchers(found, explained_per_second)) break;
+      if (view == View::kResident) {
+        if (const auto lasting = find_lasting_line()) found = {*lasting};
+        if (!blames_first_touchers(found, explained_per_second)) break;
+      }
       for (const Growth& growth : found) explained_per_second += growth.trend.per_second;
       growing.insert(growing.end(), found.begin(), found.end());
     }
@@ -132,6 +138,35 @@ class Judge {
     });
     growing.resize(std::min(growing.size(), kMostGrowthFindings));
     return growing;
+  }
+
+  // A leak often takes memory that a temporary touched first. Windows see the leak itself: its blocks outlast them.
+  std::optional<Growth> find_lasting_line() {
+    const auto trend = process_.mode == Mode::kWindows ? find_recent_growth(rss_, kLeastEstimatedGain) : std::nullopt;
+    if (!trend) return std::nullopt;
+    struct Evidence {
+      std::uint64_t bytes = 0;
+      std::set<Duration> windows;
+      const Stack* largest = nullptr;
+    };
+    std::map<std::string, Evidence> lines;
+    for (const Window& window : windows_) {
+      for (const Stack& stack : window.stacks) {
+        Evidence& evidence = lines[line_of(stack)];
+        evidence.bytes += stack.live_bytes;
+        evidence.windows.insert(window.start);
+        if (!evidence.largest || stack.live_bytes > evidence.largest->live_bytes) evidence.largest = &stack;
+      }
+    }
+    // Any block may outlast a window by chance, so a line must do it again and again.
+    std::erase_if(lines, [&](const auto& entry) {
+      return entry.second.windows.size() < std::max<std::size_t>(2, windows_.size() / 2);
+    });
+    const auto most = std::max_element(lines.begin(), lines.end(), [](const auto& a, const auto& b) {
+      return std::pair(a.second.windows.size(), a.second.bytes) < std::pair(b.second.windows.size(), b.second.bytes);
+    });
+    if (most == lines.end()) return std::nullopt;
+    return Growth{most->first, View::kResident, most->second.largest, *trend, most->second.windows.size()};
   }
 
   // The first to touch a page is not always its owner, so they are blamed only where the owners cannot be seen.
@@ -156,6 +191,12 @@ class Judge {
     if (growth.trend.per_step) finding.message += fmt::format(" and {} a step", rate(*growth.trend.per_step));
     finding.message += growth.view == View::kResident ? ", in pages that it is the first to touch"
                                                       : fmt::format(", in the {} view", name_of(growth.view));
+    if (growth.windows != 0) {
+      finding.message = fmt::format(
+          "{} is the likely cause of an RSS that keeps growing, by {} a second: its blocks outlasted {} of the last {} "
+          "windows",
+          growth.line, rate(growth.trend.per_second), growth.windows, windows_.size());
+    }
     const bool on_host = growth.view != View::kDevice && growth.largest->device.empty();
     if (on_host && process_.memory_limit_bytes && process_.memory_usage_bytes && !process_.exit) {
       constexpr double kCentury = 3e9;
@@ -223,6 +264,7 @@ class Judge {
   const Process& process_;
   const SeriesList& series_;
   FrameNames& names_;
+  std::span<const Window> windows_;
   std::vector<std::size_t> points_;  // those at which the process ran
   std::vector<Sample> rss_;
 };

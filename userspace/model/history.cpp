@@ -7,6 +7,8 @@
 namespace livebytes {
 namespace {
 
+constexpr std::size_t kWindowsKept = 8;
+
 void record(History::Series& series, std::uint32_t point, std::uint64_t bytes) {
   std::vector<History::Change>& changes = series.changes;
   if (!changes.empty() && changes.back().point == point) changes.pop_back();
@@ -36,6 +38,14 @@ void History::add(const Snapshot& snapshot) {
   for (const Process& process : snapshot.processes) {
     point.processes.push_back({process.id, process.rss_bytes, process.anonymous_bytes, process.steps, !process.exit});
     present.insert(process.id);
+  }
+
+  std::erase_if(windows_, [&](const auto& entry) { return !present.contains(entry.first); });
+  for (const Window& window : snapshot.windows) {
+    std::vector<Window>& windows = windows_[window.process];
+    if (!windows.empty() && windows.back().start == window.start) continue;
+    if (windows.size() == kWindowsKept) windows.erase(windows.begin());
+    windows.push_back(window);
   }
 
   for (auto& [id, series] : series_) series.stack.live_bytes = series.stack.live_count = 0;

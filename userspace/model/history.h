@@ -50,11 +50,15 @@ class History {
   // Only of stacks that held something at some point.
   [[nodiscard]] const std::unordered_map<StackId, Series>& series() const { return series_; }
 
+  // The last few of each process, oldest first.
+  [[nodiscard]] const std::unordered_map<ProcessId, std::vector<Window>>& windows() const { return windows_; }
+
  private:
   void keep_points(const std::vector<std::uint32_t>& kept);
 
   std::vector<Point> points_;
   std::unordered_map<StackId, Series> series_;
+  std::unordered_map<ProcessId, std::vector<Window>> windows_;
   Duration spacing_{};  // the least time between points, but for the last
 };
 

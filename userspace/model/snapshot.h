@@ -104,7 +104,7 @@ struct Window {
   ProcessId process{};
   Duration start{};  // from the start of the trace
   Duration end{};
-  std::vector<Stack> stacks;  // what was allocated in it and still live at its end, largest first
+  std::vector<Stack> stacks;  // what its first half allocated and was still live at its end, largest first
 };
 
 // Where and when one part of a finding happened.

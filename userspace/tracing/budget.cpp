@@ -6,9 +6,9 @@ namespace livebytes {
 namespace {
 
 // Counted costs leave out the caches that probes disturb, and the test that every fault and system call passes.
-constexpr double kCountedShare = 0.5;
+constexpr double kCountedShare = 0.4;
 // The bucket holds this much running time's worth, which bounds how long a window slows a process.
-constexpr double kBucketNs = 5e9;
+constexpr double kBucketNs = 8e9;
 // A process that mostly waits is treated as this busy, or it could never afford a probe.
 constexpr double kLeastBusy = 0.1;
 constexpr double kFirstGuessCallNs = 3000;
