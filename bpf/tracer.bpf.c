@@ -55,6 +55,24 @@ int on_exit(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
+SEC("raw_tp/signal_generate")
+int on_signal_sent(struct bpf_raw_tracepoint_args* context) {
+  handle_signal_sent(context->args[0], context->args[1], (void*)context->args[2]);
+  return 0;
+}
+
+SEC("raw_tp/signal_deliver")
+int on_signal_delivered(struct bpf_raw_tracepoint_args* context) {
+  handle_signal_delivered(context->args[0], context->args[1], context->args[2]);
+  return 0;
+}
+
+SEC("raw_tp/mark_victim")
+int on_oom_victim(struct bpf_raw_tracepoint_args* context) {
+  handle_oom_victim((void*)context->args[0]);
+  return 0;
+}
+
 SEC("raw_tp/task_rename")
 int on_rename(struct bpf_raw_tracepoint_args* context) {
   report_candidate((void*)context->args[0], (void*)context->args[1]);

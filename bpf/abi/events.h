@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/python.h"
+#include "abi/tables.h"
 #include "abi/unwind.h"
 
 #define LB_EVENT_BUFFER_BYTES (8 << 20)
@@ -86,13 +87,13 @@ struct lb_handle_event {
 
 enum lb_finding_kind {
   LB_FINDING_RUNTIME_ERROR,
-};
-
-// When something happened, on which stack and in which thread. The time is 0 if it is not known.
-struct lb_moment {
-  __u64 time_ns;
-  __u32 site;
-  __u32 tid;
+  LB_FINDING_FAILED_ALLOCATION,
+  LB_FINDING_FATAL_SIGNAL,
+  LB_FINDING_OOM_KILL,
+  LB_FINDING_DOUBLE_FREE,
+  LB_FINDING_INVALID_FREE,
+  LB_FINDING_MISMATCHED_FREE,
+  LB_FINDING_WRITE_AFTER_FREE,
 };
 
 #define LB_RECENT_CALLS 8
@@ -103,13 +104,25 @@ struct lb_recent_call {
   __u32 function;
 };
 
+struct lb_sender {
+  __u32 known;  // 0 for the kernel
+  __u32 pid;
+  __u32 uid;
+  char comm[16];
+};
+
 struct lb_finding_event {
   __u32 kind;
   __u32 slot;
   __u32 finding;
   __u32 function;
-  __s64 code;
+  __s64 code;  // a runtime's status, a signal, or the function that allocated the block
+  __u64 address;
+  __u32 has_address;  // for a signal
+  struct lb_sender sender;
   __u64 size;
   struct lb_moment at;
+  struct lb_moment allocated;
+  struct lb_moment freed;
   struct lb_recent_call recent[LB_RECENT_CALLS];  // in no order
 };

@@ -54,6 +54,8 @@ enum lb_probe_flag {
   LB_PROBE_ASCEND = 1 << 5,
   // Its third argument holds the device and the kind of memory, as halMemAlloc's does.
   LB_PROBE_ASCEND_FLAGS = 1 << 6,
+  // It frees either kind of runtime memory, and not just that of its view.
+  LB_PROBE_EITHER_VIEW = 1 << 7,
 };
 
 #define LB_MAX_ARGUMENTS 6
@@ -66,8 +68,14 @@ struct lb_probe {
   __u8 size_argument;
   __u8 count_argument;
   __u8 pointer_argument;
-  __u16 function;
+  __u16 function;  // its row in the table of functions, and above that its family
 };
+
+#define LB_FAMILY_SHIFT 13
+// Allocators that cannot take each other's blocks. One that is not known may well pass them on.
+enum lb_family { LB_FAMILY_UNKNOWN, LB_FAMILY_GLIBC, LB_FAMILY_JEMALLOC, LB_FAMILY_TCMALLOC, LB_FAMILY_MIMALLOC };
+
+static inline __u32 lb_row_of(const struct lb_probe* probe) { return probe->function & ((1 << LB_FAMILY_SHIFT) - 1); }
 
 static inline int lb_has_result(const struct lb_probe* probe) {
   return probe->operation < LB_OP_FREE || (probe->operation >= LB_OP_ACQUIRE && probe->operation <= LB_OP_CALL);

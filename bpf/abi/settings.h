@@ -13,6 +13,7 @@ struct lb_settings {
   __u32 shard_mask;
   __u32 max_sites;
   __u32 page_size;
+  __u32 check;
   __u32 views;  // a bit for each
   __u32 report_candidates;
 };

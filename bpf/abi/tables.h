@@ -32,6 +32,22 @@ struct lb_cost {
   __u64 page_ns;
 } __attribute__((aligned(64)));
 
+// When something happened, on which stack and in which thread. The time is 0 if it is not known.
+struct lb_moment {
+  __u64 time_ns;
+  __u32 site;
+  __u32 tid;
+};
+
+// What is known of why a process is ending.
+struct lb_death {
+  struct lb_moment at;
+  __u64 address;
+  __u32 signal;
+  __u16 has_address;
+  __u16 out_of_memory;
+};
+
 // A process takes a fresh slot at each fork and exec, so that a slot never describes the wrong program.
 struct lb_process {
   struct lb_table tables[LB_TABLE_NOTES + 1];
@@ -50,6 +66,9 @@ struct lb_process {
   __u32 over_budget;  // it has ended
   __u32 has_forked;
   __u32 shutdown_reported;
+  __u32 sees_every_block;  // so a pointer that is not known was never allocated
+  __u32 probes_overlap;    // a call may have been seen twice
+  struct lb_death death;
   __u32 arena_site;  // takes the resident pages of pymalloc's arenas; or 0
   struct lb_python python;
   struct lb_cost cost[LB_MAX_SHARDS];
@@ -65,6 +84,15 @@ struct lb_block {
   __u64 born_ns;
   __u32 site;
   __u32 period;
+};
+
+// What --check remembers of the last block at an address.
+struct lb_block_history {
+  __u64 size;
+  struct lb_moment allocated;
+  struct lb_moment freed;
+  __u64 checksum;  // while it lies in glibc's cache; else 0
+  __u64 function;  // that allocated it
 };
 
 // A site is one stack of one table.

@@ -2,7 +2,7 @@
 // A block goes out at its free's entry and comes in at its allocation's return, so no thread can race for the address.
 #pragma once
 
-#include "probes/calls.h"
+#include "probes/checks.h"
 
 // Notes a call whose return will not be seen, so that the mappings it makes are not taken for the program's own.
 static __always_inline enum return_wish let_pass(const struct thread* thread, struct call* call) {
@@ -16,6 +16,26 @@ static __always_inline int is_small_object(const struct thread* thread, const st
          (!python->uses_malloc || (caller >= python->code_start && caller < python->code_end));
 }
 
+// A free within another allocator call is that call's own business. One free often passes its block on to another.
+static __always_inline int is_inner_free(const struct thread* thread, const struct call* call, __u64 pointer) {
+  if (call->state == CALL_PASSING) {
+    return call->pointer == pointer && call->probe.function != thread->probe.function && thread->frame.sp <= call->cfa;
+  }
+  return is_nested(thread, call, LB_VIEW_HEAP);
+}
+
+static __always_inline enum return_wish check_free(struct thread* thread, struct call* call, __u64 pointer,
+                                                   int was_live) {
+  if (!was_live && is_inner_free(thread, call, pointer)) return DECLINE_RETURN;
+  const int may_be_cached = check_release(pointer, was_live);
+  if (is_nested(thread, call, LB_VIEW_HEAP)) return DECLINE_RETURN;
+  open_call(thread, call, may_be_cached ? CALL_AWAITED : CALL_PASSING);
+  call->probe = thread->probe;
+  call->pointer = pointer;
+  call->size = read_word(pointer + 8);
+  return may_be_cached ? WANT_RETURN : DECLINE_RETURN;
+}
+
 __noinline int handle_allocator_entry(__u32 view) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
@@ -26,7 +46,8 @@ __noinline int handle_allocator_entry(__u32 view) {
   const __u64 pointer = argument(thread, probe->pointer_argument);
   if (!table->id) return DECLINE_RETURN;
   if (probe->operation == LB_OP_FREE) {
-    if (pointer) remove_block(table->id, pointer);
+    const int was_live = pointer && remove_block(table->id, pointer);
+    if (settings.check && view == LB_VIEW_HEAP && pointer) return check_free(thread, call, pointer, was_live);
     return let_pass(thread, call);
   }
 
@@ -44,6 +65,9 @@ __noinline int handle_allocator_entry(__u32 view) {
   call->pointer = pointer;
   call->has_old_block =
       probe->operation != LB_OP_ALLOCATE && pointer && take_block(table->id, pointer, &call->old_block);
+  if (settings.check && view == LB_VIEW_HEAP && probe->operation == LB_OP_REALLOCATE && pointer) {
+    check_release(pointer, call->has_old_block);
+  }
   return WANT_RETURN;
 }
 
@@ -60,15 +84,28 @@ __noinline int finish_allocation(__u32 view) {
   if (!process) return 0;
   struct call* call = call_in(thread, view);
   call->state = CALL_NONE;
+  if (call->probe.operation == LB_OP_FREE) {
+    if (settings.check) note_cached(thread, process, call);
+    return 0;
+  }
   // The table may have been closed, and its blocks swept, while the call ran.
   if (call->table.id != table_of(process, view)->id || process->over_budget) return 0;
   const __u64 address = allocated_address(call, thread->result);
   // A reallocation to no bytes may return null for success.
   if (!address && call->has_old_block && call->size) put_block_back(call->table.id, call->pointer, &call->old_block);
+  if (!address && call->size && call->probe.operation != LB_OP_RESIZE && view != LB_VIEW_PYTHON) {
+    struct lb_finding_event* event = begin_finding(thread, LB_FINDING_FAILED_ALLOCATION);
+    if (event) {
+      event->size = call->size;
+      event->function = lb_row_of(&call->probe);
+      send_finding(event);
+    }
+  }
   if (!address || !call->wanted) return 0;
 
   struct lb_block block = {.size = call->size, .born_ns = bpf_ktime_get_ns(), .period = call->table.period};
   block.site = site_in(view);
   add_block(call->table.id, address, &block);
+  if (settings.check && view == LB_VIEW_HEAP) note_allocation(call, address, block.site);
   return 0;
 }

@@ -3,9 +3,8 @@
 
 #include "probes/sites.h"
 
-// Walks the stack from `thread->frame`. The caller fills in the rest and sends it.
-static __always_inline struct lb_finding_event* begin_finding(struct thread* thread, enum lb_finding_kind kind) {
-  const __u32 site = site_in(LB_TABLE_NOTES);
+// The caller fills in the rest and sends it.
+static __always_inline struct lb_finding_event* reserve_finding(__u32 slot, enum lb_finding_kind kind) {
   struct lb_finding_event* event = bpf_ringbuf_reserve(&events, sizeof(*event), 0);
   if (!event) {
     count_loss(LB_LOST_EVENT_BUFFER_FULL);
@@ -13,9 +12,16 @@ static __always_inline struct lb_finding_event* begin_finding(struct thread* thr
   }
   __builtin_memset(event, 0, sizeof(*event));
   event->kind = LB_EVENT_FINDING;
-  event->slot = thread->slot;
+  event->slot = slot;
   event->finding = kind;
-  event->at = (struct lb_moment){bpf_ktime_get_ns(), site, local_tid(current_task())};
+  return event;
+}
+
+// Also walks the stack, from `thread->frame`.
+static __always_inline struct lb_finding_event* begin_finding(struct thread* thread, enum lb_finding_kind kind) {
+  const __u32 site = site_in(LB_TABLE_NOTES);
+  struct lb_finding_event* event = reserve_finding(thread->slot, kind);
+  if (event) event->at = (struct lb_moment){bpf_ktime_get_ns(), site, local_tid(current_task())};
   return event;
 }
 

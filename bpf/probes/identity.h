@@ -6,6 +6,8 @@
 
 #define MAX_PID_NAMESPACE_DEPTH 33
 
+#define LATELY_FREED 16
+
 enum call_state {
   CALL_NONE,
   CALL_AWAITED,  // its return will be seen
@@ -36,6 +38,12 @@ struct thread {
   __u64 result;
   __u64 label;  // a word to add to the next stack, or 0
   __u64 python_state;
+  __u64 fault_address;
+  __u32 fault_signal;
+  __u32 frees;
+  __u64 cache_mark;
+  __u64 lately_freed[LATELY_FREED];
+  __u64 block_copy[32];
   __u64 runtime_arguments[LB_NO_ARGUMENT + 1];
   __s32 device;  // the index that it last chose, plus one
   __u32 runtime_calls;

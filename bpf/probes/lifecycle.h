@@ -1,8 +1,9 @@
 // Follows traced processes through fork, exec, new code and exit.
 #pragma once
 
-#include "probes/identity.h"
+#include "probes/deaths.h"
 
+#define SIGNAL_BITS 0x7f
 #define SIGURG 23
 #define SIGWINCH 28
 
@@ -73,6 +74,7 @@ static __always_inline void handle_exit(struct task_struct* task) {
     // Two threads may both find that they are the last; only one can delete.
     if (bpf_map_delete_elem(&slot_by_pid, &event.pid)) return;
     event.wait_status = all_exiting ? BPF_CORE_READ(signal, group_exit_code) : BPF_CORE_READ(task, exit_code);
+    if (event.wait_status & SIGNAL_BITS) report_death(event.slot, event.wait_status & SIGNAL_BITS);
     send_now(&event, sizeof(event));
   } else if (!all_exiting && event.tid == process->anchor_tid) {
     event.kind = LB_EVENT_ANCHOR_EXIT;

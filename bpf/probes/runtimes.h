@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/calls.h"
+#include "probes/checks.h"
 #include "probes/findings.h"
 
 #define ASCEND_KIND_HOST 2
@@ -16,6 +17,14 @@ static __always_inline void take_runtime_block(struct call* call, const struct l
   }
 }
 
+static __always_inline void check_runtime_release(struct thread* thread, const struct call* call,
+                                                  const struct lb_process* process) {
+  const int wrong_view =
+      call->table.id != table_of(process, call->probe.view)->id && !(call->probe.flags & LB_PROBE_EITHER_VIEW);
+  if (call->has_old_block ? !wrong_view : !size_of_block(process->tables[LB_VIEW_HEAP].id, call->pointer)) return;
+  report_misuse(thread, LB_FINDING_MISMATCHED_FREE, call->pointer, 0, site_in(LB_TABLE_NOTES));
+}
+
 __noinline int begin_runtime_call(void) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
@@ -27,7 +36,9 @@ __noinline int begin_runtime_call(void) {
   call->pointer = argument(thread, call->probe.pointer_argument);
   call->has_old_block = 0;
   __builtin_memcpy(thread->runtime_arguments, thread->arguments, sizeof(thread->arguments));
-  if (call->probe.operation == LB_OP_RELEASE) take_runtime_block(call, process);
+  if (call->probe.operation != LB_OP_RELEASE) return WANT_RETURN;
+  take_runtime_block(call, process);
+  if (settings.check) check_runtime_release(thread, call, process);
   return WANT_RETURN;
 }
 

@@ -84,7 +84,7 @@ static __always_inline void note_arena(const struct lb_python* python, const str
 }
 
 static __always_inline void handle_syscall_exit(const struct pt_regs* registers, __u64 result) {
-  if (has_view(LB_VIEW_RESIDENT) && !shared.registers_offset) {
+  if (!shared.registers_offset) {
     struct task_struct* task = current_task();
     shared.registers_offset = (void*)registers - BPF_CORE_READ(task, stack);
   }

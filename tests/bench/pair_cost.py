@@ -34,6 +34,7 @@ def under_heaptrack() -> float:
 TRACERS: dict[str, tuple[Callable[[], float], float | None]] = {
     "livebytes": (lambda: under(attach), 0.55),
     "livebytes --sample 512KiB": (lambda: under(lambda target: attach(target, "--sample", "512KiB")), 0.30),
+    "livebytes --check": (lambda: under(lambda target: attach(target, "--check")), None),
     "memleak": (lambda: under(memleak.attach), None),
     "heaptrack (preloaded)": (under_heaptrack, None),
 }

@@ -75,3 +75,4 @@ if(CUDA_HEADERS)
 endif()
 
 workload(growth growth.c)
+workload(misuse misuse.c)

@@ -75,7 +75,8 @@ void Aggregator::apply(EventOf<lb_finding_event>& update) {
     if (site && !site->frames) name_site(*site, record.namer);
     return site ? *site->frames : Frames();
   };
-  record.findings.add(update.process, *update.event, {functions_, started_, frames_of});
+  const auto block_near = [&](std::uint64_t address) { return find_block_near(kernel_, record.tables, address); };
+  record.findings.add(*update.event, {record.process, functions_, started_, frames_of, block_near});
 }
 
 void Aggregator::apply(WindowClosed& update) {

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cstring>
 
 #include "base/units.h"
 #include "plan/runtime_errors.h"
@@ -12,53 +13,170 @@ namespace {
 
 constexpr std::size_t kMaxFindings = 100;
 
-std::string function_name(std::uint32_t row, const FindingContext& context) {
-  return row < context.functions.size() ? context.functions[row].symbol : "?";
-}
-
-void add_stack(Finding& finding, const char* name, const lb_moment& moment, const FindingContext& context) {
-  if (moment.time_ns == 0) return;
-  finding.stacks[name] = {context.frames_of(moment.site),
-                          moment.tid == 0 ? std::nullopt : std::optional(static_cast<int>(moment.tid)),
-                          Duration(moment.time_ns) - context.started};
-}
-
-void describe_runtime_error(Finding& finding, const lb_finding_event& event, const FindingContext& context) {
-  const std::string function = function_name(event.function, context);
-  finding.kind = "runtime_error";
-  finding.code = event.code;
-  finding.code_name = runtime_error_name(function, event.code);
-  finding.message =
-      fmt::format("{}{} failed with {} {}{}", function, event.size == 0 ? "" : " of " + format_bytes(event.size),
-                  finding.code_name.empty() ? "code" : finding.code_name,
-                  finding.code_name.empty() ? std::to_string(event.code) : fmt::format("({})", event.code),
-                  finding.first ? "; it is the first failure seen in this process" : "");
-  for (const lb_recent_call& call : event.recent) {
-    if (call.time_ns == 0) continue;
-    finding.recent_calls.push_back(
-        {function_name(call.function, context), call.status, Duration(call.time_ns) - context.started});
+class Describer {
+ public:
+  Describer(Finding& finding, const lb_finding_event& event, const FindingContext& context)
+      : finding_(finding), event_(event), context_(context) {
+    add_stack("at", event.at);
+    add_stack("allocated", event.allocated);
+    add_stack("freed", event.freed);
   }
-  std::sort(finding.recent_calls.begin(), finding.recent_calls.end(),
-            [](const RuntimeCall& a, const RuntimeCall& b) { return a.time < b.time; });
+
+  void runtime_error() {
+    const std::string function = function_in(event_.function);
+    finding_.code = event_.code;
+    finding_.code_name = runtime_error_name(function, event_.code);
+    finding_.message =
+        fmt::format("{}{} failed with {}{}", function, event_.size == 0 ? "" : " of " + format_bytes(event_.size),
+                    finding_.code_name.empty() ? fmt::format("code {}", event_.code)
+                                               : fmt::format("{} ({})", finding_.code_name, event_.code),
+                    finding_.first ? "; it is the first failure seen in this process" : "");
+    for (const lb_recent_call& call : event_.recent) {
+      if (call.time_ns != 0)
+        finding_.recent_calls.push_back(
+            {function_in(call.function), call.status, Duration(call.time_ns) - context_.started});
+    }
+    std::sort(finding_.recent_calls.begin(), finding_.recent_calls.end(),
+              [](const RuntimeCall& a, const RuntimeCall& b) { return a.time < b.time; });
+  }
+
+  void failed_allocation() {
+    finding_.bytes = event_.size;
+    finding_.message = fmt::format("{} of {} failed", function_in(event_.function), format_bytes(event_.size));
+  }
+
+  void fatal_signal() {
+    const char* name = sigabbrev_np(static_cast<int>(event_.code));
+    finding_.code = event_.code;
+    finding_.code_name = name ? std::string("SIG") + name : fmt::format("signal {}", event_.code);
+    finding_.message = "killed by " + finding_.code_name;
+    const lb_sender& sender = event_.sender;
+    if (event_.has_address) {
+      finding_.message += fmt::format(" at address {:#x}{}", event_.address, explain_address());
+    } else if (sender.known && static_cast<int>(sender.pid) == context_.process.pid) {
+      finding_.message += ", which it raised itself";
+    } else if (sender.known) {
+      finding_.message += fmt::format(
+          ", sent by {} ({}, uid {})", std::string_view(sender.comm, strnlen(sender.comm, sizeof(sender.comm))),
+          sender.pid == 0 ? "outside this pid namespace" : fmt::format("pid {}", sender.pid), sender.uid);
+    } else {
+      finding_.message += ", from the kernel";
+    }
+  }
+
+  void oom_kill() {
+    finding_.bytes = context_.process.memory_limit_bytes;
+    finding_.message = "killed by the kernel for lack of memory; " +
+                       (finding_.bytes ? "its cgroup's limit is " + format_bytes(*finding_.bytes)
+                                       : "no cgroup limit was found, so the machine ran out");
+  }
+
+  void double_free() {
+    finding_.message = fmt::format("{} was given the block of {} at {:#x}, which had been freed already",
+                                   function_in(event_.function), format_bytes(event_.size), event_.address);
+  }
+
+  void invalid_free() {
+    finding_.message = fmt::format("{} was given {:#x}{}, which no allocator returned", function_in(event_.function),
+                                   event_.address, explain_address());
+  }
+
+  void mismatched_free() {
+    const bool between_allocators = event_.allocated.time_ns != 0;
+    const std::string source = between_allocators
+                                   ? "another allocator's " + function_in(event_.code & ((1 << LB_FAMILY_SHIFT) - 1))
+                                   : "an allocator of another kind of memory";
+    if (!between_allocators) explain_address();
+    finding_.message =
+        fmt::format("{} was given {:#x}, which came from {}", function_in(event_.function), event_.address, source);
+  }
+
+  void write_after_free() {
+    finding_.message = fmt::format(
+        "the block of {} at {:#x} was written to after it was freed; look for a pointer to it that outlived that free",
+        format_bytes(event_.size), event_.address);
+  }
+
+ private:
+  [[nodiscard]] std::string function_in(std::uint64_t row) const {
+    return row < context_.functions.size() ? context_.functions[row].symbol : "?";
+  }
+
+  void add_stack(const char* name, const lb_moment& moment) {
+    if (moment.time_ns == 0) return;
+    finding_.stacks[name] = {context_.frames_of(moment.site),
+                             moment.tid == 0 ? std::nullopt : std::optional(static_cast<int>(moment.tid)),
+                             Duration(moment.time_ns) - context_.started};
+  }
+
+  // Also adds the block's stacks.
+  std::string explain_address() {
+    const auto block = context_.block_near(event_.address);
+    if (!block) return "";
+    add_stack("allocated", block->history.allocated);
+    add_stack("freed", block->history.freed);
+    const std::uint64_t end = block->start + block->history.size;
+    const std::string place = event_.address < block->start ? format_bytes(block->start - event_.address) + " before"
+                              : event_.address < end        ? format_bytes(event_.address - block->start) + " into"
+                                                            : format_bytes(event_.address - end) + " past the end of";
+    return fmt::format(", {} a {} block of {}", place, block->history.freed.time_ns != 0 ? "freed" : "live",
+                       format_bytes(block->history.size));
+  }
+
+  Finding& finding_;
+  const lb_finding_event& event_;
+  const FindingContext& context_;
+};
+
+struct KindInfo {
+  const char* name;
+  void (Describer::*describe)();
+};
+
+// In the order of lb_finding_kind.
+constexpr std::array kKinds{
+    KindInfo{"runtime_error", &Describer::runtime_error},
+    KindInfo{"failed_allocation", &Describer::failed_allocation},
+    KindInfo{"fatal_signal", &Describer::fatal_signal},
+    KindInfo{"oom_kill", &Describer::oom_kill},
+    KindInfo{"double_free", &Describer::double_free},
+    KindInfo{"invalid_free", &Describer::invalid_free},
+    KindInfo{"mismatched_free", &Describer::mismatched_free},
+    KindInfo{"write_after_free", &Describer::write_after_free},
+};
+
+// As a thread ends, glibc passes its cached blocks, and the cache itself, to free. Without symbols, any call from
+// within libc could be that.
+bool is_allocators_own_free(const Frames& frames) {
+  if (frames.empty()) return true;
+  const Frame& caller = *frames.front();
+  if (caller.function.empty()) return caller.module && caller.module->name.starts_with("libc.so");
+  return caller.function.starts_with("tcache_") || caller.function == "__malloc_arena_thread_freeres";
 }
 
 }  // namespace
 
-void FindingLog::add(ProcessId process, const lb_finding_event& event, const FindingContext& context) {
-  const std::tuple key(event.finding, event.function, event.code, event.at.site);
+void FindingLog::add(const lb_finding_event& event, const FindingContext& context) {
+  const bool is_bad_free = event.finding == LB_FINDING_DOUBLE_FREE || event.finding == LB_FINDING_INVALID_FREE;
+  if (is_bad_free && is_allocators_own_free(context.frames_of(event.at.site))) return;
+  // A stale write is known by its block, whoever comes upon it.
+  const std::uint32_t site = event.finding == LB_FINDING_WRITE_AFTER_FREE ? event.freed.site : event.at.site;
+  const std::tuple key(event.finding, event.finding == LB_FINDING_WRITE_AFTER_FREE ? 0 : event.function, event.code,
+                       site);
   if (const auto known = places_.find(key); known != places_.end()) {
     ++findings_[known->second].count;
     return;
   }
-  if (findings_.size() >= kMaxFindings) {
+  const bool is_death = event.finding == LB_FINDING_FATAL_SIGNAL || event.finding == LB_FINDING_OOM_KILL;
+  if (findings_.size() >= kMaxFindings && !is_death) {
     ++dropped_;
     return;
   }
   places_.emplace(key, findings_.size());
-  Finding& finding = findings_.emplace_back(Finding{.process = process});
-  add_stack(finding, "at", event.at, context);
-  finding.first = !std::exchange(has_runtime_error_, true);
-  describe_runtime_error(finding, event, context);
+  const KindInfo& kind = kKinds.at(event.finding);
+  Finding& finding = findings_.emplace_back(Finding{.kind = kind.name, .process = context.process.id});
+  finding.first = event.finding == LB_FINDING_RUNTIME_ERROR && !std::exchange(has_runtime_error_, true);
+  (Describer(finding, event, context).*kind.describe)();
 }
 
 }  // namespace livebytes

@@ -6,20 +6,23 @@
 #include <tuple>
 
 #include "abi/events.h"
+#include "aggregate/block_search.h"
 #include "model/snapshot.h"
 #include "plan/functions.h"
 
 namespace livebytes {
 
 struct FindingContext {
+  const Process& process;
   const std::vector<ProbedFunction>& functions;
   Duration started;
   std::function<Frames(std::uint32_t site)> frames_of;
+  std::function<std::optional<NearbyBlock>(std::uint64_t address)> block_near;
 };
 
 class FindingLog {
  public:
-  void add(ProcessId process, const lb_finding_event& event, const FindingContext& context);
+  void add(const lb_finding_event& event, const FindingContext& context);
   [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
   // Distinct ones beyond the limit.
   [[nodiscard]] std::uint64_t dropped() const { return dropped_; }

@@ -84,7 +84,7 @@ void describe_probes(const InspectedFile& file, const PlanOptions& options) {
     if (lb_is_exit(&planned.probe)) continue;
     const char* place = planned.probe.flags & LB_PROBE_STEPPED ? "single-stepped" : "emulated";
     fmt::print("          {:<9} {:<15} {}\n", name_of(static_cast<View>(planned.probe.view)), place,
-               printable(options.functions[planned.probe.function].symbol));
+               printable(options.functions[lb_row_of(&planned.probe)].symbol));
   }
 }
 

@@ -3,6 +3,7 @@
 
 #include "base/log.h"
 #include "cli/command.h"
+#include "cli/dumps.h"
 #include "cli/outputs.h"
 #include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
@@ -32,8 +33,8 @@ class ServeCommand : public CliCommand {
                               duration_into(set(tracer_.aggregator.keep_ended))}}};
     return {target_flags(tracer_, false), view_flags(tracer_.plan, views_),
             cost_flags(tracer_.target),   serving,
-            outputs_.tracing_flags(),     server_flags(server_),
-            kernel_flags(tracer_.kernel)};
+            outputs_.tracing_flags(),     dumps_.flags(),
+            server_flags(server_),        kernel_flags(tracer_.kernel)};
   }
 
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
@@ -46,6 +47,7 @@ class ServeCommand : public CliCommand {
 
   Result<int> run() override {
     LB_TRY(outputs_.check());
+    LB_TRY(dumps_.check());
     std::signal(SIGPIPE, SIG_IGN);
     const Signals signals{SIGINT, SIGTERM};
     const std::unique_ptr<HttpServer> server = LB_TRY(HttpServer::listen(server_));
@@ -65,6 +67,7 @@ class ServeCommand : public CliCommand {
       const auto snapshot = std::make_shared<const Snapshot>(tracer->snapshot());
       server->publish(snapshot);
       outputs_.record(*snapshot);
+      dumps_.consider(*snapshot, server_.default_view);
       last = monotonic_now();
     }
     return outputs_.finish(tracer->snapshot(), {.view = views_.empty() ? View::kHeap : views_.front()});
@@ -74,6 +77,7 @@ class ServeCommand : public CliCommand {
   TracerOptions tracer_;
   std::vector<View> views_;
   Outputs outputs_;
+  Dumps dumps_;
   ServerOptions server_{.address = "127.0.0.1:9851", .default_view = View::kResident};
   Duration interval_ = seconds(5);
 };

@@ -131,6 +131,7 @@ class TraceCommand : public CliCommand {
         "What to count",
         {{"--min-size", "SIZE", "Only blocks at least this large", size_into(set(tracer.kernel.min_size))},
          {"--max-size", "SIZE", "Only blocks at most this large", size_into(set(tracer.kernel.max_size))},
+         {"--check", "", "Also look for bad frees, and writes to freed blocks", switch_into(set(tracer.plan.check))},
          {"--older", "TIME", "Only blocks at least this old", duration_into(set(tracer.aggregator.older))}}};
     const FlagGroup reports{
         "Reports",
@@ -165,6 +166,12 @@ class TraceCommand : public CliCommand {
     LB_TRY(choose_views(tracer.plan, options_.views, defaults));
     if (picks_blocks && tracer.plan.views.has(View::kResident))
       return Error("--older, --min-size and --max-size do not apply to the resident view");
+    if (tracer.plan.check &&
+        (tracer.target.sample_bytes != 0 || tracer.target.max_overhead || tracer.kernel.min_size != 0 ||
+         tracer.kernel.max_size != UINT64_MAX || !tracer.plan.views.has(View::kHeap))) {
+      return Error("--check must see every heap block")
+          .with_hint("drop --sample, --max-overhead, --min-size and --max-size, and keep the heap view");
+    }
     options_.server.default_view = options_.exports.view;
     return check_server(options_.server);
   }

@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include <cerrno>
+#include <vector>
 
 #include "abi/tables.h"
 #include "abi/unwind.h"
@@ -59,6 +60,19 @@ std::uint64_t memory_of_map(int map) {
     if (take_field(line, '\t') == "memlock:") return parse_number<std::uint64_t>(line).value_or(0);
   }
   return 0;
+}
+
+void for_each_history(int map, const std::function<void(const lb_block_key&, const lb_block_history&)>& visit) {
+  constexpr std::uint32_t kBatch = 4096;
+  std::vector<lb_block_key> keys(kBatch);
+  std::vector<lb_block_history> values(kBatch);
+  std::uint64_t bucket = 0;
+  for (int error = 0; error == 0;) {
+    std::uint32_t count = kBatch;
+    error = bpf_map_lookup_batch(map, &bucket, &bucket, keys.data(), values.data(), &count, nullptr);
+    for (std::uint32_t index = 0; index < count && (error == 0 || error == -ENOENT); ++index)
+      visit(keys[index], values[index]);
+  }
 }
 
 }  // namespace livebytes

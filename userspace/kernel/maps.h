@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <optional>
 
+#include "abi/tables.h"
 #include "base/error.h"
 #include "base/unique_fd.h"
 
@@ -33,6 +35,8 @@ void push_number(int queue, std::uint32_t number);
 std::optional<std::uint32_t> pop_number(int queue);
 
 std::uint64_t memory_of_map(int map);
+
+void for_each_history(int map, const std::function<void(const lb_block_key&, const lb_block_history&)>& visit);
 
 Result<UniqueFd> create_block_tier(std::uint32_t capacity, bool lazy);
 Result<UniqueFd> create_table_chunk();

@@ -99,6 +99,7 @@ Status Programs::configure(const KernelOptions& options) {
                .shard_mask = shards - 1,
                .max_sites = options.max_stacks + kSpareSites,
                .page_size = static_cast<__u32>(getpagesize()),
+               .check = options.check,
                .views = options.views.bits(),
                .report_candidates = options.report_candidates};
   skeleton_->rodata->settings = settings_;
@@ -119,6 +120,7 @@ Status Programs::configure(const KernelOptions& options) {
        {skeleton_->progs.pages_allocated, skeleton_->progs.pages_freed, skeleton_->progs.pages_check}) {
     bpf_program__set_autoload(program, resident);
   }
+  bpf_map__set_max_entries(maps.history, options.check ? 256 << 10 : 1);
   bpf_map__set_max_entries(maps.free_sites, options.max_stacks);
   bpf_map__set_max_entries(maps.site_counters, shards * settings_.max_sites);
 
@@ -172,7 +174,9 @@ std::uint64_t Programs::skipped_runs() const {
     std::uint32_t size = sizeof(info);
     // Interrupts free pages all the time, none of them a target's, and a page whose free is missed is mended at its
     // next.
-    if (std::string_view(bpf_program__name(program)).starts_with("pages_")) continue;
+    if (std::string_view(bpf_program__name(program)).starts_with("pages_") ||
+        program == skeleton_->progs.on_signal_sent)
+      continue;
     if (bpf_program__autoload(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
       total += info.recursion_misses;
     }

@@ -22,6 +22,7 @@ struct KernelOptions {
   std::vector<std::string> disabled_features;
   ViewSet views;
   bool report_candidates = false;
+  bool check = false;
 };
 
 // Sites beyond `max_stacks`, one for each table, for blocks whose own stack was lost.

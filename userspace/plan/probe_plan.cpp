@@ -97,6 +97,17 @@ class Planner {
            base_name(binary_.path).starts_with(function.library);
   }
 
+  [[nodiscard]] std::size_t family_of(const ProbedFunction& function) const {
+    const std::string_view name = function.symbol;
+    if (function.probe.view != LB_VIEW_HEAP) return LB_FAMILY_UNKNOWN;
+    const auto is = [&](const char* prefix, const char* marker) { return name.starts_with(prefix) || defines(marker); };
+    if (name.starts_with("_rjem_") || is("je_", "mallctl")) return LB_FAMILY_JEMALLOC;
+    if (defines("malloc_info") && (name.starts_with("tc_") || name.starts_with("mi_"))) return LB_FAMILY_UNKNOWN;
+    if (defines("malloc_info")) return LB_FAMILY_GLIBC;
+    if (is("tc_", "tc_malloc")) return LB_FAMILY_TCMALLOC;
+    return is("mi_", "mi_malloc") ? LB_FAMILY_MIMALLOC : LB_FAMILY_UNKNOWN;
+  }
+
   // By address, as aliases abound.
   [[nodiscard]] std::map<std::uint64_t, Chosen> choose_functions() const {
     std::map<std::uint64_t, Chosen> chosen;
@@ -105,11 +116,17 @@ class Planner {
       if (!applies(function)) continue;
       const Definition& definition = symbols_.at(function.symbol);
       Chosen first{function.probe, definition.size};
-      first.probe.function = static_cast<__u16>(row);
+      first.probe.function = static_cast<__u16>(row | family_of(function) << LB_FAMILY_SHIFT);
       // If it may throw under any of its names, it may throw.
       chosen.emplace(definition.address, first).first->second.probe.flags |= function.probe.flags & LB_PROBE_EXITS;
     }
     return chosen;
+  }
+
+  // Only once glibc's free has returned can a block be seen to lie in its cache.
+  [[nodiscard]] bool shows_cached_blocks(const lb_probe& probe) const {
+    return options_.check && options_.return_probes && probe.operation == LB_OP_FREE &&
+           probe.function >> LB_FAMILY_SHIFT == LB_FAMILY_GLIBC;
   }
 
   void add_function(std::uint64_t address, Chosen chosen) {
@@ -125,7 +142,7 @@ class Planner {
     const Placement entry = place_entry_probe(code, address, binary_.file.cpu(), arguments);
     if (probe.flags & LB_PROBE_EXITS) {
       if (const Status added = add_exits(address, chosen); !added) {
-        const std::string& name = options_.functions[probe.function].symbol;
+        const std::string& name = options_.functions[lb_row_of(&probe)].symbol;
         plan_.skipped.push_back(
             {"calls of " + name + " in " + binary_.path + " are not seen: " + added.error().message(),
              "read the resident view"});
@@ -134,7 +151,8 @@ class Planner {
     }
     // An entry takes the place of an exit at the same instruction.
     probes_.erase(entry.address);
-    add_probe(entry.address, entry.emulated, probe, has_result && !(probe.flags & LB_PROBE_EXITS));
+    add_probe(entry.address, entry.emulated, probe,
+              (has_result && !(probe.flags & LB_PROBE_EXITS)) || shows_cached_blocks(probe));
     if (const auto group = probe_group(probe)) plan_.views.add(*group);
   }
 

@@ -30,6 +30,7 @@ struct PlanOptions {
   std::vector<ProbedFunction> functions = known_functions();
   ViewSet views;
   bool return_probes = true;
+  bool check = false;
 };
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options);

@@ -41,9 +41,15 @@ constexpr Row kTorch[] = {
 
 // The driver, since the runtime is often linked statically and stripped. Names with no _v2 are the 32-bit interface.
 constexpr Row kCuda[] = {
-    {"MemAlloc_v2", kDevice},  {"MemAllocManaged", kDevice}, {"MemAllocPitch_v2", kPitched},
-    {"MemFree_v2", kRelease},  {"MemHostAlloc", kPinned},    {"MemAllocHost_v2", kPinned},
-    {"MemFreeHost", kRelease}, {"CtxSynchronize", kCall},    {"CtxSynchronize_v2", kCall},
+    {"MemAlloc_v2", kDevice},
+    {"MemAllocManaged", kDevice},
+    {"MemAllocPitch_v2", kPitched},
+    {"MemFree_v2", kRelease},
+    {"MemHostAlloc", kPinned},
+    {"MemAllocHost_v2", kPinned},
+    {"MemFreeHost", in(LB_VIEW_PINNED, kRelease)},
+    {"CtxSynchronize", kCall},
+    {"CtxSynchronize_v2", kCall},
 };
 
 // The same in CUDA and HIP.
@@ -66,12 +72,24 @@ constexpr Row kCudaStreams[] = {
 };
 
 constexpr Row kHip[] = {
-    {"Malloc", kDevice},          {"ExtMallocWithFlags", kDevice},  {"MallocManaged", kDevice},
-    {"MallocAsync", kDevice},     {"MallocFromPoolAsync", kDevice}, {"MallocPitch", kPitched},
-    {"MallocHost", kPinned},      {"HostMalloc", kPinned},          {"HostAlloc", kPinned},
-    {"Free", kRelease},           {"FreeAsync", kRelease},          {"HostFree", kRelease},
-    {"FreeHost", kRelease},       {"SetDevice", kSetDevice},        {"StreamSynchronize", kCall},
-    {"DeviceSynchronize", kCall}, {"LaunchKernel", kCall},          {"ModuleLaunchKernel", kCall},
+    {"Malloc", kDevice},
+    {"ExtMallocWithFlags", kDevice},
+    {"MallocManaged", kDevice},
+    {"MallocAsync", kDevice},
+    {"MallocFromPoolAsync", kDevice},
+    {"MallocPitch", kPitched},
+    {"MallocHost", kPinned},
+    {"HostMalloc", kPinned},
+    {"HostAlloc", kPinned},
+    {"Free", with(LB_PROBE_EITHER_VIEW, kRelease)},
+    {"FreeAsync", kRelease},
+    {"HostFree", in(LB_VIEW_PINNED, kRelease)},
+    {"FreeHost", in(LB_VIEW_PINNED, kRelease)},
+    {"SetDevice", kSetDevice},
+    {"StreamSynchronize", kCall},
+    {"DeviceSynchronize", kCall},
+    {"LaunchKernel", kCall},
+    {"ModuleLaunchKernel", kCall},
     {"GraphLaunch", kCall},
 };
 
@@ -86,8 +104,8 @@ constexpr Row kAscendAcl[] = {
     {"MallocHostWithCfg", kPinned},
     {"Free", kRelease},
     {"FreeWithDevSync", kRelease},
-    {"FreeHost", kRelease},
-    {"FreeHostWithDevSync", kRelease},
+    {"FreeHost", in(LB_VIEW_PINNED, kRelease)},
+    {"FreeHostWithDevSync", in(LB_VIEW_PINNED, kRelease)},
     {"MemPoolFreeAsync", kRelease},
     {"MallocPhysical", with(LB_PROBE_ASCEND, kCreate)},
     {"FreePhysical", kDestroy},
@@ -105,7 +123,8 @@ constexpr Row kAscendAcl[] = {
 };
 
 constexpr Row kAscendRuntime[] = {{"rtMalloc", kDevice}, {"rtMallocCached", kDevice}, {"rtFree", kRelease}};
-constexpr Row kAscendDriver[] = {{"halMemAlloc", with(LB_PROBE_ASCEND_FLAGS, kDevice)}, {"halMemFree", kRelease}};
+constexpr Row kAscendDriver[] = {{"halMemAlloc", with(LB_PROBE_ASCEND_FLAGS, kDevice)},
+                                 {"halMemFree", with(LB_PROBE_EITHER_VIEW, kRelease)}};
 
 }  // namespace
 

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cerrno>
+#include <csignal>
 
 #include "kernel/maps.h"
 #include "process/identity.h"
@@ -22,6 +23,7 @@ Target::Target(TargetContext& context, Origin origin)
       slot_(origin.slot),
       held_(origin.held),
       dormant_(origin.dormant),
+      forked_(origin.forked),
       process_{.id = ProcessId{++context.last_process_id},
                .pid = origin.pid,
                .comm = std::move(origin.comm),
@@ -55,10 +57,16 @@ void Target::refresh() {
     (void)tables_.open(std::nullopt, 0);
     open_tables(context_.options.views);
     identify();
+    read_limit();
     if (const auto status = read_status(live_thread())) process_.anonymous_bytes_at_start = status->anonymous_bytes;
   }
   if (python_) tables_.add_arena_site();
   ran_ahead_ = !held_;
+  // Other allocators have ways to a block that get no probe.
+  const auto feeds_heap = [](const auto& loaded) { return loaded->plan.views.has(View::kHeap); };
+  const bool only_libc = std::count_if(binaries_.begin(), binaries_.end(), feeds_heap) == 1 && !hides_heap_;
+  store_shared<__u32>(context_.kernel.processes[slot_].sees_every_block,
+                      process_.seen_from_start && !forked_ && only_libc);
   publish();
 }
 
@@ -207,6 +215,7 @@ void Target::add_code_part(const lb_code_event& event, Bytes object) {
 
 void Target::replace_anchor(bool ended) {
   const Anchor old = attachment_->anchor();
+  store_shared<__u32>(context_.kernel.processes[slot_].probes_overlap, 1);
   if (ended && context_.kernel.uprobes.uses_perf_events(old)) {
     warn({"calls were missed for a moment, when the thread that carried the probes ended",
           "attach again, or launch it with livebytes"});
@@ -230,12 +239,7 @@ CostReading Target::read_cost() const {
           context_.kernel.processes.cost_of(slot_)};
 }
 
-bool Target::measure() {
-  const auto status = read_status(live_thread());
-  if (status && status->has_memory && !shutting_down_) {
-    process_.rss_bytes = status->rss_bytes;
-    process_.anonymous_bytes = status->anonymous_bytes;
-  }
+void Target::read_limit() {
   const auto [entry, is_new] = context_.limits.try_emplace(cgroups_);
   if (is_new) entry->second = read_memory_limit(cgroups_);
   if (is_new && !entry->second) entry->second = read_container_limit(cgroups_, proc_path(pid(), "root"));
@@ -243,6 +247,15 @@ bool Target::measure() {
     process_.memory_limit_bytes = limit->limit_bytes;
     process_.memory_usage_bytes = limit->usage_bytes;
   }
+}
+
+bool Target::measure() {
+  const auto status = read_status(live_thread());
+  if (status && status->has_memory && !shutting_down_) {
+    process_.rss_bytes = status->rss_bytes;
+    process_.anonymous_bytes = status->anonymous_bytes;
+  }
+  read_limit();
   if (auto comm = read_comm(pid())) process_.comm = std::move(*comm);
   look_for_perf_map();
   const CostReading reading = read_cost();
@@ -259,6 +272,7 @@ void Target::begin_shutdown() {
 
 void Target::finish(const Exit& exit, Duration when) {
   process_.exit = exit;
+  process_.exit->oom_killed = exit.signal == SIGKILL && context_.kernel.processes[slot_].death.out_of_memory;
   // Without its final CPU time, only the calls up to the last reading can be set against it.
   const CostReading reading = read_cost();
   const bool has_final_time = reading.cpu_time != last_reading_.cpu_time;

@@ -41,6 +41,7 @@ class Target {
     std::string comm;
     bool held = false;                       // it waits for us before it runs new code
     bool dormant = false;                    // there is nothing of its own to trace until it execs
+    bool forked = false;                     // it has its parent's blocks
     std::unique_ptr<Attachment> attachment;  // from before an exec
   };
 
@@ -87,6 +88,7 @@ class Target {
   void open_window();
   [[nodiscard]] ViewSet windowed_views() const;
   void identify();
+  void read_limit();
   void look_for_perf_map();
   void warn(Warning warning);
   [[nodiscard]] CostReading read_cost() const;
@@ -96,6 +98,7 @@ class Target {
   const std::uint32_t slot_;
   const bool held_;
   const bool dormant_;
+  const bool forked_;
   Process process_;
   CodeMap code_;
   ViewTables tables_;

@@ -123,7 +123,8 @@ void Targets::handle_start(const lb_process_event& event) {
   Target::Origin origin{.pid = static_cast<int>(event.pid),
                         .slot = event.slot,
                         .comm = comm_of(event),
-                        .dormant = event.shares_memory != 0};
+                        .dormant = event.shares_memory != 0,
+                        .forked = event.kind == LB_EVENT_FORK};
   const Target* parent = find(static_cast<int>(event.kind == LB_EVENT_FORK ? event.parent_pid : event.pid));
   origin.held = parent && parent->held();
   if (const auto former = by_pid_.find(origin.pid); former != by_pid_.end()) {

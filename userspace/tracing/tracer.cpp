@@ -42,6 +42,7 @@ Result<std::unique_ptr<Tracer>> Tracer::start(const TracerOptions& options, Comm
     return options.target.max_overhead && function.probe.operation == LB_OP_CALL &&
            function.symbol.find("Launch") != std::string::npos;
   });
+  checked.kernel.check = options.plan.check;
   checked.kernel.report_candidates = !options.selector.empty();
   auto kernel = LB_TRY(Kernel::load(checked.kernel));
   checked.plan.return_probes = kernel->programs->features().return_probes;
