@@ -169,7 +169,11 @@ def test_serve_dumps_near_a_limit_and_at_a_crash_and_keeps_only_so_many(tmp_path
         assert "its cgroup's limit is 128 MiB" in report.stdout.text()
 
 
-THREADS = "import json, threading\nfor _ in range(20):\n    threading.Thread(target=json.dumps, args=([['x' * 900] * 99],)).start()"
+THREADS = """
+import json, threading
+for _ in range(20):
+    threading.Thread(target=json.dumps, args=([['x' * 900] * 99],)).start()
+"""
 
 
 @pytest.mark.host
