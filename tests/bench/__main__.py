@@ -16,6 +16,7 @@ BENCHMARKS: dict[str, Callable[[], Table]] = {
     "pytorch": pytorch.measure,
     "report": report.measure,
     "serve": serve.measure_targets,
+    "serve-leaks": serve.measure_leaks,
     "serve-idle": serve.measure_idle,
     "page": page.measure,
 }

@@ -1,7 +1,9 @@
 """What `serve` costs with its defaults: to its targets, to other processes, and by itself."""
 
 import contextlib
+import itertools
 import json
+import math
 import os
 import re
 import shutil
@@ -22,11 +24,12 @@ from live.harness import LIVEBYTES, Target, workload
 from live.pythons import SCRIPTS, TORCH_PYTHONS, script_line
 
 SECONDS = 60
+SECONDS_TO_NAME = 120
 IDLE_PROCESSES = 200
 
 # A process, and a function that runs its work and gives the rounds done for each second of CPU time.
 Subject = tuple[Child, Callable[[], float]]
-Start = Callable[[int], contextlib.AbstractContextManager[Subject]]
+Start = Callable[[int, int], contextlib.AbstractContextManager[Subject]]
 
 
 @contextlib.contextmanager
@@ -43,8 +46,8 @@ def cpu_seconds(pid: int) -> float:
 
 def program(command: Command) -> Start:
     @contextlib.contextmanager
-    def start(cpu: int) -> Iterator[Subject]:
-        with Target(["taskset", "-c", cpu, *command]) as target:
+    def start(cpu: int, seconds: int) -> Iterator[Subject]:
+        with Target(["taskset", "-c", cpu, *command, seconds]) as target:
 
             def work() -> float:
                 target.send()
@@ -56,14 +59,14 @@ def program(command: Command) -> Start:
 
 
 @contextlib.contextmanager
-def redis(cpu: int) -> Iterator[Subject]:
+def redis(cpu: int, seconds: int) -> Iterator[Subject]:
     with tempfile.TemporaryDirectory() as folder:
         server, socket, pinned = Path(folder, "redis-server"), f"{folder}/socket", ["taskset", "-c", str(cpu)]
         server.symlink_to(shutil.which("redis-check-rdb") or sys.exit("redis-tools is missing"))
 
         def work() -> float:
             load = ["redis-benchmark", "-s", socket, "-t", "set", "-l", "-r", "1000000000", "-P", "4", "-q"]
-            subprocess.run([*pinned, "timeout", str(SECONDS), *load], stdout=subprocess.DEVNULL, check=False)
+            subprocess.run([*pinned, "timeout", str(seconds), *load], stdout=subprocess.DEVNULL, check=False)
             keys = subprocess.run(["redis-cli", "-s", socket, "dbsize"], capture_output=True, check=True).stdout
             return int(keys) / cpu_seconds(child.pid)
 
@@ -73,14 +76,12 @@ def redis(cpu: int) -> Iterator[Subject]:
 
 
 def python(kind: str, interpreter: object = sys.executable) -> tuple[Start, str]:
-    return program(
-        [interpreter, SCRIPTS / "services.py", kind, SECONDS]
-    ), f"services.py:{script_line('services.py', kind)} "
+    return program([interpreter, SCRIPTS / "services.py", kind]), f"services.py:{script_line('services.py', kind)} "
 
 
 # How to start each, what a finding must name, and the slowdown allowed.
 SUBJECTS: dict[str, tuple[Start, str, float]] = {
-    "malloc/free loop": (program(workload("load", "churn", SECONDS)), "planted_leak", 2),
+    "malloc/free loop": (program(workload("load", "churn")), "planted_leak", 2),
     "SQLite inserts": (*python("sqlite"), 2),
     "Redis": (redis, "dict|sds|zmalloc|Object", 2),
     "Python service": (*python("service"), 2),
@@ -90,17 +91,16 @@ SUBJECTS: dict[str, tuple[Start, str, float]] = {
 
 def compare(name: str, cpu: int) -> list[str]:
     """Twins share one CPU at the same time, so that a machine's drift slows both alike."""
-    start, leak, limit = SUBJECTS[name]
-    named = "**not named**"
-    with start(cpu) as traced, start(cpu) as plain, serving(traced[0].pid) as (_, get), ThreadPoolExecutor() as pool:
-        runs, began = [pool.submit(work) for _, work in (traced, plain)], time.monotonic()
-        while not runs[0].done() and named.startswith("*"):
-            time.sleep(2)
-            findings = json.loads(get("/snapshot.json"))["findings"]
-            if any(finding["kind"] == "growth" and re.search(leak, finding["message"]) for finding in findings):
-                named = f"{time.monotonic() - began:.0f} s"
+    start, _, limit = SUBJECTS[name]
+    with (
+        start(cpu, SECONDS) as traced,
+        start(cpu, SECONDS) as plain,
+        serving(traced[0].pid),
+        ThreadPoolExecutor() as pool,
+    ):
+        runs = [pool.submit(work) for _, work in (traced, plain)]
         percent = 100 * (runs[1].result() / runs[0].result() - 1)
-    return [name, f"{percent:.1f}%", against(percent, limit), named]
+    return [name, f"{percent:.1f}%", against(percent, limit)]
 
 
 def measure_targets() -> Table:
@@ -109,8 +109,28 @@ def measure_targets() -> Table:
         shares = [list(SUBJECTS)[index :: len(cpus)] for index in range(len(cpus))]
         lanes = pool.map(lambda cpu, names: [compare(name, cpu) for name in names], cpus, shares)
         rows = [row for lane in lanes for row in lane]
-    columns = ["Program", "Slowdown", "Target", "Leak named after"]
-    return Table(f"Under serve, beside an untraced twin ({SECONDS} s each)", columns, rows)
+    return Table(f"Under serve, beside an untraced twin ({SECONDS} s each)", ["Program", "Slowdown", "Target"], rows)
+
+
+def time_to_name(name: str, cpu: int) -> list[str]:
+    start, leak, _ = SUBJECTS[name]
+    with start(cpu, SECONDS_TO_NAME) as (child, work), serving(child.pid) as (_, get), ThreadPoolExecutor() as pool:
+        run, began = pool.submit(work), time.monotonic()
+        while not run.done():
+            time.sleep(2)
+            findings = json.loads(get("/snapshot.json"))["findings"]
+            if any(finding["kind"] == "growth" and re.search(leak, finding["message"]) for finding in findings):
+                seconds = time.monotonic() - began
+                return [name, f"{seconds:.0f}", against(seconds, SECONDS_TO_NAME)]
+    return [name, "not named", against(math.inf, SECONDS_TO_NAME)]
+
+
+def measure_leaks() -> Table:
+    with ThreadPoolExecutor(len(SUBJECTS)) as pool:
+        rows = list(pool.map(time_to_name, SUBJECTS, itertools.cycle(sorted(os.sched_getaffinity(0)))))
+    return Table(
+        "Until serve names a planted leak, with all five running at once", ["Program", "Seconds", "Target"], rows
+    )
 
 
 def kernel_paths() -> list[float]:

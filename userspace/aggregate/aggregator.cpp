@@ -13,6 +13,7 @@ namespace {
 constexpr std::uint64_t kMaxBlocksForAges = 2'000'000;
 // Sweeps pause for this many times as long as they take.
 constexpr int kSweepPause = 20;
+constexpr Duration kLeastLastingAge = std::chrono::milliseconds(5);
 
 std::uint64_t whole_blocks(std::uint64_t scaled_count) { return (scaled_count + LB_COUNT_ONE / 2) / LB_COUNT_ONE; }
 
@@ -87,8 +88,7 @@ void Aggregator::apply(WindowClosed& update) {
     Table& table = tables_[id];
     if (!table.view || !update.views.has(*table.view)) return false;
     table.ended = update.end;
-    // What is live at any one moment is mostly about to be freed; what has lasted half the window is less so.
-    table.older = std::max(table.older, (update.end - update.start) / 2);
+    table.older = std::max(table.older, std::min((update.end - update.start) / 2, kLeastLastingAge));
     record.window_tables.push_back(id);
     return true;
   });
@@ -221,6 +221,21 @@ void Aggregator::release_tables(const std::vector<std::uint32_t>& tables) {
   }
 }
 
+// What is live at any one moment is mostly about to be freed; what has lasted half a window is less so.
+// The window is measured from its oldest block, as the process may have been idle when it opened.
+void Aggregator::keep_first_halves_of_windows() {
+  std::vector<Tally> tallies;
+  for (const ProcessId id : unswept_) {
+    for (const std::uint32_t table_id : processes_[id].window_tables) {
+      if (tallies.empty()) tallies = scan_blocks(BlockTable::Verdict::kKeep);
+      Table& table = tables_[table_id];
+      for (const auto& [hash, site] : table.sites) {
+        for (const std::uint32_t number : site.numbers) table.older = std::max(table.older, tallies[number].age / 2);
+      }
+    }
+  }
+}
+
 void Aggregator::retire(ProcessRecord& record, const std::vector<Tally>& tallies) {
   if (!record.window_tables.empty()) {
     record.window = record.unswept_window;
@@ -288,6 +303,7 @@ void Aggregator::sweep() {
     const bool blocks_left = std::any_of(tables_.begin(), tables_.end(), [&](const auto& entry) {
       return entry.second.ended && holds_blocks(entry.second);
     });
+    if (blocks_left) keep_first_halves_of_windows();
     const std::vector<Tally> tallies = blocks_left ? scan_blocks(BlockTable::Verdict::kRemove) : std::vector<Tally>();
     next_sweep_ = start + (monotonic_now() - start) * kSweepPause;
     for (const ProcessId id : std::exchange(unswept_, {})) retire(processes_[id], tallies);

@@ -113,6 +113,7 @@ class Aggregator {
   void measure_mappings(ProcessRecord& record);
   void reclaim_idle_sites();
   void reclaim_idle_sites(std::uint64_t table_id, Table& table);
+  void keep_first_halves_of_windows();
   void forget_ended();
   void retire(ProcessRecord& record, const std::vector<Tally>& tallies);
 

@@ -19,6 +19,8 @@ constexpr double kLeastGain = 256 << 10;
 constexpr double kLeastEstimatedGain = 2 << 20;
 constexpr std::uint64_t kLeastUnblamedBytes = 16 << 20;
 constexpr std::size_t kMostGrowthFindings = 10;
+// Before settling for the first toucher, which is often wrong where windows would be right.
+constexpr std::size_t kWindowsToWaitFor = 4;
 
 // The views overlap, so of those that show a line growing, the first here speaks for it.
 constexpr std::array kViewsByDetail{View::kTensor, View::kDevice, View::kPinned, View::kPool,
@@ -124,7 +126,9 @@ class Judge {
         if (trend) found.push_back({line, view, &largest, *trend});
       }
       if (view == View::kResident) {
-        if (const auto lasting = find_lasting_line()) found = {*lasting};
+        const auto lasting = find_lasting_line();
+        if (lasting) found = {*lasting};
+        if (!lasting && process_.heap_probed && !windows_.empty() && windows_.size() < kWindowsToWaitFor) break;
         if (!blames_first_touchers(found, explained_per_second)) break;
       }
       for (const Growth& growth : found) explained_per_second += growth.trend.per_second;

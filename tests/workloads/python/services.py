@@ -11,10 +11,13 @@ kept = []
 def sqlite():
     database = sqlite3.connect(":memory:")
     rows = "with recursive n(i) as (select 1 union all select i + 1 from n where i < 2000) select i, hex(i) from n"
-    database.executescript("create table t(i, text); create index by_text on t(text); create table log(entry)")
+    database.executescript("create table t(i, text); create index by_text on t(text)")
+    # A database of its own, or it would take over the pages that the first has freed, and allocate nothing itself.
+    log = sqlite3.connect(":memory:")
+    log.execute("create table log(entry)")
     while True:
         database.executescript(f"insert into t {rows}; delete from t")
-        database.execute("insert into log values (randomblob(4000))")  # line: sqlite
+        log.execute("insert into log values (randomblob(4000))")  # line: sqlite
         yield
 
 
