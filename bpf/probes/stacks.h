@@ -35,14 +35,19 @@ static __always_inline long walk_read_memory(void* to, __u32 size, __u64 address
   return bpf_probe_read_user(to, size, (void*)address);
 }
 
+static __always_inline int is_trampoline(__u64 pc) {
+  struct task_struct* task = current_task();
+  // With 52-bit addresses, the trampoline lies above the mask that the pc has been through.
+  return pc == (BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr) & settings.address_mask);
+}
+
 // A return probe swaps a return address for the kernel's trampoline; this puts the real one in the walk.
 __noinline int undo_return_probe(__u32 scratch_index) {
   struct scratch* scratch = scratch_at(scratch_index);
   if (!scratch) return 0;
   struct walk_registers* registers = &scratch->walk.registers;
+  if (!is_trampoline(registers->pc)) return 0;
   struct task_struct* task = current_task();
-  // With 52-bit addresses, the trampoline lies above the mask that the pc has been through.
-  if (registers->pc != (BPF_CORE_READ(task, mm, uprobes_state.xol_area, vaddr) & settings.address_mask)) return 0;
   struct return_instance* instance = BPF_CORE_READ(task, utask, return_instances);
   for (int depth = 0; depth < MAX_RETURN_PROBE_DEPTH && instance; depth++) {
     if (BPF_CORE_READ(instance, stack) + CALL_PUSHES_BYTES == registers->sp) {

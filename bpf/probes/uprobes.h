@@ -40,6 +40,8 @@ static __always_inline void finish_calls(const struct thread* thread, int at_exi
 static __always_inline void handle_exit_instruction(struct thread* thread, __u64 returned) {
   struct call* call = call_in(thread, thread->probe.view);
   const __u8 operation = thread->probe.operation;
+  // Another tracer's return probe on the same function swaps return addresses in our targets too.
+  if (thread->frame.sp == call->cfa && is_trampoline(thread->frame.pc)) thread->frame.pc = call->return_address;
   if (operation == LB_OP_ESCAPE) {
     if (call->state == CALL_AWAITED && returns_to_caller(thread, call)) call->escaped = 1;
     return;

@@ -29,6 +29,12 @@ def test_a_fallback_gives_the_same_stacks_and_bytes(disabled):
     assert summary(launch(command, "--disable", disabled)) == expected
 
 
+def test_exit_probes_work_beside_another_tracers_return_probes():
+    command = workload("accounting", "family")
+    with Target(command) as other, attach(other):
+        assert summary(launch(command, "--disable", "return-probes")) == summary(launch(command)) != []
+
+
 def test_the_switch_really_attaches_through_perf_events():
     with Target(workload("accounting", "family")) as target, attach(target, "--disable", "multi-links") as tracer:
         assert "uprobe_multi" not in tracer.descriptors(r"^link_type:\s+(\S+)")
