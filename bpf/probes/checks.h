@@ -44,7 +44,7 @@ static __always_inline void report_misuse(const struct thread* thread, enum lb_f
   event->function = lb_row_of(&thread->probe);
   if (past) {
     event->size = past->size;
-    event->code = past->function;
+    event->code = (__s64)past->function;
     event->allocated = past->allocated;
     event->freed = past->freed;
   }
