@@ -1,4 +1,5 @@
 if(NOT CMAKE_CROSSCOMPILING)
+  add_subdirectory(bench)
   add_subdirectory(unit)
 endif()
 add_subdirectory(workloads)

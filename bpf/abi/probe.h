@@ -15,6 +15,11 @@ enum lb_view {
   LB_VIEW_SLOTS,
 };
 
+// The other views see few enough calls to count them all.
+static inline int lb_is_sampled(__u32 view) {
+  return view == LB_VIEW_HEAP || view == LB_VIEW_PYTHON || view == LB_VIEW_POOL;
+}
+
 enum lb_operation {
   LB_OP_NONE,
   LB_OP_ALLOCATE,

@@ -4,8 +4,10 @@
 #include "abi/probe.h"
 #include "abi/python.h"
 
-// Counters are split by CPU into at most this many shards, so that threads seldom share a cache line.
-#define LB_MAX_SHARDS 4
+// Counters that change at every call are split by CPU into at most this many shards.
+#define LB_MAX_SHARDS 256
+// So many sites at once can have counters in every shard. Row 0 stands for none.
+#define LB_BUSY_ROWS 2048
 #define LB_MAX_PROCESSES 8192
 // Live blocks go in a series of ever larger hash maps, so that memory follows need.
 #define LB_MAX_TIERS 8
@@ -30,7 +32,13 @@ struct lb_cost {
   __u64 returns;
   __u64 work_ns;
   __u64 page_ns;
-} __attribute__((aligned(64)));
+};
+
+// One process's part of a table that all share.
+struct lb_share {
+  __s64 held;
+  __s64 coarsened_at;  // the room that was left when its sampling was last made coarser, or 0
+};
 
 // When something happened, on which stack and in which thread. The time is 0 if it is not known.
 struct lb_moment {
@@ -69,9 +77,14 @@ struct lb_process {
   __u32 sees_every_block;  // so a pointer that is not known was never allocated
   __u32 probes_overlap;    // a call may have been seen twice
   struct lb_death death;
-  __u32 arena_site;  // takes the resident pages of pymalloc's arenas; or 0
+  __u32 arena_site;        // takes the resident pages of pymalloc's arenas; or 0
+  __u32 least_period;      // of its sampled views, once it has crowded the table of blocks
+  __u32 least_page_shift;  // the same for pages
   struct lb_python python;
-  struct lb_cost cost[LB_MAX_SHARDS];
+  // On cache lines of their own, as the rest is read at every call.
+  struct lb_cost cost __attribute__((aligned(64)));
+  struct lb_share blocks;
+  struct lb_share pages;
 };
 
 struct lb_block_key {
@@ -95,12 +108,19 @@ struct lb_block_history {
   __u64 function;  // that allocated it
 };
 
-// A site is one stack of one table.
 struct lb_site_counters {
   __u64 allocated_bytes;
   __u64 allocated_count;
   __u64 freed_bytes;
   __u64 freed_count;
+};
+
+// A site is one stack of one table. Its figures are the sum of its own counters and those of its row in each shard.
+struct lb_site {
+  struct lb_site_counters counters;
+  __u32 claims;
+  __u16 busy_row;
+  __u16 uses;  // roughly, as threads race for it
 };
 
 enum lb_loss {

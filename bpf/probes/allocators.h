@@ -36,7 +36,8 @@ static __always_inline enum return_wish check_free(struct thread* thread, struct
   return may_be_cached ? WANT_RETURN : DECLINE_RETURN;
 }
 
-__noinline int handle_allocator_entry(__u32 view) {
+// For a call whose return must be seen. It was sampled with this period, if it is `wanted`.
+__noinline int begin_allocation(__u32 view, int wanted, __u32 period) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return DECLINE_RETURN;
@@ -44,31 +45,52 @@ __noinline int handle_allocator_entry(__u32 view) {
   const struct lb_table* table = table_of(process, view);
   struct call* call = call_in(thread, view);
   const __u64 pointer = argument(thread, probe->pointer_argument);
-  if (!table->id) return DECLINE_RETURN;
-  if (probe->operation == LB_OP_FREE) {
-    const int was_live = pointer && remove_block(table->id, pointer);
-    if (settings.check && view == LB_VIEW_HEAP && pointer) return check_free(thread, call, pointer, was_live);
-    return let_pass(thread, call);
-  }
-
-  const __u64 size = requested_size(thread, probe);
-  const int wanted =
-      is_wanted(size, table->period) && (view != LB_VIEW_PYTHON || is_small_object(thread, &process->python, size));
-  if (!wanted && probe->flags & LB_PROBE_LEAF) return let_pass(thread, call);
   if (is_nested(thread, call, view)) return DECLINE_RETURN;
   if (call->state == CALL_AWAITED && call->escaped && call->wanted) count_loss(LB_LOST_BLOCK_ESCAPED);
   open_call(thread, call, CALL_AWAITED);
   call->probe = *probe;
   call->table = *table;
-  call->size = size;
+  call->table.period = period;
+  call->size = requested_size(thread, probe);
   call->wanted = wanted;
   call->pointer = pointer;
   call->has_old_block =
       probe->operation != LB_OP_ALLOCATE && pointer && take_block(table->id, pointer, &call->old_block);
+  thread->bill.blocks -= call->has_old_block;
   if (settings.check && view == LB_VIEW_HEAP && probe->operation == LB_OP_REALLOCATE && pointer) {
     check_release(pointer, call->has_old_block);
   }
   return WANT_RETURN;
+}
+
+// Inlined, as most calls end here.
+static __always_inline enum return_wish handle_allocator_entry(struct thread* thread, const struct lb_process* process,
+                                                               __u32 view) {
+  const struct lb_probe* probe = &thread->probe;
+  const struct lb_table* table = table_of(process, view);
+  struct call* call = call_in(thread, view);
+  if (!table->id) return DECLINE_RETURN;
+  if (probe->operation == LB_OP_FREE) {
+    const __u64 pointer = argument(thread, probe->pointer_argument);
+    const int was_live = pointer && remove_block(table->id, pointer);
+    thread->bill.blocks -= was_live;
+    if (settings.check && view == LB_VIEW_HEAP && pointer) return check_free(thread, call, pointer, was_live);
+    return let_pass(thread, call);
+  }
+
+  const __u64 size = requested_size(thread, probe);
+  const __u32 period = lb_is_sampled(view) && process->least_period ? process->least_period : table->period;
+  const int wanted =
+      is_wanted(size, period) && (view != LB_VIEW_PYTHON || is_small_object(thread, &process->python, size));
+  if (!wanted && probe->flags & LB_PROBE_LEAF) return let_pass(thread, call);
+  return begin_allocation(view, wanted, period);
+}
+
+// Under PYTHONMALLOC=malloc, the heap's probes also feed the python view.
+__noinline int handle_entry_as_small_object(void) {
+  struct thread* thread = current_thread();
+  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  return process ? handle_allocator_entry(thread, process, LB_VIEW_PYTHON) : DECLINE_RETURN;
 }
 
 // The address that a call yielded, or 0 if it failed.
@@ -92,7 +114,10 @@ __noinline int finish_allocation(__u32 view) {
   if (call->table.id != table_of(process, view)->id || process->over_budget) return 0;
   const __u64 address = allocated_address(call, thread->result);
   // A reallocation to no bytes may return null for success.
-  if (!address && call->has_old_block && call->size) put_block_back(call->table.id, call->pointer, &call->old_block);
+  if (!address && call->has_old_block && call->size) {
+    put_block_back(call->table.id, call->pointer, &call->old_block);
+    thread->bill.blocks++;
+  }
   if (!address && call->size && call->probe.operation != LB_OP_RESIZE && view != LB_VIEW_PYTHON) {
     struct lb_finding_event* event = begin_finding(thread, LB_FINDING_FAILED_ALLOCATION);
     if (event) {
@@ -105,7 +130,8 @@ __noinline int finish_allocation(__u32 view) {
 
   struct lb_block block = {.size = call->size, .born_ns = bpf_ktime_get_ns(), .period = call->table.period};
   block.site = site_in(view);
-  add_block(call->table.id, address, &block);
+  thread->bill.blocks += add_block(call->table.id, address, &block);
+  thread->bill.last_size = block.size;
   if (settings.check && view == LB_VIEW_HEAP) note_allocation(call, address, block.site);
   return 0;
 }

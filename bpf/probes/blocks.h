@@ -1,22 +1,13 @@
-// The table of live blocks, and the counters of their sites.
+// The table of live blocks.
 #pragma once
 
-#include "probes/globals.h"
+#include "probes/counters.h"
 
 MAP(ARRAY_OF_MAPS, __u32, __u32, LB_MAX_TIERS, 0) block_tiers SEC(".maps");
-MAP(ARRAY, __u32, struct lb_site_counters, SIZED_AT_LOAD, BPF_F_MMAPABLE) site_counters SEC(".maps");
-
-static __always_inline struct lb_site_counters* counters_of(__u32 site) {
-  const __u32 index = current_shard() * settings.max_sites + site;
-  return bpf_map_lookup_elem(&site_counters, &index);
-}
 
 // A `sign` of -1 takes back a release.
-static __always_inline void count_release(const struct lb_block* block, __s64 sign) {
-  struct lb_site_counters* counters = counters_of(block->site);
-  if (!counters) return;
-  add(&counters->freed_bytes, sign * lb_scaled_bytes(block));
-  add(&counters->freed_count, sign * lb_scaled_count(block));
+static __always_inline void count_block(const struct lb_block* block, int freed, __s64 sign) {
+  count_at_site(block->site, freed, sign * (__s64)lb_scaled_bytes(block), sign * (__s64)lb_scaled_count(block));
 }
 
 static __always_inline void* tier_at(__u32 tier) { return bpf_map_lookup_elem(&block_tiers, &tier); }
@@ -35,7 +26,7 @@ static __noinline int take_block(__u32 table, __u64 address, struct lb_block* ta
     *taken = *block;
     if (bpf_map_delete_elem(blocks, &key)) return 0;
     count_in_tier(tier, -1);
-    count_release(taken, 1);
+    count_block(taken, 1, 1);
     return 1;
   }
   return 0;
@@ -67,13 +58,21 @@ static __noinline int insert_block(__u32 table, __u64 address, const struct lb_b
   return 0;
 }
 
-static __always_inline void add_block(__u32 table, __u64 address, const struct lb_block* block) {
-  struct lb_site_counters* counters = counters_of(block->site);
-  if (!counters || !insert_block(table, address, block)) return;
-  add(&counters->allocated_bytes, lb_scaled_bytes(block));
-  add(&counters->allocated_count, lb_scaled_count(block));
+static __always_inline int add_block(__u32 table, __u64 address, const struct lb_block* block) {
+  if (!insert_block(table, address, block)) return 0;
+  count_block(block, 0, 1);
+  return 1;
 }
 
 static __always_inline void put_block_back(__u32 table, __u64 address, const struct lb_block* block) {
-  if (insert_block(table, address, block)) count_release(block, -1);
+  if (insert_block(table, address, block)) count_block(block, 1, -1);
+}
+
+// Whether a process must be sampled more coarsely for a table not to fill. That is so in its last quarter, for those
+// who hold much beside what is left, each time that the room has halved.
+static __always_inline int must_coarsen(struct lb_share* share, __s64 room, __u32 capacity) {
+  if (room >= capacity / 4 || share->held * 16 < room || (share->coarsened_at && room * 2 > share->coarsened_at))
+    return 0;
+  share->coarsened_at = room > 0 ? room : 1;
+  return 1;
 }

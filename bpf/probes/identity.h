@@ -30,9 +30,21 @@ struct call {
   __u8 escaped;  // it left by a jump, so its return may never be seen
 };
 
+// What a thread has not yet added to its process's figures.
+struct bill {
+  __u32 calls;
+  __u32 stepped;
+  __u32 returns;
+  __s32 blocks;
+  __u64 work_ns;
+  __u64 last_size;
+};
+
 struct thread {
   __u32 tgid;
   __u32 slot;
+  __u64 billed_calls;
+  struct bill bill;
   __u64 arguments[LB_NO_ARGUMENT + 1];
   struct lb_probe probe;
   __u64 result;
@@ -108,12 +120,17 @@ __noinline int adopt_current_thread(void) {
   return 1;
 }
 
-static __always_inline struct thread* current_thread(void) {
+static __always_inline struct thread* known_thread(void) {
   const __u64 id = bpf_get_current_pid_tgid();
   const __u32 tid = id;
   struct thread* thread = bpf_map_lookup_elem(&threads, &tid);
-  if (thread && thread->tgid == id >> 32) return thread;
-  return adopt_current_thread() ? bpf_map_lookup_elem(&threads, &tid) : 0;
+  return thread && thread->tgid == id >> 32 ? thread : 0;
+}
+
+static __always_inline struct thread* current_thread(void) {
+  struct thread* thread = known_thread();
+  if (thread) return thread;
+  return adopt_current_thread() ? known_thread() : 0;
 }
 
 static __always_inline struct call* call_in(struct thread* thread, __u32 view) {

@@ -1,19 +1,10 @@
 // Follows traced processes through fork, exec, new code and exit.
 #pragma once
 
+#include "probes/billing.h"
 #include "probes/deaths.h"
 
 #define SIGNAL_BITS 0x7f
-#define SIGURG 23
-#define SIGWINCH 28
-
-static __always_inline struct lb_process_event describe(enum lb_event_kind kind, struct task_struct* task, __u32 slot) {
-  struct lb_process_event event = {
-      .kind = kind, .pid = local_pid(task), .tid = local_tid(task), .slot = slot, .time_ns = bpf_ktime_get_ns()};
-  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
-  bpf_core_read(event.comm, sizeof(event.comm), &leader->comm);
-  return event;
-}
 
 // Gives the event's process a fresh slot. Its views stay off until userspace has prepared it.
 static __always_inline void follow(struct lb_process_event* event) {
@@ -62,6 +53,7 @@ static __always_inline void handle_exec(struct task_struct* task, __u32 former_t
 }
 
 static __always_inline void handle_exit(struct task_struct* task) {
+  bill_thread();
   forget_thread(bpf_get_current_pid_tgid());
   const __u32* slot = slot_of(task);
   struct lb_process* process = slot ? process_in(*slot) : 0;
@@ -82,23 +74,6 @@ static __always_inline void handle_exit(struct task_struct* task) {
   }
 }
 
-// A signal stops a ptraced thread for its tracer. These two are ignored by default, should the tracer die first.
-static __always_inline __u32 hold_signal_for(struct task_struct* task) {
-  if (!BPF_CORE_READ(task, ptrace)) return 0;
-  __u64 blocked = 0;
-  bpf_core_read(&blocked, sizeof(blocked), &task->blocked);
-  if (!(blocked >> (SIGWINCH - 1) & 1)) return SIGWINCH;
-  return blocked >> (SIGURG - 1) & 1 ? 0 : SIGURG;
-}
-
-__noinline int report_and_hold(__u32 kind, __u32 slot, int hold) {
-  struct task_struct* task = current_task();
-  struct lb_process_event event = describe(kind, task, slot);
-  if (hold) event.hold_signal = hold_signal_for(task);
-  if (send_now(&event, sizeof(event)) && event.hold_signal) bpf_send_signal_thread(event.hold_signal);
-  return 0;
-}
-
 static __always_inline void handle_code_mapped(__u32 slot, struct lb_process* process, __u64 start, __u64 end,
                                                int from_file) {
   const int first = process->code_mapped == process->code_seen;
@@ -108,16 +83,4 @@ static __always_inline void handle_code_mapped(__u32 slot, struct lb_process* pr
   process->code_salt = mix(process->code_salt, start);
 
   report_and_hold(LB_EVENT_CODE_MAPPED, slot, from_file && process->hold);
-}
-
-// Ends the window of a process that has made more calls than its budget pays for. Userspace then takes the probes off.
-__noinline int check_budget(__u32 slot) {
-  struct lb_process* process = process_in(slot);
-  if (!process) return 0;
-  __u64 calls = 0;
-  for (int shard = 0; shard < LB_MAX_SHARDS; shard++) calls += process->cost[shard].calls;
-  if (calls < process->call_limit) return 0;
-  struct lb_process_event event = describe(LB_EVENT_OVER_BUDGET, current_task(), slot);
-  process->over_budget = !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
-  return 0;
 }

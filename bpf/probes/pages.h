@@ -12,6 +12,7 @@
 #define MAPPING_IS_ANONYMOUS 1
 #define GROUP_PAGES (1 << LB_FINEST_PAGE_SHIFT)
 #define MAX_GROUPS 512
+#define COARSEST_PAGE_SHIFT 20
 #define CHECKS_A_RUN 256
 // How long a new page may take to be given its owner.
 #define SETTLING_NS 1000000000
@@ -57,20 +58,36 @@ static __always_inline struct lb_process* open_owner_of(const struct sampled_pag
 
 // Adds a page to the allocated or the freed side of its site, or with a `sign` of -1 takes it off.
 static __always_inline void count_page(const struct sampled_page* page, int freed, __s64 sign) {
-  struct lb_site_counters* counters = counters_of(page->site);
-  if (!counters) return;
   const __s64 count = sign * (1LL << page->shift);
-  add(freed ? &counters->freed_bytes : &counters->allocated_bytes, count * settings.page_size);
-  add(freed ? &counters->freed_count : &counters->allocated_count, count * LB_COUNT_ONE);
+  count_at_site(page->site, freed, count * settings.page_size, count * LB_COUNT_ONE);
+}
+
+static __always_inline __u32 page_shift_of(const struct lb_process* process) {
+  const __u32 shift = process->tables[LB_VIEW_RESIDENT].period;
+  return shift > process->least_page_shift ? shift : process->least_page_shift;
+}
+
+static __always_inline int store_page(__u64 number, const struct sampled_page* page, struct lb_process* owner) {
+  if (bpf_map_update_elem(&pages, &number, page, BPF_NOEXIST)) return 0;
+  add((__u64*)&shared.page_room, -1);
+  add((__u64*)&owner->pages.held, 1);
+  count_page(page, 0, 1);
+  return 1;
+}
+
+static __always_inline int drop_page(__u64 number, struct lb_process* owner) {
+  if (bpf_map_delete_elem(&pages, &number)) return 0;
+  add((__u64*)&shared.page_room, 1);
+  if (owner) add((__u64*)&owner->pages.held, -1);
+  return 1;
 }
 
 __noinline int forget_page(__u64 number) {
   const struct sampled_page* found = number ? bpf_map_lookup_elem(&pages, &number) : 0;
   if (!found) return 0;
   const struct sampled_page page = *found;
-  if (bpf_map_delete_elem(&pages, &number)) return 0;
   struct lb_process* owner = open_owner_of(&page);
-  if (!owner || owner->frozen) return 0;
+  if (!drop_page(number, owner) || !owner || owner->frozen) return 0;
   // A process is shown as it was just before it ended.
   struct task_struct* task = current_task();
   const __u32* slot = slot_of(task);
@@ -90,18 +107,13 @@ static __always_inline void handle_pages_freed(__u64 record, __u32 order) {
 
 __noinline int remember_group(__u64 first, __u32 order, __u32 group, __u32 site) {
   const struct thread* thread = current_thread();
-  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return 0;
-  const struct lb_table* table = &process->tables[LB_VIEW_RESIDENT];
-  const struct sampled_page page = {table->id, thread->slot, site, table->period};
+  const struct sampled_page page = {process->tables[LB_VIEW_RESIDENT].id, thread->slot, site, page_shift_of(process)};
   const __u64 number = sampled_in(first, order, group, page.shift);
   if (!number) return 0;
   forget_page(number);
-  if (bpf_map_update_elem(&pages, &number, &page, BPF_ANY)) {
-    count_loss(LB_LOST_PAGE_TABLE_FULL);
-  } else {
-    count_page(&page, 0, 1);
-  }
+  if (!store_page(number, &page, process)) count_loss(LB_LOST_PAGE_TABLE_FULL);
   return 0;
 }
 
@@ -119,7 +131,7 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
   struct thread* thread = current_thread();
   struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process || !process->tables[LB_VIEW_RESIDENT].id || !shared.registers_offset) return;
-  if (order < LB_FINEST_PAGE_SHIFT && !sampled_in(first, order, 0, process->tables[LB_VIEW_RESIDENT].period)) return;
+  if (order < LB_FINEST_PAGE_SHIFT && !sampled_in(first, order, 0, page_shift_of(process))) return;
   if (is_shutting_down(process)) return;
 
   const struct unchecked_pages run = {record, bpf_ktime_get_ns(), order, thread->slot};
@@ -135,7 +147,11 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
   for (__u32 group = 0; site != LB_NO_SITE && group < MAX_GROUPS && group < groups_in(order); group++) {
     remember_group(first, order, group, site);
   }
-  add(&process->cost[current_shard()].page_ns, bpf_ktime_get_ns() - run.time_ns);
+  if (page_shift_of(process) < COARSEST_PAGE_SHIFT &&
+      must_coarsen(&process->pages, shared.page_room, settings.max_pages)) {
+    process->least_page_shift = page_shift_of(process) + 2;
+  }
+  add(&process->cost.page_ns, bpf_ktime_get_ns() - run.time_ns);
 }
 
 static __always_inline __u64 arena_key(const struct lb_python* python, __u64 address) {
@@ -157,10 +173,11 @@ __noinline int reassign_group(__u64 first, __u32 order, __u32 group, __u32 slot,
   const struct sampled_page* found = number ? bpf_map_lookup_elem(&pages, &number) : 0;
   if (!found || found->slot != slot) return 0;
   struct sampled_page page = *found;
-  if (!open_owner_of(&page) || bpf_map_delete_elem(&pages, &number)) return 0;
+  struct lb_process* owner = open_owner_of(&page);
+  if (!owner || !drop_page(number, owner)) return 0;
   count_page(&page, 0, -1);
   page.site = site;
-  if (site != LB_NO_SITE && !bpf_map_update_elem(&pages, &number, &page, BPF_NOEXIST)) count_page(&page, 0, 1);
+  if (site != LB_NO_SITE) store_page(number, &page, owner);
   return 0;
 }
 

@@ -79,6 +79,6 @@ __noinline int site_in(__u32 table_index) {
   const __u32* known = bpf_map_lookup_elem(&site_by_hash, &event->hash);
   const int site = known ? (int)*known : create_site(index);
   release_scratch(scratch);
-  if (table_index != LB_VIEW_RESIDENT) add(&process->cost[current_shard()].work_ns, bpf_ktime_get_ns() - start);
+  if (table_index != LB_VIEW_RESIDENT) thread->bill.work_ns += bpf_ktime_get_ns() - start;
   return site == NO_SITE ? (int)table.unknown_site : site;
 }

@@ -108,6 +108,7 @@ static __always_inline void handle_syscall_exit(const struct pt_regs* registers,
       event.site = site_of_mapping(event.length, READ_REGISTER(registers, SYSCALL_ARGUMENT_3) & MAP_SHARED);
     }
     if (send_quietly(&event, sizeof(event))) count_loss(LB_LOST_EVENT_BUFFER_FULL);
+    bill_thread();
   }
   if (number == SYSCALL_MMAP && READ_REGISTER(registers, SYSCALL_ARGUMENT_2) & PROT_EXEC) {
     handle_code_mapped(thread->slot, process, result, result + event.length, !anonymous);

@@ -5,8 +5,6 @@
 #include "probes/lifecycle.h"
 #include "probes/runtimes.h"
 
-#define CALLS_BETWEEN_BUDGET_CHECKS 64
-
 MAP(HASH, struct lb_probe_key, __u64, SIZED_AT_LOAD, 0) probe_by_address SEC(".maps");
 
 static __always_inline void note_probe(struct thread* thread, struct pt_regs* registers) {
@@ -64,12 +62,9 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   note_probe(thread, registers);
   const struct lb_probe* probe = &thread->probe;
   const __u8 operation = probe->operation;
-  struct lb_cost* cost = &process->cost[current_shard()];
-  add(&cost->calls, 1);
-  if (probe->flags & LB_PROBE_STEPPED) add(&cost->stepped, 1);
-  if (process->call_limit && !process->over_budget && cost->calls % CALLS_BETWEEN_BUDGET_CHECKS == 0) {
-    check_budget(thread->slot);
-  }
+  thread->bill.calls++;
+  thread->bill.stepped += (probe->flags & LB_PROBE_STEPPED) != 0;
+  if (is_bill_due(thread)) bill_thread();
   if (operation == LB_OP_STEP) add(&process->steps, 1);
   if (operation == LB_OP_NONE || operation == LB_OP_STEP) return DECLINE_RETURN;
   if (is_shutting_down(process)) {
@@ -97,18 +92,17 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
     if (has_view(LB_VIEW_TENSOR) && process->tables[LB_VIEW_TENSOR].id) handle_tensor_report();
     return DECLINE_RETURN;
   }
-  int wish = handle_allocator_entry(probe->view);
+  int wish = handle_allocator_entry(thread, process, probe->view);
   if (has_view(LB_VIEW_PYTHON) && probe->view == LB_VIEW_HEAP && process->python.uses_malloc) {
-    wish &= handle_allocator_entry(LB_VIEW_PYTHON);
+    wish &= handle_entry_as_small_object();
   }
   return wish;
 }
 
 static __always_inline void handle_return(struct pt_regs* registers) {
   struct thread* thread = current_thread();
-  struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  if (!process) return;
-  add(&process->cost[current_shard()].returns, 1);
+  if (!thread) return;
+  thread->bill.returns++;
   thread->frame =
       (struct walk_registers){.pc = registers->pc & settings.address_mask, .sp = registers->sp, .fp = registers->fp};
   thread->result = registers->REGISTER_RESULT;

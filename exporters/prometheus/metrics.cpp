@@ -197,6 +197,7 @@ constexpr Metric kMemoryUsage{"livebytes_cgroup_memory_usage_bytes",
                               "What counts against that limit, less inactive file pages."};
 constexpr Metric kTracerCpu{"livebytes_tracer_cpu_seconds_total", "CPU time of the tracer's own process."};
 constexpr Metric kTracerMemory{"livebytes_tracer_memory_bytes", "Memory of the tracer: resident, and in BPF maps."};
+constexpr Metric kSnapshotTime{"livebytes_snapshot_seconds", "How long the latest snapshot took to make."};
 constexpr Metric kLost{"livebytes_lost_total", "What the tracer could not record."};
 constexpr Metric kWarnings{"livebytes_warnings", "Warnings that the report shows with their remedies."};
 constexpr Metric kSampleInterval{"livebytes_sample_interval_bytes",
@@ -290,6 +291,7 @@ std::string to_prometheus(const Snapshot& snapshot, const MetricLimits& limits) 
   }
   out.add(kTracerCpu, {}, seconds_in(snapshot.tracer_cpu_time));
   out.add(kTracerMemory, {}, snapshot.tracer_memory_bytes);
+  out.add(kSnapshotTime, {}, seconds_in(snapshot.taking));
   out.add(kLost, {{"kind", "blocks"}}, snapshot.lost.blocks);
   out.add(kLost, {{"kind", "stacks"}}, snapshot.lost.stacks);
   out.add(kLost, {{"kind", "events"}}, snapshot.lost.events);

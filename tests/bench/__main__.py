@@ -1,37 +1,42 @@
-"""Runs the named benchmarks, or all, and prints their tables as Markdown."""
+"""Runs the named benchmarks, or all but the long soak, and prints their tables as Markdown."""
 
 import argparse
 import os
 import platform
 from collections.abc import Callable
 
-from bench import children, memory, page, pair_cost, pytorch, report, serve, startup
+from bench import children, memory, page, pair_cost, programs, pytorch, report, scale, serve, soak, startup
 from bench.table import Table
 
-BENCHMARKS: dict[str, Callable[[], Table]] = {
+BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
     "pair-cost": pair_cost.measure,
+    "programs": programs.measure,
     "startup": startup.measure,
     "memory": memory.measure,
     "children": children.measure,
     "pytorch": pytorch.measure,
     "report": report.measure,
+    "scale": scale.measure,
     "serve": serve.measure_targets,
     "serve-leaks": serve.measure_leaks,
     "serve-idle": serve.measure_idle,
     "page": page.measure,
+    "soak": soak.measure,
 }
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
-    names = parser.parse_args().names or list(BENCHMARKS)
+    names = parser.parse_args().names or [name for name in BENCHMARKS if name != "soak"]
     for name in names:
         if name not in BENCHMARKS:
             parser.error(f"no benchmark {name}; choose from {', '.join(BENCHMARKS)}")
     print(f"Linux {platform.release()}, {platform.machine()}, {os.cpu_count()} CPUs", flush=True)
     for name in names:
-        print(f"\n{BENCHMARKS[name]()}", flush=True)
+        tables = BENCHMARKS[name]()
+        for table in tables if isinstance(tables, list) else [tables]:
+            print(f"\n{table}", flush=True)
 
 
 main()

@@ -25,11 +25,11 @@ def kernel_source() -> tempfile.TemporaryDirectory[str]:
 
 
 @contextlib.contextmanager
-def start(target: Child) -> Iterator[Child]:
+def start(pid: int) -> Iterator[Child]:
     """A memleak that has compiled its program and is about to set its probes."""
     env = {"BCC_KERNEL_SOURCE": kernel_source().name, "PYTHONUNBUFFERED": "1"}
     # Without -p it would trace the whole kernel.
-    with Child(["memleak-bpfcc", "-p", target.pid, 1], env) as memleak:
+    with Child(["memleak-bpfcc", "-p", pid, 1], env) as memleak:
         try:
             memleak.stdout.expect("^Attaching to pid")
         except AssertionError as error:
@@ -38,8 +38,8 @@ def start(target: Child) -> Iterator[Child]:
 
 
 @contextlib.contextmanager
-def attach(target: Child) -> Iterator[Child]:
+def attach(pid: int) -> Iterator[Child]:
     """A memleak whose probes are live, which only its first report shows."""
-    with start(target) as memleak:
+    with start(pid) as memleak:
         memleak.stdout.expect("stacks with outstanding allocations")
         yield memleak

@@ -50,6 +50,6 @@ def measure() -> Table:
         target.run_to("done")
         tracer.metrics_showing("livebytes_live_blocks", BLOCKS, view="heap")
         rows.append(row("livebytes", tracer.pid, BLOCKS, 150 + 128 * BLOCKS / MIB))
-    with Target(command) as target, memleak.attach(target) as peer:
+    with Target(command) as target, memleak.attach(target.pid) as peer:
         rows.append(row("memleak", peer.pid, 0, None))
     return Table("Tracer memory, in MiB", ["Tracer", "Live blocks", "Peak RSS", "BPF maps", "Total", "Target"], rows)

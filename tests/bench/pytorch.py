@@ -53,7 +53,7 @@ def measure() -> Table:
             if (result := ask(trainer, f"train_under_memray {steps}")) != "None":
                 memray.append(float(result) / untraced)
         # It takes long to start, so it runs once.
-        with memleak.attach(trainer) as peer:
+        with memleak.attach(trainer.pid) as peer:
             peer_seconds = [seconds(trainer, steps) for _ in range(3)]
             peer_memory = mebibytes(peer)
         untraced = median(seconds(trainer, steps) for _ in range(3))

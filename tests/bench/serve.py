@@ -6,30 +6,21 @@ import json
 import math
 import os
 import re
-import shutil
-import subprocess
-import sys
-import tempfile
 import time
 import urllib.request
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from pathlib import Path
 from statistics import median
 
 from bench.memory import MIB, map_bytes, process_bytes
+from bench.subjects import SUBJECTS, cpu_seconds
 from bench.table import Table, against, spread
-from live.children import Child, Command
+from live.children import Child
 from live.harness import LIVEBYTES, Target, workload
-from live.pythons import SCRIPTS, TORCH_PYTHONS, script_line
 
 SECONDS = 60
 SECONDS_TO_NAME = 120
 IDLE_PROCESSES = 200
-
-# A process, and a function that runs its work and gives the rounds done for each second of CPU time.
-Subject = tuple[Child, Callable[[], float]]
-Start = Callable[[int, int], contextlib.AbstractContextManager[Subject]]
 
 
 @contextlib.contextmanager
@@ -40,67 +31,13 @@ def serving(pid: int) -> Iterator[tuple[Child, Callable[[str], str]]]:
         yield server, lambda path: str(opener.open(url + path).read().decode())
 
 
-def cpu_seconds(pid: int) -> float:
-    return sum(int(path.read_text().split()[0]) for path in Path(f"/proc/{pid}/task").glob("*/schedstat")) / 1e9
-
-
-def program(command: Command) -> Start:
-    @contextlib.contextmanager
-    def start(cpu: int, seconds: int) -> Iterator[Subject]:
-        with Target(["taskset", "-c", cpu, *command, seconds]) as target:
-
-            def work() -> float:
-                target.send()
-                return float(target.stdout.expect(r"^rate (\S+)")[1])
-
-            yield target, work
-
-    return start
-
-
-@contextlib.contextmanager
-def redis(cpu: int, seconds: int) -> Iterator[Subject]:
-    with tempfile.TemporaryDirectory() as folder:
-        server, socket, pinned = Path(folder, "redis-server"), f"{folder}/socket", ["taskset", "-c", str(cpu)]
-        server.symlink_to(shutil.which("redis-check-rdb") or sys.exit("redis-tools is missing"))
-
-        def work() -> float:
-            load = ["redis-benchmark", "-s", socket, "-t", "set", "-l", "-r", "1000000000", "-P", "4", "-q"]
-            subprocess.run([*pinned, "timeout", str(seconds), *load], stdout=subprocess.DEVNULL, check=False)
-            keys = subprocess.run(["redis-cli", "-s", socket, "dbsize"], capture_output=True, check=True).stdout
-            return int(keys) / cpu_seconds(child.pid)
-
-        with Child([*pinned, server, "--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder]) as child:
-            child.stdout.expect("(?i)ready to accept")
-            yield child, work
-
-
-def python(kind: str, interpreter: object = sys.executable) -> tuple[Start, str]:
-    return program([interpreter, SCRIPTS / "services.py", kind]), f"services.py:{script_line('services.py', kind)} "
-
-
-# How to start each, what a finding must name, and the slowdown allowed.
-SUBJECTS: dict[str, tuple[Start, str, float]] = {
-    "malloc/free loop": (program(workload("load", "churn")), "planted_leak", 2),
-    "SQLite inserts": (*python("sqlite"), 2),
-    "Redis": (redis, "dict|sds|zmalloc|Object", 2),
-    "Python service": (*python("service"), 2),
-    "PyTorch loop": (*python("pytorch", TORCH_PYTHONS[-1]), 4),
-}
-
-
 def compare(name: str, cpu: int) -> list[str]:
     """Twins share one CPU at the same time, so that a machine's drift slows both alike."""
-    start, _, limit = SUBJECTS[name]
-    with (
-        start(cpu, SECONDS) as traced,
-        start(cpu, SECONDS) as plain,
-        serving(traced[0].pid),
-        ThreadPoolExecutor() as pool,
-    ):
-        runs = [pool.submit(work) for _, work in (traced, plain)]
+    start = SUBJECTS[name].start
+    with start(cpu, ()) as traced, start(cpu, ()) as plain, serving(traced.pid), ThreadPoolExecutor() as pool:
+        runs = [pool.submit(twin.work, SECONDS) for twin in (traced, plain)]
         percent = 100 * (runs[1].result() / runs[0].result() - 1)
-    return [name, f"{percent:.1f}%", against(percent, limit)]
+    return [name, f"{percent:.1f}%", against(percent, 2)]
 
 
 def measure_targets() -> Table:
@@ -113,9 +50,9 @@ def measure_targets() -> Table:
 
 
 def time_to_name(name: str, cpu: int) -> list[str]:
-    start, leak, _ = SUBJECTS[name]
-    with start(cpu, SECONDS_TO_NAME) as (child, work), serving(child.pid) as (_, get), ThreadPoolExecutor() as pool:
-        run, began = pool.submit(work), time.monotonic()
+    leak = SUBJECTS[name].leak
+    with SUBJECTS[name].start(cpu, ()) as running, serving(running.pid) as (_, get), ThreadPoolExecutor() as pool:
+        run, began = pool.submit(running.work, SECONDS_TO_NAME), time.monotonic()
         while not run.done():
             time.sleep(2)
             findings = json.loads(get("/snapshot.json"))["findings"]
@@ -150,7 +87,7 @@ def measure_idle() -> Table:
         assert get("/metrics").count("\nlivebytes_running{") > IDLE_PROCESSES / 4
         scrape = (time.monotonic() - began) * 1000
         memory = (process_bytes(server.pid) + map_bytes(server.pid)) / MIB
-    with Target(workload("load", "pairs")) as other:
+    with Target(workload("bursts")) as other:
         plain, added = [], []
         for _ in range(5):
             plain.append(kernel_paths())

@@ -24,7 +24,7 @@ def measure() -> Table:
     own = [seconds(attach) for _ in range(5)]
     # Preparing its headers is no part of memleak's start.
     memleak.kernel_source()
-    peer = [seconds(memleak.start) for _ in range(2)]
+    peer = [seconds(lambda sqlite: memleak.start(sqlite.pid)) for _ in range(2)]
     return Table(
         "Time until probes are live on sqlite3",
         ["Tracer", "Seconds: median (range)", "Target"],

@@ -21,5 +21,9 @@ def spread(values: Sequence[float]) -> str:
     return f"{median(values):.2f} ({min(values):.2f} to {max(values):.2f})"
 
 
+def ratios(own: Sequence[float], other: Sequence[float]) -> list[float]:
+    return [a / b for a, b in zip(own, other, strict=True)]
+
+
 def against(value: float, limit: float | None) -> str:
     return "" if limit is None else f"at most {limit:.4g}: {'met' if value <= limit else '**missed**'}"

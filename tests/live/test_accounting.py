@@ -4,7 +4,7 @@ import pytest
 
 from live.harness import Target, attach, launch, workload
 from live.marks import with_core
-from live.report import names
+from live.report import names, warnings
 
 MARKER = (77, 1)
 NOTHING = (0, 0)
@@ -74,8 +74,25 @@ def remedies(report):
     return " ".join(warning["remedy"] for warning in report.json["warnings"])
 
 
-def test_a_full_block_table_is_counted_with_its_remedy():
-    report = launch(workload("accounting", "many_blocks", 5000), "--max-blocks", 1024)
+def test_a_filling_block_table_makes_estimates_of_the_process_that_fills_it_and_of_no_other():
+    with (
+        Target(workload("accounting", "many_blocks", 20_000)) as large,
+        Target(workload("accounting", "many_blocks", 9)) as small,
+        attach([large, small], "--max-blocks", 8192, "--view", "heap") as tracer,
+    ):
+        large.run_to("done")
+        small.run_to("done")
+        report = tracer.stop()
+    assert report.lost() == {}
+    assert report.live(pid=large.pid)[1] == pytest.approx(20_000, rel=0.25)
+    assert all(stack["estimated"] for stack in report.stacks(pid=large.pid))
+    assert "--max-blocks" in warnings(report.process_with(large.pid))
+    assert report.live(pid=small.pid)[1] == 10
+    assert not any(stack["estimated"] for stack in report.stacks(pid=small.pid))
+
+
+def test_under_check_a_full_block_table_is_counted_with_its_remedy():
+    report = launch(workload("accounting", "many_blocks", 5000), "--max-blocks", 1024, "--check")
     assert report.lost()["blocks"] > 0
     assert report.live()[1] + report.lost()["blocks"] == 5001
     assert "--max-blocks" in remedies(report)

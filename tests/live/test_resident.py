@@ -7,8 +7,8 @@ import pytest
 from live.harness import LISTEN, MIB, Target, attach, workload
 
 
-def trace(command, views="resident"):
-    with Target(command) as target, attach(target, "--view", views) as tracer:
+def trace(command, *flags, views="resident"):
+    with Target(command) as target, attach(target, "--view", views, *flags) as tracer:
         target.run_to("done")
         report = tracer.stop()
     assert not report.lost()
@@ -35,6 +35,12 @@ def test_a_stack_that_holds_200_mib_is_within_5_percent(scenario):
     report = trace(workload("resident", scenario, 200))
     assert resident(report, scenario) == about(200)
     assert resident(report) == about(200)
+
+
+def test_fewer_pages_are_sampled_as_their_table_fills():
+    assert resident(trace(workload("resident", "advised", 400), "--max-blocks", 4096)) == pytest.approx(
+        400 * MIB, rel=0.2
+    )
 
 
 def test_untouched_memory_is_in_the_heap_but_not_resident():

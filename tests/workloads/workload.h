@@ -2,8 +2,10 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <time.h>
 #include <unistd.h>
 
 // A function that keeps its own frame and name: not inlined, cloned or merged with its twin.
@@ -30,6 +32,29 @@ static inline void keep(const void* block) { __asm__ volatile("" : : "r"(block) 
 
 static inline void say(const char* line) {
   require(write(STDOUT_FILENO, line, strlen(line)) >= 0 && write(STDOUT_FILENO, "\n", 1) == 1);
+}
+
+static inline void say_number(const char* name, double number) {
+  char line[64];
+  snprintf(line, sizeof line, "%s %.3f", name, number);
+  say(line);
+}
+
+// Reads a line of numbers. Returns false once input has ended.
+static inline bool read_numbers(long* numbers, size_t count) {
+  char line[128] = "";
+  size_t length = 0;
+  while (length + 1 < sizeof line && read(STDIN_FILENO, &line[length], 1) == 1 && line[length++] != '\n') {
+  }
+  char* rest = line;
+  for (size_t i = 0; i < count; ++i) numbers[i] = strtol(rest, &rest, 10);
+  return length != 0;
+}
+
+static inline double cpu_nanoseconds(void) {
+  struct timespec now;
+  require(clock_gettime(CLOCK_THREAD_CPUTIME_ID, &now) == 0);
+  return (double)now.tv_sec * 1e9 + (double)now.tv_nsec;
 }
 
 // Prints `name` and waits for a line. Once input has ended, the program runs straight through.

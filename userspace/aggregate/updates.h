@@ -31,7 +31,7 @@ struct TableOpened {
   lb_table table;
 };
 
-// A view of a process has turned out to miss some of its calls.
+// A view of a process has turned out to miss some of its calls, or has begun to sample them.
 struct ViewInexact {
   ProcessId process;
   View view;

@@ -3,6 +3,7 @@
 #include <bpf/bpf.h>
 
 #include <algorithm>
+#include <bit>
 #include <cerrno>
 
 #include "kernel/maps.h"
@@ -13,13 +14,20 @@ namespace {
 // An empty tier costs 16 bytes a block if it is lazy, and about 100 if not.
 constexpr std::uint32_t kFirstLazyTier = 1 << 20;
 constexpr std::uint32_t kFirstAllocatedTier = 512 << 10;
+// Nearly every free then looks for a block that is not there, which is quicker in a table that fits the cache.
+constexpr std::uint32_t kSmallTier = 128 << 10;
 constexpr std::uint32_t kBatchBlocks = 16 << 10;
 
 }  // namespace
 
+BlockTable::BlockTable(const Programs& programs, const KernelOptions& options)
+    : programs_(programs), limit_(options.max_blocks), starts_small_(options.samples_few) {}
+
 std::int64_t BlockTable::count_in(std::uint32_t tier) const {
   std::int64_t total = 0;
-  for (const lb_tier_counts& shard : programs_.shared().shards) total += load_shared(shard.blocks[tier]);
+  for (std::uint32_t shard = 0; shard <= programs_.settings().shard_mask; ++shard) {
+    total += load_shared(programs_.shared().shards[shard].blocks[tier]);
+  }
   return total;
 }
 
@@ -36,26 +44,32 @@ std::uint64_t BlockTable::memory_bytes() const {
   return total;
 }
 
+Status BlockTable::add_tier() {
+  const bool lazy = programs_.features().lazy_maps;
+  const std::uint32_t next = programs_.shared().tiers;
+  std::uint32_t wanted = std::max(std::bit_floor(capacity_), lazy ? kFirstLazyTier : kFirstAllocatedTier);
+  if (next == 0 && starts_small_) wanted = kSmallTier;
+  if (next == LB_MAX_TIERS - 1) wanted = limit_;
+  Tier tier{.capacity = std::min(wanted, limit_ - capacity_)};
+  tier.map = LB_TRY(create_block_tier(tier.capacity, lazy));
+  LB_TRY(set_inner_map(programs_.map("block_tiers"), next, tier.map));
+  capacity_ += tier.capacity;
+  tiers_[next] = std::move(tier);
+  store_shared(programs_.shared().tiers, next + 1);
+  return {};
+}
+
 Status BlockTable::make_room() {
   lb_shared& shared = programs_.shared();
-  const bool lazy = programs_.features().lazy_maps;
-  if (const std::uint32_t next = shared.tiers;
-      count() >= capacity_ / 4 * 3 && capacity_ < limit_ && next < LB_MAX_TIERS) {
-    const std::uint32_t doubling = std::max(capacity_, lazy ? kFirstLazyTier : kFirstAllocatedTier);
-    Tier tier{.capacity = std::min(doubling, limit_ - capacity_)};
-    tier.map = LB_TRY(create_block_tier(tier.capacity, lazy));
-    LB_TRY(set_inner_map(programs_.map("block_tiers"), next, tier.map));
-    capacity_ += tier.capacity;
-    tiers_[next] = std::move(tier);
-    store_shared(shared.tiers, next + 1);
-  }
+  const Status grown = count() >= capacity_ / 4 * 3 && capacity_ < limit_ ? add_tier() : Status();
+  store_shared<__s64>(shared.block_room, (grown ? limit_ : capacity_) - static_cast<std::int64_t>(count()));
   const auto room_in = [&](std::uint32_t tier) { return tiers_[tier].capacity - count_in(tier); };
   std::uint32_t roomiest = 0;
   for (std::uint32_t tier = 1; tier < shared.tiers; ++tier) {
     if (room_in(tier) > room_in(roomiest)) roomiest = tier;
   }
   if (shared.first_open != roomiest) store_shared(shared.first_open, roomiest);
-  return {};
+  return grown;
 }
 
 void BlockTable::scan(const std::function<Verdict(const lb_block_key&, const lb_block&)>& visit) {

@@ -11,9 +11,9 @@ namespace livebytes {
 
 class BlockTable {
  public:
-  BlockTable(const Programs& programs, std::uint32_t limit) : programs_(programs), limit_(limit) {}
+  BlockTable(const Programs& programs, const KernelOptions& options);
 
-  // Adds a tier if the present ones are filling, and points the probes to the one with most room.
+  // Adds a tier if the present ones are filling, and tells the probes how much room there is, and where.
   Status make_room();
 
   [[nodiscard]] std::uint64_t count() const;
@@ -30,9 +30,11 @@ class BlockTable {
   };
 
   [[nodiscard]] std::int64_t count_in(std::uint32_t tier) const;
+  Status add_tier();
 
   const Programs& programs_;
-  std::uint32_t limit_;
+  const std::uint32_t limit_;
+  const bool starts_small_;
   std::uint32_t capacity_ = 0;
   std::array<Tier, LB_MAX_TIERS> tiers_;
 };

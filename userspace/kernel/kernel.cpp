@@ -9,7 +9,7 @@ Kernel::Kernel(std::unique_ptr<Programs> loaded, const KernelOptions& options)
       processes(*programs),
       code(*programs),
       sites(*programs),
-      blocks(*programs, options.max_blocks) {}
+      blocks(*programs, options) {}
 
 Result<std::unique_ptr<Kernel>> Kernel::load(const KernelOptions& options) {
   LB_TRY(check_kernel());

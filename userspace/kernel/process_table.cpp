@@ -36,15 +36,9 @@ void ProcessTable::release(std::uint32_t slot) {
 }
 
 lb_cost ProcessTable::cost_of(std::uint32_t slot) const {
-  lb_cost sum{};
-  for (const lb_cost& shard : slots_[slot].cost) {
-    sum.calls += load_shared(shard.calls);
-    sum.stepped += load_shared(shard.stepped);
-    sum.returns += load_shared(shard.returns);
-    sum.work_ns += load_shared(shard.work_ns);
-    sum.page_ns += load_shared(shard.page_ns);
-  }
-  return sum;
+  const lb_cost& cost = slots_[slot].cost;
+  return {load_shared(cost.calls), load_shared(cost.stepped), load_shared(cost.returns), load_shared(cost.work_ns),
+          load_shared(cost.page_ns)};
 }
 
 }  // namespace livebytes

@@ -67,6 +67,14 @@ std::uint64_t user_address_mask() {
   return std::bit_ceil(reinterpret_cast<std::uint64_t>(program_invocation_name)) - 1;
 }
 
+std::uint64_t skipped_runs_of(const bpf_program* program) {
+  bpf_prog_info info{};
+  std::uint32_t size = sizeof(info);
+  const bool known =
+      bpf_program__autoload(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0;
+  return known ? info.recursion_misses : 0;
+}
+
 }  // namespace
 
 void DestroyLink::operator()(bpf_link* link) const { bpf_link__destroy(link); }
@@ -91,18 +99,24 @@ Status Programs::configure(const KernelOptions& options) {
   if (!skeleton_) return Error::from_errno(errno, "open the BPF programs");
   const auto cpus = static_cast<std::uint32_t>(std::max(libbpf_num_possible_cpus(), 1));
   const std::uint32_t shards = std::min<std::uint32_t>(std::bit_ceil(cpus), LB_MAX_SHARDS);
+  const bool resident = options.views.has(View::kResident);
+  const std::uint32_t max_pages =
+      std::min<std::uint32_t>(options.max_blocks, features_.lazy_maps ? 1 << 20 : 256 << 10);
+  max_sites_ = options.max_stacks + kSpareSites;
   settings_ = {.min_size = options.min_size,
                .max_size = options.max_size,
                .address_mask = user_address_mask(),
                .pid_namespace = own_pid_namespace(),
                .has_cookies = features_.cookies,
                .shard_mask = shards - 1,
-               .max_sites = options.max_stacks + kSpareSites,
+               .max_blocks = options.max_blocks,
+               .max_pages = resident ? max_pages : 1,
                .page_size = static_cast<__u32>(getpagesize()),
                .check = options.check,
                .views = options.views.bits(),
                .report_candidates = options.report_candidates};
   skeleton_->rodata->settings = settings_;
+  shared().page_room = settings_.max_pages;
 
   const auto size_hash = [&](bpf_map* map, std::uint32_t if_lazy, std::uint32_t if_allocated) {
     bpf_map__set_max_entries(map, features_.lazy_maps ? if_lazy : if_allocated);
@@ -112,8 +126,7 @@ Status Programs::configure(const KernelOptions& options) {
   size_hash(maps.threads, 128 << 10, 16 << 10);
   size_hash(maps.site_by_hash, options.max_stacks, options.max_stacks);
   bpf_map__set_max_entries(maps.probe_by_address, features_.cookies ? 1 : 64 << 10);
-  const bool resident = options.views.has(View::kResident);
-  size_hash(maps.pages, resident ? 1 << 20 : 1, resident ? 256 << 10 : 1);
+  size_hash(maps.pages, settings_.max_pages, settings_.max_pages);
   bpf_map__set_max_entries(maps.unchecked, resident ? 128 << 10 : 1);
   bpf_map__set_max_entries(maps.arenas, resident ? 32 << 10 : 1);
   for (bpf_program* program :
@@ -122,7 +135,8 @@ Status Programs::configure(const KernelOptions& options) {
   }
   bpf_map__set_max_entries(maps.history, options.check ? 256 << 10 : 1);
   bpf_map__set_max_entries(maps.free_sites, options.max_stacks);
-  bpf_map__set_max_entries(maps.site_counters, shards * settings_.max_sites);
+  bpf_map__set_max_entries(maps.sites, max_sites_);
+  bpf_map__set_max_entries(maps.busy_rows, shards * LB_BUSY_ROWS);
 
   // Perf events stay available beside the newer links, which cannot follow a process whose first thread has ended.
   const auto enable = [](bpf_program* program, bool enabled, std::uint32_t attach_type) {
@@ -170,16 +184,9 @@ std::uint64_t Programs::skipped_runs() const {
   std::uint64_t total = 0;
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
-    bpf_prog_info info{};
-    std::uint32_t size = sizeof(info);
-    // Interrupts free pages all the time, none of them a target's, and a page whose free is missed is mended at its
-    // next.
-    if (std::string_view(bpf_program__name(program)).starts_with("pages_") ||
-        program == skeleton_->progs.on_signal_sent)
-      continue;
-    if (bpf_program__autoload(program) && bpf_obj_get_info_by_fd(bpf_program__fd(program), &info, &size) == 0) {
-      total += info.recursion_misses;
-    }
+    // Interrupts free pages all the time, none of them a target's; a page whose free is missed is mended at its next.
+    const std::string_view name = bpf_program__name(program);
+    if (name.starts_with("on_") && program != skeleton_->progs.on_signal_sent) total += skipped_runs_of(program);
   }
   return total;
 }

@@ -23,6 +23,7 @@ struct KernelOptions {
   ViewSet views;
   bool report_candidates = false;
   bool check = false;
+  bool samples_few = false;  // so that a small table of blocks will do at first
 };
 
 // Sites beyond `max_stacks`, one for each table, for blocks whose own stack was lost.
@@ -42,6 +43,7 @@ class Programs {
 
   [[nodiscard]] const Features& features() const { return features_; }
   [[nodiscard]] const lb_settings& settings() const { return settings_; }
+  [[nodiscard]] std::uint32_t max_sites() const { return max_sites_; }
   [[nodiscard]] lb_shared& shared() const;
   [[nodiscard]] int map(const char* name) const;
   [[nodiscard]] const bpf_program* program(const char* name) const;
@@ -63,6 +65,7 @@ class Programs {
 
   Features features_;
   lb_settings settings_{};
+  std::uint32_t max_sites_ = 0;
   tracer_bpf* skeleton_ = nullptr;
   std::vector<std::unique_ptr<bpf_link, DestroyLink>> tracepoints_;
 };

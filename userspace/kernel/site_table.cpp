@@ -14,14 +14,17 @@ constexpr std::uint32_t kSupplyBatch = 32 << 10;
 SiteTable::SiteTable(const Programs& programs)
     : programs_(programs),
       free_sites_(programs.map("free_sites")),
+      free_rows_(programs.map("free_rows")),
       site_by_hash_(programs.map("site_by_hash")),
       first_spare_(size() - kSpareSites) {
   for (std::uint32_t site = size(); site > first_spare_;) spares_.push_back(--site);
 }
 
 Status SiteTable::open() {
-  const std::size_t count = std::size_t{size()} * (programs_.settings().shard_mask + 1);
-  counters_ = LB_TRY(map_array<lb_site_counters>(programs_.map("site_counters"), count));
+  const std::size_t shards = programs_.settings().shard_mask + 1;
+  sites_ = LB_TRY(map_array<lb_site>(programs_.map("sites"), size()));
+  busy_rows_ = LB_TRY(map_array<lb_site_counters>(programs_.map("busy_rows"), shards * LB_BUSY_ROWS));
+  for (std::uint32_t row = 1; row < LB_BUSY_ROWS; ++row) push_number(free_rows_, row);
   supply();
   return {};
 }
@@ -39,18 +42,25 @@ std::optional<std::uint32_t> SiteTable::take_spare() {
   return site;
 }
 
+template <typename Visit>
+void SiteTable::for_each_part(std::uint32_t site, Visit visit) const {
+  visit(sites_[site].counters);
+  const std::ptrdiff_t row = load_shared(sites_[site].busy_row);
+  for (std::ptrdiff_t shard = 0; row != 0 && shard <= programs_.settings().shard_mask; ++shard) {
+    visit(busy_rows_[shard * LB_BUSY_ROWS + row]);
+  }
+}
+
 lb_site_counters SiteTable::read(std::uint32_t site) const {
-  const std::uint32_t last_shard = programs_.settings().shard_mask;
-  const std::ptrdiff_t stride = size();
   lb_site_counters sum{};
-  for (std::uint32_t shard = 0; shard <= last_shard; ++shard) {
-    sum.freed_bytes += load_shared(counters_[shard * stride + site].freed_bytes);
-    sum.freed_count += load_shared(counters_[shard * stride + site].freed_count);
-  }
-  for (std::uint32_t shard = 0; shard <= last_shard; ++shard) {
-    sum.allocated_bytes += load_shared(counters_[shard * stride + site].allocated_bytes);
-    sum.allocated_count += load_shared(counters_[shard * stride + site].allocated_count);
-  }
+  for_each_part(site, [&](const lb_site_counters& part) {
+    sum.freed_bytes += load_shared(part.freed_bytes);
+    sum.freed_count += load_shared(part.freed_count);
+  });
+  for_each_part(site, [&](const lb_site_counters& part) {
+    sum.allocated_bytes += load_shared(part.allocated_bytes);
+    sum.allocated_count += load_shared(part.allocated_count);
+  });
   sum.freed_bytes = std::min(sum.freed_bytes, sum.allocated_bytes);
   sum.freed_count = std::min(sum.freed_count, sum.allocated_count);
   return sum;
@@ -61,14 +71,13 @@ void SiteTable::unlist(std::uint64_t hash) const { bpf_map_delete_elem(site_by_h
 void SiteTable::add_totals(std::uint32_t site, const lb_site_counters& totals) {
   for (const auto field : {&lb_site_counters::allocated_bytes, &lb_site_counters::allocated_count,
                            &lb_site_counters::freed_bytes, &lb_site_counters::freed_count}) {
-    __atomic_fetch_add(&(counters_[site].*field), totals.*field, __ATOMIC_RELAXED);
+    __atomic_fetch_add(&(sites_[site].counters.*field), totals.*field, __ATOMIC_RELAXED);
   }
 }
 
 void SiteTable::release(std::uint32_t site, std::uint64_t hash) {
-  const std::ptrdiff_t stride = size();
-  for (std::uint32_t shard = 0; shard <= programs_.settings().shard_mask; ++shard)
-    counters_[shard * stride + site] = {};
+  for_each_part(site, [](lb_site_counters& part) { part = {}; });
+  if (const std::uint32_t row = std::exchange(sites_[site], {}).busy_row; row != 0) push_number(free_rows_, row);
   if (is_spare(site)) {
     const std::lock_guard lock(spares_mutex_);
     spares_.push_back(site);

@@ -13,7 +13,7 @@ class SiteTable {
   explicit SiteTable(const Programs& programs);
   Status open();
 
-  [[nodiscard]] std::uint32_t size() const { return programs_.settings().max_sites; }
+  [[nodiscard]] std::uint32_t size() const { return programs_.max_sites(); }
 
   // Gives the kernel more numbers. All at once would delay the start.
   void supply();
@@ -33,11 +33,16 @@ class SiteTable {
   void release(std::uint32_t site, std::uint64_t hash);
 
  private:
+  template <typename Visit>
+  void for_each_part(std::uint32_t site, Visit visit) const;
+
   const Programs& programs_;
   const int free_sites_;
+  const int free_rows_;
   const int site_by_hash_;
   const std::uint32_t first_spare_;
-  std::shared_ptr<lb_site_counters[]> counters_;
+  std::shared_ptr<lb_site[]> sites_;
+  std::shared_ptr<lb_site_counters[]> busy_rows_;
   std::uint32_t supplied_ = 0;
   std::uint32_t last_table_id_ = 0;
   std::mutex spares_mutex_;

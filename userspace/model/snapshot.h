@@ -158,6 +158,7 @@ struct Snapshot {
   std::vector<Window> windows;             // the last of each process whose probes are off now
   std::shared_ptr<const History> history;  // up to this snapshot; may be null
   Duration tracer_cpu_time{};
+  Duration taking{};                      // how long it took to make
   std::uint64_t tracer_memory_bytes = 0;  // resident, and in BPF maps
   Lost lost;
   std::vector<Warning> warnings;  // not tied to one process; each kind of loss has one, with its remedy

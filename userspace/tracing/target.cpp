@@ -166,6 +166,15 @@ void Target::close_window() {
   publish();
 }
 
+void Target::note_coarsened() {
+  for (const View view : context_.options.views.list()) {
+    if (lb_is_sampled(static_cast<__u32>(view))) context_.updates.post(ViewInexact{process_.id, view});
+  }
+  warn({"its newer blocks are sampled, so its figures are estimates, as the table of live blocks was nearly full",
+        "raise --max-blocks, or use --min-size"});
+  publish();
+}
+
 void Target::open_window() {
   window_start_ = monotonic_now();
   for (const auto& loaded : binaries_) attach(loaded);

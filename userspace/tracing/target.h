@@ -73,6 +73,8 @@ class Target {
   void freeze() { tables_.freeze(); }
   // Takes off the probes that the budget does not pay for.
   void close_window();
+  // The probes have begun to sample its blocks, so as not to fill their table.
+  void note_coarsened();
   void finish(const Exit& exit, Duration when);
   // For an exec. Returns the probes, if the next program can use them.
   std::unique_ptr<Attachment> discard();

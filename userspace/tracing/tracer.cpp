@@ -14,6 +14,7 @@ namespace {
 // How long a new stack may wait in the kernel, and a table may fill unwatched.
 constexpr Duration kPollEvery = std::chrono::milliseconds(50);
 constexpr Duration kSearchEvery = std::chrono::seconds(5);
+constexpr std::uint32_t kSparseSampleBytes = 64 << 10;
 
 }  // namespace
 
@@ -43,6 +44,7 @@ Result<std::unique_ptr<Tracer>> Tracer::start(const TracerOptions& options, Comm
            function.symbol.find("Launch") != std::string::npos;
   });
   checked.kernel.check = options.plan.check;
+  checked.kernel.samples_few = options.target.sample_bytes >= kSparseSampleBytes;
   checked.kernel.report_candidates = !options.selector.empty();
   auto kernel = LB_TRY(Kernel::load(checked.kernel));
   checked.plan.return_probes = kernel->programs->features().return_probes;
@@ -99,7 +101,7 @@ void Tracer::follow(Targets& targets, int command_pid) {
       next_poll = now + kPollEvery;
       kernel_->sites.supply();
       kernel_->programs->check_pages();
-      // If the table cannot grow, the blocks that do not fit are counted as lost.
+      // If the table cannot grow, the probes sample more coarsely.
       (void)kernel_->blocks.make_room();
     }
     if (now >= next_search) {
@@ -153,6 +155,7 @@ Snapshot Tracer::snapshot() {
   history_.add(snapshot);
   judge(history_, snapshot);
   snapshot.history = std::make_shared<History>(history_);
+  snapshot.taking = monotonic_now() - start_ - snapshot.elapsed;
   return snapshot;
 }
 

@@ -8,8 +8,7 @@ Status ViewTables::open(std::optional<View> view, std::uint32_t sample_bytes) {
   const auto unknown_site = kernel_.sites.take_spare();
   if (!unknown_site)
     return Error("it is not traced, as too many processes are").with_hint("trace fewer processes at once");
-  // The other views see few enough calls to count them all.
-  const bool sampled = view == View::kHeap || view == View::kPython || view == View::kPool;
+  const bool sampled = view && lb_is_sampled(static_cast<__u32>(*view));
   const lb_table table{kernel_.sites.new_table_id(), *unknown_site,
                        view == View::kResident ? LB_FINEST_PAGE_SHIFT
                        : sampled               ? sample_bytes
@@ -33,6 +32,7 @@ void ViewTables::add_arena_site() {
 
 void ViewTables::close(ViewSet views, Duration opened) {
   for (const View view : views.list()) store_shared<__u32>(shared_.tables[static_cast<int>(view)].id, 0);
+  shared_.blocks = {};
   updates_.post(WindowClosed{process_, views, opened, monotonic_now()});
 }
 

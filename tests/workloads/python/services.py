@@ -1,4 +1,4 @@
-"""`services.py KIND SECONDS` works for that long, leaking a little, and prints its rounds for each second of CPU."""
+"""`services.py KIND` works, leaking a little, for the seconds on each line of input, and prints rounds a CPU second."""
 
 import json
 import sqlite3
@@ -48,10 +48,9 @@ def pytorch():
 work = globals()[sys.argv[1]]()
 next(work)
 print("ready", flush=True)
-sys.stdin.readline()
-end, start, rounds = time.monotonic() + float(sys.argv[2]), time.process_time(), 0
-while time.monotonic() < end:
-    next(work)
-    rounds += 1
-print("rate", rounds / (time.process_time() - start), flush=True)
-sys.stdin.readline()
+for seconds in sys.stdin:
+    end, start, rounds = time.monotonic() + float(seconds), time.process_time(), 0
+    while time.monotonic() < end:
+        next(work)
+        rounds += 1
+    print("rate", rounds / (time.process_time() - start), flush=True)
