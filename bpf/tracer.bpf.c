@@ -17,25 +17,21 @@ int perf_return(struct pt_regs* registers) {
   return 0;
 }
 
-SEC("uprobe")
-int multi_entry(struct pt_regs* registers) {
-  handle_entry(registers);
-  return 0;
-}
-
-SEC("uprobe")
-int multi_return(struct pt_regs* registers) {
-  handle_return(registers);
-  return 0;
-}
-
 // Tells an entry from a return by the pc, as the kernel function for it has changed its signature.
-SEC("uprobe")
-int session(struct pt_regs* registers) {
-  if (bpf_get_func_ip(registers) == registers->pc) return handle_entry(registers) == DECLINE_RETURN;
+static __always_inline enum return_wish handle_entry_or_return(struct pt_regs* registers) {
+  if (bpf_get_func_ip(registers) == registers->pc) return handle_entry(registers);
   handle_return(registers);
+  return WANT_RETURN;
+}
+
+SEC("uprobe")
+int multi(struct pt_regs* registers) {
+  handle_entry_or_return(registers);
   return 0;
 }
+
+SEC("uprobe")
+int session(struct pt_regs* registers) { return handle_entry_or_return(registers) == DECLINE_RETURN; }
 
 SEC("raw_tp/sched_process_fork")
 int on_fork(struct bpf_raw_tracepoint_args* context) {

@@ -36,61 +36,77 @@ static __always_inline enum return_wish check_free(struct thread* thread, struct
   return may_be_cached ? WANT_RETURN : DECLINE_RETURN;
 }
 
-// For a call whose return must be seen. It was sampled with this period, if it is `wanted`.
-__noinline int begin_allocation(__u32 view, int wanted, __u32 period) {
-  struct thread* thread = current_thread();
-  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  if (!process) return DECLINE_RETURN;
+// Takes out the block that the thread's open call reallocates.
+__noinline int take_old_block(__u32 view) {
+  struct thread* thread = known_thread();
+  if (!thread) return 0;
+  struct call* call = call_in(thread, view);
+  const int was_live = take_block(call->table.id, call->pointer, &call->old_block);
+  thread->bill.blocks -= was_live;
+  return was_live;
+}
+
+static __always_inline __u32 period_of(const struct lb_process* process, __u32 view) {
+  return lb_is_sampled(view) && process->least_period ? process->least_period : table_of(process, view)->period;
+}
+
+enum sampling { SAMPLING_UNDECIDED, SAMPLING_CHOSEN, SAMPLING_SKIPPED };
+
+// Nearly every call of a sampled view can be let go without reading any of the target's memory.
+static __always_inline enum sampling sample_early(const struct thread* thread, const struct lb_process* process) {
+  const struct lb_probe* probe = &thread->probe;
+  const __u32 period = period_of(process, probe->view);
+  if (!period || settings.check || (has_view(LB_VIEW_PYTHON) && process->python.uses_malloc)) return SAMPLING_UNDECIDED;
+  if (probe->operation == LB_OP_FREE) {
+    const __u64 pointer = argument(thread, probe->pointer_argument);
+    return pointer && has_block(table_of(process, probe->view)->id, pointer) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
+  }
+  if (probe->operation != LB_OP_ALLOCATE || !(probe->flags & LB_PROBE_LEAF)) return SAMPLING_UNDECIDED;
+  return is_wanted(requested_size(thread, probe), period) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
+}
+
+// Inlined, as a call and a second lookup of the thread would cost as much as the rest.
+static __always_inline enum return_wish handle_allocator_entry(struct thread* thread, const struct lb_process* process,
+                                                               __u32 view, enum sampling sampling) {
   const struct lb_probe* probe = &thread->probe;
   const struct lb_table* table = table_of(process, view);
   struct call* call = call_in(thread, view);
   const __u64 pointer = argument(thread, probe->pointer_argument);
-  if (is_nested(thread, call, view)) return DECLINE_RETURN;
-  if (call->state == CALL_AWAITED && call->escaped && call->wanted) count_loss(LB_LOST_BLOCK_ESCAPED);
-  open_call(thread, call, CALL_AWAITED);
-  call->probe = *probe;
-  call->table = *table;
-  call->table.period = period;
-  call->size = requested_size(thread, probe);
-  call->wanted = wanted;
-  call->pointer = pointer;
-  call->has_old_block =
-      probe->operation != LB_OP_ALLOCATE && pointer && take_block(table->id, pointer, &call->old_block);
-  thread->bill.blocks -= call->has_old_block;
-  if (settings.check && view == LB_VIEW_HEAP && probe->operation == LB_OP_REALLOCATE && pointer) {
-    check_release(pointer, call->has_old_block);
-  }
-  return WANT_RETURN;
-}
-
-// Inlined, as most calls end here.
-static __always_inline enum return_wish handle_allocator_entry(struct thread* thread, const struct lb_process* process,
-                                                               __u32 view) {
-  const struct lb_probe* probe = &thread->probe;
-  const struct lb_table* table = table_of(process, view);
-  struct call* call = call_in(thread, view);
   if (!table->id) return DECLINE_RETURN;
   if (probe->operation == LB_OP_FREE) {
-    const __u64 pointer = argument(thread, probe->pointer_argument);
-    const int was_live = pointer && remove_block(table->id, pointer);
+    struct lb_block block;
+    const int was_live = pointer && take_block(table->id, pointer, &block);
     thread->bill.blocks -= was_live;
     if (settings.check && view == LB_VIEW_HEAP && pointer) return check_free(thread, call, pointer, was_live);
     return let_pass(thread, call);
   }
 
   const __u64 size = requested_size(thread, probe);
-  const __u32 period = lb_is_sampled(view) && process->least_period ? process->least_period : table->period;
-  const int wanted =
-      is_wanted(size, period) && (view != LB_VIEW_PYTHON || is_small_object(thread, &process->python, size));
+  const __u32 period = period_of(process, view);
+  const int wanted = (sampling == SAMPLING_CHOSEN || is_wanted(size, period)) &&
+                     (view != LB_VIEW_PYTHON || is_small_object(thread, &process->python, size));
   if (!wanted && probe->flags & LB_PROBE_LEAF) return let_pass(thread, call);
-  return begin_allocation(view, wanted, period);
+  if (is_nested(thread, call, view)) return DECLINE_RETURN;
+  if (call->state == CALL_AWAITED && call->escaped && call->wanted) count_loss(LB_LOST_BLOCK_ESCAPED);
+  open_call(thread, call, CALL_AWAITED);
+  call->probe = *probe;
+  call->table = *table;
+  call->table.period = period;
+  call->size = size;
+  call->wanted = wanted;
+  call->pointer = pointer;
+  call->has_old_block = probe->operation != LB_OP_ALLOCATE && pointer && take_old_block(view);
+  if (settings.check && view == LB_VIEW_HEAP && probe->operation == LB_OP_REALLOCATE && pointer) {
+    check_release(pointer, call->has_old_block);
+  }
+  return WANT_RETURN;
 }
 
 // Under PYTHONMALLOC=malloc, the heap's probes also feed the python view.
 __noinline int handle_entry_as_small_object(void) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  return process ? handle_allocator_entry(thread, process, LB_VIEW_PYTHON) : DECLINE_RETURN;
+  return process ? handle_allocator_entry(thread, process, LB_VIEW_PYTHON, SAMPLING_UNDECIDED) : DECLINE_RETURN;
 }
 
 // The address that a call yielded, or 0 if it failed.
@@ -129,7 +145,7 @@ __noinline int finish_allocation(__u32 view) {
   if (!address || !call->wanted) return 0;
 
   struct lb_block block = {.size = call->size, .born_ns = bpf_ktime_get_ns(), .period = call->table.period};
-  block.site = site_in(view);
+  block.site = find_site(thread, process, view);
   thread->bill.blocks += add_block(call->table.id, address, &block);
   thread->bill.last_size = block.size;
   if (settings.check && view == LB_VIEW_HEAP) note_allocation(call, address, block.site);

@@ -4,9 +4,6 @@
 #include "probes/blocks.h"
 #include "probes/process_events.h"
 
-// A busy thread is billed in batches, so that threads share no counter at each call.
-#define CALLS_BILLED_SINGLY 4096
-#define CALLS_IN_A_BILL 64
 #define COARSENING_FACTOR 4
 // One block that happens to be large should not set the period.
 #define LARGEST_TYPICAL_BLOCK (64 << 10)

@@ -16,6 +16,15 @@ static __always_inline void count_in_tier(__u32 tier, __s64 change) {
   add((__u64*)&shared.shards[current_shard()].blocks[tier & (LB_MAX_TIERS - 1)], change);
 }
 
+static __always_inline int has_block(__u32 table, __u64 address) {
+  const struct lb_block_key key = {address, table};
+  for (__u32 tier = 0; tier < LB_MAX_TIERS && tier < shared.tiers; tier++) {
+    void* blocks = tier_at(tier);
+    if (blocks && bpf_map_lookup_elem(blocks, &key)) return 1;
+  }
+  return 0;
+}
+
 // Removes a block into `taken`, if it is known.
 static __noinline int take_block(__u32 table, __u64 address, struct lb_block* taken) {
   const struct lb_block_key key = {address, table};

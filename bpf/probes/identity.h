@@ -30,6 +30,10 @@ struct call {
   __u8 escaped;  // it left by a jump, so its return may never be seen
 };
 
+// A busy thread is billed in batches, so that threads share no counter at each call.
+#define CALLS_BILLED_SINGLY 4096
+#define CALLS_IN_A_BILL 64
+
 // What a thread has not yet added to its process's figures.
 struct bill {
   __u32 calls;
@@ -44,6 +48,7 @@ struct thread {
   __u32 tgid;
   __u32 slot;
   __u64 billed_calls;
+  __u64 walks;
   struct bill bill;
   __u64 arguments[LB_NO_ARGUMENT + 1];
   struct lb_probe probe;

@@ -4,6 +4,8 @@
 #include "probes/python.h"
 
 #define NO_SITE (-1)
+// A prime, so as not to fall in step with a loop.
+#define WALKS_TIMED_AS_ONE 7
 
 MAP(HASH, __u64, __u32, SIZED_AT_LOAD, 0) site_by_hash SEC(".maps");
 FREE_LIST(SIZED_AT_LOAD) free_sites SEC(".maps");
@@ -60,10 +62,7 @@ static __always_inline void walk_stack(struct scratch* scratch, __u32 index, str
 }
 
 // The site, in one of its process's tables, of the current thread's stack from `thread->frame` outwards.
-__noinline int site_in(__u32 table_index) {
-  struct thread* thread = current_thread();
-  struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  if (!process) return NO_SITE;
+static __always_inline int find_site(struct thread* thread, const struct lb_process* process, __u32 table_index) {
   const struct lb_table table = *table_of(process, table_index);
   const int index = table.id ? claim_scratch() : NO_SCRATCH;
   struct scratch* scratch = scratch_at(index);
@@ -71,7 +70,11 @@ __noinline int site_in(__u32 table_index) {
     if (table.id) count_loss(LB_LOST_STACK_NO_SCRATCH);
     return table.id ? (int)table.unknown_site : NO_SITE;
   }
-  const __u64 start = bpf_ktime_get_ns();
+  // Reading the clock twice costs as much as three frames, so of a busy thread's walks only some are timed.
+  const __u64 weight = thread->billed_calls < CALLS_BILLED_SINGLY ? 1
+                       : thread->walks++ % WALKS_TIMED_AS_ONE     ? 0
+                                                                  : WALKS_TIMED_AS_ONE;
+  const __u64 start = weight && table_index != LB_VIEW_RESIDENT ? bpf_ktime_get_ns() : 0;
   walk_stack(scratch, index, thread, process);
   struct lb_site_event* event = &scratch->site;
   event->table = table.id;
@@ -79,6 +82,12 @@ __noinline int site_in(__u32 table_index) {
   const __u32* known = bpf_map_lookup_elem(&site_by_hash, &event->hash);
   const int site = known ? (int)*known : create_site(index);
   release_scratch(scratch);
-  if (table_index != LB_VIEW_RESIDENT) thread->bill.work_ns += bpf_ktime_get_ns() - start;
+  if (start) thread->bill.work_ns += (bpf_ktime_get_ns() - start) * weight;
   return site == NO_SITE ? (int)table.unknown_site : site;
+}
+
+__noinline int site_in(__u32 table_index) {
+  struct thread* thread = current_thread();
+  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  return process ? find_site(thread, process, table_index) : NO_SITE;
 }

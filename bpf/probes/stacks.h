@@ -7,6 +7,7 @@
 #include "probes/scratch.h"
 
 #define PLACE_CACHE_BITS 15
+#define FRAMES_A_CALL 4
 #define MAX_RETURN_PROBE_DEPTH 16
 
 // Shared by all CPUs with no lock: `check` folds in the other words, so a torn entry reads as a miss.
@@ -113,9 +114,8 @@ static __always_inline void push_frame(struct lb_site_event* site, __u64 frame) 
   site->hash = mix(site->hash, frame);
 }
 
-__noinline int walk_one_frame(__u32 scratch_index) {
-  struct scratch* scratch = scratch_at(scratch_index);
-  if (!scratch || scratch->site.stack.depth >= LB_MAX_FRAMES) return WALK_BROKEN;
+static __always_inline int walk_one_frame(struct scratch* scratch, __u32 scratch_index) {
+  if (scratch->site.stack.depth >= LB_MAX_FRAMES) return WALK_BROKEN;
   if (scratch->walk.registers.sp >= scratch->stop_sp) return WALK_COMPLETE;
   find_place(scratch, scratch_index);
   scratch->stack_pointers[scratch->site.stack.depth & (LB_MAX_FRAMES - 1)] = scratch->walk.registers.sp;
@@ -124,10 +124,20 @@ __noinline int walk_one_frame(__u32 scratch_index) {
   return walk_step(&scratch->walk);
 }
 
+// Where returns are guarded against speculation, a call costs as much as a frame.
+__noinline int walk_some_frames(__u32 scratch_index) {
+  struct scratch* scratch = scratch_at(scratch_index);
+  int result = scratch ? WALK_CONTINUE : WALK_BROKEN;
+  for (int frame = 0; frame < FRAMES_A_CALL && result == WALK_CONTINUE; frame++) {
+    result = walk_one_frame(scratch, scratch_index);
+  }
+  return result;
+}
+
 // Walks to the thread's first frame, or to the first frame at or above `stop_sp`.
 __noinline int walk_frames(__u32 scratch_index) {
-  for (int depth = 0; depth < LB_MAX_FRAMES; depth++) {
-    const int result = walk_one_frame(scratch_index);
+  for (int depth = 0; depth < LB_MAX_FRAMES; depth += FRAMES_A_CALL) {
+    const int result = walk_some_frames(scratch_index);
     if (result != WALK_CONTINUE) return result;
   }
   return WALK_BROKEN;

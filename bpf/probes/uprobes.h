@@ -67,13 +67,19 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   if (is_bill_due(thread)) bill_thread();
   if (operation == LB_OP_STEP) add(&process->steps, 1);
   if (operation == LB_OP_NONE || operation == LB_OP_STEP) return DECLINE_RETURN;
+  copy_arguments(registers, thread->arguments);
+  const enum sampling sampling = sample_early(thread, process);
+  if (sampling == SAMPLING_SKIPPED) {
+    if (!has_view(LB_VIEW_MAPPED)) return DECLINE_RETURN;
+    note_caller(thread, registers);
+    return let_pass(thread, call_in(thread, probe->view));
+  }
   if (is_shutting_down(process)) {
     // So that its RSS is read while it still matches the tables.
     if (!process->shutdown_reported++) report_and_hold(LB_EVENT_SHUTDOWN, thread->slot, (int)process->hold);
     return DECLINE_RETURN;
   }
 
-  copy_arguments(registers, thread->arguments);
   note_caller(thread, registers);
   if (lb_is_exit(probe)) {
     if (operation == LB_OP_RETURN_SOON) {
@@ -92,7 +98,7 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
     if (has_view(LB_VIEW_TENSOR) && process->tables[LB_VIEW_TENSOR].id) handle_tensor_report();
     return DECLINE_RETURN;
   }
-  int wish = handle_allocator_entry(thread, process, probe->view);
+  int wish = handle_allocator_entry(thread, process, probe->view, sampling);
   if (has_view(LB_VIEW_PYTHON) && probe->view == LB_VIEW_HEAP && process->python.uses_malloc) {
     wish &= handle_entry_as_small_object();
   }

@@ -19,6 +19,7 @@ SHALLOW, DEEP = 8, 64
 TRAP_NS = 1150
 
 EXACT, SAMPLED, CHECKING = "livebytes", "livebytes --sample 512KiB", "livebytes --check"
+HEAP_SAMPLED = f"{SAMPLED} --view heap"
 FLOOR_EXACT, FLOOR_SAMPLED = "floor, with the return probe", "floor, without it"
 TRACERS: dict[str, Callable[[Child], contextlib.AbstractContextManager[object]]] = {
     "untraced": contextlib.nullcontext,
@@ -27,6 +28,7 @@ TRACERS: dict[str, Callable[[Child], contextlib.AbstractContextManager[object]]]
     CHECKING: lambda target: attach(target, "--check"),
     FLOOR_SAMPLED: lambda target: floor.attach("entries", [target.pid]),
     SAMPLED: lambda target: attach(target, "--sample", "512KiB"),
+    HEAP_SAMPLED: lambda target: attach(target, "--sample", "512KiB", "--view", "heap"),
 }
 
 
@@ -80,9 +82,12 @@ def measure() -> list[Table]:
     traps = [pair / 2 / TRAP_NS for pair in added(FLOOR_SAMPLED)]
     goals = [
         ("Exact, against memleak", ratios(added(EXACT), added("memleak")), 0.45),
+        ("Its floor, against memleak", ratios(added(FLOOR_EXACT), added("memleak")), None),
         ("Exact, against its floor", ratios(added(EXACT), added(FLOOR_EXACT)), None),
         ("Sampled, against memleak", ratios(added(SAMPLED), added("memleak")), 0.25),
+        ("Its floor, against memleak", ratios(added(FLOOR_SAMPLED), added("memleak")), None),
         ("Sampled, against its floor", ratios(added(SAMPLED), added(FLOOR_SAMPLED)), 1.15),
+        ("The same, with --view heap", ratios(added(HEAP_SAMPLED), added(FLOOR_SAMPLED)), 1.15),
         ("--check, against exact", ratios(added(CHECKING), added(EXACT)), 2),
         (f"ns for a further frame, where a trap is {TRAP_NS:,}", ratios(per_frame(EXACT), traps), 50),
         ("Two threads at one site, against one", two_threads(EXACT), 1.2),

@@ -1,5 +1,6 @@
 """Many blocks, stacks and processes: what is lost, what a snapshot takes, and how cost grows from a tenth."""
 
+import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -63,6 +64,9 @@ def trace(size: Size) -> Outcome:
             metrics = tracer.metrics()
             tracer.stdout.skip()
             found = tracer.stdout.expect(r"^heap: .* from ([\d,]+) stacks")[1]
+            # Killed, it would close its links one by one.
+            tracer.signal(signal.SIGINT)
+            tracer.wait()
     wrong = sum(metrics.values("livebytes_lost_total")) + abs(int(found.replace(",", "")) - stacks)
     wrong += abs(sum(metrics.values("livebytes_live_bytes", view="heap")) / BLOCK_BYTES - blocks)
     return Outcome(microseconds, least, attach_seconds, max(seen), mebibytes, int(wrong))

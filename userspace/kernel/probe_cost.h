@@ -11,9 +11,13 @@ struct ProbeCost {
   double step = 0;       // more, where the instruction must be single-stepped
   double returning = 0;  // more, for a return probe
 
-  [[nodiscard]] double of(const lb_cost& counts) const {
-    return hit * static_cast<double>(counts.calls) + step * static_cast<double>(counts.stepped) +
-           returning * static_cast<double>(counts.returns) + static_cast<double>(counts.work_ns + counts.page_ns);
+  // At each hit the kernel also passes over the probes that `neighbours`, other processes, have on the same address.
+  [[nodiscard]] double of(const lb_cost& counts, std::size_t neighbours) const {
+    constexpr double kHitsForANeighbour = 0.025;  // from `scripts/bench scale`
+    const auto passed = static_cast<double>(neighbours * (counts.calls + counts.returns));
+    return hit * (static_cast<double>(counts.calls) + kHitsForANeighbour * passed) +
+           step * static_cast<double>(counts.stepped) + returning * static_cast<double>(counts.returns) +
+           static_cast<double>(counts.work_ns + counts.page_ns);
   }
 };
 

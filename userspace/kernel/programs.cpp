@@ -25,7 +25,7 @@ struct ProgramInfo {
 
 constexpr std::array kProgramFeatures{
     ProgramInfo{"perf_", "allocator probes"},
-    ProgramInfo{"multi_", "allocator probes on multi links (try --disable multi-links)"},
+    ProgramInfo{"multi", "allocator probes on multi links (try --disable multi-links)"},
     ProgramInfo{"session", "allocator probes on session links (try --disable session-links)"},
     ProgramInfo{"pages_", "the resident view (try --view heap)"},
     ProgramInfo{"on_syscall", "following mappings"},
@@ -143,8 +143,7 @@ Status Programs::configure(const KernelOptions& options) {
     bpf_program__set_autoload(program, enabled);
     bpf_program__set_expected_attach_type(program, static_cast<bpf_attach_type>(attach_type));
   };
-  enable(skeleton_->progs.multi_entry, features_.multi_links, kAttachMulti);
-  enable(skeleton_->progs.multi_return, features_.multi_links && !features_.session_links, kAttachMulti);
+  enable(skeleton_->progs.multi, features_.multi_links, kAttachMulti);
   enable(skeleton_->progs.session, features_.session_links, kAttachSession);
   bpf_program__set_autoload(skeleton_->progs.on_syscall_entry, options.views.has(View::kMapped));
   bpf_program__set_autoload(skeleton_->progs.on_rename, options.report_candidates);

@@ -33,12 +33,13 @@ bool Uprobes::uses_perf_events(Anchor anchor) const {
   return !programs_.features().multi_links || anchor.tid != anchor.pid;
 }
 
-Result<std::vector<Link>> Uprobes::attach(int file, std::span<const PlannedProbe> probes, Anchor anchor) {
+Result<std::vector<Link>> Uprobes::attach(int file, std::span<const PlannedProbe> probes, Anchor anchor,
+                                          std::size_t others) {
   if (anchor.tid <= 0) return Error("cannot attach probes without a process");
   std::vector<Link> links;
   const std::string path = path_of_descriptor(file);
   const Status attached = uses_perf_events(anchor) ? attach_perf_events(path, probes, anchor.tid, links)
-                                                   : attach_multi_links(path, probes, anchor.pid, links);
+                                                   : attach_multi_links(path, probes, anchor.pid, others == 0, links);
   if (attached) return links;
   detach(std::move(links));
   return attached.error();
@@ -67,7 +68,7 @@ Status Uprobes::attach_perf_events(const std::string& path, std::span<const Plan
   return {};
 }
 
-Status Uprobes::attach_multi_links(const std::string& path, std::span<const PlannedProbe> probes, int pid,
+Status Uprobes::attach_multi_links(const std::string& path, std::span<const PlannedProbe> probes, int pid, bool alone,
                                    std::vector<Link>& links) {
   const auto attach_group = [&](const char* program, std::uint32_t type, bool returning, bool at_return) -> Status {
     MultiLinkRequest request{bpf_program__fd(programs_.program(program)), type, path, {}, {}, pid, at_return};
@@ -79,10 +80,11 @@ Status Uprobes::attach_multi_links(const std::string& path, std::span<const Plan
     if (!request.offsets.empty()) links.push_back({.multi = LB_TRY(create_multi_link(request))});
     return {};
   };
-  LB_TRY(attach_group("multi_entry", kAttachMulti, false, false));
-  if (programs_.features().session_links) return attach_group("session", kAttachSession, true, false);
-  LB_TRY(attach_group("multi_return", kAttachMulti, true, true));
-  return attach_group("multi_entry", kAttachMulti, true, false);
+  LB_TRY(attach_group("multi", kAttachMulti, false, false));
+  // At each hit the kernel grows an array for every other process's session link, which takes quadratic time.
+  if (alone && programs_.features().session_links) return attach_group("session", kAttachSession, true, false);
+  LB_TRY(attach_group("multi", kAttachMulti, true, true));
+  return attach_group("multi", kAttachMulti, true, false);
 }
 
 void Uprobes::detach(std::vector<Link> links) {

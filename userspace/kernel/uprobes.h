@@ -30,7 +30,9 @@ class Uprobes {
   explicit Uprobes(const Programs& programs) : programs_(programs) {}
   ~Uprobes();
 
-  Result<std::vector<Link>> attach(int file, std::span<const PlannedProbe> probes, Anchor anchor);
+  // `others` is how many other processes have the same probes.
+  Result<std::vector<Link>> attach(int file, std::span<const PlannedProbe> probes, Anchor anchor,
+                                   std::size_t others = 0);
   [[nodiscard]] bool uses_perf_events(Anchor anchor) const;
 
   // In the background: the kernel waits out a grace period for each link, which takes tens of milliseconds.
@@ -43,7 +45,7 @@ class Uprobes {
  private:
   Status attach_perf_events(const std::string& path, std::span<const PlannedProbe> probes, int tid,
                             std::vector<Link>& links);
-  Status attach_multi_links(const std::string& path, std::span<const PlannedProbe> probes, int pid,
+  Status attach_multi_links(const std::string& path, std::span<const PlannedProbe> probes, int pid, bool alone,
                             std::vector<Link>& links);
   void close_links();
 

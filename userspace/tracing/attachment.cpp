@@ -3,21 +3,35 @@
 namespace livebytes {
 
 Attachment::~Attachment() {
-  for (auto& [group, links] : links_) uprobes_.detach(std::move(links));
+  for (auto& [group, links] : links_) unlink(group, std::move(links));
 }
 
-Result<std::vector<Link>> Attachment::link(const Group& group) {
+void Attachment::unlink(const Group& group, std::vector<Link> links) {
+  uprobes_.detach(std::move(links));
+  if (--crowds_[group] == 0) crowds_.erase(group);
+}
+
+std::size_t Attachment::neighbours() const {
+  std::size_t most = 0;
+  for (const auto& [group, links] : links_) most = std::max(most, crowds_.at(group) - 1);
+  return most;
+}
+
+Result<std::vector<Link>> Attachment::link(const Group& group, std::size_t others) {
   std::vector<PlannedProbe> probes;
   for (const PlannedProbe& planned : group.first->plan.probes) {
     if (probe_group(planned.probe) == group.second) probes.push_back(planned);
   }
-  return uprobes_.attach(group.first->binary->file.fd(), probes, anchor_);
+  return uprobes_.attach(group.first->binary->file.fd(), probes, anchor_, others);
 }
 
 Status Attachment::attach(const std::shared_ptr<const LoadedBinary>& loaded, ViewSet views) {
   for (const PlannedProbe& planned : loaded->plan.probes) {
     const Group group{loaded, probe_group(planned.probe)};
-    if (is_wanted(group.second, views) && !links_.contains(group)) links_.emplace(group, LB_TRY(link(group)));
+    if (!is_wanted(group.second, views) || links_.contains(group)) continue;
+    const auto crowd = crowds_.find(group);
+    links_.emplace(group, LB_TRY(link(group, crowd == crowds_.end() ? 0 : crowd->second)));
+    ++crowds_[group];
   }
   return {};
 }
@@ -25,14 +39,14 @@ Status Attachment::attach(const std::shared_ptr<const LoadedBinary>& loaded, Vie
 void Attachment::keep_only(ViewSet views) {
   for (auto next = links_.begin(); next != links_.end();) {
     const bool keep = is_wanted(next->first.second, views);
-    if (!keep) uprobes_.detach(std::move(next->second));
+    if (!keep) unlink(next->first, std::move(next->second));
     next = keep ? std::next(next) : links_.erase(next);
   }
 }
 
 Status Attachment::move_to(int tid) {
   anchor_.tid = tid;
-  for (auto& [group, links] : links_) uprobes_.detach(std::exchange(links, LB_TRY(link(group))));
+  for (auto& [group, links] : links_) uprobes_.detach(std::exchange(links, LB_TRY(link(group, crowds_.at(group) - 1))));
   return {};
 }
 

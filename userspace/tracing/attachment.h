@@ -10,12 +10,19 @@ namespace livebytes {
 
 class Attachment {
  public:
-  Attachment(Uprobes& uprobes, Anchor anchor) : uprobes_(uprobes), anchor_(anchor) {}
+  // Probes come and go together: those of one binary and one view, or with no view those that count steps.
+  using Group = std::pair<std::shared_ptr<const LoadedBinary>, std::optional<View>>;
+  // How many processes have each group.
+  using Crowds = std::map<Group, std::size_t>;
+
+  Attachment(Uprobes& uprobes, Crowds& crowds, Anchor anchor) : uprobes_(uprobes), crowds_(crowds), anchor_(anchor) {}
   Attachment(const Attachment&) = delete;
   Attachment& operator=(const Attachment&) = delete;
   ~Attachment();
 
   [[nodiscard]] Anchor anchor() const { return anchor_; }
+  // The most other processes that share any of its probes.
+  [[nodiscard]] std::size_t neighbours() const;
 
   // Attaches those of the binary's probes that feed these views, and those that count steps, unless they are already.
   Status attach(const std::shared_ptr<const LoadedBinary>& loaded, ViewSet views);
@@ -25,11 +32,11 @@ class Attachment {
   Status move_to(int tid);
 
  private:
-  // Probes come and go together: those of one binary and one view, or with no view those that count steps.
-  using Group = std::pair<std::shared_ptr<const LoadedBinary>, std::optional<View>>;
-  Result<std::vector<Link>> link(const Group& group);
+  Result<std::vector<Link>> link(const Group& group, std::size_t others);
+  void unlink(const Group& group, std::vector<Link> links);
 
   Uprobes& uprobes_;
+  Crowds& crowds_;
   Anchor anchor_;
   std::map<Group, std::vector<Link>> links_;
 };

@@ -74,7 +74,7 @@ Status Target::update_code() {
   if (!attachment_) {
     const auto tid = find_live_thread(pid());
     if (!tid) return Error("it has ended");
-    attachment_ = std::make_unique<Attachment>(context_.kernel.uprobes, Anchor{pid(), *tid});
+    attachment_ = std::make_unique<Attachment>(context_.kernel.uprobes, context_.crowds, Anchor{pid(), *tid});
   }
   store_shared<__u32>(context_.kernel.processes[slot_].anchor_tid, live_thread());
   auto changes = code_.refresh(live_thread(), context_.binaries);
@@ -184,10 +184,9 @@ void Target::open_window() {
 }
 
 void Target::keep_to_budget(const CostReading& from, const CostReading& to) {
-  const ProbeCost& cost = context_.kernel.probe_cost;
   budget_->account({.wall = to.time - from.time,
                     .cpu = to.cpu_time - from.cpu_time,
-                    .probes = Duration(static_cast<std::int64_t>(cost.of(to.counts) - cost.of(from.counts))),
+                    .probes = Duration(static_cast<std::int64_t>(to.added_ns - from.added_ns)),
                     .pages = Duration(to.counts.page_ns - from.counts.page_ns),
                     .calls = to.counts.calls - from.counts.calls,
                     .rss_bytes = process_.rss_bytes});
@@ -244,8 +243,11 @@ void Target::replace_anchor(bool ended) {
 }
 
 CostReading Target::read_cost() const {
-  return {monotonic_now(), read_cpu_time(pid()).value_or(last_reading_.cpu_time),
-          context_.kernel.processes.cost_of(slot_)};
+  const lb_cost counts = context_.kernel.processes.cost_of(slot_);
+  const std::size_t neighbours = attachment_ ? attachment_->neighbours() : 0;
+  const ProbeCost& cost = context_.kernel.probe_cost;
+  return {monotonic_now(), read_cpu_time(pid()).value_or(last_reading_.cpu_time), counts,
+          last_reading_.added_ns + cost.of(counts, neighbours) - cost.of(last_reading_.counts, neighbours)};
 }
 
 void Target::read_limit() {
@@ -269,7 +271,7 @@ bool Target::measure() {
   look_for_perf_map();
   const CostReading reading = read_cost();
   if (budget_) keep_to_budget(last_reading_, reading);
-  describe_cost(std::exchange(last_reading_, reading), reading, context_.kernel.probe_cost, process_);
+  describe_cost(std::exchange(last_reading_, reading), reading, process_);
   publish();
   return (status && status->has_memory) || find_live_thread(pid());
 }
@@ -285,7 +287,7 @@ void Target::finish(const Exit& exit, Duration when) {
   // Without its final CPU time, only the calls up to the last reading can be set against it.
   const CostReading reading = read_cost();
   const bool has_final_time = reading.cpu_time != last_reading_.cpu_time;
-  describe_cost(first_reading_, has_final_time ? reading : last_reading_, context_.kernel.probe_cost, process_);
+  describe_cost(first_reading_, has_final_time ? reading : last_reading_, process_);
   process_.probed_calls = reading.counts.calls;
   if (!held_ && probed_views_.empty() && process_.warnings.empty() &&
       (!tables_open_ || when - first_reading_.time < kStartingUp)) {

@@ -31,6 +31,7 @@ struct TargetContext {
   std::uint32_t last_process_id = 0;
   // By the text of /proc/PID/cgroup, for one round of measuring.
   std::map<std::string, std::optional<MemoryLimit>> limits;
+  Attachment::Crowds crowds;
 };
 
 class Target {
