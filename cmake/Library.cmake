@@ -1,8 +1,9 @@
 # livebytes_library(NAME [USES other...] [SYSTEM pkg-config-name...])
-# Makes the static library lb_NAME from every source file in the current folder.
+# Makes the static library lb_NAME from every source file in the current folder but main.cpp.
 function(livebytes_library name)
   cmake_parse_arguments(ARG "" "" "USES;SYSTEM" ${ARGN})
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(lb_${name} STATIC ${sources})
   target_include_directories(lb_${name} PUBLIC
     ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR}/bpf)

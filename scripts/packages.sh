@@ -4,6 +4,13 @@
 libraries=(libbpf-dev libelf-dev libdw-dev libiberty-dev libcapstone-dev libcli11-dev prometheus-cpp-dev
   libmicrohttpd-dev libprotozero-dev zlib1g-dev nlohmann-json3-dev libfmt-dev libsqlite3-dev)
 
+# This machine's Debian 12 mirrors, a line each: address, release and component.
+debian_mirrors() {
+  # shellcheck disable=SC2016
+  apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' |
+    grep -E ' bookworm(-security)? main$' | sort -u
+}
+
 # foreign_apt RELEASE ARCH PROGRAM ARGUMENTS...: runs apt-get or apt-cache with a state of its own, in which
 # nothing is installed. The mirrors are this machine's Debian 12 ones.
 foreign_apt() {
@@ -17,9 +24,7 @@ foreign_apt() {
   if [[ -z $(find "$state/updated" -mtime -1 2>/dev/null) ]]; then
     mkdir -p "$state"/{lists/partial,cache/archives/partial,none}
     touch "$state/status"
-    # shellcheck disable=SC2016
-    apt-get indextargets --no-release-info --format '$(REPO_URI) $(RELEASE) $(COMPONENT)' |
-      grep -E ' bookworm(-security)? main$' | sort -u |
+    debian_mirrors |
       sed "s/ bookworm/ $release/; s|^|deb [signed-by=/usr/share/keyrings/debian-archive-keyring.gpg] |" \
         >"$state/sources.list" || fail "apt knows no Debian 12 mirror"
     apt-get "${options[@]}" -qq update >&2

@@ -1,5 +1,6 @@
 if(NOT CMAKE_CROSSCOMPILING)
   add_subdirectory(bench)
+  add_subdirectory(fuzz)
   add_subdirectory(unit)
 endif()
 add_subdirectory(workloads)

@@ -1,2 +1,1 @@
-# The server hands out the file formats, of which metrics are one, so the two libraries use each other.
-livebytes_library(prometheus USES model exporters SYSTEM prometheus-cpp-core libmicrohttpd)
+livebytes_library(prometheus USES model SYSTEM prometheus-cpp-core)

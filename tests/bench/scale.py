@@ -1,6 +1,5 @@
 """Many blocks, stacks and processes: what is lost, what a snapshot takes, and how cost grows from a tenth."""
 
-import signal
 import time
 from dataclasses import dataclass
 from pathlib import Path
@@ -14,11 +13,7 @@ from live.harness import Target, attach, workload
 BLOCK_BYTES = 24
 # Processes, stacks and blocks.
 Size = tuple[int, int, int]
-SIZES: list[tuple[Size, Size]] = [
-    ((1, 1000, 1_000_000), (1, 1000, 10_000_000)),
-    ((1, 20_000, 20_000), (1, 200_000, 200_000)),
-    ((50, 20_000, 1_000_000), (500, 200_000, 10_000_000)),
-]
+SIZES: list[Size] = [(1, 20_000, 1_000_000), (1, 200_000, 10_000_000), (50, 20_000, 20_000), (500, 200_000, 200_000)]
 
 
 @dataclass
@@ -37,10 +32,13 @@ def fill(crowd: Child) -> float:
 
 
 def on_the_floor(processes: int) -> float:
-    with Target(workload("crowd", processes, processes, 200_000)) as crowd:
+    with Target(workload("crowd", processes, processes, 50_000)) as crowd:
         children = Path(f"/proc/{crowd.pid}/task/{crowd.pid}/children").read_text().split()
         with floor.attach("pairs", [crowd.pid, *map(int, children)]):
-            return fill(crowd)
+            microseconds = fill(crowd)
+            # Probes come off far sooner once their processes are gone.
+            crowd.finish()
+    return microseconds
 
 
 def trace(size: Size) -> Outcome:
@@ -64,8 +62,7 @@ def trace(size: Size) -> Outcome:
             metrics = tracer.metrics()
             tracer.stdout.skip()
             found = tracer.stdout.expect(r"^heap: .* from ([\d,]+) stacks")[1]
-            # Killed, it would close its links one by one.
-            tracer.signal(signal.SIGINT)
+            crowd.finish()
             tracer.wait()
     wrong = sum(metrics.values("livebytes_lost_total")) + abs(int(found.replace(",", "")) - stacks)
     wrong += abs(sum(metrics.values("livebytes_live_bytes", view="heap")) / BLOCK_BYTES - blocks)
@@ -74,7 +71,7 @@ def trace(size: Size) -> Outcome:
 
 def measure() -> Table:
     rows = []
-    for size in (size for pair in SIZES for size in pair):
+    for size in SIZES:
         outcome = trace(size)
         rows.append(
             [

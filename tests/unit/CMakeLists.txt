@@ -2,7 +2,7 @@ find_package(GTest REQUIRED)
 
 file(GLOB sources CONFIGURE_DEPENDS *.cpp)
 add_executable(unit_tests ${sources})
-target_link_libraries(unit_tests PRIVATE lb_exporters lb_prometheus GTest::gmock GTest::gtest_main)
+target_link_libraries(unit_tests PRIVATE lb_http lb_fuzz_targets GTest::gmock GTest::gtest_main)
 # Tests compile faster unoptimised. The code under test stays optimised.
 target_compile_options(unit_tests PRIVATE -O0)
 

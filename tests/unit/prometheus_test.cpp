@@ -6,8 +6,8 @@
 #include <array>
 
 #include "base/unique_fd.h"
+#include "exporters/http/server.h"
 #include "exporters/prometheus/metrics.h"
-#include "exporters/prometheus/server.h"
 #include "tests/unit/snapshot_builder.h"
 
 namespace livebytes::test {

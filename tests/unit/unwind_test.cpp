@@ -156,7 +156,8 @@ TEST(UnwindTable, DamagedEhFrameGivesATableThatStaysInBounds) {
   for (int round = 0; round < 2000; ++round) {
     Buffer bytes(original.data(), original.data() + 1 + random() % original.size());
     mutate(bytes, 0, bytes.size(), random);
-    for (const FrameEntry& entry : parse_eh_frame(bytes, section.address).entries) {
+    const EhFrame frame = parse_eh_frame(bytes, section.address).take();
+    for (const FrameEntry& entry : frame.entries) {
       ASSERT_LT(entry.start, entry.end);
       ASSERT_LE(entry.program.data() + entry.program.size(), bytes.data() + bytes.size());
     }

@@ -6,28 +6,15 @@
 namespace livebytes {
 namespace {
 
-struct CommandInfo {
-  const char* name;
-  const char* summary;
-  const char* words;  // what its words that are no flags mean, if it takes any
-  std::unique_ptr<CliCommand> (*make)();
-};
-
-constexpr std::array kCommands{
-    CommandInfo{"trace", "Trace processes, and report live bytes by stack", nullptr, make_trace_command},
-    CommandInfo{"serve", "Keep tracing within a budget, and answer over HTTP", nullptr, make_serve_command},
-    CommandInfo{"report", "Show a moment of one or more recordings, with verdicts", "RECORDING", make_report_command},
-    CommandInfo{"diff", "Compare two recordings, each FILE or FILE@MOMENT", "BEFORE_AND_AFTER", make_diff_command},
-    CommandInfo{"doctor", "Show what this machine allows, and what would be probed", nullptr, make_doctor_command},
-};
-
 // A command as CLI11 knows it. CLI11 only sorts the words; the flags' own readers make sense of them.
 class Subcommand {
  public:
   Subcommand(CLI::App& app, const CommandInfo& info)
       : command_(info.make()), flags_(command_->flags()), parser_(app.add_subcommand(info.name, info.summary)) {
-    if (info.words) parser_->add_option(info.words, words_)->type_name("");
-    parser_->add_option("--config", config_, "Read flags from this file, one 'flag = value' a line")->type_name("FILE");
+    if (info.takes_recordings) parser_->add_option("RECORDING", words_, "Made by trace -o FILE.db")->type_name("");
+    parser_->footer(std::string("Example: ") + info.example);
+    const Flag config = config_flag();
+    parser_->add_option(config.name, config_, config.help)->type_name(config.value_name);
     for (const FlagGroup& group : flags_) {
       for (const Flag& flag : group.flags) {
         CLI::Option* option = flag.value_name.empty()
@@ -71,7 +58,7 @@ Result<std::unique_ptr<CliCommand>> parse_arguments(std::vector<std::string> arg
     arguments.erase(dashes, arguments.end());
   }
 
-  CLI::App app("Shows which code holds a process's memory, from outside the process.", "livebytes");
+  CLI::App app(kSummary, "livebytes");
   app.set_version_flag("--version", "livebytes " LIVEBYTES_VERSION);
   app.require_subcommand(0, 1);
   std::deque<Subcommand> subcommands;

@@ -1,6 +1,7 @@
-// What each command gives the command line.
+// The commands, and what each gives the command line.
 #pragma once
 
+#include <array>
 #include <memory>
 
 #include "cli/flags.h"
@@ -24,5 +25,29 @@ std::unique_ptr<CliCommand> make_serve_command();
 std::unique_ptr<CliCommand> make_report_command();
 std::unique_ptr<CliCommand> make_diff_command();
 std::unique_ptr<CliCommand> make_doctor_command();
+
+inline constexpr const char* kSummary = "Shows which code holds a process's memory, from outside the process";
+
+struct CommandInfo {
+  const char* name;
+  const char* summary;
+  const char* arguments;
+  const char* example;
+  std::unique_ptr<CliCommand> (*make)();
+  bool takes_recordings = false;
+};
+
+inline constexpr std::array kCommands{
+    CommandInfo{"trace", "Trace processes, and report live bytes by stack", "TARGETS [FLAGS] [-- COMMAND ARGS...]",
+                "sudo livebytes trace -p 4242 --duration 1m -o run.db", make_trace_command},
+    CommandInfo{"serve", "Keep tracing within a budget, and answer over HTTP", "TARGETS [FLAGS]",
+                "sudo livebytes serve --comm server", make_serve_command},
+    CommandInfo{"report", "Show a moment of one or more recordings, with verdicts", "RECORDING... [FLAGS]",
+                "livebytes report run.db --at peak -o peak.html", make_report_command, true},
+    CommandInfo{"diff", "Compare two recordings, each FILE or FILE@MOMENT", "BEFORE AFTER [FLAGS]",
+                "livebytes diff run.db@30s run.db@end", make_diff_command, true},
+    CommandInfo{"doctor", "Show what this machine allows, and what would be probed", "[FLAGS]",
+                "sudo livebytes doctor -p 4242", make_doctor_command},
+};
 
 }  // namespace livebytes

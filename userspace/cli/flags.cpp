@@ -106,6 +106,8 @@ Result<std::size_t> choose(const std::string& text, const std::vector<std::strin
   return Error(fmt::format("'{}' is not one of {}", text, fmt::join(choices, ", ")));
 }
 
+Flag config_flag() { return {"--config", "FILE", "Read flags from this file, one 'flag = value' a line"}; }
+
 Status read_config_file(const std::string& path, const Flags& flags) {
   const auto entries = parse_config(LB_TRY(read_file(path, kMaxTypedFileBytes)));
   if (!entries) return entries.error().with_context(path);

@@ -45,6 +45,8 @@ auto set(T& place) {
   return [&place](auto value) { place = static_cast<T>(value); };
 }
 
+// Every command has it. It has no reader, as it is read before the others.
+Flag config_flag();
 Status read_config_file(const std::string& path, const Flags& flags);
 
 }  // namespace livebytes

@@ -23,6 +23,9 @@ int run_command_line(std::vector<std::string> arguments) {
 int main(int argc, char** argv) {
   try {
     return livebytes::run_command_line({argv + 1, argv + argc});
+  } catch (const std::bad_alloc&) {
+    livebytes::log_line("out of memory; raise livebytes's own memory limit, or give it fewer processes or recordings");
+    return livebytes::kFailure;
   } catch (const std::exception& error) {
     livebytes::log_line(error.what());
     return livebytes::kFailure;

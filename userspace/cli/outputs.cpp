@@ -32,7 +32,8 @@ FlagGroup Outputs::tracing_flags() {
   };
   const auto set_cap = [this](const std::string& text) -> Status {
     constexpr std::uint64_t kLeastCap = 256 << 10;
-    recorder_options_.max_bytes = LB_TRY(parse_size(text));
+    // Half of what can be read, as the snapshots that are never dropped may come on top.
+    LB_TRY(size_into(set(recorder_options_.max_bytes), kMaxRecordingBytes / 2)(text));
     if (recorder_options_.max_bytes >= kLeastCap) return {};
     return Error(text + " is less than the limit of " + format_bytes(kLeastCap));
   };

@@ -7,7 +7,7 @@
 #include "cli/outputs.h"
 #include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
-#include "exporters/prometheus/server.h"
+#include "exporters/http/server.h"
 
 namespace livebytes {
 namespace {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "exporters/prometheus/server.h"
+#include "exporters/http/server.h"
 
 namespace livebytes {
 

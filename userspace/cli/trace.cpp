@@ -12,7 +12,7 @@
 #include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
 #include "exporters/formats.h"
-#include "exporters/prometheus/server.h"
+#include "exporters/http/server.h"
 #include "exporters/terminal.h"
 
 namespace livebytes {

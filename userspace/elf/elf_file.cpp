@@ -66,6 +66,9 @@ Result<ElfFile> ElfFile::open(UniqueFd file) {
   if (fstat(file.get(), &status) != 0 || !read_at(file.get(), 0, &header, sizeof(header))) {
     return Error("it is not an ELF file");
   }
+  if (static_cast<std::uint64_t>(status.st_size) > kMaxBinaryBytes) {
+    return Error("it is larger than the limit of " + format_bytes(kMaxBinaryBytes));
+  }
   ElfFile result;
   result.cpu_ = LB_TRY(check_header(header));
 

@@ -20,6 +20,7 @@ inline constexpr Cpu kHostCpu = Cpu::kArm64;
 inline constexpr Cpu kHostCpu = Cpu::kX86;
 #endif
 
+inline constexpr std::uint64_t kMaxBinaryBytes = 16ULL << 30;
 // The most that is read of one section.
 inline constexpr std::uint64_t kMaxSectionBytes = 512ULL << 20;
 

@@ -13,7 +13,7 @@ struct ProbeCost {
 
   // At each hit the kernel also passes over the probes that `neighbours`, other processes, have on the same address.
   [[nodiscard]] double of(const lb_cost& counts, std::size_t neighbours) const {
-    constexpr double kHitsForANeighbour = 0.025;  // from `scripts/bench scale`
+    constexpr double kHitsForANeighbour = 0.04;  // from `scripts/bench scale`
     const auto passed = static_cast<double>(neighbours * (counts.calls + counts.returns));
     return hit * (static_cast<double>(counts.calls) + kHitsForANeighbour * passed) +
            step * static_cast<double>(counts.stepped) + returning * static_cast<double>(counts.returns) +

@@ -38,8 +38,9 @@ ExitFinder::ExitFinder(const ElfFile& file, std::function<bool(const std::string
   if (!section) return;
   const auto bytes = file.read(*section);
   if (!bytes) return;
-  const EhFrame frame = parse_eh_frame(*bytes, section->address);
-  for (const FrameEntry& entry : frame.entries) functions_.push_back({entry.start, entry.end});
+  const auto frame = parse_eh_frame(*bytes, section->address);
+  if (!frame) return;
+  for (const FrameEntry& entry : frame->entries) functions_.push_back({entry.start, entry.end});
 }
 
 std::optional<ExitFinder::Range> ExitFinder::function_at(std::uint64_t address) const {

@@ -9,13 +9,12 @@
 namespace livebytes {
 
 struct MemoryLimit {
-  std::string cgroup;  // its folder
   std::uint64_t limit_bytes = 0;
   std::uint64_t usage_bytes = 0;  // less the file pages that would be dropped first
 };
 
 // Of the process's cgroup and those above it, the one with least room. `cgroups` is the text of /proc/PID/cgroup.
-std::optional<MemoryLimit> read_memory_limit(std::string_view cgroups, const std::string& mount = "/sys/fs/cgroup");
+std::optional<MemoryLimit> read_memory_limit(std::string_view cgroups, const std::string& root = "/");
 
 // For a container whose cgroup lies outside our cgroup namespace: its limit as it sees it itself, under `root`.
 std::optional<MemoryLimit> read_container_limit(std::string_view cgroups, const std::string& root);

@@ -8,6 +8,8 @@ namespace livebytes {
 
 bool is_recording_path(const std::string& path);
 
+inline constexpr std::uint64_t kMaxRecordingBytes = 8ULL << 30;
+
 struct RecorderOptions {
   std::uint64_t max_bytes = 256 << 20;
   bool replace = false;

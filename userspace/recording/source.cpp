@@ -7,6 +7,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "base/units.h"
+#include "recording/recorder.h"
 
 namespace livebytes::recording {
 namespace {
@@ -53,6 +55,10 @@ Result<Database> open_for_reading(const std::string& path) {
 
 Result<Source> Source::open(const std::string& path) {
   LB_TRY(open_regular_file(path));
+  if (std::error_code unknown; fs::file_size(path, unknown) > kMaxRecordingBytes && !unknown) {
+    return Error(printable(path) + " is larger than the limit of " + format_bytes(kMaxRecordingBytes) +
+                 " for a recording");
+  }
   auto database = open_for_reading(path);
   if (!database) {
     return database.error()

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <optional>
 
+#include "base/units.h"
+
 namespace livebytes {
 namespace {
 
@@ -77,10 +79,13 @@ std::uint64_t read_encoded_pointer(ByteReader& reader, std::uint8_t encoding) {
   return value;
 }
 
-EhFrame parse_eh_frame(Bytes section, std::uint64_t address) {
+Result<EhFrame> parse_eh_frame(Bytes section, std::uint64_t address) {
   EhFrame frame;
   ByteReader reader(section, address);
-  while (!reader.done()) {
+  for (std::size_t count = 0; !reader.done(); ++count) {
+    if (count > kMaxFrameEntries) {
+      return Error("its unwind information has more than the limit of " + format_count(kMaxFrameEntries) + " entries");
+    }
     const std::uint64_t start = reader.address();
     std::uint64_t length = reader.read<std::uint32_t>();
     if (length == 0) break;

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "base/byte_reader.h"
+#include "base/error.h"
 
 namespace livebytes {
 
@@ -35,7 +36,9 @@ struct EhFrame {
   bool damaged = false;             // some entry could not be read
 };
 
-EhFrame parse_eh_frame(Bytes section, std::uint64_t address);
+inline constexpr std::size_t kMaxFrameEntries = 4 << 20;
+
+Result<EhFrame> parse_eh_frame(Bytes section, std::uint64_t address);
 
 std::uint64_t read_encoded_pointer(ByteReader& reader, std::uint8_t encoding);
 

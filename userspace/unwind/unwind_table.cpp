@@ -86,7 +86,7 @@ std::uint16_t RuleSet::number_of(const lb_rule& rule) {
 }
 
 Result<UnwindTable> build_unwind_table(Bytes eh_frame, std::uint64_t address, Cpu cpu, std::uint64_t entry) {
-  EhFrame frame = parse_eh_frame(eh_frame, address);
+  EhFrame frame = LB_TRY(parse_eh_frame(eh_frame, address));
   add_entry_code(frame.entries, entry);
   UnwindTable table{.damaged = frame.damaged};
   if (frame.entries.empty()) return table;
@@ -95,7 +95,9 @@ Result<UnwindTable> build_unwind_table(Bytes eh_frame, std::uint64_t address, Cp
   table.first_page = static_cast<std::uint32_t>(first >> LB_PAGE_SHIFT);
   RuleSet rules;
   Rows rows(table.first_page);
-  const std::function add_row = [&](std::uint64_t from, const lb_rule& rule) { rows.add(from, rules.number_of(rule)); };
+  const std::function add_row = [&](std::uint64_t from, const lb_rule& rule) {
+    if (rows.count() <= kMaxTableRows) rows.add(from, rules.number_of(rule));
+  };
   std::uint64_t covered = first;
   for (const FrameEntry& next : frame.entries) {
     if (next.start < covered) continue;

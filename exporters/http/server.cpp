@@ -1,4 +1,4 @@
-#include "exporters/prometheus/server.h"
+#include "exporters/http/server.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -16,7 +16,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/unique_fd.h"
-#include "exporters/prometheus/routes.h"
+#include "exporters/http/routes.h"
 
 namespace livebytes {
 namespace {

@@ -1,4 +1,4 @@
-#include "exporters/prometheus/routes.h"
+#include "exporters/http/routes.h"
 
 #include <algorithm>
 #include <array>

@@ -1,0 +1,1 @@
+livebytes_library(http USES exporters SYSTEM libmicrohttpd)

@@ -1,0 +1,29 @@
+// The text that a process has a say in: its files in /proc, its perf map, and its functions' names.
+#include "base/text.h"
+#include "model/names.h"
+#include "process/identity.h"
+#include "process/procfs.h"
+#include "symbols/demangle.h"
+#include "symbols/perf_map.h"
+#include "tests/fuzz/targets.h"
+
+namespace livebytes::fuzz {
+
+void proc(Bytes input) {
+  const std::string_view text = as_text(input);
+  PerfMap perf_map(file_holding(input));
+  perf_map.refresh();
+  for (const Mapping& mapping : parse_maps(text)) {
+    require(mapping.start <= mapping.end, "a mapping ends after it starts");
+    require(perf_map.name_at(mapping.start).size() <= kMaxNameLength, "a JIT name is within the limit");
+  }
+  parse_status(text);
+  parse_container(text);
+  is_in_container(text, "c0ffee");
+  require(parse_rank(text).value_or(0) >= 0, "a rank is not negative");
+  const std::string name = function_name(text);
+  require(name.size() <= kMaxNameLength, "a name is within the limit");
+  require(printable(fold_name(name)).find_first_of("\x1b\n") == std::string::npos, "a name cannot steer a terminal");
+}
+
+}  // namespace livebytes::fuzz

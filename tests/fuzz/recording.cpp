@@ -1,0 +1,101 @@
+// A damaged recording, read and then written in every format. The input is a list of changes to a sound one, as
+// random bytes would seldom get past SQLite.
+#include <fmt/format.h>
+
+#include <filesystem>
+#include <fstream>
+
+#include "analysis/difference.h"
+#include "analysis/filter.h"
+#include "analysis/grouping.h"
+#include "analysis/merge.h"
+#include "exporters/prometheus/metrics.h"
+#include "exporters/terminal_comparison.h"
+#include "exporters/writers.h"
+#include "recording/database.h"
+#include "recording/reader.h"
+#include "tests/fuzz/targets.h"
+
+namespace livebytes::fuzz {
+namespace {
+
+using livebytes::recording::Database;
+
+constexpr const char* kSound = LIVEBYTES_TESTS_FOLDER "/fixtures/version-1.db";
+constexpr int kMostChanges = 12;
+
+std::string sql_value(ByteReader& reader) {
+  switch (reader.read<std::uint8_t>() % 6) {
+    case 0:
+      return "NULL";
+    case 1:
+      return std::to_string(reader.read<std::int8_t>());
+    case 2:
+      return std::to_string(reader.read<std::int64_t>());
+    case 3:
+      return fmt::format("{}e{}", int{reader.read<std::int8_t>()}, 3 * reader.read<std::int8_t>());
+    case 4:
+      return reader.read<std::uint8_t>() % 2 ? "9223372036854775807" : "-9223372036854775807 - 1";
+    default:
+      return fmt::format("CAST(x'{:02x}' AS TEXT)", fmt::join(reader.take(reader.read<std::uint8_t>() % 64), ""));
+  }
+}
+
+void change_rows(const std::string& path, ByteReader& reader, int count) {
+  Database database = Database::open(path, SQLITE_OPEN_READWRITE).take();
+  require(static_cast<bool>(database.execute("PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF")), "the copy opens");
+  const auto tables = database.texts("SELECT name FROM sqlite_master WHERE type = 'table'").take();
+  for (; count > 0 && !reader.done(); --count) {
+    const std::string& table = tables[reader.read<std::uint8_t>() % tables.size()];
+    const auto columns = database.texts("SELECT name FROM pragma_table_info('" + table + "')").take();
+    const std::string& column = columns[reader.read<std::uint8_t>() % columns.size()];
+    const auto rows = reader.read<std::uint8_t>();
+    const std::string where = fmt::format("id % {} = {}", rows / 16 + 1, rows % 16 % (rows / 16 + 1));
+    // A change that breaks a key is refused, and is then no change.
+    (void)database.execute(
+        fmt::format("UPDATE OR REPLACE {} SET {} = {} WHERE {}", table, column, sql_value(reader), where));
+  }
+}
+
+void change_bytes(const std::string& path, ByteReader& reader) {
+  std::fstream file(path, std::ios::in | std::ios::out | std::ios::binary);
+  while (!reader.done()) {
+    file.seekp(reader.read<std::uint16_t>());
+    file.put(reader.read<char>());
+  }
+}
+
+void show(const Snapshot& snapshot, const Snapshot& before) {
+  const TerminalOptions options{.width = 80};
+  std::string text = render_report(snapshot, &before, options);
+  text += render_difference(compare_snapshots(before, snapshot), options);
+  text += render_odd_ranks(find_odd_ranks(snapshot), options);
+  for (const GroupBy by : {GroupBy::kFunction, GroupBy::kLine, GroupBy::kModule, GroupBy::kProcess, GroupBy::kRank}) {
+    text += render_groups(snapshot, group_stacks(snapshot, by), options);
+  }
+  require(text.find('\x1b') == std::string::npos, "a recording cannot steer a terminal");
+  for (const auto write :
+       {write_json, write_folded, write_pprof, write_csv, write_svg, write_speedscope, write_perfetto, write_html}) {
+    write(snapshot, {}, [](std::string_view) {});
+  }
+  to_prometheus(snapshot);
+}
+
+}  // namespace
+
+void recording(Bytes input) {
+  const std::string path = std::filesystem::temp_directory_path() / fmt::format("livebytes-fuzz-{}.db", getpid());
+  std::filesystem::copy_file(kSound, path, std::filesystem::copy_options::overwrite_existing);
+  ByteReader reader(input);
+  const Moment moment{static_cast<Moment::Kind>(reader.read<std::uint8_t>() % 3), std::chrono::seconds(1)};
+  change_rows(path, reader, reader.read<std::uint8_t>() % kMostChanges);
+  change_bytes(path, reader);
+  auto snapshot = read_recording(path, moment);
+  std::filesystem::remove(path);
+  if (!snapshot) return;
+  static const Snapshot sound = read_recording(kSound, {}).take();
+  judge_filtered({}, *snapshot);
+  show(merge_snapshots({*snapshot, sound}), sound);
+}
+
+}  // namespace livebytes::fuzz

@@ -1,0 +1,40 @@
+// Runs each parser on any bytes. libFuzzer searches for inputs, and the unit tests replay those in inputs/.
+#pragma once
+
+#include <array>
+#include <stdexcept>
+#include <string>
+
+#include "base/byte_reader.h"
+#include "base/unique_fd.h"
+
+namespace livebytes::fuzz {
+
+void unwind(Bytes input);
+void binary(Bytes input);
+void python(Bytes input);
+void proc(Bytes input);
+void recording(Bytes input);
+void suppressions(Bytes input);
+void config(Bytes input);
+
+struct Target {
+  std::string_view name;
+  void (*run)(Bytes);
+};
+
+inline constexpr std::array kTargets{Target{"unwind", unwind},       Target{"binary", binary},
+                                     Target{"python", python},       Target{"proc", proc},
+                                     Target{"recording", recording}, Target{"suppressions", suppressions},
+                                     Target{"config", config}};
+
+// Throws, which ends the fuzzer and fails a unit test.
+inline void require(bool holds, const char* what) {
+  if (!holds) throw std::logic_error(what);
+}
+
+inline std::string_view as_text(Bytes bytes) { return {reinterpret_cast<const char*>(bytes.data()), bytes.size()}; }
+
+UniqueFd file_holding(Bytes bytes);
+
+}  // namespace livebytes::fuzz
