@@ -68,7 +68,6 @@ Status write_output(const std::string& path, const Snapshot& snapshot, const Exp
 }
 
 std::string to_json(const Snapshot& snapshot) { return collect(write_json, snapshot, {}); }
-std::string to_folded(const Snapshot& snapshot, View view) { return collect(write_folded, snapshot, {.view = view}); }
 std::string to_html(const Snapshot& snapshot, const ExportOptions& options) {
   return collect(write_html, snapshot, options);
 }

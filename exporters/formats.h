@@ -20,7 +20,6 @@ Status check_output(const std::string& path);
 Status write_output(const std::string& path, const Snapshot& snapshot, const ExportOptions& options);
 
 std::string to_json(const Snapshot& snapshot);
-std::string to_folded(const Snapshot& snapshot, View view);
 std::string to_html(const Snapshot& snapshot, const ExportOptions& options);
 // Gzipped, as pprof files are.
 std::string to_pprof(const Snapshot& snapshot, View view);

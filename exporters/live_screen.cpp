@@ -108,8 +108,7 @@ void LiveScreen::add_heading(Page& page) const {
   std::vector<Span> views;
   for (const View view : now_->views)
     views.push_back({fmt::format(" {} ", name_of(view)), view == now_->views[view_] ? kInverse : kDim});
-  views.push_back(
-      {fmt::format("  {}{} live, by {}", estimated ? "~" : "", format_bytes(total), kOrders.at(order_).name), kBold});
+  views.push_back({fmt::format("  {} live, by {}", marked_bytes(total, estimated), kOrders.at(order_).name), kBold});
   page.add_line(views);
 
   std::size_t warnings = now_->warnings.size();

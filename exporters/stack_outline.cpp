@@ -2,6 +2,8 @@
 
 #include <fmt/core.h>
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace livebytes {
@@ -35,6 +37,17 @@ Frames without_library_insides(std::span<const FrameRef> frames, FrameNames& nam
     if (!inside) kept.push_back(frames[i]);
   }
   return kept;
+}
+
+// libc takes so many frames to abort that they would crowd out the program's. The call that it made is kept.
+std::span<const FrameRef> without_aborting(std::span<const FrameRef> frames) {
+  const auto in_libc = [](const FrameRef& frame) {
+    return frame->module && frame->module->name.starts_with("libc.so");
+  };
+  const auto program = std::find_if_not(frames.begin(), frames.end(), in_libc);
+  const bool aborts =
+      std::any_of(frames.begin(), program, [](const FrameRef& frame) { return frame->function == "abort"; });
+  return aborts && program != frames.end() ? std::span(program - 1, frames.end()) : frames;
 }
 
 // Where none of the Python frames is the user's, as in an installed program, all of them are kept.
@@ -86,7 +99,7 @@ std::vector<OutlineLine> list_frames(const Frames& frames, FrameNames& names) {
 }
 
 std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names) {
-  Frames kept = without_library_insides(names.own_frames(frames), names);
+  Frames kept = without_library_insides(without_aborting(names.own_frames(frames)), names);
   if (const Frame* user = user_frame(frames)) kept = without_interpreter_and_frameworks(kept, *user);
   std::vector<OutlineLine> lines = headline_of(frames, names);
   std::span<const FrameRef> rest = kept;

@@ -191,7 +191,7 @@ class Report {
       for (const Stack& stack :
            std::span(window.stacks).first(std::min({window.stacks.size(), kMostStacks, options_.top}))) {
         if (!holds_memory(stack)) break;
-        page_.add_line({{fmt::format("{:>10}", (stack.estimated ? "~" : "") + format_bytes(stack.live_bytes)), kBold},
+        page_.add_line({{fmt::format("{:>10}", marked_bytes(stack.live_bytes, stack.estimated)), kBold},
                         {fmt::format("  in {}, {}", counted(stack.live_count, "block"), name_of(stack.view))}});
         page_.add_frames(*stack.frames, stack.complete);
       }

@@ -10,8 +10,6 @@
 namespace livebytes {
 namespace {
 
-std::string marked_bytes(std::uint64_t bytes, bool estimated) { return (estimated ? "~" : "") + format_bytes(bytes); }
-
 Span signed_change(const StackChange& change, int width) {
   const char* sign = change.bytes() == 0 ? "" : change.bytes() > 0 ? "+" : "-";
   const std::string text =

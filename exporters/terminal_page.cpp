@@ -97,4 +97,6 @@ void Page::add_frame(const OutlineLine& line, std::size_t name_width, Style styl
   add_line({{std::string(kFrameIndent, ' ')}, {name, style}, {place, kDim}});
 }
 
+std::string marked_bytes(std::uint64_t bytes, bool estimated) { return (estimated ? "~" : "") + format_bytes(bytes); }
+
 }  // namespace livebytes

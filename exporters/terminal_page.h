@@ -50,4 +50,7 @@ class Page {
   std::string text_;
 };
 
+// With a "~" in front of an estimate.
+std::string marked_bytes(std::uint64_t bytes, bool estimated);
+
 }  // namespace livebytes

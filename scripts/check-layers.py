@@ -8,9 +8,10 @@ from pathlib import Path
 BPF = ["bpf/abi", "bpf/unwind", "bpf/probes", "bpf"]
 SHARED = ["bpf/abi", "userspace/base", "userspace/model"]
 EXPORTERS = [*SHARED, "exporters/prometheus", "exporters", "exporters/http"]
-TRACER = "analysis recording elf process unwind plan python symbols kernel aggregate tracing".split()
-USERSPACE = [*SHARED, *(f"userspace/{name}" for name in TRACER)]
-PROGRAMS = [*USERSPACE, *EXPORTERS, "userspace/cli", "userspace/manual"]
+BUILT = re.findall(r"foreach\(folder ([^)]+)", Path("userspace/CMakeLists.txt").read_text())[0].split()
+PROGRAMS = [*EXPORTERS, *(f"userspace/{name}" for name in BUILT)]
+# Of userspace, only the programs may use the exporters.
+USERSPACE = [folder for folder in PROGRAMS[: PROGRAMS.index("userspace/cli")] if not folder.startswith("exporters")]
 
 LIBRARIES = {
     "bpf/libbpf.h": "userspace/kernel",

@@ -11,8 +11,6 @@ struct lb_settings {
   __u32 pid_namespace;  // the inode of the tracer's, or 0 if it is the machine's first
   __u32 has_cookies;
   __u32 shard_mask;
-  __u32 max_blocks;
-  __u32 max_pages;
   __u32 page_size;
   __u32 check;
   __u32 views;  // a bit for each
@@ -23,11 +21,17 @@ struct lb_tier_counts {
   __s64 blocks[LB_MAX_TIERS];
 } __attribute__((aligned(64)));
 
+// Free entries of a table.
+struct lb_room {
+  __s64 left;
+  __s64 low;  // with fewer, sampling gets coarser
+};
+
 // Changed while the probes run.
 struct lb_shared {
   struct lb_tier_counts shards[LB_MAX_SHARDS];
-  __s64 block_room;  // set at each poll, and kept up roughly in between
-  __s64 page_room;
+  struct lb_room block_room;  // set at each poll, and kept up roughly in between
+  struct lb_room page_room;
   __u64 lost[LB_LOSS_KINDS] __attribute__((aligned(64)));
   __u64 registers_offset;  // of a thread's user registers in its kernel stack, learnt from any system call
   __u32 tiers;             // how many maps of blocks exist

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probes/checks.h"
+#include "probes/coarsening.h"
 
 // Notes a call whose return will not be seen, so that the mappings it makes are not taken for the program's own.
 static __always_inline enum return_wish let_pass(const struct thread* thread, struct call* call) {
@@ -44,10 +45,6 @@ __noinline int take_old_block(__u32 view) {
   const int was_live = take_block(call->table.id, call->pointer, &call->old_block);
   thread->bill.blocks -= was_live;
   return was_live;
-}
-
-static __always_inline __u32 period_of(const struct lb_process* process, __u32 view) {
-  return lb_is_sampled(view) && process->least_period ? process->least_period : table_of(process, view)->period;
 }
 
 enum sampling { SAMPLING_UNDECIDED, SAMPLING_CHOSEN, SAMPLING_SKIPPED };
@@ -145,9 +142,10 @@ __noinline int finish_allocation(__u32 view) {
   if (!address || !call->wanted) return 0;
 
   struct lb_block block = {.size = call->size, .born_ns = bpf_ktime_get_ns(), .period = call->table.period};
-  block.site = find_site(thread, process, view);
+  block.site = site_in(view);
   thread->bill.blocks += add_block(call->table.id, address, &block);
   thread->bill.last_size = block.size;
+  thread->bill.last_period = block.period;
   if (settings.check && view == LB_VIEW_HEAP) note_allocation(call, address, block.site);
   return 0;
 }

@@ -1,13 +1,7 @@
 // Adds what a thread has used to its process's figures, and holds the process to its budget and to the tables' room.
 #pragma once
 
-#include "probes/blocks.h"
-#include "probes/process_events.h"
-
-#define COARSENING_FACTOR 4
-// One block that happens to be large should not set the period.
-#define LARGEST_TYPICAL_BLOCK (64 << 10)
-#define COARSEST_PERIOD (1 << 30)
+#include "probes/coarsening.h"
 
 static __always_inline int is_bill_due(const struct thread* thread) {
   return thread->bill.calls >= CALLS_IN_A_BILL || thread->billed_calls < CALLS_BILLED_SINGLY;
@@ -18,17 +12,6 @@ static __always_inline void check_budget(__u32 slot, struct lb_process* process)
   if (!process->call_limit || process->over_budget || process->cost.calls < process->call_limit) return;
   struct lb_process_event event = describe(LB_EVENT_OVER_BUDGET, current_task(), slot);
   process->over_budget = !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
-}
-
-static __always_inline void check_room(const struct thread* thread, struct lb_process* process) {
-  // --check would take a block that was not sampled for a bad pointer.
-  if (settings.check || !must_coarsen(&process->blocks, shared.block_room, settings.max_blocks)) return;
-  __u64 period = thread->bill.last_size < LARGEST_TYPICAL_BLOCK ? thread->bill.last_size + 1 : LARGEST_TYPICAL_BLOCK;
-  if (period < process->least_period) period = process->least_period;
-  if (period < process->tables[LB_VIEW_HEAP].period) period = process->tables[LB_VIEW_HEAP].period;
-  period *= COARSENING_FACTOR;
-  process->least_period = period < COARSEST_PERIOD ? period : COARSEST_PERIOD;
-  report_and_hold(LB_EVENT_COARSENED, thread->slot, 0);
 }
 
 __noinline int bill_thread(void) {
@@ -42,9 +25,9 @@ __noinline int bill_thread(void) {
   if (bill->work_ns) add(&process->cost.work_ns, bill->work_ns);
   if (bill->blocks) {
     add((__u64*)&process->blocks.held, bill->blocks);
-    add((__u64*)&shared.block_room, -bill->blocks);
+    add((__u64*)&shared.block_room.left, -bill->blocks);
   }
-  if (bill->blocks > 0) check_room(thread, process);
+  if (bill->blocks > 0) check_block_room(thread, process);
   check_budget(thread->slot, process);
   thread->billed_calls += bill->calls;
   *bill = (struct bill){};

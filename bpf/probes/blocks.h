@@ -76,12 +76,3 @@ static __always_inline int add_block(__u32 table, __u64 address, const struct lb
 static __always_inline void put_block_back(__u32 table, __u64 address, const struct lb_block* block) {
   if (insert_block(table, address, block)) count_block(block, 1, -1);
 }
-
-// Whether a process must be sampled more coarsely for a table not to fill. That is so in its last quarter, for those
-// who hold much beside what is left, each time that the room has halved.
-static __always_inline int must_coarsen(struct lb_share* share, __s64 room, __u32 capacity) {
-  if (room >= capacity / 4 || share->held * 16 < room || (share->coarsened_at && room * 2 > share->coarsened_at))
-    return 0;
-  share->coarsened_at = room > 0 ? room : 1;
-  return 1;
-}

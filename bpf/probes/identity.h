@@ -41,7 +41,8 @@ struct bill {
   __u32 returns;
   __s32 blocks;
   __u64 work_ns;
-  __u64 last_size;
+  __u64 last_size;  // of the last block that it added
+  __u64 last_period;
 };
 
 struct thread {

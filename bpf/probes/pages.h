@@ -3,6 +3,7 @@
 #pragma once
 
 #include "probes/blocks.h"
+#include "probes/coarsening.h"
 #include "probes/sites.h"
 
 #define GFP_MOVABLE 0x08
@@ -12,7 +13,6 @@
 #define MAPPING_IS_ANONYMOUS 1
 #define GROUP_PAGES (1 << LB_FINEST_PAGE_SHIFT)
 #define MAX_GROUPS 512
-#define COARSEST_PAGE_SHIFT 20
 #define CHECKS_A_RUN 256
 // How long a new page may take to be given its owner.
 #define SETTLING_NS 1000000000
@@ -62,14 +62,9 @@ static __always_inline void count_page(const struct sampled_page* page, int free
   count_at_site(page->site, freed, count * settings.page_size, count * LB_COUNT_ONE);
 }
 
-static __always_inline __u32 page_shift_of(const struct lb_process* process) {
-  const __u32 shift = process->tables[LB_VIEW_RESIDENT].period;
-  return shift > process->least_page_shift ? shift : process->least_page_shift;
-}
-
 static __always_inline int store_page(__u64 number, const struct sampled_page* page, struct lb_process* owner) {
   if (bpf_map_update_elem(&pages, &number, page, BPF_NOEXIST)) return 0;
-  add((__u64*)&shared.page_room, -1);
+  add((__u64*)&shared.page_room.left, -1);
   add((__u64*)&owner->pages.held, 1);
   count_page(page, 0, 1);
   return 1;
@@ -77,7 +72,7 @@ static __always_inline int store_page(__u64 number, const struct sampled_page* p
 
 static __always_inline int drop_page(__u64 number, struct lb_process* owner) {
   if (bpf_map_delete_elem(&pages, &number)) return 0;
-  add((__u64*)&shared.page_room, 1);
+  add((__u64*)&shared.page_room.left, 1);
   if (owner) add((__u64*)&owner->pages.held, -1);
   return 1;
 }
@@ -147,10 +142,7 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
   for (__u32 group = 0; site != LB_NO_SITE && group < MAX_GROUPS && group < groups_in(order); group++) {
     remember_group(first, order, group, site);
   }
-  if (page_shift_of(process) < COARSEST_PAGE_SHIFT &&
-      must_coarsen(&process->pages, shared.page_room, settings.max_pages)) {
-    process->least_page_shift = page_shift_of(process) + 2;
-  }
+  check_page_room(process);
   add(&process->cost.page_ns, bpf_ktime_get_ns() - run.time_ns);
 }
 

@@ -62,7 +62,10 @@ static __always_inline void walk_stack(struct scratch* scratch, __u32 index, str
 }
 
 // The site, in one of its process's tables, of the current thread's stack from `thread->frame` outwards.
-static __always_inline int find_site(struct thread* thread, const struct lb_process* process, __u32 table_index) {
+__noinline int site_in(__u32 table_index) {
+  struct thread* thread = current_thread();
+  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  if (!process) return NO_SITE;
   const struct lb_table table = *table_of(process, table_index);
   const int index = table.id ? claim_scratch() : NO_SCRATCH;
   struct scratch* scratch = scratch_at(index);
@@ -84,10 +87,4 @@ static __always_inline int find_site(struct thread* thread, const struct lb_proc
   release_scratch(scratch);
   if (start) thread->bill.work_ns += (bpf_ktime_get_ns() - start) * weight;
   return site == NO_SITE ? (int)table.unknown_site : site;
-}
-
-__noinline int site_in(__u32 table_index) {
-  struct thread* thread = current_thread();
-  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  return process ? find_site(thread, process, table_index) : NO_SITE;
 }

@@ -68,9 +68,9 @@ Labels with(Labels labels, const char* name, const std::string& value) {
   return labels;
 }
 
-// Between windows nothing is known of the views that need probes, and a zero would say that they are empty.
+// Between windows nothing is known of the views that need allocator probes, and a zero would say that they are empty.
 bool is_always_known(const Process& process, View view) {
-  return process.mode == Mode::kContinuous || view == View::kResident;
+  return process.mode == Mode::kContinuous || view == View::kResident || view == View::kDevice || view == View::kPinned;
 }
 
 // Running processes first, then the largest.

@@ -86,6 +86,7 @@ def test_a_filling_block_table_makes_estimates_of_the_process_that_fills_it_and_
     assert report.lost() == {}
     assert report.live(pid=large.pid)[1] == pytest.approx(20_000, rel=0.25)
     assert all(stack["estimated"] for stack in report.stacks(pid=large.pid))
+    assert report.json["sample_bytes"] > 16
     assert "--max-blocks" in warnings(report.process_with(large.pid))
     assert report.live(pid=small.pid)[1] == 10
     assert not any(stack["estimated"] for stack in report.stacks(pid=small.pid))

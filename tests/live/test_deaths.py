@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import re
 import secrets
 import signal
 import subprocess
@@ -12,7 +13,7 @@ import pytest
 
 from live.children import Child, eventually
 from live.conftest import unavailable
-from live.harness import LIVEBYTES, MIB, Target, Tracer, attach, launch, workload
+from live.harness import LIVEBYTES, MIB, Target, Tracer, attach, launch, run, workload
 from live.pythons import SCRIPTS, TORCH_PYTHONS
 from live.report import names
 from live.serving import serve
@@ -80,6 +81,11 @@ def test_an_abort_and_a_failed_allocation_need_no_flag():
     assert "aborts" in functions(crash, "at")
     failure = misuse("too_much")["failed_allocation"]
     assert (failure["bytes"], functions(failure, "at")[0]) == (1 << 60, "make_block")
+
+
+def test_the_terminal_shows_an_abort_from_the_programs_own_call():
+    shown = run(workload("misuse", "double_free"), status=128 + signal.SIGABRT).stderr
+    assert re.search(r"^fatal_signal: .*\n.*\n +c?free .*\n +bad_free ", shown, re.MULTILINE), shown
 
 
 @pytest.mark.parametrize("scenario", ["survives", "server 0"])

@@ -33,6 +33,7 @@ def refusal(command, status):
         (["-o", "/no-such-folder/heap.json", *COMMAND], 1, "/no-such-folder/heap.json"),
         (["-o", "heap.xyz", *COMMAND], 2, "heap.xyz"),
         ([], 2, "-p"),
+        ([NO_PID], 2, "a pid goes after -p"),
         (["-p", "many"], 2, "many"),
         (["-p", NO_PID, *COMMAND], 2, "-p"),
         (["--no-such-option", *COMMAND], 2, "--no-such-option"),
@@ -72,3 +73,7 @@ def test_no_btf(tool):
     hide = 'mount -t tmpfs none /sys/kernel/btf && exec "$@"'
     without_btf = [tool("unshare"), "--mount", "--propagation", "private", "sh", "-c", hide, "sh"]
     assert "BTF" in refusal([*without_btf, LIVEBYTES, "trace", *COMMAND], 1)
+
+
+def test_an_unknown_command_is_answered_with_the_known_ones():
+    assert "begin with trace, serve" in refusal([LIVEBYTES, "tarce"], 2)

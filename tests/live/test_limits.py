@@ -62,7 +62,7 @@ def test_an_unwind_table_past_a_limit_is_named(tmp_path, excess):
 
     common = entry(b"\0\0\0\0\x01zR\0\x01\x78\x10\x01\x03\x0c\x07\x08\x90\x01")
     # Each byte of code gets a frame size other than the one before.
-    rows = b"\x41\x0e\x10\x41\x0e\x08" * (17 * MIB)
+    rows = b"\x41\x0e\x10\x41\x0e\x08" * (9 * MIB)
     long_function = entry(struct.pack("III", len(common) + 4, 0x1000, GIB) + b"\0" + rows)
     content = common + (long_function if excess == "rows" else entry(b"\1\0\0\0") * (5 * MIB))
     program = copy_of("accounting", tmp_path)

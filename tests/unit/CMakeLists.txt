@@ -6,7 +6,7 @@ target_link_libraries(unit_tests PRIVATE lb_http lb_fuzz_targets GTest::gmock GT
 # Tests compile faster unoptimised. The code under test stays optimised.
 target_compile_options(unit_tests PRIVATE -O0)
 
-# Every library but the two that drive a real kernel.
+# Every library but those that drive a real kernel.
 file(GLOB folders CONFIGURE_DEPENDS RELATIVE ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR}/userspace/*)
 list(REMOVE_ITEM folders cli tracing)
 foreach(folder IN LISTS folders)

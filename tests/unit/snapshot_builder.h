@@ -7,6 +7,7 @@
 #include <string_view>
 #include <vector>
 
+#include "exporters/writers.h"
 #include "model/snapshot.h"
 
 namespace livebytes::test {
@@ -69,6 +70,12 @@ inline std::size_t occurrences(std::string_view text, std::string_view part) {
 inline testing::AssertionResult contains(std::string_view text, std::string_view part) {
   if (occurrences(text, part) > 0) return testing::AssertionSuccess();
   return testing::AssertionFailure() << "missing: " << part << "\nin:\n" << text;
+}
+
+inline std::string to_folded(const Snapshot& snapshot, View view) {
+  std::string text;
+  write_folded(snapshot, {.view = view}, [&](std::string_view bytes) { text += bytes; });
+  return text;
 }
 
 }  // namespace livebytes::test

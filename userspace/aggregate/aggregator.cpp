@@ -61,7 +61,11 @@ void Aggregator::apply(const lb_mapping_event& update) {
 
 void Aggregator::apply(PerfMapFound& update) { processes_[update.process].namer.set_perf_map(std::move(update.file)); }
 
-void Aggregator::apply(ViewInexact& update) { processes_[update.process].inexact.add(update.view); }
+void Aggregator::apply(ViewInexact& update) {
+  ProcessRecord& record = processes_[update.process];
+  record.inexact.add(update.view);
+  record.coarsest_sample_bytes = std::max(record.coarsest_sample_bytes, update.sample_bytes);
+}
 
 void Aggregator::apply(CodeFound& update) {
   processes_[update.process].namer.add_code(update.id, std::move(update.code));
@@ -342,6 +346,7 @@ void Aggregator::fill(Snapshot& snapshot) {
           std::max<std::uint64_t>(record.process.steps, load_shared(kernel_.processes[record.slot].steps));
     }
     snapshot.processes.push_back(record.process);
+    snapshot.sample_bytes = std::max(snapshot.sample_bytes, record.coarsest_sample_bytes);
     measure_mappings(record);
     snapshot.processes.back().mapped_resident_bytes = record.mapped_resident_bytes;
     const std::vector<Finding>& findings = record.findings.findings();

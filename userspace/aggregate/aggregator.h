@@ -71,6 +71,7 @@ class Aggregator {
     Handles handles;
     FindingLog findings;
     ViewSet inexact;
+    std::uint64_t coarsest_sample_bytes = 0;
     std::optional<std::uint64_t> mapped_resident_bytes;
     std::uint64_t marked_steps = 0;
     std::vector<std::uint32_t> tables;

@@ -7,7 +7,7 @@ namespace livebytes {
 void Handles::apply(const lb_handle_event& event) {
   if (event.operation == LB_OP_CREATE) {
     destroy(event.handle);
-    by_handle_[event.handle] = live_.insert(live_.end(), {{event.size, event.time_ns, event.site}});
+    by_handle_[event.handle] = live_.insert(live_.end(), Memory{{event.size, event.time_ns, event.site}});
     counters_[event.site].allocated_bytes += event.size;
     counters_[event.site].allocated_count += LB_COUNT_ONE;
   } else if (event.operation == LB_OP_DESTROY) {

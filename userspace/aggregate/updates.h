@@ -35,6 +35,7 @@ struct TableOpened {
 struct ViewInexact {
   ProcessId process;
   View view;
+  std::uint64_t sample_bytes = 0;
 };
 
 struct WindowClosed {

@@ -49,9 +49,19 @@ class Subcommand {
   std::string config_;
 };
 
+std::string command_names() {
+  std::string names;
+  for (const CommandInfo& info : kCommands) names += std::string(info.name) + ", ";
+  return names + "or --help";
+}
+
 }  // namespace
 
 Result<std::unique_ptr<CliCommand>> parse_arguments(std::vector<std::string> arguments) {
+  if (!arguments.empty() && arguments.front() == "help") {
+    arguments.erase(arguments.begin());
+    arguments.emplace_back("--help");
+  }
   std::vector<std::string> after_dashes;
   if (const auto dashes = std::find(arguments.begin(), arguments.end(), "--"); dashes != arguments.end()) {
     after_dashes.assign(dashes + 1, arguments.end());
@@ -70,7 +80,11 @@ Result<std::unique_ptr<CliCommand>> parse_arguments(std::vector<std::string> arg
     app.exit(request);
     return std::unique_ptr<CliCommand>();
   } catch (const CLI::ExtrasError& error) {
-    return Error(error.what()).with_hint("see --help; a command to trace goes after --");
+    if (app.get_subcommands().empty()) return Error(error.what()).with_hint("begin with " + command_names());
+    const std::string name = app.get_subcommands().front()->get_name();
+    return Error(error.what())
+        .with_hint(std::string(name == "trace" ? "a pid goes after -p, and a command to trace after --; " : "") +
+                   "see livebytes " + name + " --help");
   } catch (const CLI::ParseError& error) {
     return Error(error.what());
   }

@@ -1,4 +1,8 @@
 // The entry point: runs the command asked for, and turns its error into one message and an exit status.
+#include <cstdio>
+#include <cstdlib>
+#include <new>
+
 #include "base/log.h"
 #include "cli/arguments.h"
 
@@ -7,6 +11,12 @@ namespace {
 
 constexpr int kFailure = 1;
 constexpr int kUsageError = 2;
+
+// For any thread. The kernel takes the probes off and releases held processes.
+void exit_for_lack_of_memory() {
+  std::fputs("livebytes: out of memory; raise its own limit, or give it fewer processes or recordings\n", stderr);
+  std::_Exit(kFailure);
+}
 
 int run_command_line(std::vector<std::string> arguments) {
   const auto command = parse_arguments(std::move(arguments));
@@ -21,11 +31,9 @@ int run_command_line(std::vector<std::string> arguments) {
 }  // namespace livebytes
 
 int main(int argc, char** argv) {
+  std::set_new_handler(livebytes::exit_for_lack_of_memory);
   try {
     return livebytes::run_command_line({argv + 1, argv + argc});
-  } catch (const std::bad_alloc&) {
-    livebytes::log_line("out of memory; raise livebytes's own memory limit, or give it fewer processes or recordings");
-    return livebytes::kFailure;
   } catch (const std::exception& error) {
     livebytes::log_line(error.what());
     return livebytes::kFailure;

@@ -35,6 +35,17 @@ void ProcessTable::release(std::uint32_t slot) {
   push_number(programs_.map("free_slots"), slot);
 }
 
+void ProcessTable::relax_sampling(std::uint32_t slot) {
+  const auto relax = [](const lb_room& room, lb_share& share, __u32& least) {
+    if (load_shared(least) == 0 || load_shared(room.left) < 2 * load_shared(room.low)) return;
+    store_shared<__u32>(least, 0);
+    store_shared<__s64>(share.coarsened_at, 0);
+  };
+  lb_process& process = slots_[slot];
+  relax(programs_.shared().block_room, process.blocks, process.least_period);
+  relax(programs_.shared().page_room, process.pages, process.least_page_shift);
+}
+
 lb_cost ProcessTable::cost_of(std::uint32_t slot) const {
   const lb_cost& cost = slots_[slot].cost;
   return {load_shared(cost.calls), load_shared(cost.stepped), load_shared(cost.returns), load_shared(cost.work_ns),

@@ -20,6 +20,8 @@ class ProcessTable {
 
   lb_process& operator[](std::uint32_t slot) const { return slots_[slot]; }
   [[nodiscard]] lb_cost cost_of(std::uint32_t slot) const;
+  // Ends the coarser sampling of each table that has ample room again.
+  void relax_sampling(std::uint32_t slot);
 
  private:
   const Programs& programs_;

@@ -109,14 +109,12 @@ Status Programs::configure(const KernelOptions& options) {
                .pid_namespace = own_pid_namespace(),
                .has_cookies = features_.cookies,
                .shard_mask = shards - 1,
-               .max_blocks = options.max_blocks,
-               .max_pages = resident ? max_pages : 1,
                .page_size = static_cast<__u32>(getpagesize()),
                .check = options.check,
                .views = options.views.bits(),
                .report_candidates = options.report_candidates};
   skeleton_->rodata->settings = settings_;
-  shared().page_room = settings_.max_pages;
+  shared().page_room = {max_pages, max_pages / 4};
 
   const auto size_hash = [&](bpf_map* map, std::uint32_t if_lazy, std::uint32_t if_allocated) {
     bpf_map__set_max_entries(map, features_.lazy_maps ? if_lazy : if_allocated);
@@ -126,7 +124,7 @@ Status Programs::configure(const KernelOptions& options) {
   size_hash(maps.threads, 128 << 10, 16 << 10);
   size_hash(maps.site_by_hash, options.max_stacks, options.max_stacks);
   bpf_map__set_max_entries(maps.probe_by_address, features_.cookies ? 1 : 64 << 10);
-  size_hash(maps.pages, settings_.max_pages, settings_.max_pages);
+  size_hash(maps.pages, resident ? max_pages : 1, resident ? max_pages : 1);
   bpf_map__set_max_entries(maps.unchecked, resident ? 128 << 10 : 1);
   bpf_map__set_max_entries(maps.arenas, resident ? 32 << 10 : 1);
   for (bpf_program* program :

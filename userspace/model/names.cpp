@@ -112,7 +112,7 @@ std::string FrameNames::site(const Frames& frames) {
   for (const FrameRef& frame : own_frames(frames)) {
     if (blamed != nullptr && (frame->kind != FrameKind::kPython || owner_of(*frame) != owner_of(*blamed))) continue;
     const FrameName& name = of(frame);
-    if (name.role != FrameRole::kProgram || name.text == last) continue;
+    if (name.role != FrameRole::kProgram || name.text == last || is_unnamed_in_libc(*frame)) continue;
     // Programs such as SQLite send every allocation through the same few wrappers, which would fill the label.
     if (functions == 1 && looks_like_wrapper(last) && looks_like_wrapper(name.text)) continue;
     if (functions > 0) label += " < ";

@@ -62,9 +62,9 @@ void note_x86_epilogue(const cs_insn& decoded, Instruction& instruction) {
   instruction.reads_stack_guard = detail.op_count == 2 && from.type == X86_OP_MEM && from.mem.segment == X86_REG_FS &&
                                   from.mem.disp == kStackGuardOffset;
   if (detail.op_count == 0 || to.type != X86_OP_REG) return;
-  const auto* source = std::find(kSaved.begin(), kSaved.end(), from.reg);
-  if (id == X86_INS_MOV && to.reg == X86_REG_RAX && from.type == X86_OP_REG && source != kSaved.end()) {
-    instruction.result_from = source - kSaved.begin();
+  if (id == X86_INS_MOV && to.reg == X86_REG_RAX && from.type == X86_OP_REG) {
+    const auto* source = std::find(kSaved.begin(), kSaved.end(), from.reg);
+    if (source != kSaved.end()) instruction.result_from = source - kSaved.begin();
   }
   instruction.in_epilogue = instruction.result_from || (id == X86_INS_POP && to.reg != X86_REG_RAX) ||
                             (to.reg == X86_REG_RSP && is_one_of(id, {X86_INS_ADD, X86_INS_LEA}));

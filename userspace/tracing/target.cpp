@@ -31,13 +31,13 @@ Target::Target(TargetContext& context, Origin origin)
                .seen_from_start = origin.held},
       code_(context.kernel, origin.slot),
       tables_(context.kernel, context.updates, process_.id, origin.slot),
+      meter_(context.kernel, origin.pid, origin.slot),
       budget_(context.options.max_overhead),
       window_start_(monotonic_now()),
       attachment_(std::move(origin.attachment)),
       ran_ahead_(!origin.held) {
   store_shared<__u32>(context_.kernel.processes[slot_].hold, held_);
   if (budget_) store_shared<__u64>(context_.kernel.processes[slot_].call_limit, budget_->calls_left() + 1);
-  first_reading_ = last_reading_ = read_cost();
   publish();
 }
 
@@ -159,6 +159,8 @@ ViewSet Target::windowed_views() const {
 
 void Target::close_window() {
   if (!window_start_) return;
+  note_neighbours();
+  note_coarsened();
   tables_.close(windowed_views(), *std::exchange(window_start_, std::nullopt));
   if (attachment_) attachment_->keep_only(probe_views());
   budget_->close_window();
@@ -167,11 +169,17 @@ void Target::close_window() {
 }
 
 void Target::note_coarsened() {
-  for (const View view : context_.options.views.list()) {
-    if (lb_is_sampled(static_cast<__u32>(view))) context_.updates.post(ViewInexact{process_.id, view});
+  const lb_process& shared = context_.kernel.processes[slot_];
+  if (load_shared(shared.least_page_shift) != 0) {
+    warn({"fewer of its pages are sampled, as their table was nearly full", "trace fewer processes at once"});
   }
-  warn({"its newer blocks are sampled, so its figures are estimates, as the table of live blocks was nearly full",
-        "raise --max-blocks, or use --min-size"});
+  const std::uint32_t period = load_shared(shared.least_period);
+  if (period == 0) return;
+  for (const View view : context_.options.views.list()) {
+    if (lb_is_sampled(static_cast<__u32>(view))) context_.updates.post(ViewInexact{process_.id, view, period});
+  }
+  warn({"some of its blocks were sampled, so its figures are estimates, as the table of live blocks was nearly full",
+        "raise --max-blocks, or use --sample or --min-size"});
   publish();
 }
 
@@ -242,12 +250,8 @@ void Target::replace_anchor(bool ended) {
   publish();
 }
 
-CostReading Target::read_cost() const {
-  const lb_cost counts = context_.kernel.processes.cost_of(slot_);
-  const std::size_t neighbours = attachment_ ? attachment_->neighbours() : 0;
-  const ProbeCost& cost = context_.kernel.probe_cost;
-  return {monotonic_now(), read_cpu_time(pid()).value_or(last_reading_.cpu_time), counts,
-          last_reading_.added_ns + cost.of(counts, neighbours) - cost.of(last_reading_.counts, neighbours)};
+void Target::note_neighbours() {
+  if (attachment_) meter_.note_neighbours(attachment_->neighbours());
 }
 
 void Target::read_limit() {
@@ -269,9 +273,12 @@ bool Target::measure() {
   read_limit();
   if (auto comm = read_comm(pid())) process_.comm = std::move(*comm);
   look_for_perf_map();
-  const CostReading reading = read_cost();
-  if (budget_) keep_to_budget(last_reading_, reading);
-  describe_cost(std::exchange(last_reading_, reading), reading, process_);
+  note_neighbours();
+  const auto [from, to] = meter_.read(process_);
+  if (budget_) keep_to_budget(from, to);
+  // The event for it may not have fitted the buffer.
+  note_coarsened();
+  context_.kernel.processes.relax_sampling(slot_);
   publish();
   return (status && status->has_memory) || find_live_thread(pid());
 }
@@ -284,13 +291,11 @@ void Target::begin_shutdown() {
 void Target::finish(const Exit& exit, Duration when) {
   process_.exit = exit;
   process_.exit->oom_killed = exit.signal == SIGKILL && context_.kernel.processes[slot_].death.out_of_memory;
-  // Without its final CPU time, only the calls up to the last reading can be set against it.
-  const CostReading reading = read_cost();
-  const bool has_final_time = reading.cpu_time != last_reading_.cpu_time;
-  describe_cost(first_reading_, has_final_time ? reading : last_reading_, process_);
-  process_.probed_calls = reading.counts.calls;
+  note_neighbours();
+  meter_.read_at_end(process_);
+  note_coarsened();
   if (!held_ && probed_views_.empty() && process_.warnings.empty() &&
-      (!tables_open_ || when - first_reading_.time < kStartingUp)) {
+      (!tables_open_ || when - meter_.started() < kStartingUp)) {
     warn({"it ended before its probes were in place", "launch it with livebytes to see all of a short life"});
   }
   publish();
@@ -314,7 +319,7 @@ void Target::publish() {
   process_.steps = load_shared(context_.kernel.processes[slot_].steps);
   Process process = process_;
   const bool settled =
-      process.exit ? held_ || process.warnings.empty() : monotonic_now() - first_reading_.time > kStartingUp;
+      process.exit ? held_ || process.warnings.empty() : monotonic_now() - meter_.started() > kStartingUp;
   if (!dormant_ && settled) {
     for (Warning& warning : missing_probe_warnings(context_.options.views, probed_views_)) {
       process.warnings.push_back(std::move(warning));

@@ -74,7 +74,7 @@ class Target {
   void freeze() { tables_.freeze(); }
   // Takes off the probes that the budget does not pay for.
   void close_window();
-  // The probes have begun to sample its blocks, so as not to fill their table.
+  // Marks its figures, if the probes have begun to sample more coarsely so as not to fill a table.
   void note_coarsened();
   void finish(const Exit& exit, Duration when);
   // For an exec. Returns the probes, if the next program can use them.
@@ -94,7 +94,7 @@ class Target {
   void read_limit();
   void look_for_perf_map();
   void warn(Warning warning);
-  [[nodiscard]] CostReading read_cost() const;
+  void note_neighbours();
   void publish();
 
   TargetContext& context_;
@@ -105,6 +105,7 @@ class Target {
   Process process_;
   CodeMap code_;
   ViewTables tables_;
+  CostMeter meter_;
   std::optional<Budget> budget_;
   std::optional<Duration> window_start_;  // unset between windows
   std::string cgroups_;
@@ -120,8 +121,6 @@ class Target {
   bool hides_heap_ = false;
   bool runs_jit_code_ = false;
   bool has_perf_map_ = false;
-  CostReading first_reading_;
-  CostReading last_reading_;
 };
 
 }  // namespace livebytes

@@ -33,6 +33,7 @@ void ViewTables::add_arena_site() {
 void ViewTables::close(ViewSet views, Duration opened) {
   for (const View view : views.list()) store_shared<__u32>(shared_.tables[static_cast<int>(view)].id, 0);
   shared_.blocks = {};
+  store_shared<__u32>(shared_.least_period, 0);
   updates_.post(WindowClosed{process_, views, opened, monotonic_now()});
 }
 

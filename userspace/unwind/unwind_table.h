@@ -11,7 +11,7 @@
 
 namespace livebytes {
 
-inline constexpr std::size_t kMaxTableRows = 32 << 20;
+inline constexpr std::size_t kMaxTableRows = 16 << 20;
 inline constexpr std::uint64_t kMaxCodeSpanBytes = 4ULL << 30;
 
 // Numbers distinct rules. Rule 0 is LB_CFA_UNKNOWN; rule 1, LB_CFA_UNSUPPORTED, also stands in once the set is full.
