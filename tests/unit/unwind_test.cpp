@@ -225,8 +225,9 @@ std::size_t frames_walked = 0;
   const auto value = [&](int name) { return static_cast<__u64>(cpu.gregs[name]); };
   walk state{.registers = {value(REG_RIP), value(REG_RSP), value(REG_RBP)}, .address_mask = ~0ULL};
 #endif
-  // The two were called from different places in this function.
-  std::vector<void*> walked{expected.front()};
+  // From our caller on: the two start at different places in this function, and a sanitizer adds a frame.
+  expected.erase(expected.begin(), std::find(expected.begin(), expected.end(), __builtin_return_address(0)));
+  std::vector<void*> walked;
   walk_result result = WALK_CONTINUE;
   while (result == WALK_CONTINUE && walked.size() < LB_MAX_FRAMES) {
     state.place.rule = find_rule(state.registers);
@@ -235,7 +236,7 @@ std::size_t frames_walked = 0;
   }
   EXPECT_EQ(result, WALK_COMPLETE);
   EXPECT_EQ(walked, expected);
-  frames_walked = walked.size();
+  frames_walked = walked.size() + 1;
 }
 
 [[gnu::noinline]] void descend(int depth) {

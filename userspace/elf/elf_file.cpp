@@ -132,7 +132,8 @@ const Segment* ElfFile::segment_at(std::uint64_t address) const {
 
 std::optional<std::uint64_t> ElfFile::offset_of(std::uint64_t address) const {
   const Segment* segment = segment_at(address);
-  if (!segment) return std::nullopt;
+  if (!segment || segment->offset >= size_ || address - segment->address >= size_ - segment->offset)
+    return std::nullopt;
   return address - segment->address + segment->offset;
 }
 

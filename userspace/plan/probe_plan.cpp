@@ -179,8 +179,8 @@ class Planner {
   void add_probe(std::uint64_t address, bool emulated, lb_probe probe, bool probe_return) {
     if (!emulated) probe.flags |= LB_PROBE_STEPPED;
     const Segment* segment = binary_.file.segment_at(address);
-    if (!segment || !segment->executable) return;
-    probes_.emplace(address, PlannedProbe{address, address - segment->address + segment->offset, probe, probe_return});
+    const auto offset = binary_.file.offset_of(address);
+    if (offset && segment->executable) probes_.emplace(address, PlannedProbe{address, *offset, probe, probe_return});
   }
 
   const Binary& binary_;

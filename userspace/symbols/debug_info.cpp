@@ -2,57 +2,18 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstring>
 #include <unordered_map>
 
-#include "base/byte_reader.h"
 #include "symbols/demangle.h"
+#include "symbols/dwarf_file.h"
 
 namespace livebytes {
 namespace {
 
-// Smaller files are read whole. Larger ones are mapped, so that only the parts in use take memory.
-constexpr std::uint64_t kMapFromBytes = 32 << 20;
-constexpr std::uint64_t kMaxInflatedBytes = 2ULL << 30;
 constexpr int kMaxDepth = 128;
-
-class DwarfFile {
- public:
-  explicit DwarfFile(const ElfFile& file)
-      : file_(file),
-        elf_(elf_begin(file.fd(), file.size() < kMapFromBytes ? ELF_C_READ : ELF_C_READ_MMAP, nullptr), elf_end),
-        dwarf_(elf_ && inflates_within_limit() ? dwarf_begin_elf(elf_.get(), DWARF_C_READ, nullptr) : nullptr,
-               dwarf_end) {}
-
-  [[nodiscard]] Dwarf* get() const { return dwarf_.get(); }
-
-  // Reading a mapping of a file that has shrunk raises SIGBUS.
-  [[nodiscard]] bool intact() const {
-    struct stat status {};
-    return file_.size() < kMapFromBytes ||
-           (fstat(file_.fd(), &status) == 0 && static_cast<std::uint64_t>(status.st_size) >= file_.size());
-  }
-
- private:
-  // libdw inflates every compressed section as it opens the file.
-  [[nodiscard]] bool inflates_within_limit() const {
-    std::uint64_t total = 0;
-    for (Elf_Scn* section = nullptr; (section = elf_nextscn(elf_.get(), section));) {
-      const Elf64_Shdr* header = elf64_getshdr(section);
-      if (!header || !(header->sh_flags & SHF_COMPRESSED)) continue;
-      const auto bytes = file_.read(header->sh_offset, sizeof(Elf64_Chdr));
-      if (bytes) total += std::min(ByteReader(*bytes).read<Elf64_Chdr>().ch_size, kMaxInflatedBytes);
-    }
-    return total < kMaxInflatedBytes;
-  }
-
-  const ElfFile& file_;
-  std::unique_ptr<Elf, int (*)(Elf*)> elf_;
-  std::unique_ptr<Dwarf, int (*)(Dwarf*)> dwarf_;
-};
 
 // Finds the entry that covers an address. libdw's own searches need .debug_aranges, or scan a whole unit each time.
 class RangeIndex {
