@@ -93,6 +93,12 @@ def test_a_handled_signal_and_a_sound_server_are_no_findings(scenario):
     assert misuse(scenario, "--check") == {}
 
 
+@pytest.mark.host
+def test_a_closed_pipe_is_named_as_the_cause():
+    (finding,) = launch(["sh", "-c", "yes | true"]).json["findings"]
+    assert finding["message"] == "killed by SIGPIPE, as it wrote to a closed pipe or socket"
+
+
 def test_a_kill_names_its_sender():
     with Target(workload("misuse", "aborts")) as target, attach(target) as tracer:
         target.signal(signal.SIGKILL)

@@ -30,6 +30,7 @@ def test_processes_are_found_as_they_start_and_forgotten_after_they_end(tmp_path
         with Target([program, "drip", 256], {"RANK": "3"}) as target:
             target.send()
             server.wait_for("livebytes_live_bytes", MIB, view="resident", pid=target.pid, rank=3)
+            assert server.read("/").lower().startswith(b"<!doctype html>")
         eventually(server.metrics, lambda metrics: metrics.values("livebytes_running", pid=target.pid) == [0])
         snapshot = eventually(server.snapshot, lambda snapshot: not snapshot["processes"])
     assert snapshot["stacks"] == []

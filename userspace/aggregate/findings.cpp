@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <csignal>
 #include <cstring>
 
 #include "base/units.h"
@@ -53,6 +54,9 @@ class Describer {
     const lb_sender& sender = event_.sender;
     if (event_.has_address) {
       finding_.message += fmt::format(" at address {:#x}{}", event_.address, explain_address());
+    } else if (event_.code == SIGPIPE && static_cast<int>(sender.pid) == context_.process.pid) {
+      // The kernel sends it in the writer's own name.
+      finding_.message += ", as it wrote to a closed pipe or socket";
     } else if (sender.known && static_cast<int>(sender.pid) == context_.process.pid) {
       finding_.message += ", which it raised itself";
     } else if (sender.known) {
