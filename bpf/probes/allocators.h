@@ -103,7 +103,8 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
 __noinline int handle_entry_as_small_object(void) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  return process ? handle_allocator_entry(thread, process, LB_VIEW_PYTHON, SAMPLING_UNDECIDED) : DECLINE_RETURN;
+  if (!process) return DECLINE_RETURN;
+  return (int)handle_allocator_entry(thread, process, LB_VIEW_PYTHON, SAMPLING_UNDECIDED);
 }
 
 // The address that a call yielded, or 0 if it failed.

@@ -54,6 +54,10 @@ class Crew:
         worker.target.signal(signal.SIGKILL)
         worker.target.finish()
 
+    def kill_all(self) -> None:
+        while self.workers:
+            self.kill(self.workers[0])
+
     def mismatches(self) -> int:
         """Workers whose leak does not have the size that they counted themselves."""
         time.sleep(2.5)
@@ -95,7 +99,7 @@ def measure() -> Table:
         program.symlink_to(str(workload("restless")[0]))
         server = stack.enter_context(serve("--comm", program.name, "--interval", "1s"))
         crew, chance = Crew(program, server), random.Random(SEED)
-        stack.callback(lambda: [crew.kill(worker) for worker in list(crew.workers)])
+        stack.callback(crew.kill_all)
         rows = [[f"{MINUTES * (n + 1) / PERIODS:.0f}", *run_period(crew, server, chance)] for n in range(PERIODS)]
     columns = ["Processes so far", "RSS, MiB", "BPF maps, MiB", "Mappings", "Descriptors", "Totals wrong", "Lost"]
     return Table("serve over time (medians of each period)", ["Minutes", *columns], rows)

@@ -57,9 +57,9 @@ void change_rows(const std::string& path, ByteReader& reader, int count) {
   }
 }
 
-void change_bytes(const std::string& path, ByteReader& reader) {
+void change_bytes(const std::string& path, ByteReader& reader, int count) {
   std::fstream file(path, std::ios::in | std::ios::out | std::ios::binary);
-  while (!reader.done()) {
+  for (; count > 0 && !reader.done(); --count) {
     file.seekp(reader.read<std::uint16_t>());
     file.put(reader.read<char>());
   }
@@ -89,7 +89,7 @@ void recording(Bytes input) {
   ByteReader reader(input);
   const Moment moment{static_cast<Moment::Kind>(reader.read<std::uint8_t>() % 3), std::chrono::seconds(1)};
   change_rows(path, reader, reader.read<std::uint8_t>() % kMostChanges);
-  change_bytes(path, reader);
+  change_bytes(path, reader, reader.read<std::uint8_t>() % kMostChanges);
   auto snapshot = read_recording(path, moment);
   std::filesystem::remove(path);
   if (!snapshot) return;

@@ -49,7 +49,11 @@ class Server:
 
     def wait_for(self, name: str, least: float, **labels: object) -> Metrics:
         """Waits until a series has at least this value."""
-        return eventually(self.metrics, lambda metrics: any(value >= least for value in metrics.values(name, **labels)))
+
+        def reached(metrics: Metrics) -> bool:
+            return any(value >= least for value in metrics.values(name, **labels))
+
+        return eventually(self.metrics, reached)
 
 
 @contextlib.contextmanager

@@ -61,7 +61,7 @@ Status BlockTable::add_tier() {
 
 Status BlockTable::make_room() {
   lb_shared& shared = programs_.shared();
-  const Status grown = count() >= capacity_ / 4 * 3 && capacity_ < limit_ ? add_tier() : Status();
+  Status grown = count() >= capacity_ / 4 * 3 && capacity_ < limit_ ? add_tier() : Status();
   store_shared<__s64>(shared.block_room.left, capacity_ - static_cast<std::int64_t>(count()));
   // A table that can still grow runs low only in a burst that outruns the polls.
   store_shared<__s64>(shared.block_room.low, capacity_ / (grown && capacity_ < limit_ ? 16 : 4));

@@ -61,8 +61,8 @@ std::optional<MemoryLimit> read_memory_limit(std::string_view cgroups, const std
       continue;
     const Version& version = controllers.empty() ? kVersion2 : kVersion1;
     for (bool more = true; more; path = path.substr(0, path.rfind('/'))) {
-      auto limit = limit_of(root, std::string(version.mount).append(path), version);
-      if (limit && (!tightest || room_in(*limit) < room_in(*tightest))) tightest = std::move(limit);
+      const auto limit = limit_of(root, std::string(version.mount).append(path), version);
+      if (limit && (!tightest || room_in(*limit) < room_in(*tightest))) tightest = limit;
       more = path.size() > 1;
     }
   }
