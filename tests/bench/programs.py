@@ -13,14 +13,14 @@ from live.harness import Tracer
 
 ROUNDS = 7
 SECONDS = 1
-FLAGS = {"sampled": ["--sample", "512KiB"], "exact": []}
+FLAGS: dict[str, list[str]] = {"sampled": ["--sample", "512KiB"], "exact": []}
 
 
 def start_all(name: str, stack: contextlib.ExitStack) -> dict[str, Running]:
     """One waiting copy for each tracer, so that they can take turns while the machine's speed drifts."""
     cpu = max(os.sched_getaffinity(0))
     # memleak cannot attach to jemalloc, which has no mmap, so Redis runs on glibc's malloc.
-    glibc: list[str] = ["LD_PRELOAD=libc.so.6"] if name == "Redis" else []
+    glibc = ["LD_PRELOAD=libc.so.6"] if name == "Redis" else []
 
     def start(*wrapper: str) -> Running:
         return stack.enter_context(PROGRAMS[name].start(cpu, ["env", *wrapper]))
