@@ -6,6 +6,8 @@ from live.harness import Target, attach, launch, run, workload
 
 SIZES = workload("accounting", "sizes")
 SITES = ["keep_small", "keep_medium", "keep_big"]
+# `resident` samples pages at random, so its table may name any frame.
+HEAP_ONLY = ("--view", "heap")
 
 
 def test_the_table_of_a_launched_command_is_plain_text_on_standard_error():
@@ -16,19 +18,19 @@ def test_the_table_of_a_launched_command_is_plain_text_on_standard_error():
 
 
 def test_the_table_folds_template_arguments():
-    table = run(workload("stacks", "in_template")).stderr
+    table = run(workload("stacks", "in_template"), *HEAP_ONLY).stderr
     assert "::grow" in table
     assert "char_traits" not in table
 
 
 def test_the_table_hides_allocator_frames():
-    table = run(workload("stacks", "through_new")).stderr
+    table = run(workload("stacks", "through_new"), *HEAP_ONLY).stderr
     assert "Cache::remember" in table
     assert "operator new" not in table
 
 
 def test_top_limits_the_table_to_the_largest_stacks():
-    table = run(SIZES, "--top", 2).stderr
+    table = run(SIZES, "--top", 2, *HEAP_ONLY).stderr
     assert [site for site in SITES if site in table] == ["keep_medium", "keep_big"]
 
 
