@@ -5,6 +5,7 @@
 
 #include <bit>
 #include <cerrno>
+#include <system_error>
 
 #include "base/files.h"
 #include "kernel/multi_link.h"
@@ -12,8 +13,9 @@
 namespace livebytes {
 namespace {
 
-// Grace periods that are waited for together cost no more than one.
-constexpr std::size_t kMaxClosers = 32;
+// Grace periods that are waited for together cost no more than one. Each closer takes off about 8 links a second, and
+// together they must keep up with a shell that starts hundreds of children a second.
+constexpr std::size_t kMaxClosers = 128;
 
 std::uint64_t cookie_of(const lb_probe& probe) { return std::bit_cast<std::uint64_t>(probe); }
 
@@ -91,7 +93,11 @@ void Uprobes::detach(std::vector<Link> links) {
   const std::lock_guard lock(mutex_);
   for (Link& link : links) closing_.push_back(std::move(link));
   for (std::size_t ready = idle_closers_; ready < closing_.size() && closers_.size() < kMaxClosers; ++ready) {
-    closers_.emplace_back([this] { close_links(); });
+    try {
+      closers_.emplace_back([this] { close_links(); });
+    } catch (const std::system_error&) {
+      break;  // a limit on tasks; the closers that there are will get to the rest
+    }
   }
   for (std::size_t count = 0; count < links.size(); ++count) wake_.notify_one();
 }
