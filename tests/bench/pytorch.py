@@ -11,7 +11,7 @@ from live.children import Child
 from live.harness import Target, Tracer
 from live.pythons import SCRIPTS, TORCH_PYTHONS, ask
 
-ROUNDS = 5
+ROUNDS = 15
 SECONDS_A_RUN = 0.6
 
 

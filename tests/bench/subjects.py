@@ -14,6 +14,8 @@ from live.harness import Target, workload
 from live.pythons import SCRIPTS, TORCH_PYTHONS, script_line
 
 PYTHON = TORCH_PYTHONS[-1]
+# With random addresses and hashes, glibc trims each copy's heap differently, and copies differ by several percent.
+ALIKE = ["setarch", "--addr-no-randomize", "env", "PYTHONHASHSEED=0"]
 
 
 @dataclass
@@ -37,7 +39,7 @@ def cpu_seconds(pid: int) -> float:
 def program(command: Command, leak: str, steps: int = 0) -> Subject:
     @contextlib.contextmanager
     def start(cpu: int, wrapper: Command) -> Iterator[Running]:
-        with Target(["taskset", "-c", cpu, *wrapper, *command]) as target:
+        with Target(["taskset", "-c", cpu, *ALIKE, *wrapper, *command]) as target:
             for _ in range(steps):
                 target.send()
 
