@@ -25,7 +25,8 @@ MISUSE = {"double_free", "invalid_free", "mismatched_free", "write_after_free", 
 
 def misuse(scenario, *flags, dies_by=0):
     report = launch(workload("misuse", *scenario.split()), *flags, status=128 + dies_by if dies_by else 0)
-    return {finding["kind"]: finding for finding in report.json["findings"]}
+    # Under emulation a server starts its threads so slowly that their stacks count as growth.
+    return {finding["kind"]: finding for finding in report.json["findings"] if finding["kind"] != "growth"}
 
 
 def functions(finding, part):
