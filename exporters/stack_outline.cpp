@@ -41,9 +41,7 @@ Frames without_library_insides(std::span<const FrameRef> frames, FrameNames& nam
 
 // libc takes so many frames to abort that they would crowd out the program's. The call that it made is kept.
 std::span<const FrameRef> without_aborting(std::span<const FrameRef> frames) {
-  const auto in_libc = [](const FrameRef& frame) {
-    return frame->module && frame->module->name.starts_with("libc.so");
-  };
+  const auto in_libc = [](const FrameRef& frame) { return is_in_libc(*frame); };
   const auto program = std::find_if_not(frames.begin(), frames.end(), in_libc);
   const bool aborts =
       std::any_of(frames.begin(), program, [](const FrameRef& frame) { return frame->function == "abort"; });

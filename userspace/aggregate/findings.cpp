@@ -154,7 +154,7 @@ constexpr std::array kKinds{
 bool is_allocators_own_free(const Frames& frames) {
   if (frames.empty()) return true;
   const Frame& caller = *frames.front();
-  if (caller.function.empty()) return caller.module && caller.module->name.starts_with("libc.so");
+  if (caller.function.empty()) return is_in_libc(caller);
   return caller.function.starts_with("tcache_") || caller.function == "__malloc_arena_thread_freeres";
 }
 

@@ -17,8 +17,7 @@ const FrameRef& blamed_frame(const Frames& frames, FrameNames& names) {
   const auto own = python ? std::span(frames) : names.own_frames(frames);
   const auto found = std::find_if(own.begin(), own.end(), [&](const FrameRef& frame) {
     if (python) return frame.get() == python;
-    return names.of(frame).role == FrameRole::kProgram &&
-           !(frame->module && frame->module->name.starts_with("libc.so"));
+    return names.of(frame).role == FrameRole::kProgram && !is_in_libc(*frame);
   });
   return found == own.end() ? own.front() : *found;
 }

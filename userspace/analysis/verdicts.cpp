@@ -78,8 +78,7 @@ class Judge {
     if (const Frame* frame = user_frame(*stack.frames)) return source_place(*frame);
     for (const FrameRef& frame : names_.own_frames(*stack.frames)) {
       const FrameName& name = names_.of(frame);
-      const bool in_libc = frame->module && frame->module->name.starts_with("libc.so");
-      if (name.role != FrameRole::kProgram || in_libc) continue;
+      if (name.role != FrameRole::kProgram || is_in_libc(*frame)) continue;
       return frame->file.empty() ? names_.site(*stack.frames) : name.text + " (" + source_place(*frame) + ")";
     }
     return names_.site(*stack.frames);

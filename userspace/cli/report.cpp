@@ -19,7 +19,7 @@ class ReportCommand : public CliCommand {
       return {};
     };
     const auto read_grouping = [this](const std::string& text) -> Status {
-      by_ = static_cast<GroupBy>(LB_TRY(choose(text, {"stack", "function", "line", "module", "process", "rank"})));
+      by_ = static_cast<GroupBy>(LB_TRY(choose(text, {kGroupByNames.begin(), kGroupByNames.end()})));
       return {};
     };
     const FlagGroup report{

@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <fstream>
 
+#include "analysis/grouping.h"
 #include "cli/command.h"
 #include "model/finding_kinds.h"
 
@@ -95,7 +96,7 @@ std::string choices_for(const Flag& flag) {
     return names;
   }
   if (flag.name == "--fail-on") return fmt::format("any {}", fmt::join(kFindingKinds, " "));
-  if (flag.name == "--by") return "stack function line module process rank";
+  if (flag.name == "--by") return fmt::format("{}", fmt::join(kGroupByNames, " "));
   return flag.name == "--at" ? "end peak" : "";
 }
 

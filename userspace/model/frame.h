@@ -29,6 +29,8 @@ struct Frame {
   bool inlined = false;
 };
 
+inline bool is_in_libc(const Frame& frame) { return frame.module && frame.module->name.starts_with("libc.so"); }
+
 // Stacks share frames, so an exporter may use the pointer as a cache key.
 using FrameRef = std::shared_ptr<const Frame>;
 

@@ -72,9 +72,7 @@ FrameName name_frame(const Frame& frame) {
 }
 
 // Without debug symbols, the functions of libc that start a thread have no names.
-bool is_unnamed_in_libc(const Frame& frame) {
-  return frame.function.empty() && frame.module && frame.module->name.starts_with("libc.so");
-}
+bool is_unnamed_in_libc(const Frame& frame) { return frame.function.empty() && is_in_libc(frame); }
 
 bool looks_like_wrapper(std::string_view name) {
   return name.find("alloc") != std::string_view::npos || name.find("Alloc") != std::string_view::npos;
