@@ -1,0 +1,68 @@
+"""Every format of the released recordings, byte for byte. LIVEBYTES_REWRITE_GOLDEN=1 accepts an intended change."""
+
+import gzip
+import os
+import re
+import subprocess
+
+import pytest
+
+from live.children import TIMEOUT
+from live.harness import LIVEBYTES, ROOT
+
+pytestmark = pytest.mark.host
+
+FIXTURES = ROOT / "tests/fixtures"
+# One of a real trace, and a made-up one that also has Python, devices, windows, warnings and findings.
+RECORDINGS = ["version-1", "version-1-full"]
+FORMATS = ["json", "folded", "pb.gz", "prom", "csv", "svg", "html", "speedscope.json", "trace.json"]
+DIFFERENCE_FORMATS = ["json", "csv", "folded", "html"]
+TERMINAL_FLAGS = ["", "--all-frames", "--at peak", "--view resident", "--match remember", "--pid 4300"] + [
+    f"--by {key}" for key in ("function", "line", "module", "process", "rank")
+]
+
+
+def output_of(*arguments):
+    return subprocess.run([LIVEBYTES, *arguments], capture_output=True, timeout=TIMEOUT, check=True).stdout
+
+
+def contents(path):
+    """What does not depend on zlib's version, or on the page's own code."""
+    if path.suffix == ".gz":
+        return gzip.decompress(path.read_bytes())
+    if path.suffix == ".html":
+        return b"\n".join(re.findall(rb"<script type=.*?</script>", path.read_bytes()))
+    return path.read_bytes()
+
+
+def check(recording, name, found):
+    golden = FIXTURES / "golden" / recording / name.removesuffix(".gz")
+    if os.environ.get("LIVEBYTES_REWRITE_GOLDEN"):
+        golden.parent.mkdir(parents=True, exist_ok=True)
+        golden.write_bytes(found)
+    assert found.split(b"\n") == golden.read_bytes().split(b"\n")
+
+
+@pytest.mark.parametrize("recording", RECORDINGS)
+@pytest.mark.parametrize("extension", FORMATS)
+def test_a_report_file(recording, extension, tmp_path):
+    path = tmp_path / f"report.{extension}"
+    output_of("report", FIXTURES / f"{recording}.db", "-o", path)
+    check(recording, path.name, contents(path))
+
+
+@pytest.mark.parametrize("recording", RECORDINGS)
+@pytest.mark.parametrize("extension", DIFFERENCE_FORMATS)
+def test_a_difference_file(recording, extension, tmp_path):
+    path = tmp_path / f"diff.{extension}"
+    output_of("diff", FIXTURES / f"{recording}.db@0", FIXTURES / f"{recording}.db", "-o", path)
+    check(recording, path.name, contents(path))
+
+
+@pytest.mark.parametrize("recording", RECORDINGS)
+def test_the_terminal(recording):
+    path = FIXTURES / f"{recording}.db"
+    text = b"$ diff\n" + output_of("diff", f"{path}@0", path)
+    for flags in TERMINAL_FLAGS if recording.endswith("full") else TERMINAL_FLAGS[:1]:
+        text += f"$ report {flags}\n".encode() + output_of("report", path, *flags.split())
+    check(recording, "terminal.txt", text)
