@@ -2,7 +2,7 @@
 # shellcheck shell=bash disable=SC2034,SC2154
 
 libraries=(libbpf-dev libelf-dev libdw-dev libiberty-dev libcapstone-dev libcli11-dev prometheus-cpp-dev
-  libmicrohttpd-dev libprotozero-dev zlib1g-dev nlohmann-json3-dev libfmt-dev libsqlite3-dev)
+  libmicrohttpd-dev libprotozero-dev zlib1g-dev nlohmann-json3-dev libfmt-dev libsqlite3-dev libutf8proc-dev)
 
 # This machine's Debian 12 mirrors, a line each: address, release and component.
 debian_mirrors() {

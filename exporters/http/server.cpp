@@ -8,11 +8,11 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <charconv>
 #include <csignal>
 #include <mutex>
 
 #include "base/files.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/unique_fd.h"
@@ -47,8 +47,9 @@ Result<Endpoint> parse_endpoint(std::string_view given) {
   const std::size_t colon = text.rfind(':');
   const std::string_view port = colon == std::string_view::npos ? text : text.substr(colon + 1);
   Endpoint endpoint{.host = lowercase(colon == std::string_view::npos ? "" : text.substr(0, colon))};
-  const auto [end, error] = std::from_chars(port.data(), port.data() + port.size(), endpoint.port);
-  if (error != std::errc() || end != port.data() + port.size()) return refuse("it must end in a port from 0 to 65535");
+  const auto number = parse_number<std::uint16_t>(port);
+  if (!number) return refuse("it must end in a port from 0 to 65535");
+  endpoint.port = *number;
 
   std::string& host = endpoint.host;
   if (host.empty() || host == "localhost") host = "127.0.0.1";
@@ -83,8 +84,13 @@ Result<UniqueFd> open_socket(Endpoint& endpoint) {
   return socket;
 }
 
+Result<std::vector<TypedLine>> read_lines(const std::string& path) {
+  auto lines = typed_lines(LB_TRY(read_file(path, kMaxTypedFileBytes)));
+  return lines ? lines : lines.error().with_context(path);
+}
+
 Result<std::string> read_token(const std::string& path) {
-  const std::vector<TypedLine> lines = typed_lines(LB_TRY(read_file(path, kMaxTypedFileBytes)));
+  const std::vector<TypedLine> lines = LB_TRY(read_lines(path));
   const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
   if (lines.size() != 1 || lines[0].text.size() > kMaxTokenBytes ||
       !std::all_of(lines[0].text.begin(), lines[0].text.end(), is_visible)) {
@@ -96,7 +102,7 @@ Result<std::string> read_token(const std::string& path) {
 
 Result<std::string> read_pem(const std::string& path) {
   std::string text;
-  for (const TypedLine& line : typed_lines(LB_TRY(read_file(path, kMaxTypedFileBytes)))) text += line.text + "\n";
+  for (const TypedLine& line : LB_TRY(read_lines(path))) text += line.text + "\n";
   if (text.find("-----BEGIN ") == std::string::npos) return Error(path + " is not a PEM file");
   return text;
 }

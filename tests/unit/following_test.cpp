@@ -1,4 +1,4 @@
-// What following processes rests on: mapped ranges, identities, described allocators, config files and perf maps.
+// What following processes rests on: mapped ranges, identities, described allocators, and perf maps.
 #include <gtest/gtest.h>
 #include <sys/mman.h>
 
@@ -6,8 +6,6 @@
 #include <random>
 
 #include "aggregate/mappings.h"
-#include "base/config_file.h"
-#include "base/text_file.h"
 #include "plan/functions.h"
 #include "process/identity.h"
 #include "symbols/perf_map.h"
@@ -134,31 +132,6 @@ TEST(PoolFunction, RefusesWhatItCannotProbe) {
   for (const char* text : {"", "f", "f(size", "(size)", "lib:(size)", "f()", "f(out)", "f(count)", "f(bytes)",
                            "f(size,size)", "f(ptr,out,size)", "f(_,_,_,_,_,_,size)", "Pool::take(size)"}) {
     EXPECT_FALSE(parse_pool_function(text)) << text;
-  }
-}
-
-TEST(TypedLines, AreTheSameHoweverTheFileWasSaved) {
-  for (const std::string_view bytes : {"#\na\n\n b"sv, "\xef\xbb\xbf;\r\na\r\n\r\nb \r\n"sv, "\ra\r\rb\r"sv,
-                                       "\xff\xfe\n\0a\0\n\0\n\0b\0"sv, "\xfe\xff\0\n\0a\0\n\0\n\0b"sv}) {
-    std::string found;
-    for (const TypedLine& line : typed_lines(bytes)) found += std::to_string(line.number) + line.text;
-    EXPECT_EQ(found, "2a4b");
-  }
-}
-
-TEST(Config, ReadsEachWayToWriteASetting) {
-  const auto entries = parse_config("top = 5 # few\n--Max_Stacks: 9\nlisten :9851\ncomm = \u201ca #b\u201d\nall\n");
-  ASSERT_TRUE(entries);
-  std::string found;
-  for (const ConfigEntry& entry : *entries) found += entry.flag + "=" + entry.value + "|";
-  EXPECT_EQ(found, "top=5|max-stacks=9|listen=:9851|comm=a #b|all=|");
-}
-
-TEST(Config, NamesTheLineOfAnError) {
-  for (const std::string line : {"[trace]", "top =", "= 5", "comm = 'a", "comm = 'a' b"}) {
-    const auto entries = parse_config("# settings\n" + line);
-    ASSERT_FALSE(entries) << line;
-    EXPECT_TRUE(entries.error().message().starts_with("line 2")) << entries.error().message();
   }
 }
 

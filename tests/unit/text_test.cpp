@@ -38,6 +38,12 @@ TEST(Printable, SpellsOutInvalidEncodingsByteByByte) {
   EXPECT_EQ(printable("训\xe7\xbb"), R"(训\xe7\xbb)");              // cut, as the kernel cuts a comm
 }
 
+TEST(DisplayWidth, CountsColumnsRatherThanBytes) {
+  EXPECT_EQ(display_width("a → b"), 5U);
+  EXPECT_EQ(display_width("训练"), 4U);
+  EXPECT_EQ(display_width("e\u0301"), 1U);
+}
+
 TEST(Shorten, KeepsBothEnds) {
   EXPECT_EQ(shorten("abcdefghijklmnop", 12), "abc...klmnop");
   EXPECT_EQ(shorten("abcdefghijkl", 12), "abcdefghijkl");

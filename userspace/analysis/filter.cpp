@@ -90,9 +90,8 @@ void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
 
 Result<std::vector<std::string>> parse_suppressions(std::string_view bytes) {
   std::vector<std::string> patterns;
-  for (const TypedLine& line : typed_lines(bytes)) {
-    std::string_view pattern = line.text;
-    pattern = trim(pattern.substr(0, std::min(pattern.find(" #"), pattern.find("\t#"))));
+  for (const TypedLine& line : LB_TRY(typed_lines(bytes))) {
+    std::string_view pattern = without_comment(line.text);
     if (lowercase(pattern).starts_with("leak:") && !pattern.substr(5).starts_with(':'))
       pattern = trim(pattern.substr(5));
     if (pattern == "{") {

@@ -1,2 +1,2 @@
-livebytes_library(base SYSTEM fmt)
+livebytes_library(base SYSTEM fmt libutf8proc)
 target_link_libraries(lb_base PUBLIC Threads::Threads)

@@ -1,6 +1,7 @@
 #include "base/config_file.h"
 
 #include <algorithm>
+#include <array>
 
 #include "base/text.h"
 #include "base/text_file.h"
@@ -8,25 +9,43 @@
 namespace livebytes {
 namespace {
 
-Result<std::string> parse_value(std::string_view text) {
-  if (text.starts_with('"') || text.starts_with('\'')) {
-    const std::size_t end = text.find(text.front(), 1);
-    const std::string_view after = end == std::string_view::npos ? "?" : trim(text.substr(end + 1));
-    if (!after.empty() && !after.starts_with('#')) return Error("the quotes do not enclose the whole value");
-    return std::string(text.substr(1, end - 1));
+// A quote, and the two that a word processor turns it into.
+using Quotes = std::array<std::string_view, 3>;
+constexpr std::array kQuotes{Quotes{"\"", "\u201c", "\u201d"}, Quotes{"'", "\u2018", "\u2019"}};
+
+bool take_quote(std::string_view& text, const Quotes& quotes) {
+  const auto* quote = std::find_if(quotes.begin(), quotes.end(), [&](auto mark) { return text.starts_with(mark); });
+  if (quote != quotes.end()) text.remove_prefix(quote->size());
+  return quote != quotes.end();
+}
+
+// `text` follows an opening quote.
+Result<std::string> parse_quoted(std::string_view text, const Quotes& quotes) {
+  for (std::size_t end = 0; end < text.size(); ++end) {
+    std::string_view after = text.substr(end);
+    if (!take_quote(after, quotes)) continue;
+    after = trim(after);
+    if (after.empty() || after.starts_with('#')) return std::string(text.substr(0, end));
   }
-  return std::string(trim(text.substr(0, std::min(text.find(" #"), text.find("\t#")))));
+  return Error("the quotes do not enclose the whole value");
+}
+
+Result<std::string> parse_value(std::string_view text) {
+  for (const Quotes& quotes : kQuotes) {
+    if (take_quote(text, quotes)) return parse_quoted(text, quotes);
+  }
+  return std::string(without_comment(text));
 }
 
 }  // namespace
 
 Result<std::vector<ConfigEntry>> parse_config(std::string_view text) {
   std::vector<ConfigEntry> entries;
-  for (const TypedLine& line : typed_lines(text)) {
+  for (const TypedLine& line : LB_TRY(typed_lines(text))) {
     const std::string place = "line " + std::to_string(line.number);
     std::string_view rest = line.text;
     rest.remove_prefix(std::min(rest.find_first_not_of('-'), rest.size()));
-    const std::size_t end = std::min(rest.find_first_of("=: \t"), rest.size());
+    const std::size_t end = std::min({rest.find_first_of("=: \t"), rest.find("\u00a0"), rest.size()});
     ConfigEntry entry{line.number, lowercase(rest.substr(0, end))};
     std::replace(entry.flag.begin(), entry.flag.end(), '_', '-');
     if (entry.flag.empty() || entry.flag.find_first_not_of("abcdefghijklmnopqrstuvwxyz-") != std::string::npos) {

@@ -1,4 +1,5 @@
 // Config files: one "flag = value" on each line, with the names of the command line's flags.
+// No INI library reads every spelling that these files have, such as "listen :9851" beside "top: 5".
 #pragma once
 
 #include <string>

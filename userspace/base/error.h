@@ -36,11 +36,11 @@ class [[nodiscard]] Result {
   Result(Error error) : state_(std::in_place_index<1>, std::move(error)) {}
 
   explicit operator bool() const { return state_.index() == 0; }
-  T& operator*() { return *std::get_if<0>(&state_); }
-  const T& operator*() const { return *std::get_if<0>(&state_); }
+  T& operator*() { return std::get<0>(state_); }
+  const T& operator*() const { return std::get<0>(state_); }
   T* operator->() { return &**this; }
   const T* operator->() const { return &**this; }
-  [[nodiscard]] const Error& error() const { return *std::get_if<1>(&state_); }
+  [[nodiscard]] const Error& error() const { return std::get<1>(state_); }
   T take() { return std::move(**this); }
 
  private:
@@ -54,7 +54,7 @@ class [[nodiscard]] Status {
   Status(Error error) : error_(std::move(error)) {}
 
   explicit operator bool() const { return !error_; }
-  [[nodiscard]] const Error& error() const { return *error_; }
+  [[nodiscard]] const Error& error() const { return error_.value(); }
   void take() const {}
 
  private:

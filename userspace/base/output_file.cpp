@@ -5,11 +5,11 @@
 #include <unistd.h>
 
 #include <cerrno>
-#include <charconv>
 #include <cstdio>
 #include <cstdlib>
 #include <optional>
 
+#include "base/numbers.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
 
@@ -39,12 +39,7 @@ Status check_replaceable(const std::string& path) {
 
 std::optional<id_t> id_in_environment(const char* variable) {
   const char* value = std::getenv(variable);
-  if (value == nullptr) return std::nullopt;
-  const std::string_view text = value;
-  id_t id = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), id);
-  if (error != std::errc() || end != text.data() + text.size()) return std::nullopt;
-  return id;
+  return value ? parse_number<id_t>(value) : std::nullopt;
 }
 
 void give_to_sudo_user(int fd) {

@@ -1,6 +1,7 @@
 #include "base/text.h"
 
 #include <fmt/core.h>
+#include <utf8proc.h>
 
 #include <array>
 #include <optional>
@@ -15,20 +16,10 @@ struct Character {
 
 // The first character of non-empty text, unless its encoding is invalid.
 std::optional<Character> decode(std::string_view text) {
-  const auto lead = static_cast<unsigned char>(text[0]);
-  if (lead < 0x80) return Character{lead, 1};
-  if (lead < 0xc0 || lead >= 0xf8) return std::nullopt;
-  const std::size_t size = lead < 0xe0 ? 2 : lead < 0xf0 ? 3 : 4;
-  if (text.size() < size) return std::nullopt;
-  char32_t code = lead & (0x7fU >> size);
-  for (const char byte : text.substr(1, size - 1)) {
-    if ((byte & 0xc0) != 0x80) return std::nullopt;
-    code = code << 6 | (byte & 0x3f);
-  }
-  constexpr std::array<char32_t, 5> kSmallestOfSize{0, 0, 0x80, 0x800, 0x10000};
-  const bool surrogate = code >= 0xd800 && code <= 0xdfff;
-  if (code < kSmallestOfSize.at(size) || code > 0x10ffff || surrogate) return std::nullopt;
-  return Character{code, size};
+  utf8proc_int32_t code = 0;
+  const auto size = utf8proc_iterate(reinterpret_cast<const utf8proc_uint8_t*>(text.data()), std::ssize(text), &code);
+  if (size <= 0) return std::nullopt;
+  return Character{static_cast<char32_t>(code), static_cast<std::size_t>(size)};
 }
 
 bool is_control(char32_t code) { return code < 0x20 || (code >= 0x7f && code < 0xa0); }
@@ -39,13 +30,15 @@ bool disturbs_layout(char32_t code) {
          (code >= 0x2066 && code <= 0x2069);
 }
 
-bool continues_character(char byte) { return (byte & 0xc0) == 0x80; }
-
-// Every double-width character takes three bytes or more. wcwidth would be exact, but depends on the locale.
-std::size_t columns_started_by(char byte) {
-  if (continues_character(byte)) return 0;
-  return static_cast<unsigned char>(byte) >= 0xe0 ? 2 : 1;
+// Removes the first character of non-empty text, and returns its columns.
+std::size_t take_columns(std::string_view& text) {
+  const std::optional<Character> next = decode(text);
+  text.remove_prefix(next ? next->size : 1);
+  return next ? utf8proc_charwidth(static_cast<utf8proc_int32_t>(next->code)) : 1;
 }
+
+// No-break spaces come with text pasted from a web page, and a BOM from each of several files that were joined.
+constexpr std::array<std::string_view, 8> kBlanks{" ", "\t", "\n", "\v", "\f", "\r", "\u00a0", "\ufeff"};
 
 }  // namespace
 
@@ -66,11 +59,20 @@ std::string printable(std::string_view bytes) {
   return text;
 }
 
+std::string to_utf8(std::uint32_t code) {
+  std::array<utf8proc_uint8_t, 4> bytes{};
+  return {bytes.begin(), bytes.begin() + utf8proc_encode_char(static_cast<utf8proc_int32_t>(code), bytes.data())};
+}
+
 std::string_view trim(std::string_view text) {
-  constexpr std::string_view kSpaces = " \t\n\v\f\r";
-  const std::size_t first = text.find_first_not_of(kSpaces);
-  if (first == std::string_view::npos) return {};
-  return text.substr(first, text.find_last_not_of(kSpaces) - first + 1);
+  for (std::size_t size_before = 0; text.size() != size_before;) {
+    size_before = text.size();
+    for (const std::string_view blank : kBlanks) {
+      if (text.starts_with(blank)) text.remove_prefix(blank.size());
+      if (text.ends_with(blank)) text.remove_suffix(blank.size());
+    }
+  }
+  return text;
 }
 
 std::string lowercase(std::string_view text) {
@@ -88,24 +90,28 @@ std::string_view base_name(std::string_view path) {
 
 std::size_t display_width(std::string_view text) {
   std::size_t width = 0;
-  for (const char byte : text) width += columns_started_by(byte);
+  while (!text.empty()) width += take_columns(text);
   return width;
 }
 
 std::string shorten(std::string_view text, std::size_t width) {
   constexpr std::string_view kGap = "...";
-  if (display_width(text) <= width) return std::string(text);
+  const std::size_t whole = display_width(text);
+  if (whole <= width) return std::string(text);
   if (width <= kGap.size()) return std::string(kGap.substr(0, width));
 
   // The end of a name or path says more than its start, so it gets more room.
   const std::size_t room = width - kGap.size();
-  std::size_t used = 0;
-  std::size_t head = 0;
-  while (used + columns_started_by(text[head]) <= room / 3) used += columns_started_by(text[head++]);
-  std::size_t tail = text.size();
-  while (used + columns_started_by(text[tail - 1]) <= room) used += columns_started_by(text[--tail]);
-  while (tail < text.size() && continues_character(text[tail])) ++tail;
-  return fmt::format("{}{}{}", text.substr(0, head), kGap, text.substr(tail));
+  std::string_view tail = text;
+  std::size_t head_size = 0;
+  std::size_t head_columns = 0;
+  for (std::size_t passed = 0; head_columns + whole - passed > room;) {
+    passed += take_columns(tail);
+    if (passed > room / 3) continue;
+    head_size = text.size() - tail.size();
+    head_columns = passed;
+  }
+  return fmt::format("{}{}{}", text.substr(0, head_size), kGap, tail);
 }
 
 }  // namespace livebytes

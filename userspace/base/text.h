@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <string>
 #include <string_view>
 
@@ -11,13 +12,17 @@ namespace livebytes {
 // break lines are spelled out, as \x1b or \u202e.
 std::string printable(std::string_view bytes);
 
+// Empty for a number beyond Unicode.
+std::string to_utf8(std::uint32_t code);
+
+// Also removes no-break spaces and byte order marks.
 std::string_view trim(std::string_view text);
 // Changes only ASCII letters.
 std::string lowercase(std::string_view text);
 // The part of a path after its last slash.
 std::string_view base_name(std::string_view path);
 
-// The columns that printable text takes on a terminal. It errs on the wide side.
+// The columns that printable text takes on a terminal.
 std::size_t display_width(std::string_view text);
 // Printable text cut to `width` columns, with "..." in place of its middle.
 std::string shorten(std::string_view text, std::size_t width);

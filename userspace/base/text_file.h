@@ -17,6 +17,9 @@ struct TypedLine {
 };
 
 // The trimmed lines that are neither empty nor comments. Takes UTF-8 or UTF-16, a BOM, and any line ending.
-std::vector<TypedLine> typed_lines(std::string_view bytes);
+Result<std::vector<TypedLine>> typed_lines(std::string_view bytes);
+
+// What comes before the first "#" that follows a space, trimmed.
+std::string_view without_comment(std::string_view text);
 
 }  // namespace livebytes

@@ -17,12 +17,6 @@ T field_of(Bytes object, std::size_t offset) {
   return reader.read<T>();
 }
 
-void append_utf8(std::string& text, std::uint32_t letter) {
-  const int following = letter < 0x80 ? 0 : letter < 0x800 ? 1 : letter < 0x10000 ? 2 : 3;
-  text += static_cast<char>(following == 0 ? letter : (0xff80U >> following) | (letter >> 6 * following));
-  for (int left = following; left-- > 0;) text += static_cast<char>(0x80 | (letter >> 6 * left & 0x3f));
-}
-
 // Up to 3.9: pairs of steps in the code and in the line.
 std::int64_t line_from_steps(const CodeObject& code, std::uint32_t offset) {
   std::int64_t line = code.first_line;
@@ -110,7 +104,7 @@ std::string decode_text(Bytes object, const Interpreter& interpreter) {
   for (; left != 0 && reader.rest().size() >= width; --left) {
     std::uint32_t letter = 0;
     std::memcpy(&letter, reader.take(width).data(), width);
-    append_utf8(text, letter & 0x1fffff);
+    text += to_utf8(letter);
   }
   return text;
 }
