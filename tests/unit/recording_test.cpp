@@ -131,6 +131,19 @@ TEST_F(Recording, UnknownPartsArePassedOverWithAWarning) {
   EXPECT_EQ(recorded_total(read()), recorded_total(written));
 }
 
+TEST(OlderRecordings, LackLaterColumnsWithoutBeingDamaged) {
+  const auto snapshot = read_recording(LIVEBYTES_TESTS_FOLDER "/fixtures/version-1.db", {});
+  ASSERT_TRUE(snapshot);
+  EXPECT_EQ(snapshot->warnings, std::vector<Warning>());
+  EXPECT_FALSE(snapshot->stacks.empty());
+}
+
+TEST_F(Recording, AColumnThatItsRevisionShouldHaveIsDamage) {
+  record(2);
+  alter("ALTER TABLE processes DROP steps");
+  EXPECT_TRUE(contains(to_json(read()), "'processes' is damaged"));
+}
+
 TEST_F(Recording, ANewerMajorVersionIsRefusedByName) {
   record(1);
   alter("PRAGMA user_version = 2");

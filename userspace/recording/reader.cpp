@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "model/finding_kinds.h"
-#include "recording/source.h"
+#include "recording/stored_rows.h"
 
 namespace livebytes {
 namespace recording {
@@ -22,11 +22,11 @@ struct Taken {
 
 class Replay {
  public:
-  explicit Replay(Source source) : source_(std::move(source)) {}
+  explicit Replay(StoredRows rows) : rows_(std::move(rows)) {}
 
   std::optional<Snapshot> read(const Moment& moment, std::optional<View> view) {
-    source_.scan<SnapshotRow>(0, [&](const RowKey& key, SnapshotRow& row) {
-      if (row.time < (taken_.empty() ? Duration() : taken_.back().row.time)) return source_.warn_of_damage("snapshots");
+    rows_.scan<SnapshotRow>(0, [&](const RowKey& key, SnapshotRow& row) {
+      if (row.time < (taken_.empty() ? Duration() : taken_.back().row.time)) return rows_.warn_of_damage("snapshots");
       taken_.push_back({key.id, row});
     });
     if (taken_.empty()) return std::nullopt;
@@ -57,7 +57,7 @@ class Replay {
     Id peak = taken_.back().id;
     if (moment.kind == Moment::Kind::kPeak) {
       std::uint64_t most = 0;
-      source_.scan<ViewRow>(taken_.back().id, [&](const RowKey& key, ViewRow& row) {
+      rows_.scan<ViewRow>(taken_.back().id, [&](const RowKey& key, ViewRow& row) {
         if (!view) view = view_named(row.view);
         if (view_named(row.view) != view || row.live_bytes <= most) return;
         most = row.live_bytes;
@@ -93,7 +93,7 @@ class Replay {
   template <typename Row>
   std::map<Id, Row> current_rows() {
     std::map<Id, Row> rows;
-    source_.scan<Row>(last_, [&](const RowKey& key, Row& row) {
+    rows_.scan<Row>(last_, [&](const RowKey& key, Row& row) {
       if (key.gone) {
         rows.erase(key.id);
       } else {
@@ -105,19 +105,19 @@ class Replay {
 
   void read_paths() {
     std::unordered_map<Id, std::shared_ptr<const Module>> modules;
-    source_.scan<ModuleRow>(0, [&](const RowKey& key, ModuleRow& row) {
+    rows_.scan<ModuleRow>(0, [&](const RowKey& key, ModuleRow& row) {
       modules[key.id] = std::make_shared<Module>(std::move(row.module));
     });
     std::unordered_map<Id, FrameRef> frames;
-    source_.scan<FrameRow>(0, [&](const RowKey& key, FrameRow& row) {
-      if (row.kind != "native" && row.kind != "python") source_.warn_of_unknown("kind of frame", row.kind);
+    rows_.scan<FrameRow>(0, [&](const RowKey& key, FrameRow& row) {
+      if (row.kind != "native" && row.kind != "python") rows_.warn_of_unknown("kind of frame", row.kind);
       row.frame.kind = row.kind == "python" ? FrameKind::kPython : FrameKind::kNative;
       if (row.module) row.frame.module = modules[*row.module];
       frames[key.id] = std::make_shared<Frame>(std::move(row.frame));
     });
     const FrameRef unreadable = std::make_shared<Frame>(Frame{.function = "[damaged]"});
     Frames path;
-    source_.scan<PathRow>(0, [&](const RowKey& key, PathRow& row) {
+    rows_.scan<PathRow>(0, [&](const RowKey& key, PathRow& row) {
       path.clear();
       const char* end = row.frames.data() + row.frames.size();
       for (const char* next = row.frames.data(); next != end && path.size() < kMostFrames;) {
@@ -130,12 +130,12 @@ class Replay {
       }
       paths_[key.id] = std::make_shared<Frames>(path);
     });
-    if (frames_missing_) source_.warn_of_damage(FrameRow::kTable);
+    if (frames_missing_) rows_.warn_of_damage(FrameRow::kTable);
   }
 
   const std::shared_ptr<const Frames>& path(Id id) {
     if (const auto found = paths_.find(id); found != paths_.end()) return found->second;
-    source_.warn_of_damage(PathRow::kTable);
+    rows_.warn_of_damage(PathRow::kTable);
     return no_frames_;
   }
 
@@ -149,13 +149,13 @@ class Replay {
         }
       }
     };
-    source_.scan<ProcessRow>(last_, [&](const RowKey& key, ProcessRow& row) {
+    rows_.scan<ProcessRow>(last_, [&](const RowKey& key, ProcessRow& row) {
       fill_before(point_of(key.snapshot));
       const auto id = row.process.id = static_cast<ProcessId>(key.id);
       row.process.mode = row.in_windows ? Mode::kWindows : Mode::kContinuous;
       if (row.ended) row.process.exit = row.exit;
       processes_.erase(id);
-      if (processes_.size() >= kMostProcesses) return source_.warn_of_damage(ProcessRow::kTable);
+      if (processes_.size() >= kMostProcesses) return rows_.warn_of_damage(ProcessRow::kTable);
       if (!key.gone) processes_[id] = std::move(row.process);
     });
     fill_before(points_.size());
@@ -164,14 +164,14 @@ class Replay {
   // What belongs to a process whose own row was lost is still shown.
   bool ensure_process(ProcessId id) {
     if (processes_.contains(id)) return true;
-    source_.warn_of_damage(ProcessRow::kTable);
+    rows_.warn_of_damage(ProcessRow::kTable);
     return processes_.size() < kMostProcesses && processes_.emplace(id, Process{.id = id, .comm = "[damaged]"}).second;
   }
 
   bool complete_stack(Id id, StackRow& row, Duration now) {
     const std::optional<View> view = view_named(row.view);
     if (!view) {
-      source_.warn_of_unknown("view", row.view);
+      rows_.warn_of_unknown("view", row.view);
       return false;
     }
     row.stack.id = static_cast<StackId>(id);
@@ -190,7 +190,7 @@ class Replay {
     };
     std::unordered_map<Id, Replayed> replayed;
     replayed.reserve(paths_.size());
-    source_.scan<StackRow>(last_, [&](const RowKey& key, StackRow& row) {
+    rows_.scan<StackRow>(last_, [&](const RowKey& key, StackRow& row) {
       if (key.gone && !replayed.contains(key.id)) return;
       auto& [latest, changes, gone] = replayed[key.id];
       gone = key.gone;
@@ -221,7 +221,7 @@ class Replay {
     ViewSet views;
     for (const auto& [id, row] : current_rows<ViewRow>()) {
       const std::optional<View> view = view_named(row.view);
-      view ? views.add(*view) : source_.warn_of_unknown("view", row.view);
+      view ? views.add(*view) : rows_.warn_of_unknown("view", row.view);
     }
     for (const Stack& stack : now_.stacks) views.add(stack.view);
     now_.views = views.list();
@@ -253,14 +253,14 @@ class Replay {
       if (!findings.contains(row.finding) || (copied += frames.size()) > kMostCopiedFrames) continue;
       findings[row.finding].finding.stacks[row.role] = {frames, row.tid, row.time};
     }
-    if (copied > kMostCopiedFrames) source_.warn_of_damage(FindingStackRow::kTable);
+    if (copied > kMostCopiedFrames) rows_.warn_of_damage(FindingStackRow::kTable);
     for (const auto& [id, row] : current_rows<FindingCallRow>()) {
       if (findings.contains(row.finding)) findings[row.finding].finding.recent_calls.push_back(row.call);
     }
     for (auto& [id, row] : findings) {
       row.finding.view = view_named(row.view);
       if (std::find(kFindingKinds.begin(), kFindingKinds.end(), row.finding.kind) == kFindingKinds.end()) {
-        source_.warn_of_unknown("kind of finding", row.finding.kind);
+        rows_.warn_of_unknown("kind of finding", row.finding.kind);
       } else if (ensure_process(row.finding.process)) {
         now_.findings.push_back(std::move(row.finding));
       }
@@ -272,10 +272,10 @@ class Replay {
       const auto process = row.process ? processes_.find(*row.process) : processes_.end();
       (process == processes_.end() ? now_.warnings : process->second.warnings).push_back(row.warning);
     }
-    now_.warnings.insert(now_.warnings.end(), source_.warnings().begin(), source_.warnings().end());
+    now_.warnings.insert(now_.warnings.end(), rows_.warnings().begin(), rows_.warnings().end());
   }
 
-  Source source_;
+  StoredRows rows_;
   std::vector<Taken> taken_;
   Id last_ = 0;
   std::vector<Id> point_ids_;
@@ -299,7 +299,7 @@ Result<Moment> parse_moment(std::string_view text) {
 }
 
 Result<Snapshot> read_recording(const std::string& path, const Moment& moment, std::optional<View> view) {
-  std::optional<Snapshot> snapshot = recording::Replay(LB_TRY(recording::Source::open(path))).read(moment, view);
+  std::optional<Snapshot> snapshot = recording::Replay(LB_TRY(recording::StoredRows::open(path))).read(moment, view);
   if (snapshot) return std::move(*snapshot);
   return Error(printable(path) + " holds no snapshot that can be read").with_hint("record it again");
 }

@@ -40,7 +40,7 @@ class SqliteRecorder : public Recorder {
       const bool changes = row.kKeyed == Keyed::kBySnapshotAndId;
       std::string columns = changes ? "snapshot INTEGER, id INTEGER, gone INTEGER" : "id INTEGER PRIMARY KEY";
       std::string values = changes ? "?,?,?" : "?";
-      row.columns([&](const char* name, const auto& field) {
+      row.columns([&](const char* name, const auto& field, auto... /*since*/) {
         columns += fmt::format(", {} {}", name, sql_type(field));
         values += ",?";
       });
@@ -193,7 +193,7 @@ class SqliteRecorder : public Recorder {
 
   void insert(WrittenTable& table, std::initializer_list<Id> keys, auto& row) {
     int index = bind_keys(table, keys);
-    row.columns([&](const char* /*name*/, const auto& field) {
+    row.columns([&](const char* /*name*/, const auto& field, auto... /*since*/) {
       as_stored(field, [&](auto value) { bind_value(table.insert.get(), ++index, value); });
     });
     step(table);

@@ -13,6 +13,12 @@ namespace livebytes::recording {
 inline constexpr std::int64_t kApplicationId = 0x4c564259;  // "LVBY"
 // Only a change that older readers would misread raises it; new tables, columns and kinds do not.
 inline constexpr std::int64_t kMajorVersion = 1;
+
+// Each release that adds tables or columns raises the revision, and marks them with it. A recording of an earlier
+// revision lacks them without being damaged, and they then keep their default values.
+enum class Revision : std::uint8_t { k1 = 1, k2 };
+inline constexpr Revision kRevision = Revision::k2;
+
 inline constexpr std::size_t kMostFrames = 2048;
 
 using Id = std::int64_t;
@@ -26,6 +32,7 @@ struct SnapshotRow {
   Duration time{}, started{}, tracer_cpu_time{};
   std::uint64_t sample_bytes = 0, tracer_memory_bytes = 0;
   Lost lost;
+  Revision revision = kRevision;
   void columns(auto&& column) {
     column("time_ns", time);
     column("started_unix_ns", started);
@@ -35,6 +42,7 @@ struct SnapshotRow {
     column("lost_blocks", lost.blocks);
     column("lost_stacks", lost.stacks);
     column("lost_events", lost.events);
+    column("revision", revision, Revision::k2);
   }
 };
 
@@ -218,6 +226,12 @@ struct WarningRow {
     column("remedy", warning.remedy);
   }
 };
+
+template <typename Row>
+constexpr Revision revision_that_added() {
+  if constexpr (requires { Row::kSince; }) return Row::kSince;
+  return Revision::k1;
+}
 
 // Calls `visit` with an empty row of each table.
 void for_each_table(auto&& visit) {

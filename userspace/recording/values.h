@@ -45,7 +45,7 @@ inline void bind_value(sqlite3_stmt* to, int index, std::string_view value) {
 // Stands for a row, so that telling whether it changed needs no copy of it.
 std::uint64_t digest_of(auto& row) {
   std::uint64_t digest = 0;
-  row.columns([&](const char* /*name*/, const auto& field) {
+  row.columns([&](const char* /*name*/, const auto& field, auto... /*since*/) {
     as_stored(field, [&](auto value) {
       std::uint64_t part = 0x6a09e667f3bcc908;
       if constexpr (!std::is_null_pointer_v<decltype(value)>) part = std::hash<decltype(value)>{}(value);

@@ -1,4 +1,4 @@
-#include "recording/source.h"
+#include "recording/stored_rows.h"
 
 #include <fmt/core.h>
 
@@ -53,7 +53,7 @@ Result<Database> open_for_reading(const std::string& path) {
 
 }  // namespace
 
-Result<Source> Source::open(const std::string& path) {
+Result<StoredRows> StoredRows::open(const std::string& path) {
   LB_TRY(open_regular_file(path));
   if (std::error_code unknown; fs::file_size(path, unknown) > kMaxRecordingBytes && !unknown) {
     return Error(printable(path) + " is larger than the limit of " + format_bytes(kMaxRecordingBytes) +
@@ -71,12 +71,13 @@ Result<Source> Source::open(const std::string& path) {
                              version, kMajorVersion))
         .with_hint("use a newer livebytes");
   }
-  Source source(database.take(), printable(path));
-  if (const Status listed = source.list_tables(); !listed) return listed.error().with_context(printable(path));
-  return source;
+  StoredRows rows(database.take(), printable(path));
+  if (const Status listed = rows.list_tables(); !listed) return listed.error().with_context(printable(path));
+  rows.read_revision();
+  return rows;
 }
 
-Status Source::list_tables() {
+Status StoredRows::list_tables() {
   // Only stored tables: a view or a virtual table could compute without end.
   const auto names = LB_TRY(database_.texts(
       "SELECT name FROM sqlite_master WHERE type = 'table' AND rootpage > 0 AND sql LIKE 'CREATE TABLE%' AND "
@@ -90,25 +91,34 @@ Status Source::list_tables() {
   return {};
 }
 
-Result<Statement> Source::select(const std::string& table, Keyed keyed, const std::vector<std::string>& columns) {
+void StoredRows::read_revision() {
+  if (!tables_.contains(SnapshotRow::kTable)) return;
+  // Revision 1 has no such column.
+  const auto stored = database_.number("SELECT revision FROM snapshots LIMIT 1");
+  if (stored) revision_ = static_cast<Revision>(std::clamp<std::int64_t>(*stored, 1, static_cast<int>(kRevision)));
+}
+
+Result<Statement> StoredRows::select(const std::string& table, Keyed keyed, const std::vector<Column>& columns) {
   if (!tables_.contains(table)) return Error("no such table");
   const auto stored = LB_TRY(database_.texts(fmt::format("SELECT name FROM pragma_table_info('{}')", table)));
   std::set<std::string> unused(stored.begin(), stored.end());
   const bool changes = keyed == Keyed::kBySnapshotAndId;
   if (!unused.erase("id") || (changes && !(unused.erase("snapshot") && unused.erase("gone")))) return Error("no key");
   std::string list = changes ? "snapshot, id, gone" : "id, id, 0";
-  for (const std::string& column : columns) {
-    const bool present = unused.erase(column) != 0;
-    if (!present) warn_of_damage(table);
-    list += ", " + (present ? column : "NULL");
+  for (const auto& [name, since] : columns) {
+    const bool present = unused.erase(name) != 0;
+    if (!present && since <= revision_) warn_of_damage(table);
+    // A column that holds something must not be passed over because the revision was lost.
+    if (present && since > revision_) warn_of_damage(SnapshotRow::kTable);
+    list.append(", ").append(present ? name : "NULL");
   }
   for (const std::string& column : unused) warn_of_unknown("column", fmt::format("{}.{}", table, column));
   return database_.prepare(fmt::format("SELECT {0} FROM {1} WHERE {2} BETWEEN ? AND ? ORDER BY {2}", list, table,
                                        changes ? "snapshot" : "id"));
 }
 
-void Source::scan_table(const std::string& table, Keyed keyed, const std::vector<std::string>& columns, Id last,
-                        const RowUser& use) {
+void StoredRows::scan_table(const std::string& table, Keyed keyed, const std::vector<Column>& columns, Id last,
+                            const RowUser& use) {
   constexpr int kMostRetries = 1000;
   constexpr Id kLargestKey = Id{1} << 40;
   const auto selected = select(table, keyed, columns);
@@ -138,18 +148,18 @@ void Source::scan_table(const std::string& table, Keyed keyed, const std::vector
   }
 }
 
-void Source::warn_of_damage(const std::string& table) {
+void StoredRows::warn_of_damage(const std::string& table) {
   warn({fmt::format("{}: part of the table '{}' is damaged or missing, and was left out", path_, table),
         "figures may be low or out of date; use another copy of the recording if there is one"});
 }
 
-void Source::warn_of_unknown(const std::string& what, const std::string& name) {
+void StoredRows::warn_of_unknown(const std::string& what, const std::string& name) {
   constexpr std::size_t kWidestName = 80;
   warn({fmt::format("{}: passed over the unknown {} '{}'", path_, what, shorten(printable(name), kWidestName)),
         "a newer livebytes may read it"});
 }
 
-void Source::warn(Warning warning) {
+void StoredRows::warn(Warning warning) {
   constexpr std::size_t kMostWarnings = 32;
   if (warnings_.size() < kMostWarnings && std::find(warnings_.begin(), warnings_.end(), warning) == warnings_.end()) {
     warnings_.push_back(std::move(warning));
