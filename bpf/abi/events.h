@@ -4,6 +4,7 @@
 #include "abi/python.h"
 #include "abi/tables.h"
 #include "abi/unwind.h"
+#include "abi/words.h"
 
 #define LB_EVENT_BUFFER_BYTES (8 << 20)
 
@@ -95,6 +96,7 @@ enum lb_finding_kind {
   LB_FINDING_INVALID_FREE,
   LB_FINDING_MISMATCHED_FREE,
   LB_FINDING_WRITE_AFTER_FREE,
+  LB_FINDING_KINDS,
 };
 
 #define LB_RECENT_CALLS 8

@@ -1,24 +1,7 @@
 // What a probe means: eight bytes that travel with it as its attach cookie.
 #pragma once
 
-#include <linux/types.h>
-
-enum lb_view {
-  LB_VIEW_HEAP,
-  LB_VIEW_MAPPED,
-  LB_VIEW_RESIDENT,
-  LB_VIEW_PYTHON,
-  LB_VIEW_TENSOR,
-  LB_VIEW_DEVICE,
-  LB_VIEW_PINNED,
-  LB_VIEW_POOL,
-  LB_VIEW_SLOTS,
-};
-
-// The other views see few enough calls to count them all.
-static inline int lb_is_sampled(__u32 view) {
-  return view == LB_VIEW_HEAP || view == LB_VIEW_PYTHON || view == LB_VIEW_POOL;
-}
+#include "abi/slots.h"
 
 enum lb_operation {
   LB_OP_NONE,
@@ -68,7 +51,7 @@ enum lb_probe_flag {
 
 struct lb_probe {
   __u8 operation;
-  __u8 view;
+  __u8 view;  // an lb_view_slot
   __u8 flags;
   __u8 size_argument;
   __u8 count_argument;

@@ -1,7 +1,7 @@
-// How the probes read one process's CPython, and the Python frames that they add after the native ones.
+// How the probes read one process's CPython, and the code objects that they send.
 #pragma once
 
-#include <linux/types.h>
+#include "abi/hash.h"
 
 // Offsets in CPython's structures.
 struct lb_python_layout {
@@ -53,26 +53,8 @@ struct lb_python {
 
 #define LB_MAX_PYTHON_FRAMES 256
 
-// Words of a stack with the top bit set are no native frames. The next two bits tell what they are.
-#define LB_WORD_SHIFT 61
-enum lb_word_kind {
-  LB_WORD_PYTHON = 4,  // a code object's id << LB_POSITION_BITS | the position in it
-  LB_WORD_ANCHOR,      // the Python frames since the last anchor run in the native frame of this index
-  LB_WORD_DEVICE,      // the memory is on this device: its type << 8 | its index
-  LB_WORD_MARK,
-};
-
-enum lb_mark {
-  LB_MARK_ARENA,  // in place of a stack, for pymalloc's arenas
-  LB_MARK_COPY,   // the pages were copied on write
-};
-
-#define LB_WORD_VALUE_MASK ((1ULL << LB_WORD_SHIFT) - 1)
-#define LB_POSITION_BITS 21
-
-static inline __u64 lb_word(enum lb_word_kind kind, __u64 value) {
-  return (__u64)kind << LB_WORD_SHIFT | (value & LB_WORD_VALUE_MASK);
-}
+// Its key in the map of the code objects that userspace has been sent.
+static inline __u64 lb_known_code_key(__u64 code, __u32 process) { return mix(code, process * HASH_MULTIPLIER); }
 
 enum lb_code_part { LB_CODE_NAME, LB_CODE_FILE, LB_CODE_LINES };
 

@@ -16,7 +16,7 @@
 #define LB_COUNT_ONE 256
 
 // After the views' tables comes one that only holds the stacks of findings.
-#define LB_TABLE_NOTES LB_VIEW_SLOTS
+#define LB_SLOT_FINDINGS LB_VIEW_SLOTS
 
 // One view of one process. Ids are never reused, so blocks of a finished table can be swept away at leisure.
 struct lb_table {
@@ -58,7 +58,7 @@ struct lb_death {
 
 // A process takes a fresh slot at each fork and exec, so that a slot never describes the wrong program.
 struct lb_process {
-  struct lb_table tables[LB_TABLE_NOTES + 1];
+  struct lb_table tables[LB_SLOT_FINDINGS + 1];
   // Changed at random with the process's code ranges, which empties its share of the rule cache.
   __u64 code_salt;
   // While the two counts differ, code was mapped in [fresh_start, fresh_end) that userspace has not looked at.

@@ -22,14 +22,14 @@ static __always_inline int is_inner_free(const struct thread* thread, const stru
   if (call->state == CALL_PASSING) {
     return call->pointer == pointer && call->probe.function != thread->probe.function && thread->frame.sp <= call->cfa;
   }
-  return is_nested(thread, call, LB_VIEW_HEAP);
+  return is_nested(thread, call, LB_SLOT_HEAP);
 }
 
 static __always_inline enum return_wish check_free(struct thread* thread, struct call* call, __u64 pointer,
                                                    int was_live) {
   if (!was_live && is_inner_free(thread, call, pointer)) return DECLINE_RETURN;
   const int may_be_cached = check_release(pointer, was_live);
-  if (is_nested(thread, call, LB_VIEW_HEAP)) return DECLINE_RETURN;
+  if (is_nested(thread, call, LB_SLOT_HEAP)) return DECLINE_RETURN;
   open_call(thread, call, may_be_cached ? CALL_AWAITED : CALL_PASSING);
   call->probe = thread->probe;
   call->pointer = pointer;
@@ -53,7 +53,7 @@ enum sampling { SAMPLING_UNDECIDED, SAMPLING_CHOSEN, SAMPLING_SKIPPED };
 static __always_inline enum sampling sample_early(const struct thread* thread, const struct lb_process* process) {
   const struct lb_probe* probe = &thread->probe;
   const __u32 period = period_of(process, probe->view);
-  if (!period || settings.check || (has_view(LB_VIEW_PYTHON) && process->python.uses_malloc)) return SAMPLING_UNDECIDED;
+  if (!period || settings.check || (has_view(LB_SLOT_PYTHON) && process->python.uses_malloc)) return SAMPLING_UNDECIDED;
   if (probe->operation == LB_OP_FREE) {
     const __u64 pointer = argument(thread, probe->pointer_argument);
     return pointer && has_block(table_of(process, probe->view)->id, pointer) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
@@ -74,14 +74,14 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
     struct lb_block block;
     const int was_live = pointer && take_block(table->id, pointer, &block);
     thread->bill.blocks -= was_live;
-    if (settings.check && view == LB_VIEW_HEAP && pointer) return check_free(thread, call, pointer, was_live);
+    if (settings.check && view == LB_SLOT_HEAP && pointer) return check_free(thread, call, pointer, was_live);
     return let_pass(thread, call);
   }
 
   const __u64 size = requested_size(thread, probe);
   const __u32 period = period_of(process, view);
   const int wanted = (sampling == SAMPLING_CHOSEN || is_wanted(size, period)) &&
-                     (view != LB_VIEW_PYTHON || is_small_object(thread, &process->python, size));
+                     (view != LB_SLOT_PYTHON || is_small_object(thread, &process->python, size));
   if (!wanted && probe->flags & LB_PROBE_LEAF) return let_pass(thread, call);
   if (is_nested(thread, call, view)) return DECLINE_RETURN;
   if (call->state == CALL_AWAITED && call->escaped && call->wanted) count_loss(LB_LOST_BLOCK_ESCAPED);
@@ -93,7 +93,7 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
   call->wanted = wanted;
   call->pointer = pointer;
   call->has_old_block = probe->operation != LB_OP_ALLOCATE && pointer && take_old_block(view);
-  if (settings.check && view == LB_VIEW_HEAP && probe->operation == LB_OP_REALLOCATE && pointer) {
+  if (settings.check && view == LB_SLOT_HEAP && probe->operation == LB_OP_REALLOCATE && pointer) {
     check_release(pointer, call->has_old_block);
   }
   return WANT_RETURN;
@@ -104,7 +104,7 @@ __noinline int handle_entry_as_small_object(void) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return DECLINE_RETURN;
-  return (int)handle_allocator_entry(thread, process, LB_VIEW_PYTHON, SAMPLING_UNDECIDED);
+  return (int)handle_allocator_entry(thread, process, LB_SLOT_PYTHON, SAMPLING_UNDECIDED);
 }
 
 // The address that a call yielded, or 0 if it failed.
@@ -132,7 +132,7 @@ __noinline int finish_allocation(__u32 view) {
     put_block_back(call->table.id, call->pointer, &call->old_block);
     thread->bill.blocks++;
   }
-  if (!address && call->size && call->probe.operation != LB_OP_RESIZE && view != LB_VIEW_PYTHON) {
+  if (!address && call->size && call->probe.operation != LB_OP_RESIZE && view != LB_SLOT_PYTHON) {
     struct lb_finding_event* event = begin_finding(thread, LB_FINDING_FAILED_ALLOCATION);
     if (event) {
       event->size = call->size;
@@ -147,6 +147,6 @@ __noinline int finish_allocation(__u32 view) {
   thread->bill.blocks += add_block(call->table.id, address, &block);
   thread->bill.last_size = block.size;
   thread->bill.last_period = block.period;
-  if (settings.check && view == LB_VIEW_HEAP) note_allocation(call, address, block.site);
+  if (settings.check && view == LB_SLOT_HEAP) note_allocation(call, address, block.site);
   return 0;
 }

@@ -13,7 +13,7 @@
 MAP(LRU_HASH, struct lb_block_key, struct lb_block_history, SIZED_AT_LOAD, 0) history SEC(".maps");
 
 static __always_inline struct lb_block_history* history_of(const struct lb_process* process, __u64 address) {
-  const struct lb_block_key key = {address, process->tables[LB_VIEW_HEAP].id};
+  const struct lb_block_key key = {address, process->tables[LB_SLOT_HEAP].id};
   return bpf_map_lookup_elem(&history, &key);
 }
 
@@ -102,11 +102,11 @@ __noinline int is_inside_block(__u32 table, __u64 address) {
 static __always_inline int classify_unknown(const struct lb_process* process, __u64 address,
                                             const struct lb_block_history* past) {
   if (past && past->freed.time_ns) return LB_FINDING_DOUBLE_FREE;
-  for (__u32 view = LB_VIEW_DEVICE; view <= LB_VIEW_PINNED; view++) {
+  for (__u32 view = LB_SLOT_DEVICE; view <= LB_SLOT_PINNED; view++) {
     if (size_of_block(process->tables[view].id, address)) return LB_FINDING_MISMATCHED_FREE;
   }
   const int sure =
-      process->sees_every_block || address % 8 || is_inside_block(process->tables[LB_VIEW_HEAP].id, address);
+      process->sees_every_block || address % 8 || is_inside_block(process->tables[LB_SLOT_HEAP].id, address);
   return sure ? LB_FINDING_INVALID_FREE : -1;
 }
 
@@ -121,14 +121,14 @@ __noinline int check_release(__u64 address, int was_live) {
                      shared.lost[LB_LOST_BLOCK_UNREADABLE] || shared.lost[LB_LOST_THREAD_TABLE_FULL];
     const int kind = lost || process->probes_overlap ? -1 : classify_unknown(process, address, past);
     if (kind < 0) return 0;
-    const __u32 site = site_in(LB_TABLE_NOTES);
+    const __u32 site = site_in(LB_SLOT_FINDINGS);
     // An ending thread frees its cached blocks again, which is the last chance to test them.
     check_unchanged(address, site);
     report_misuse(thread, kind, address, kind == LB_FINDING_DOUBLE_FREE ? past : 0, site);
     return 0;
   }
   if (!past) return 0;
-  const __u32 site = site_in(LB_TABLE_NOTES);
+  const __u32 site = site_in(LB_SLOT_FINDINGS);
   const __u32 family = past->function >> LB_FAMILY_SHIFT;
   const __u32 freeing_family = thread->probe.function >> LB_FAMILY_SHIFT;
   if (family && freeing_family && family != freeing_family)

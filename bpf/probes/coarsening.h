@@ -16,7 +16,7 @@ static __always_inline __u32 period_of(const struct lb_process* process, __u32 v
 }
 
 static __always_inline __u32 page_shift_of(const struct lb_process* process) {
-  return larger(process->tables[LB_VIEW_RESIDENT].period, process->least_page_shift);
+  return larger(process->tables[LB_SLOT_RESIDENT].period, process->least_page_shift);
 }
 
 // That is so for those who hold much beside the room that is left, each time that it has halved.

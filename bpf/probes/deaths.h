@@ -43,7 +43,7 @@ static __always_inline struct lb_process* process_of(struct task_struct* task) {
 static __always_inline void handle_signal_sent(__u32 signal, __u64 info, struct task_struct* receiver) {
   const struct lb_process* process = process_of(receiver);
   if (!process) return;
-  const struct sender_key key = {process->tables[LB_TABLE_NOTES].id, signal};
+  const struct sender_key key = {process->tables[LB_SLOT_FINDINGS].id, signal};
   struct lb_sender sender = {};
   if (read_signal_info(info).code <= 0) {
     struct task_struct* task = current_task();
@@ -72,7 +72,7 @@ static __always_inline void handle_signal_delivered(__u32 signal, __u64 info_add
 
   struct task_struct* task = current_task();
   thread->frame = interrupted_frame(BPF_CORE_READ(task, stack) + shared.registers_offset);
-  process->death.at = (struct lb_moment){bpf_ktime_get_ns(), site_in(LB_TABLE_NOTES), local_tid(task)};
+  process->death.at = (struct lb_moment){bpf_ktime_get_ns(), site_in(LB_SLOT_FINDINGS), local_tid(task)};
   process->death.signal = signal;
   process->death.has_address = thread->fault_signal == signal;
   process->death.address = thread->fault_address;
@@ -100,7 +100,7 @@ __noinline int report_death(__u32 slot, __u32 signal) {
     event->address = death->address;
     event->has_address = death->has_address;
   }
-  const struct sender_key key = {process->tables[LB_TABLE_NOTES].id, signal};
+  const struct sender_key key = {process->tables[LB_SLOT_FINDINGS].id, signal};
   const struct lb_sender* sender = bpf_map_lookup_elem(&senders, &key);
   if (sender) event->sender = *sender;
   send_finding(event);

@@ -19,7 +19,7 @@ static __always_inline struct lb_finding_event* reserve_finding(__u32 slot, enum
 
 // Also walks the stack, from `thread->frame`.
 static __always_inline struct lb_finding_event* begin_finding(struct thread* thread, enum lb_finding_kind kind) {
-  const __u32 site = site_in(LB_TABLE_NOTES);
+  const __u32 site = site_in(LB_SLOT_FINDINGS);
   struct lb_finding_event* event = reserve_finding(thread->slot, kind);
   if (event) event->at = (struct lb_moment){bpf_ktime_get_ns(), site, local_tid(current_task())};
   return event;

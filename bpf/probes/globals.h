@@ -5,8 +5,6 @@
 #include "abi/settings.h"
 #include "probes/kernel_types.h"
 
-#define HASH_MULTIPLIER 0x9e3779b97f4a7c15ULL
-
 // Declares a map whose keys and values are plain bytes to the kernel.
 #define MAP(kind, key_type, value_type, entries, flags) \
   struct {                                              \
@@ -37,17 +35,12 @@ struct {
   __uint(max_entries, LB_EVENT_BUFFER_BYTES);
 } events SEC(".maps");
 
-static __always_inline int has_view(enum lb_view view) { return (int)(settings.views >> view & 1); }
-static __always_inline int has_runtime_views(void) { return has_view(LB_VIEW_DEVICE) || has_view(LB_VIEW_PINNED); }
+static __always_inline int has_view(enum lb_view_slot view) { return (int)(settings.views >> view & 1); }
+static __always_inline int has_runtime_views(void) { return has_view(LB_SLOT_DEVICE) || has_view(LB_SLOT_PINNED); }
 static __always_inline void add(__u64* counter, __u64 amount) { __sync_fetch_and_add(counter, amount); }
 static __always_inline void count_loss(enum lb_loss loss) { add(&shared.lost[loss], 1); }
 static __always_inline __u32 current_shard(void) {
   return bpf_get_smp_processor_id() & settings.shard_mask & (LB_MAX_SHARDS - 1);
-}
-
-static __always_inline __u64 mix(__u64 hash, __u64 value) {
-  hash = (hash ^ value) * HASH_MULTIPLIER;
-  return hash ^ (hash >> 29);
 }
 
 // For what can wait for the next poll: waking the tracer would cost the target an interrupt.

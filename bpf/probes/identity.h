@@ -144,7 +144,7 @@ static __always_inline struct call* call_in(struct thread* thread, __u32 view) {
 }
 
 static __always_inline const struct lb_table* table_of(const struct lb_process* process, __u64 index) {
-  if (index > LB_TABLE_NOTES) index = LB_TABLE_NOTES;
+  if (index > LB_SLOT_FINDINGS) index = LB_SLOT_FINDINGS;
   // Older verifiers lose the bound when the compiler tests a copy, but understand a mask.
   barrier_var(index);
   return &process->tables[index & (2 * LB_VIEW_SLOTS - 1)];

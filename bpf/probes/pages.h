@@ -53,7 +53,7 @@ static __always_inline __u32 groups_in(__u32 order) { return ((1ULL << order) + 
 
 static __always_inline struct lb_process* open_owner_of(const struct sampled_page* page) {
   struct lb_process* process = process_in(page->slot);
-  return process && process->tables[LB_VIEW_RESIDENT].id == page->table ? process : 0;
+  return process && process->tables[LB_SLOT_RESIDENT].id == page->table ? process : 0;
 }
 
 // Adds a page to the allocated or the freed side of its site, or with a `sign` of -1 takes it off.
@@ -104,7 +104,7 @@ __noinline int remember_group(__u64 first, __u32 order, __u32 group, __u32 site)
   const struct thread* thread = current_thread();
   struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return 0;
-  const struct sampled_page page = {process->tables[LB_VIEW_RESIDENT].id, thread->slot, site, page_shift_of(process)};
+  const struct sampled_page page = {process->tables[LB_SLOT_RESIDENT].id, thread->slot, site, page_shift_of(process)};
   const __u64 number = sampled_in(first, order, group, page.shift);
   if (!number) return 0;
   forget_page(number);
@@ -125,7 +125,7 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
   if (order < LB_FINEST_PAGE_SHIFT && !sampled_in(first, order, 0, LB_FINEST_PAGE_SHIFT)) return;
   struct thread* thread = current_thread();
   struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  if (!process || !process->tables[LB_VIEW_RESIDENT].id || !shared.registers_offset) return;
+  if (!process || !process->tables[LB_SLOT_RESIDENT].id || !shared.registers_offset) return;
   if (order < LB_FINEST_PAGE_SHIFT && !sampled_in(first, order, 0, page_shift_of(process))) return;
   if (is_shutting_down(process)) return;
 
@@ -137,7 +137,7 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
   struct task_struct* task = current_task();
   thread->frame = interrupted_frame(BPF_CORE_READ(task, stack) + shared.registers_offset);
   thread->label = is_copy(task, process, order, gfp) ? lb_word(LB_WORD_MARK, LB_MARK_COPY) : 0;
-  const __u32 site = site_in(LB_VIEW_RESIDENT);
+  const __u32 site = site_in(LB_SLOT_RESIDENT);
   thread->label = 0;
   for (__u32 group = 0; site != LB_NO_SITE && group < MAX_GROUPS && group < groups_in(order); group++) {
     remember_group(first, order, group, site);

@@ -213,7 +213,7 @@ __noinline int announce_code(__u32 scratch_index, __u32 index) {
   const __u64 word = scratch->site.stack.frames[place];
   if (word >> LB_WORD_SHIFT != LB_WORD_PYTHON) return 1;
   const __u64 id = (word & LB_WORD_VALUE_MASK) >> LB_POSITION_BITS;
-  const __u64 key = mix(id, python->process * HASH_MULTIPLIER);
+  const __u64 key = lb_known_code_key(id, python->process);
   if (bpf_map_lookup_elem(&known_code, &key)) return 1;
   if (!copy_object(&scratch->python, scratch->python.codes[index & (LB_MAX_PYTHON_FRAMES - 1)], python->code_bytes)) {
     return 0;

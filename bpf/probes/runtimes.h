@@ -11,7 +11,7 @@ static __always_inline __u64 device_word(__u8 type, __u8 index) { return lb_word
 
 // A block may be in either view, whichever function frees it.
 static __always_inline void take_runtime_block(struct call* call, const struct lb_process* process) {
-  for (__u32 view = LB_VIEW_DEVICE; view <= LB_VIEW_PINNED && !call->has_old_block; view++) {
+  for (__u32 view = LB_SLOT_DEVICE; view <= LB_SLOT_PINNED && !call->has_old_block; view++) {
     call->table = process->tables[view];
     call->has_old_block = call->table.id && take_block(call->table.id, call->pointer, &call->old_block);
   }
@@ -21,16 +21,16 @@ static __always_inline void check_runtime_release(struct thread* thread, const s
                                                   const struct lb_process* process) {
   const int wrong_view =
       call->table.id != table_of(process, call->probe.view)->id && !(call->probe.flags & LB_PROBE_EITHER_VIEW);
-  if (call->has_old_block ? !wrong_view : !size_of_block(process->tables[LB_VIEW_HEAP].id, call->pointer)) return;
-  report_misuse(thread, LB_FINDING_MISMATCHED_FREE, call->pointer, 0, site_in(LB_TABLE_NOTES));
+  if (call->has_old_block ? !wrong_view : !size_of_block(process->tables[LB_SLOT_HEAP].id, call->pointer)) return;
+  report_misuse(thread, LB_FINDING_MISMATCHED_FREE, call->pointer, 0, site_in(LB_SLOT_FINDINGS));
 }
 
 __noinline int begin_runtime_call(void) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return DECLINE_RETURN;
-  struct call* call = &thread->calls[LB_VIEW_DEVICE];
-  if (is_nested(thread, call, LB_VIEW_DEVICE)) return DECLINE_RETURN;
+  struct call* call = &thread->calls[LB_SLOT_DEVICE];
+  if (is_nested(thread, call, LB_SLOT_DEVICE)) return DECLINE_RETURN;
   open_call(thread, call, CALL_AWAITED);
   call->probe = thread->probe;
   call->pointer = argument(thread, call->probe.pointer_argument);
@@ -49,15 +49,15 @@ static __always_inline __u32 locate(struct thread* thread, const struct lb_probe
   if (probe->flags & LB_PROBE_ASCEND_FLAGS) {
     const __u64 flags = thread->arguments[2];
     index = (int)(flags & 0x3ff);
-    if ((flags >> 10 & 0xf) == ASCEND_KIND_HOST) view = LB_VIEW_PINNED;
+    if ((flags >> 10 & 0xf) == ASCEND_KIND_HOST) view = LB_SLOT_PINNED;
   } else if (probe->operation == LB_OP_CREATE) {
     __u32 properties[5] = {};
     bpf_probe_read_user(properties, sizeof(properties), (void*)thread->arguments[2]);
     index = (int)properties[3];
     // The location's type comes before its index for CUDA and HIP, and after it for Ascend. 1 is a device in all.
-    if ((probe->flags & LB_PROBE_ASCEND ? properties[4] : properties[2]) != 1) view = LB_VIEW_PINNED;
+    if ((probe->flags & LB_PROBE_ASCEND ? properties[4] : properties[2]) != 1) view = LB_SLOT_PINNED;
   }
-  thread->label = view == LB_VIEW_DEVICE && index >= 0 ? device_word(LB_DEVICE_UNTYPED, index) : 0;
+  thread->label = view == LB_SLOT_DEVICE && index >= 0 ? device_word(LB_DEVICE_UNTYPED, index) : 0;
   return view;
 }
 
@@ -97,7 +97,7 @@ static __always_inline void add_runtime_block(struct thread* thread, const struc
 static __always_inline void report_runtime_error(struct thread* thread, int status) {
   struct lb_finding_event* event = begin_finding(thread, LB_FINDING_RUNTIME_ERROR);
   if (!event) return;
-  const struct lb_probe* probe = &thread->calls[LB_VIEW_DEVICE].probe;
+  const struct lb_probe* probe = &thread->calls[LB_SLOT_DEVICE].probe;
   event->code = status;
   event->function = probe->function;
   if (probe->operation == LB_OP_ACQUIRE || probe->operation == LB_OP_CREATE) {
@@ -111,7 +111,7 @@ __noinline int finish_runtime_call(void) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return 0;
-  struct call* call = &thread->calls[LB_VIEW_DEVICE];
+  struct call* call = &thread->calls[LB_SLOT_DEVICE];
   const struct lb_probe* probe = &call->probe;
   const int status = (int)thread->result;
   call->state = CALL_NONE;
@@ -136,14 +136,14 @@ __noinline int handle_tensor_report(void) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return 0;
-  const __u32 table = process->tables[LB_VIEW_TENSOR].id;
+  const __u32 table = process->tables[LB_SLOT_TENSOR].id;
   const __u64 address = thread->arguments[0];
   const __s64 size = (__s64)thread->arguments[1];
   if (size < 0) remove_block(table, address);
   if (size <= 0 || !is_wanted(size, 0)) return 0;
   const __u64 device = argument(thread, thread->probe.count_argument);
   thread->label = device & 0xff ? device_word(device, device >> 8) : 0;
-  const struct lb_block block = {.size = size, .born_ns = bpf_ktime_get_ns(), .site = site_in(LB_VIEW_TENSOR)};
+  const struct lb_block block = {.size = size, .born_ns = bpf_ktime_get_ns(), .site = site_in(LB_SLOT_TENSOR)};
   thread->label = 0;
   add_block(table, address, &block);
   return 0;

@@ -77,7 +77,7 @@ __noinline int site_in(__u32 table_index) {
   const __u64 weight = thread->billed_calls < CALLS_BILLED_SINGLY ? 1
                        : thread->walks++ % WALKS_TIMED_AS_ONE     ? 0
                                                                   : WALKS_TIMED_AS_ONE;
-  const __u64 start = weight && table_index != LB_VIEW_RESIDENT ? bpf_ktime_get_ns() : 0;
+  const __u64 start = weight && table_index != LB_SLOT_RESIDENT ? bpf_ktime_get_ns() : 0;
   walk_stack(scratch, index, thread, process);
   struct lb_site_event* event = &scratch->site;
   event->table = table.id;

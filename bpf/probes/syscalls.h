@@ -36,10 +36,10 @@ __noinline int site_of_mapping(__u64 length, int shared_memory) {
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process || length < settings.min_size || length > settings.max_size) return NO_SITE;
   for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
-    if (view != LB_VIEW_POOL && view != LB_VIEW_PYTHON && frames_inside_call(view)) return NO_SITE;
+    if (view != LB_SLOT_POOL && view != LB_SLOT_PYTHON && frames_inside_call(view)) return NO_SITE;
   }
   thread->label = length == process->python.arena_bytes && !shared_memory ? lb_word(LB_WORD_MARK, LB_MARK_ARENA) : 0;
-  const int site = site_in(LB_VIEW_MAPPED);
+  const int site = site_in(LB_SLOT_MAPPED);
   thread->label = 0;
   return site;
 }
@@ -95,13 +95,13 @@ static __always_inline void handle_syscall_exit(const struct pt_regs* registers,
   if (!process) return;
 
   struct lb_mapping_event event = {.kind = LB_EVENT_MAPPING,
-                                   .table = process->tables[LB_VIEW_MAPPED].id,
+                                   .table = process->tables[LB_SLOT_MAPPED].id,
                                    .site = LB_NO_SITE,
                                    .entered_ns = thread->syscall_entered_ns,
                                    .returned_ns = bpf_ktime_get_ns()};
   const int anonymous = describe_ranges(&event, thread, registers, number, result);
-  if (has_view(LB_VIEW_RESIDENT)) note_arena(&process->python, registers, number, result);
-  if (has_view(LB_VIEW_MAPPED) && event.table && !process->over_budget && (event.length || event.old_length) &&
+  if (has_view(LB_SLOT_RESIDENT)) note_arena(&process->python, registers, number, result);
+  if (has_view(LB_SLOT_MAPPED) && event.table && !process->over_budget && (event.length || event.old_length) &&
       !is_shutting_down(process)) {
     thread->frame = interrupted_frame(registers);
     if (anonymous && event.length) {

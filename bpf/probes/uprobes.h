@@ -27,7 +27,7 @@ static __always_inline void finish_calls(const struct thread* thread, int at_exi
     if (call->state != CALL_AWAITED || call->cfa != thread->frame.sp) continue;
     // A call with a return probe of its own may have found another's trampoline as its return address.
     if ((at_exit_instruction || call->probe.flags & LB_PROBE_EXITS) && !returns_to_caller(thread, call)) continue;
-    if (view != LB_VIEW_DEVICE) {
+    if (view != LB_SLOT_DEVICE) {
       finish_allocation(view);
     } else if (has_runtime_views()) {
       finish_runtime_call();
@@ -70,7 +70,7 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   copy_arguments(registers, thread->arguments);
   const enum sampling sampling = sample_early(thread, process);
   if (sampling == SAMPLING_SKIPPED) {
-    if (!has_view(LB_VIEW_MAPPED)) return DECLINE_RETURN;
+    if (!has_view(LB_SLOT_MAPPED)) return DECLINE_RETURN;
     note_caller(thread, registers);
     return let_pass(thread, call_in(thread, probe->view));
   }
@@ -95,11 +95,11 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   if (operation >= LB_OP_ACQUIRE) return has_runtime_views() ? begin_runtime_call() : DECLINE_RETURN;
   if (process->over_budget) return DECLINE_RETURN;
   if (operation == LB_OP_REPORT) {
-    if (has_view(LB_VIEW_TENSOR) && process->tables[LB_VIEW_TENSOR].id) handle_tensor_report();
+    if (has_view(LB_SLOT_TENSOR) && process->tables[LB_SLOT_TENSOR].id) handle_tensor_report();
     return DECLINE_RETURN;
   }
   int wish = handle_allocator_entry(thread, process, probe->view, sampling);
-  if (has_view(LB_VIEW_PYTHON) && probe->view == LB_VIEW_HEAP && process->python.uses_malloc) {
+  if (has_view(LB_SLOT_PYTHON) && probe->view == LB_SLOT_HEAP && process->python.uses_malloc) {
     wish &= handle_entry_as_small_object();
   }
   return wish;

@@ -1,1 +1,1 @@
-livebytes_library(http USES exporters SYSTEM libmicrohttpd)
+livebytes_library(http USES json pprof html prometheus SYSTEM libmicrohttpd)

@@ -9,7 +9,7 @@
 #include <string>
 #include <tuple>
 
-#include "model/snapshot.h"
+#include "exporters/common/writer.h"
 
 namespace livebytes {
 
@@ -32,17 +32,15 @@ struct Response {
 // A snapshot, rendered once in each form however many clients ask.
 class Publication {
  public:
-  using Renderer = std::string (*)(const Snapshot&, View);
-
   explicit Publication(std::shared_ptr<const Snapshot> snapshot) : snapshot_(std::move(snapshot)) {}
 
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
-  std::shared_ptr<const std::string> render(Renderer renderer, View view, std::optional<int> pid);
+  std::shared_ptr<const std::string> render(Writer write, View view, std::optional<int> pid);
 
  private:
   std::shared_ptr<const Snapshot> snapshot_;
   std::mutex mutex_;  // held while rendering, so that many clients do not take many cores
-  std::map<std::tuple<Renderer, View, std::optional<int>>, std::shared_ptr<const std::string>> rendered_;
+  std::map<std::tuple<Writer, View, std::optional<int>>, std::shared_ptr<const std::string>> rendered_;
 };
 
 struct RouteOptions {

@@ -1,1 +1,1 @@
-livebytes_library(prometheus USES model SYSTEM prometheus-cpp-core)
+livebytes_library(prometheus USES export_common SYSTEM prometheus-cpp-core)

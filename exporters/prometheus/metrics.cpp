@@ -3,56 +3,20 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include <algorithm>
-#include <map>
-#include <unordered_map>
-
 #include "base/text.h"
-#include "model/names.h"
 
 namespace livebytes {
 namespace {
 
-using Labels = std::vector<prometheus::ClientMetric::Label>;
+using SeriesLabels = std::vector<prometheus::ClientMetric::Label>;
 
-constexpr const char* kOther = "other";
-
-struct Sites {
-  std::uint64_t bytes = 0;
-  std::unordered_map<std::string, std::uint64_t> all;
-  std::map<std::string, std::uint64_t> top;
-
-  void add(const Stack& stack, FrameNames& names) {
-    bytes += stack.live_bytes;
-    if (stack.live_bytes > 0) all[names.site(*stack.frames)] += stack.live_bytes;
-  }
-};
-
-struct Usage {
-  Sites live;
-  std::uint64_t live_blocks = 0;
-  std::uint64_t incomplete_bytes = 0;
-  std::uint64_t allocated_bytes = 0;
-  std::uint64_t allocated_blocks = 0;
-  std::uint64_t copied_bytes = 0;
-};
-
-// One process, or all those that get no series of their own.
-struct Group {
-  const Process* process = nullptr;  // null for those
-  std::uint64_t rss_bytes = 0;
-  std::uint64_t running = 0;
-  std::uint64_t in_windows = 0;
-  std::uint64_t continuous = 0;
-  double slowdown = 0;
-  std::map<View, Usage> usage;
-  const Window* window = nullptr;
-  std::map<View, Sites> kept_in_window;
-};
-
-Labels labels_of(const Group& group, std::optional<View> view = {}) {
-  Labels labels;
+SeriesLabels labels_of(const OwnerSums& group, std::optional<View> view = {}) {
+  SeriesLabels labels;
   if (view) labels.push_back({"view", std::string(name_of(*view))});
+  if (group.cgroup) {
+    labels.push_back({"cgroup", *group.cgroup});
+    return labels;
+  }
   const Process* process = group.process;
   labels.push_back({"pid", process ? std::to_string(process->pid) : kOther});
   labels.push_back({"comm", process ? printable(process->comm) : kOther});
@@ -63,107 +27,9 @@ Labels labels_of(const Group& group, std::optional<View> view = {}) {
   return labels;
 }
 
-Labels with(Labels labels, const char* name, const std::string& value) {
+SeriesLabels with(SeriesLabels labels, const char* name, const std::string& value) {
   labels.push_back({name, value});
   return labels;
-}
-
-// Between windows nothing is known of the views that need allocator probes, and a zero would say that they are empty.
-bool is_always_known(const Process& process, View view) {
-  return process.mode == Mode::kContinuous || view == View::kResident || view == View::kDevice || view == View::kPinned;
-}
-
-// Running processes first, then the largest.
-std::vector<const Process*> rank_processes(const Snapshot& snapshot) {
-  std::vector<const Process*> ranked;
-  for (const Process& process : snapshot.processes) ranked.push_back(&process);
-  const auto rank = [](const Process* process) { return std::tuple(!process->exit, process->rss_bytes, process->id); };
-  std::sort(ranked.begin(), ranked.end(), [&](const Process* a, const Process* b) { return rank(a) > rank(b); });
-  return ranked;
-}
-
-// Makes the groups, and returns the index of each process's.
-std::unordered_map<ProcessId, std::size_t> group_processes(const Snapshot& snapshot, std::size_t limit,
-                                                           std::vector<Group>& groups) {
-  // An exec or a reused pid repeats a process's labels. The newest keeps them.
-  std::map<std::pair<int, std::string>, ProcessId> owners;
-  for (const Process& process : snapshot.processes) owners[{process.pid, printable(process.comm)}] = process.id;
-
-  std::unordered_map<ProcessId, std::size_t> indexes;
-  std::optional<std::size_t> other;
-  std::size_t named = 0;
-  for (const Process* process : rank_processes(snapshot)) {
-    const std::string comm = printable(process->comm);
-    const bool is_named = named < limit && owners.at({process->pid, comm}) == process->id;
-    if (is_named) {
-      ++named;
-      groups.push_back({.process = process});
-    } else if (!other) {
-      other = groups.size();
-      groups.emplace_back();
-    }
-    Group& group = groups[indexes[process->id] = is_named ? groups.size() - 1 : *other];
-    group.rss_bytes += process->rss_bytes;
-    group.running += process->exit ? 0 : 1;
-    ++(process->mode == Mode::kWindows ? group.in_windows : group.continuous);
-    group.slowdown = std::max(group.slowdown, process->slowdown);
-    for (const View view : snapshot.views) {
-      if (is_always_known(*process, view)) group.usage.try_emplace(view);
-    }
-  }
-  return indexes;
-}
-
-std::vector<Group> sum_by_process(const Snapshot& snapshot, std::size_t limit) {
-  std::vector<Group> groups;
-  const auto indexes = group_processes(snapshot, limit, groups);
-  FrameNames names;
-  for (const Stack& stack : snapshot.stacks) {
-    Usage& usage = groups[indexes.at(stack.process)].usage[stack.view];
-    usage.live.add(stack, names);
-    usage.live_blocks += stack.live_count;
-    usage.allocated_bytes += stack.allocated_bytes;
-    usage.allocated_blocks += stack.allocated_count;
-    if (!stack.complete) usage.incomplete_bytes += stack.live_bytes;
-    if (stack.copy_on_write) usage.copied_bytes += stack.live_bytes;
-  }
-  for (const Window& window : snapshot.windows) {
-    Group& group = groups[indexes.at(window.process)];
-    // Windows of different processes cover different times, so they have no sum.
-    if (!group.process) continue;
-    group.window = &window;
-    for (const Stack& stack : window.stacks) group.kept_in_window[stack.view].add(stack, names);
-  }
-  return groups;
-}
-
-void choose_top_sites(std::vector<Group>& groups, const MetricLimits& limits) {
-  struct Site {
-    std::uint64_t bytes;
-    const std::string* label;
-    Sites* table;
-  };
-  std::vector<Site> sites;
-  const auto offer = [&](Sites& table) {
-    for (const auto& [label, bytes] : table.all) {
-      if (label != kOther) sites.push_back({bytes, &label, &table});
-    }
-  };
-  for (Group& group : groups) {
-    for (auto& [view, usage] : group.usage) offer(usage.live);
-    for (auto& [view, kept] : group.kept_in_window) offer(kept);
-  }
-  // Ties go by label, so that equal sites do not trade places between scrapes.
-  std::stable_sort(sites.begin(), sites.end(), [](const Site& a, const Site& b) {
-    return a.bytes != b.bytes ? a.bytes > b.bytes : *a.label < *b.label;
-  });
-  std::size_t chosen = 0;
-  for (const Site& site : sites) {
-    if (chosen == limits.sites) break;
-    if (site.table->top.size() == limits.sites_per_process) continue;
-    site.table->top[*site.label] = site.bytes;
-    ++chosen;
-  }
 }
 
 struct Metric {
@@ -207,7 +73,7 @@ constexpr Metric kSampleInterval{"livebytes_sample_interval_bytes",
 class Exposition {
  public:
   template <typename Number>
-  void add(const Metric& metric, Labels labels, Number value) {
+  void add(const Metric& metric, SeriesLabels labels, Number value) {
     prometheus::ClientMetric& series = family(metric).metric.emplace_back();
     series.label = std::move(labels);
     series.gauge.value = series.counter.value = static_cast<double>(value);
@@ -229,9 +95,7 @@ class Exposition {
   std::vector<prometheus::MetricFamily> families_;
 };
 
-double seconds_in(Duration duration) { return std::chrono::duration<double>(duration).count(); }
-
-void add_sites(Exposition& out, const Metric& metric, const Labels& labels, const Sites& sites) {
+void add_sites(Exposition& out, const Metric& metric, const SeriesLabels& labels, const SiteSums& sites) {
   std::uint64_t rest = sites.bytes;
   for (const auto& [site, bytes] : sites.top) {
     out.add(metric, with(labels, "site", site), bytes);
@@ -240,32 +104,33 @@ void add_sites(Exposition& out, const Metric& metric, const Labels& labels, cons
   out.add(metric, with(labels, "site", kOther), rest);
 }
 
-void add_usage(Exposition& out, const Group& group, View view, const Usage& usage) {
-  const Labels labels = labels_of(group, view);
+void add_usage(Exposition& out, const OwnerSums& group, View view, const ViewSums& usage) {
+  const SeriesLabels labels = labels_of(group, view);
   out.add(kLiveBytes, labels, usage.live.bytes);
   out.add(kLiveBlocks, labels, usage.live_blocks);
   out.add(kIncompleteBytes, labels, usage.incomplete_bytes);
   if (view == View::kResident) out.add(kCopiedBytes, labels_of(group), usage.copied_bytes);
-  // Processes enter and leave "other", so its counters could fall.
-  if (group.process) {
+  // Owners enter and leave "other", so its counters could fall.
+  if (group.process || group.cgroup.value_or(kOther) != kOther) {
     out.add(kAllocatedBytes, labels, usage.allocated_bytes);
     out.add(kAllocatedBlocks, labels, usage.allocated_blocks);
   }
   add_sites(out, kSiteBytes, labels, usage.live);
 }
 
-void add_window(Exposition& out, const Group& group, Duration trace_start) {
-  out.add(kWindowStart, labels_of(group), seconds_in(trace_start + group.window->start));
-  out.add(kWindowEnd, labels_of(group), seconds_in(trace_start + group.window->end));
+void add_window(Exposition& out, const OwnerSums& group, Duration trace_start) {
+  out.add(kWindowStart, labels_of(group), to_seconds(trace_start + group.window->start));
+  out.add(kWindowEnd, labels_of(group), to_seconds(trace_start + group.window->end));
   for (const auto& [view, kept] : group.kept_in_window) {
     out.add(kWindowBytes, labels_of(group, view), kept.bytes);
     add_sites(out, kWindowSiteBytes, labels_of(group, view), kept);
   }
 }
 
-void add_group(Exposition& out, const Group& group) {
+void add_group(Exposition& out, const OwnerSums& group) {
   for (const auto& [view, usage] : group.usage) add_usage(out, group, view, usage);
-  const Labels labels = labels_of(group);
+  if (group.cgroup) return;
+  const SeriesLabels labels = labels_of(group);
   out.add(kRss, labels, group.rss_bytes);
   out.add(kRunning, labels, group.running);
   out.add(kSlowdown, labels, group.slowdown);
@@ -281,17 +146,14 @@ void add_group(Exposition& out, const Group& group) {
 }  // namespace
 
 std::string to_prometheus(const Snapshot& snapshot, const MetricLimits& limits) {
-  std::vector<Group> groups = sum_by_process(snapshot, limits.processes);
-  choose_top_sites(groups, limits);
-
   Exposition out;
-  for (const Group& group : groups) {
+  for (const OwnerSums& group : sum_for_metrics(snapshot, limits)) {
     add_group(out, group);
     if (group.window) add_window(out, group, snapshot.started.time_since_epoch());
   }
-  out.add(kTracerCpu, {}, seconds_in(snapshot.tracer_cpu_time));
+  out.add(kTracerCpu, {}, to_seconds(snapshot.tracer_cpu_time));
   out.add(kTracerMemory, {}, snapshot.tracer_memory_bytes);
-  out.add(kSnapshotTime, {}, seconds_in(snapshot.taking));
+  out.add(kSnapshotTime, {}, to_seconds(snapshot.time_to_make));
   out.add(kLost, {{"kind", "blocks"}}, snapshot.lost.blocks);
   out.add(kLost, {{"kind", "stacks"}}, snapshot.lost.stacks);
   out.add(kLost, {{"kind", "events"}}, snapshot.lost.events);
@@ -300,6 +162,10 @@ std::string to_prometheus(const Snapshot& snapshot, const MetricLimits& limits) 
   out.add(kWarnings, {}, warnings);
   out.add(kSampleInterval, {}, snapshot.sample_bytes);
   return out.text();
+}
+
+void write_metrics(const Snapshot& snapshot, const ExportOptions& /*options*/, const ByteSink& sink) {
+  sink(to_prometheus(snapshot));
 }
 
 }  // namespace livebytes

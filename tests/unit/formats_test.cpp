@@ -1,5 +1,5 @@
 // The JSON, folded and pprof outputs, read back.
-#include "exporters/formats.h"
+#include "exporters/files/formats.h"
 
 #include <zlib.h>
 
@@ -45,7 +45,8 @@ TEST(Json, TheTraceHasEveryDocumentedField) {
   snapshot.processes[0].exit = Exit{.signal = 11};
   snapshot.lost = {1, 2, 3};
   snapshot.warnings = {{"full", "enlarge"}};
-  snapshot.findings = {{.kind = "double_free", .process = ProcessId{1}, .message = "twice", .stacks = {{"at", {}}}}};
+  snapshot.findings = {
+      {.kind = FindingKind::kDoubleFree, .owner = ProcessId{1}, .message = "twice", .stacks = {{"at", {}}}}};
   EXPECT_EQ(json::parse(to_json(snapshot)), json::parse(R"({
     "format_version": 1, "started": "2023-11-14T22:13:20.250Z", "elapsed_seconds": 12, "sample_bytes": 0,
     "views": ["heap"], "lost": {"blocks": 1, "stacks": 2, "events": 3},

@@ -2,7 +2,10 @@
 #include <nlohmann/json.hpp>
 #include <sstream>
 
-#include "exporters/writers.h"
+#include "exporters/csv/csv.h"
+#include "exporters/flame/speedscope.h"
+#include "exporters/flame/svg.h"
+#include "exporters/perfetto/perfetto.h"
 #include "model/history.h"
 #include "tests/unit/snapshot_builder.h"
 
@@ -65,7 +68,7 @@ TEST(GraphFormats, EveryFormatGivesTheSameTotal) {
 TEST(GraphFormats, HostileNamesStayText) {
   Snapshot snapshot = server_snapshot();
   snapshot.processes[0].comm = "@</script>";
-  snapshot.findings = {{.kind = "growth", .process = ProcessId{1}, .message = "<!--</script>\xff"}};
+  snapshot.findings = {{.kind = FindingKind::kGrowth, .owner = ProcessId{1}, .message = "<!--</script>\xff"}};
   for (const char* name : {"=1+1", "</script>", kHostileName, "&\xef\xbf\xbf"})
     add_stack(snapshot, 8, 1, frames({name}));
 

@@ -107,7 +107,7 @@ TEST(FrameNames, AStrippedProgramLosesItsStartUpFramesToo) {
 TEST(FrameNames, AStackIsNeverHiddenWhole) { EXPECT_EQ(own_names(frames({"malloc", "_start"})), "malloc;_start;"); }
 
 TEST(FrameNames, PythonNamesAreNeitherFoldedNorHidden) {
-  const FrameRef python = std::make_shared<Frame>(Frame{.kind = FrameKind::kPython, .function = "clone"});
+  const FrameRef python = std::make_shared<Frame>(Frame{.language = Language::kPython, .function = "clone"});
   EXPECT_EQ(own_names({frame("keep"), python}), "keep;clone;");
 }
 

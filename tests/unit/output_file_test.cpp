@@ -9,7 +9,7 @@
 #include <filesystem>
 #include <fstream>
 
-#include "exporters/formats.h"
+#include "exporters/files/formats.h"
 #include "tests/unit/snapshot_builder.h"
 
 namespace livebytes::test {
@@ -51,7 +51,7 @@ TEST_F(OutputFile, ReplacesAPublicFileWithAPrivateOne) {
 
 TEST_F(OutputFile, KeepsPiecesOfAnySizeInOrder) {
   const std::string large(1 << 20, 'x');
-  ASSERT_TRUE(stream_private_file(path("a"), [&](const Sink& sink) {
+  ASSERT_TRUE(stream_private_file(path("a"), [&](const ByteSink& sink) {
     for (const std::string& piece : {std::string("<"), large, std::string(">")}) sink(piece);
   }));
   EXPECT_TRUE(read("a") == "<" + large + ">");
@@ -84,7 +84,7 @@ TEST_F(OutputFile, RefusesWhatIsNoRegularFile) {
 
 TEST_F(OutputFile, ALinkPlantedWhileWritingIsNotFollowed) {
   std::ofstream(path("precious")) << "kept";
-  EXPECT_TRUE(stream_private_file(path("a"), [&](const Sink& sink) {
+  EXPECT_TRUE(stream_private_file(path("a"), [&](const ByteSink& sink) {
     std::filesystem::create_symlink(path("precious"), path("a"));
     sink("new");
   }));

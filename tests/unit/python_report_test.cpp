@@ -1,8 +1,7 @@
 // How reports show Python stacks, devices, steps and findings.
 #include <nlohmann/json.hpp>
 
-#include "exporters/terminal.h"
-#include "exporters/writers.h"
+#include "exporters/terminal/report.h"
 #include "model/names.h"
 #include "tests/unit/snapshot_builder.h"
 
@@ -13,7 +12,7 @@ using namespace std::chrono_literals;
 
 FrameRef python(std::string function, std::string file, std::uint32_t line) {
   return std::make_shared<Frame>(
-      Frame{.kind = FrameKind::kPython, .function = std::move(function), .file = std::move(file), .line = line});
+      Frame{.language = Language::kPython, .function = std::move(function), .file = std::move(file), .line = line});
 }
 
 FrameRef native(std::string function, const std::string& module) {
@@ -36,7 +35,7 @@ Frames cloning() {
                             native("torch::autograd::THPVariable_clone", "libtorch_python.so")});
 }
 
-std::string headline(const Frames& stack) { return FrameNames().python_headline(stack); }
+std::string headline(const Frames& stack) { return FrameNames().managed_headline(stack); }
 
 TEST(PythonNames, TheCalleeIsAPublicFunctionElseAnOperatorElseANativeFunction) {
   const std::string torch = "/env/site-packages/torch/nn.py";
@@ -65,10 +64,10 @@ Snapshot training() {
   Snapshot snapshot = server_snapshot();
   snapshot.processes[0].steps = 40;
   Stack& stack = add_stack(snapshot, 4096, 1, cloning());
-  stack.device = "cuda:1";
+  stack.labels[kDeviceLabel] = "cuda:1";
   stack.bytes_per_step = 1024;
-  snapshot.findings.push_back({.kind = "runtime_error",
-                               .process = stack.process,
+  snapshot.findings.push_back({.kind = FindingKind::kRuntimeError,
+                               .owner = stack.owner,
                                .message = "cuMemAlloc failed.",
                                .code = 2,
                                .code_name = "CUDA_ERROR_OUT_OF_MEMORY",
@@ -93,7 +92,8 @@ TEST(PythonReport, LeadsWithTheUsersLineAndFoldsTheRest) {
 
 TEST(PythonReport, FindingsComeFirstAndAreCapped) {
   Snapshot snapshot = training();
-  snapshot.findings.insert(snapshot.findings.begin(), 7, {.kind = "other", .process = snapshot.processes[0].id});
+  snapshot.findings.insert(snapshot.findings.begin(), 7,
+                           {.kind = FindingKind::kFailedAllocation, .owner = snapshot.processes[0].id});
   const std::string report = render_report(snapshot, nullptr, {});
   EXPECT_TRUE(report.starts_with("runtime_error: cuMemAlloc failed. (3 times) [first failure]\n  at, thread 7, "))
       << report;

@@ -7,7 +7,7 @@
 #include "analysis/filter.h"
 #include "analysis/grouping.h"
 #include "analysis/merge.h"
-#include "exporters/formats.h"
+#include "exporters/files/formats.h"
 #include "recording/database.h"
 #include "recording/reader.h"
 #include "recording/recorder.h"
@@ -29,7 +29,9 @@ void mutate_randomly(Snapshot& snapshot, std::mt19937_64& random) {
   Stack& added =
       add_stack(snapshot, 1, 1, {frame("f" + std::to_string(random() % 50), "a.cpp", 7), frame(kHostileName)});
   added.id = StackId{random()};
-  added.device = random() % 2 ? "cuda:0" : "";
+  if (random() % 2) added.labels[kDeviceLabel] = "cuda:0";
+  if (random() % 4 == 0) added.labels["type"] = kHostileName;
+  if (random() % 4 == 0) added.labels[kCopyOnWriteLabel] = "true";
   for (Stack& stack : snapshot.stacks) {
     if (stack.age) *stack.age += seconds(1);
     if (random() % 2 == 0) continue;
@@ -41,8 +43,8 @@ void mutate_randomly(Snapshot& snapshot, std::mt19937_64& random) {
   }
   if (random() % 3 == 0) snapshot.stacks.erase(snapshot.stacks.begin());
   sort_by_size(snapshot.stacks);
-  snapshot.findings.assign(random() % 3, {.kind = "runtime_error",
-                                          .process = process.id,
+  snapshot.findings.assign(random() % 3, {.kind = FindingKind::kRuntimeError,
+                                          .owner = process.id,
                                           .message = "failed",
                                           .code = -2,
                                           .stacks = {{"at", {frames({"call", "main"}), 7, seconds(1)}}},
@@ -98,7 +100,7 @@ TEST_F(Recording, EveryMomentReadsAsItWasWritten) {
       std::uint64_t total = 0;
       for (const auto& [id, series] : last.history->series()) total += series.bytes_at(point);
       EXPECT_EQ(total, recorded_total(written));
-      EXPECT_EQ(last.history->points().at(point++).processes.at(0).rss_bytes, written.processes[0].rss_bytes);
+      EXPECT_EQ(last.history->points().at(point++).owners.at(0).total_bytes, written.processes[0].rss_bytes);
     }
   }
 }

@@ -7,8 +7,11 @@
 #include <string_view>
 #include <vector>
 
-#include "exporters/writers.h"
-#include "model/snapshot.h"
+#include "exporters/files/formats.h"
+#include "exporters/flame/folded.h"
+#include "exporters/html/html.h"
+#include "exporters/json/json.h"
+#include "exporters/pprof/pprof.h"
 
 namespace livebytes::test {
 
@@ -43,7 +46,7 @@ inline Process& add_process(Snapshot& snapshot, int pid, std::string comm) {
 // Adds to the newest process a stack that has freed half of what it allocated. Add the largest first.
 inline Stack& add_stack(Snapshot& snapshot, std::uint64_t bytes, std::uint64_t blocks, Frames stack_frames) {
   snapshot.stacks.push_back({.id = static_cast<StackId>(snapshot.stacks.size() + 1),
-                             .process = snapshot.processes.back().id,
+                             .owner = snapshot.processes.back().id,
                              .live_bytes = bytes,
                              .live_count = blocks,
                              .allocated_bytes = 2 * bytes,
@@ -73,9 +76,14 @@ inline testing::AssertionResult contains(std::string_view text, std::string_view
 }
 
 inline std::string to_folded(const Snapshot& snapshot, View view) {
-  std::string text;
-  write_folded(snapshot, {.view = view}, [&](std::string_view bytes) { text += bytes; });
-  return text;
+  return write_to_string(write_folded, snapshot, {.view = view});
+}
+inline std::string to_json(const Snapshot& snapshot) { return write_to_string(write_json, snapshot); }
+inline std::string to_html(const Snapshot& snapshot, const ExportOptions& options) {
+  return write_to_string(write_html, snapshot, options);
+}
+inline std::string to_pprof(const Snapshot& snapshot, View view) {
+  return write_to_string(write_pprof, snapshot, {.view = view});
 }
 
 }  // namespace livebytes::test

@@ -1,5 +1,5 @@
 // The terminal report.
-#include "exporters/terminal.h"
+#include "exporters/terminal/report.h"
 
 #include <sstream>
 

@@ -4,6 +4,7 @@
 
 #include "aggregate/losses.h"
 #include "kernel/maps.h"
+#include "plan/view_slots.h"
 #include "process/resident.h"
 
 namespace livebytes {
@@ -63,7 +64,7 @@ void Aggregator::apply(PerfMapFound& update) { processes_[update.process].namer.
 
 void Aggregator::apply(ViewInexact& update) {
   ProcessRecord& record = processes_[update.process];
-  record.inexact.add(update.view);
+  record.inexact.insert(update.view);
   record.coarsest_sample_bytes = std::max(record.coarsest_sample_bytes, update.sample_bytes);
 }
 
@@ -90,7 +91,7 @@ void Aggregator::apply(WindowClosed& update) {
   record.window_tables.clear();
   std::erase_if(record.tables, [&](std::uint32_t id) {
     Table& table = tables_[id];
-    if (!table.view || !update.views.has(*table.view)) return false;
+    if (!table.view || !update.views.contains(*table.view)) return false;
     table.ended = update.end;
     table.older = std::max(table.older, std::min((update.end - update.start) / 2, kLeastLastingAge));
     record.window_tables.push_back(id);
@@ -162,7 +163,7 @@ Stack Aggregator::count_site(const Table& table, const Site& site, const std::ve
   // Pages have no age.
   const bool tallied = !tallies.empty() && table.view != View::kResident;
   const bool only_old = table.older != Duration() && tallied;
-  Stack stack{.process = table.process, .view = *table.view, .estimated = table.estimated, .complete = site.complete};
+  Stack stack{.owner = table.process, .view = *table.view, .estimated = table.estimated, .complete = site.complete};
   Duration age{};
   for (const std::uint32_t number : site.numbers) {
     const lb_site_counters counters = counters_of(table, number);
@@ -203,10 +204,10 @@ void Aggregator::add_stacks(ProcessRecord& record, const std::vector<std::uint32
         site.bytes_per_step = static_cast<double>(growth) / static_cast<double>(steps);
       }
       stack.id = StackId{hash};
-      stack.device = site.device;
-      stack.copy_on_write = site.copy_on_write;
+      if (!site.device.empty()) stack.labels[kDeviceLabel] = site.device;
+      if (site.copy_on_write) stack.labels[kCopyOnWriteLabel] = "true";
       stack.bytes_per_step = site.bytes_per_step;
-      stack.estimated |= record.inexact.has(stack.view);
+      stack.estimated |= record.inexact.contains(stack.view);
       stack.frames = site.frames;
       stacks.push_back(std::move(stack));
     }
@@ -347,6 +348,10 @@ void Aggregator::fill(Snapshot& snapshot) {
     }
     snapshot.processes.push_back(record.process);
     snapshot.sample_bytes = std::max(snapshot.sample_bytes, record.coarsest_sample_bytes);
+    for (const View view : snapshot.views) {
+      if (record.process.mode == Mode::kContinuous || slot_of(view)->outlasts_windows)
+        snapshot.processes.back().views.insert(view);
+    }
     measure_mappings(record);
     snapshot.processes.back().mapped_resident_bytes = record.mapped_resident_bytes;
     const std::vector<Finding>& findings = record.findings.findings();

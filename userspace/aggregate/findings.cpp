@@ -132,22 +132,26 @@ class Describer {
   const FindingContext& context_;
 };
 
-struct KindInfo {
-  const char* name;
+struct ReportedKind {
+  lb_finding_kind reported;
+  FindingKind kind;
   void (Describer::*describe)();
 };
 
-// In the order of lb_finding_kind.
-constexpr std::array kKinds{
-    KindInfo{"runtime_error", &Describer::runtime_error},
-    KindInfo{"failed_allocation", &Describer::failed_allocation},
-    KindInfo{"fatal_signal", &Describer::fatal_signal},
-    KindInfo{"oom_kill", &Describer::oom_kill},
-    KindInfo{"double_free", &Describer::double_free},
-    KindInfo{"invalid_free", &Describer::invalid_free},
-    KindInfo{"mismatched_free", &Describer::mismatched_free},
-    KindInfo{"write_after_free", &Describer::write_after_free},
-};
+constexpr auto kReportedKinds = std::to_array<ReportedKind>({
+    {LB_FINDING_RUNTIME_ERROR, FindingKind::kRuntimeError, &Describer::runtime_error},
+    {LB_FINDING_FAILED_ALLOCATION, FindingKind::kFailedAllocation, &Describer::failed_allocation},
+    {LB_FINDING_FATAL_SIGNAL, FindingKind::kFatalSignal, &Describer::fatal_signal},
+    {LB_FINDING_OOM_KILL, FindingKind::kOomKill, &Describer::oom_kill},
+    {LB_FINDING_DOUBLE_FREE, FindingKind::kDoubleFree, &Describer::double_free},
+    {LB_FINDING_INVALID_FREE, FindingKind::kInvalidFree, &Describer::invalid_free},
+    {LB_FINDING_MISMATCHED_FREE, FindingKind::kMismatchedFree, &Describer::mismatched_free},
+    {LB_FINDING_WRITE_AFTER_FREE, FindingKind::kWriteAfterFree, &Describer::write_after_free},
+});
+static_assert(kReportedKinds.size() == LB_FINDING_KINDS &&
+                  std::ranges::all_of(kReportedKinds,
+                                      [](const ReportedKind& row) { return &row == &kReportedKinds.at(row.reported); }),
+              "each kind that the probes report needs a row, in order");
 
 // As a thread ends, glibc passes its cached blocks, and the cache itself, to free. Without symbols, any call from
 // within libc could be that.
@@ -171,14 +175,14 @@ void FindingLog::add(const lb_finding_event& event, const FindingContext& contex
     ++findings_[known->second].count;
     return;
   }
-  const bool is_death = event.finding == LB_FINDING_FATAL_SIGNAL || event.finding == LB_FINDING_OOM_KILL;
-  if (findings_.size() >= kMaxFindings && !is_death) {
+  const ReportedKind& kind = kReportedKinds.at(event.finding);
+  if (findings_.size() >= kMaxFindings && !is_death(kind.kind)) {
     ++dropped_;
     return;
   }
   places_.emplace(key, findings_.size());
-  const KindInfo& kind = kKinds.at(event.finding);
-  Finding& finding = findings_.emplace_back(Finding{.kind = kind.name, .process = context.process.id});
+
+  Finding& finding = findings_.emplace_back(Finding{.kind = kind.kind, .owner = context.process.id});
   finding.first = event.finding == LB_FINDING_RUNTIME_ERROR && !std::exchange(has_runtime_error_, true);
   (Describer(finding, event, context).*kind.describe)();
 }

@@ -44,7 +44,7 @@ void FrameNamer::name_native(std::uint64_t word, Named& named) {
 FrameRef FrameNamer::python_frame(std::uint64_t value) {
   const auto [entry, is_new] = python_frames_.try_emplace(value);
   if (!is_new) return entry->second;
-  Frame frame{.kind = FrameKind::kPython};
+  Frame frame{.language = Language::kPython};
   if (const auto code = code_.find(value >> LB_POSITION_BITS); code != code_.end() && interpreter_) {
     frame.function = code->second.name;
     frame.file = code->second.file;

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "model/history.h"
+#include "model/language.h"
 
 namespace livebytes {
 namespace {
@@ -14,7 +15,7 @@ constexpr ProcessId kAllProcesses{1};
 
 // A frame with no name has only its address, which the next build moves, so its module stands for it.
 std::string lasting_name(const Frame& frame) {
-  if (frame.kind == FrameKind::kPython) return fmt::format("{}:{}", base_name(frame.file), frame.function);
+  if (is_managed(frame)) return fmt::format("{}:{}", base_name(frame.file), frame.function);
   if (frame.function.empty()) return "?" + (frame.module ? frame.module->name : "");
   return frame.function.substr(0, frame.function.find(" [clone "));
 }
@@ -22,19 +23,22 @@ std::string lasting_name(const Frame& frame) {
 class StackMatcher {
  public:
   StackChange& match(const Stack& stack) {
-    std::u32string key{static_cast<char32_t>(stack.view)};
+    // Devices and copied pages are summed, as processes are.
+    Labels labels = general_labels(stack.labels);
+    std::u32string key{number_for(with_labels(std::string(name_of(stack.view)), labels))};
     for (const FrameRef& frame : *stack.frames) {
       const auto [entry, is_new] = frames_.try_emplace(frame.get());
-      if (is_new) entry->second = names_.try_emplace(lasting_name(*frame), names_.size()).first->second;
+      if (is_new) entry->second = number_for(lasting_name(*frame));
       key += entry->second;
     }
     const auto [entry, is_new] = places_.try_emplace(std::move(key), changes_.size());
     if (is_new) {
       changes_.push_back({{.id = StackId{changes_.size() + 1},
-                           .process = kAllProcesses,
+                           .owner = kAllProcesses,
                            .view = stack.view,
                            .complete = stack.complete,
-                           .frames = stack.frames}});
+                           .frames = stack.frames,
+                           .labels = std::move(labels)}});
     }
     changes_[entry->second].stack.estimated |= stack.estimated;
     return changes_[entry->second];
@@ -43,6 +47,8 @@ class StackMatcher {
   std::vector<StackChange> take() { return std::move(changes_); }
 
  private:
+  char32_t number_for(std::string name) { return names_.try_emplace(std::move(name), names_.size()).first->second; }
+
   std::unordered_map<const Frame*, char32_t> frames_;
   std::unordered_map<std::string, char32_t> names_;
   std::unordered_map<std::u32string, std::size_t> places_;
@@ -55,7 +61,7 @@ Process sum_of_processes(const Snapshot& snapshot) {
     sum.rss_bytes += process.rss_bytes;
     sum.anonymous_bytes += process.anonymous_bytes;
   }
-  sum.account.unexplained = sum.rss_bytes;
+  sum.account[AccountPart::kUnexplained] = sum.rss_bytes;
   return sum;
 }
 
@@ -68,13 +74,11 @@ Snapshot as_two_points(const Snapshot& before, const Snapshot& after, const std:
   std::vector<History::Point> points;
   for (const Snapshot* side : {&before, &after}) {
     const Process sum = sum_of_processes(*side);
-    points.push_back({points.empty() ? before.elapsed : both.elapsed, {{sum.id, sum.rss_bytes, sum.anonymous_bytes}}});
-    for (const View view : side->views) views.add(view);
-    for (const Warning& warning : side->warnings) {
-      if (std::count(both.warnings.begin(), both.warnings.end(), warning) == 0) both.warnings.push_back(warning);
-    }
+    points.push_back({points.empty() ? before.elapsed : both.elapsed, {History::sample_of(sum)}});
+    views.insert(side->views.begin(), side->views.end());
+    for (const Warning& warning : side->warnings) add_once(both.warnings, warning);
   }
-  both.views = views.list();
+  both.views.assign(views.begin(), views.end());
   for (const View view : both.views) {
     if (std::count(before.views.begin(), before.views.end(), view) ==
         std::count(after.views.begin(), after.views.end(), view))
@@ -101,7 +105,7 @@ Difference compare_snapshots(const Snapshot& before, const Snapshot& after) {
   StackMatcher matcher;
   // The later side goes first, so that the lines shown are its own.
   for (const Stack& stack : after.stacks) {
-    if (stack.live_bytes == 0 && stack.live_count == 0) continue;
+    if (!holds_memory(stack)) continue;
     Stack& sum = matcher.match(stack).stack;
     sum.live_bytes += stack.live_bytes;
     sum.live_count += stack.live_count;
@@ -109,7 +113,7 @@ Difference compare_snapshots(const Snapshot& before, const Snapshot& after) {
     sum.allocated_count += stack.allocated_count;
   }
   for (const Stack& stack : before.stacks) {
-    if (stack.live_bytes == 0 && stack.live_count == 0) continue;
+    if (!holds_memory(stack)) continue;
     StackChange& change = matcher.match(stack);
     change.bytes_before += stack.live_bytes;
     change.count_before += stack.live_count;

@@ -67,26 +67,25 @@ void keep_series(Snapshot& snapshot, const auto& wanted) {
   snapshot.history = std::make_shared<History>(snapshot.history->points(), std::move(kept));
 }
 
+}  // namespace
+
 void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
   if (pids.empty()) return;
   std::erase_if(snapshot.processes, [&](const Process& process) { return !list_allows(pids, process.pid); });
-  std::vector<ProcessId> ids;
-  ids.reserve(snapshot.processes.size());
-  for (const Process& process : snapshot.processes) ids.push_back(process.id);
-  const auto is_other = [&](ProcessId id) { return !std::binary_search(ids.begin(), ids.end(), id); };
-  const auto of_other = [&](const auto& item) { return is_other(item.process); };
+  snapshot.cgroups.clear();
+  std::set<Owner> kept;
+  for (const Process& process : snapshot.processes) kept.insert(process.id);
+  const auto of_other = [&](const auto& item) { return !kept.contains(item.owner); };
   std::erase_if(snapshot.stacks, of_other);
   std::erase_if(snapshot.findings, of_other);
-  std::erase_if(snapshot.windows, of_other);
+  std::erase_if(snapshot.windows, [&](const Window& window) { return !kept.contains(window.process); });
+  if (!snapshot.history) return;
+
   std::vector<History::Point> points = snapshot.history->points();
-  for (History::Point& point : points) {
-    std::erase_if(point.processes, [&](const History::ProcessSample& sample) { return is_other(sample.id); });
-  }
+  for (History::Point& point : points) std::erase_if(point.owners, of_other);
   keep_series(snapshot, [&](const Stack& stack) { return !of_other(stack); });
   snapshot.history = std::make_shared<History>(std::move(points), snapshot.history->series());
 }
-
-}  // namespace
 
 Result<std::vector<std::string>> parse_suppressions(std::string_view bytes) {
   std::vector<std::string> patterns;

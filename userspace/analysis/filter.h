@@ -20,6 +20,9 @@ struct Filter {
 // A pattern a line, with or without the "leak:" of LeakSanitizer's files.
 Result<std::vector<std::string>> parse_suppressions(std::string_view bytes);
 
+// Leaves only these processes, or everything if there are none.
+void keep_pids(const std::vector<int>& pids, Snapshot& snapshot);
+
 // Draws the verdicts afresh from what passes, and leaves only that. The RSS accounts stay those of whole processes.
 void judge_filtered(const Filter& filter, Snapshot& snapshot);
 

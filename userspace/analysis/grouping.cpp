@@ -11,26 +11,15 @@
 namespace livebytes {
 namespace {
 
-// The user's Python frame, or else the innermost frame of the program's own.
-const FrameRef& blamed_frame(const Frames& frames, FrameNames& names) {
-  const Frame* python = user_frame(frames);
-  const auto own = python ? std::span(frames) : names.own_frames(frames);
-  const auto found = std::find_if(own.begin(), own.end(), [&](const FrameRef& frame) {
-    if (python) return frame.get() == python;
-    return names.of(frame).role == FrameRole::kProgram && !is_in_libc(*frame);
-  });
-  return found == own.end() ? own.front() : *found;
-}
-
-std::string group_label(const Stack& stack, const Process& process, GroupBy by, FrameNames& names) {
-  if (by == GroupBy::kProcess) {
-    return fmt::format("{} ({}{})", printable(process.comm), process.pid,
-                       process.rank ? fmt::format(", rank {}", *process.rank) : "");
-  }
-  if (by == GroupBy::kRank) return process.rank ? fmt::format("rank {}", *process.rank) : "[no rank]";
+std::string group_title(const Snapshot& snapshot, const Stack& stack, GroupBy by, FrameNames& names) {
+  const Process* process = snapshot.process_of(stack.owner);
+  if (by == GroupBy::kProcess) return process ? title_of(*process) : snapshot.title(stack.owner);
+  if (by == GroupBy::kRank) return process && process->rank ? fmt::format("rank {}", *process->rank) : "[no rank]";
   if (stack.frames->empty()) return std::string(kLostStackFrame);
   if (by == GroupBy::kStack) return names.site(*stack.frames);
-  const FrameRef& frame = blamed_frame(*stack.frames, names);
+
+  const FrameRef* blamed = names.blamed_frame(*stack.frames);
+  const FrameRef& frame = blamed ? *blamed : names.own_frames(*stack.frames).front();
   if (by == GroupBy::kModule) {
     if (frame->module) return printable(frame->module->name);
     return frame->file.empty() ? "[no module]" : printable(base_name(frame->file));
@@ -55,13 +44,13 @@ std::uint64_t median_of_other_ranks(const BytesByRank& bytes, const std::set<int
 
 std::vector<Group> group_stacks(const Snapshot& snapshot, GroupBy by) {
   FrameNames names;
-  std::map<std::tuple<View, std::string, ProcessId>, Group> found;
+  std::map<std::tuple<View, std::string, Owner>, Group> found;
   for (const Stack& stack : snapshot.stacks) {
-    if (stack.live_bytes == 0 && stack.live_count == 0) continue;
-    const std::string label = group_label(stack, snapshot.process(stack.process), by, names);
+    if (!holds_memory(stack)) continue;
+    const std::string title = group_title(snapshot, stack, by, names);
     // Processes on two machines can share a name and a pid.
-    const ProcessId process = by == GroupBy::kProcess ? stack.process : ProcessId{};
-    Group& group = found.try_emplace({stack.view, label, process}, Group{stack.view, label}).first->second;
+    const Owner owner = by == GroupBy::kProcess ? stack.owner : Owner();
+    Group& group = found.try_emplace({stack.view, title, owner}, Group{stack.view, title}).first->second;
     group.live_bytes += stack.live_bytes;
     group.live_count += stack.live_count;
     group.estimated |= stack.estimated;
@@ -87,10 +76,10 @@ std::vector<OddRank> find_odd_ranks(const Snapshot& snapshot) {
   std::map<View, BytesByRank> totals;
   std::map<View, std::map<std::string, BytesByRank>> lines;
   for (const Stack& stack : snapshot.stacks) {
-    const Process& process = snapshot.process(stack.process);
-    if (!process.rank) continue;
-    totals[stack.view][*process.rank] += stack.live_bytes;
-    lines[stack.view][group_label(stack, process, GroupBy::kLine, names)][*process.rank] += stack.live_bytes;
+    const Process* process = snapshot.process_of(stack.owner);
+    if (!process || !process->rank) continue;
+    totals[stack.view][*process->rank] += stack.live_bytes;
+    lines[stack.view][group_title(snapshot, stack, GroupBy::kLine, names)][*process->rank] += stack.live_bytes;
   }
   std::vector<OddRank> found;
   for (const auto& [view, by_rank] : totals) {

@@ -13,15 +13,19 @@ class Merger {
   }
 
   void add(Snapshot part) {
-    process_ids_.clear();
+    owners_.clear();
     stack_ids_.clear();
     for (Process& process : part.processes) {
       process.id = renumbered(process.id);
       whole_.processes.push_back(std::move(process));
     }
+    for (Cgroup& cgroup : part.cgroups) {
+      cgroup.id = renumbered(cgroup.id);
+      whole_.cgroups.push_back(std::move(cgroup));
+    }
     for (Stack& stack : part.stacks) whole_.stacks.push_back(renumbered(std::move(stack)));
     for (Finding& finding : part.findings) {
-      finding.process = renumbered(finding.process);
+      finding.owner = renumbered(finding.owner);
       whole_.findings.push_back(std::move(finding));
     }
     for (Window& window : part.windows) {
@@ -30,10 +34,8 @@ class Merger {
       whole_.windows.push_back(std::move(window));
     }
     add_history(*part.history);
-    for (const View view : part.views) views_.add(view);
-    for (const Warning& warning : part.warnings) {
-      if (std::count(whole_.warnings.begin(), whole_.warnings.end(), warning) == 0) whole_.warnings.push_back(warning);
-    }
+    views_.insert(part.views.begin(), part.views.end());
+    for (const Warning& warning : part.warnings) add_once(whole_.warnings, warning);
     whole_.sample_bytes = std::max(whole_.sample_bytes, part.sample_bytes);
     whole_.lost.blocks += part.lost.blocks;
     whole_.lost.stacks += part.lost.stacks;
@@ -41,28 +43,30 @@ class Merger {
   }
 
   Snapshot take() {
-    whole_.views = views_.list();
+    whole_.views.assign(views_.begin(), views_.end());
     sort_by_size(whole_.stacks);
-    for (History::Point& point : points_) {
-      std::sort(point.processes.begin(), point.processes.end(),
-                [](const auto& a, const auto& b) { return a.id < b.id; });
-    }
+    for (History::Point& point : points_) std::ranges::sort(point.owners, {}, &History::OwnerSample::owner);
     whole_.history = std::make_shared<History>(std::move(points_), std::move(series_));
     return std::move(whole_);
   }
 
  private:
-  ProcessId renumbered(ProcessId id) {
-    const auto [entry, is_new] = process_ids_.try_emplace(id);
-    if (is_new) entry->second = ProcessId{++last_process_};
-    return entry->second;
+  template <typename OwnerId>
+  OwnerId renumbered(OwnerId id) {
+    const auto [entry, is_new] = owners_.try_emplace(id);
+    if (is_new) entry->second = ++last_owner_;
+    return OwnerId{entry->second};
+  }
+
+  Owner renumbered(Owner owner) {
+    return std::visit([this](auto id) { return Owner(this->renumbered(id)); }, owner);
   }
 
   Stack renumbered(Stack stack) {
     const auto [entry, is_new] = stack_ids_.try_emplace(stack.id);
     if (is_new) entry->second = StackId{++last_stack_};
     stack.id = entry->second;
-    stack.process = renumbered(stack.process);
+    stack.owner = renumbered(stack.owner);
     return stack;
   }
 
@@ -76,18 +80,15 @@ class Merger {
     for (std::size_t own = 0; own < places.size(); ++own) {
       const std::size_t end = own + 1 < places.size() ? places[own + 1] : points_.size();
       for (std::size_t place = places[own]; place < end; ++place) {
-        for (History::ProcessSample sample : history.points()[own].processes) {
-          sample.id = renumbered(sample.id);
-          points_[place].processes.push_back(sample);
+        for (History::OwnerSample sample : history.points()[own].owners) {
+          sample.owner = renumbered(sample.owner);
+          points_[place].owners.push_back(sample);
         }
       }
     }
     for (const auto& [id, series] : history.series()) {
       History::Series moved{renumbered(series.stack)};
-      for (const History::Change& change : series.changes) {
-        if (!moved.changes.empty() && moved.changes.back().point == places[change.point]) moved.changes.pop_back();
-        moved.changes.push_back({places[change.point], change.live_bytes});
-      }
+      for (const History::Change& change : series.changes) moved.record(places[change.point], change.live_bytes);
       const StackId new_id = moved.stack.id;
       series_[new_id] = std::move(moved);
     }
@@ -97,9 +98,9 @@ class Merger {
   ViewSet views_;
   std::vector<History::Point> points_;
   std::unordered_map<StackId, History::Series> series_;
-  std::unordered_map<ProcessId, ProcessId> process_ids_;
+  std::unordered_map<Owner, std::uint32_t> owners_;
   std::unordered_map<StackId, StackId> stack_ids_;
-  std::uint32_t last_process_ = 0;
+  std::uint32_t last_owner_ = 0;
   std::uint64_t last_stack_ = 0;
 };
 

@@ -19,12 +19,8 @@ constexpr double kLeastGain = 256 << 10;
 constexpr double kLeastEstimatedGain = 2 << 20;
 constexpr std::uint64_t kLeastUnblamedBytes = 16 << 20;
 constexpr std::size_t kMostGrowthFindings = 10;
-// Before settling for the first toucher, which is often wrong where windows would be right.
+// A process in windows gets this many to show the real leak, before its first toucher is blamed, often wrongly.
 constexpr std::size_t kWindowsToWaitFor = 4;
-
-// The views overlap, so of those that show a line growing, the first here speaks for it.
-constexpr std::array kViewsByDetail{View::kTensor, View::kDevice, View::kPinned, View::kPool,
-                                    View::kPython, View::kHeap,   View::kMapped, View::kResident};
 
 using SeriesList = std::vector<const History::Series*>;
 
@@ -36,17 +32,38 @@ struct Growth {
   std::size_t windows = 0;  // in how many its blocks lasted, where that is why it is blamed
 };
 
+struct LimitAhead {
+  std::uint64_t bytes;
+  std::uint64_t used_bytes;
+};
+
+std::optional<LimitAhead> limit_over(const Snapshot& snapshot, const Owner& owner) {
+  if (const Cgroup* cgroup = snapshot.cgroup_of(owner)) {
+    return cgroup->limit_bytes ? std::optional(LimitAhead{*cgroup->limit_bytes, cgroup->usage_bytes}) : std::nullopt;
+  }
+  const Process& process = *snapshot.process_of(owner);
+  if (!process.memory_limit_bytes || !process.memory_usage_bytes || process.exit) return std::nullopt;
+  return LimitAhead{*process.memory_limit_bytes, *process.memory_usage_bytes};
+}
+
+// The views overlap, so of those that show a line growing, the first in this order speaks for it.
+struct ByGrowthRank {
+  bool operator()(View a, View b) const { return std::pair(a->growth_rank, a) < std::pair(b->growth_rank, b); }
+};
+
 class Judge {
  public:
-  Judge(const History& history, const Process& process, const SeriesList& series, FrameNames& names)
-      : process_(process), series_(series), names_(names) {
-    if (const auto kept = history.windows().find(process.id); kept != history.windows().end()) windows_ = kept->second;
+  Judge(const History& history, const Snapshot& snapshot, Owner owner, const SeriesList& series, FrameNames& names)
+      : owner_(owner),
+        process_(snapshot.process_of(owner)),
+        limit_(limit_over(snapshot, owner)),
+        series_(series),
+        names_(names) {
+    if (process_ && history.windows().contains(process_->id)) windows_ = history.windows().at(process_->id);
     for (std::size_t index = 0; index < history.points().size(); ++index) {
       const History::Point& point = history.points()[index];
-      const auto sample =
-          std::partition_point(point.processes.begin(), point.processes.end(),
-                               [&](const History::ProcessSample& other) { return other.id < process.id; });
-      if (sample == point.processes.end() || sample->id != process.id) continue;
+      const auto sample = std::ranges::lower_bound(point.owners, owner, {}, &History::OwnerSample::owner);
+      if (sample == point.owners.end() || sample->owner != owner) continue;
       // An ended process keeps its last figures, which would look like a rise that has ended.
       if (!sample->running) break;
       // The last snapshot comes whenever the trace is stopped. Just after another, it would look like a pause.
@@ -69,20 +86,19 @@ class Judge {
     add_copy_on_write(findings);
     const bool heap_grows = std::any_of(growing.begin(), growing.end(),
                                         [](const Growth& growth) { return growth.view != View::kResident; });
-    if (!heap_grows) add_retention(findings);
+    if (process_ && !heap_grows) add_retention(findings);
   }
 
  private:
-  // The user's Python line, or else the innermost frame of the program's own.
-  std::string line_of(const Stack& stack) {
-    if (const Frame* frame = user_frame(*stack.frames)) return source_place(*frame);
-    for (const FrameRef& frame : names_.own_frames(*stack.frames)) {
-      const FrameName& name = names_.of(frame);
-      if (name.role != FrameRole::kProgram || is_in_libc(*frame)) continue;
-      return frame->file.empty() ? names_.site(*stack.frames) : name.text + " (" + source_place(*frame) + ")";
-    }
-    return names_.site(*stack.frames);
+  std::string place_of(const Frames& frames) {
+    const FrameRef* frame = names_.blamed_frame(frames);
+    if (frame && is_managed(**frame)) return source_place(**frame);
+    if (!frame || (*frame)->file.empty()) return names_.site(frames);
+    return names_.of(*frame).text + " (" + source_place(**frame) + ")";
   }
+
+  // Stacks that share this are judged together.
+  std::string line_of(const Stack& stack) { return with_labels(place_of(*stack.frames), stack.labels); }
 
   [[nodiscard]] std::vector<Sample> sum(const SeriesList& list) const {
     std::vector<Sample> samples = rss_;
@@ -104,17 +120,18 @@ class Judge {
   }
 
   std::vector<Growth> find_growing_lines() {
-    std::map<View, std::map<std::string, SeriesList>> lines;
+    // Windows can speak for the resident view even where it has no rows.
+    std::map<View, std::map<std::string, SeriesList>, ByGrowthRank> lines{{View::kResident, {}}};
     for (const History::Series* series : series_) {
       // What has not changed since its first rise cannot be growing, and is most of any table.
-      if (series->changes.size() > 1 && !series->stack.copy_on_write)
+      if (series->changes.size() > 1 && !is_copy_on_write(series->stack))
         lines[series->stack.view][line_of(series->stack)].push_back(series);
     }
     std::vector<Growth> growing;
     double explained_per_second = 0;
-    for (const View view : kViewsByDetail) {
+    for (const auto& [view, by_line] : lines) {
       std::vector<Growth> found;
-      for (const auto& [line, list] : lines[view]) {
+      for (const auto& [line, list] : by_line) {
         const Stack& largest = (*std::max_element(list.begin(), list.end(), [](const auto* a, const auto* b) {
                                  return a->stack.live_bytes < b->stack.live_bytes;
                                }))->stack;
@@ -127,8 +144,8 @@ class Judge {
       if (view == View::kResident) {
         const auto lasting = find_lasting_line();
         if (lasting) found = {*lasting};
-        if (!lasting && process_.heap_probed && !windows_.empty() && windows_.size() < kWindowsToWaitFor) break;
-        if (!blames_first_touchers(found, explained_per_second)) break;
+        if (!lasting && !windows_.empty() && process_->heap_probed && windows_.size() < kWindowsToWaitFor) continue;
+        if (!blames_first_touchers(found, explained_per_second)) continue;
       }
       for (const Growth& growth : found) explained_per_second += growth.trend.per_second;
       growing.insert(growing.end(), found.begin(), found.end());
@@ -145,7 +162,8 @@ class Judge {
 
   // A leak often takes memory that a temporary touched first. Windows see the leak itself: its blocks outlast them.
   std::optional<Growth> find_lasting_line() {
-    const auto trend = process_.mode == Mode::kWindows ? find_recent_growth(rss_, kLeastEstimatedGain) : std::nullopt;
+    const auto trend =
+        process_ && process_->mode == Mode::kWindows ? find_recent_growth(rss_, kLeastEstimatedGain) : std::nullopt;
     if (!trend) return std::nullopt;
     struct Evidence {
       std::uint64_t bytes = 0;
@@ -179,12 +197,14 @@ class Judge {
     return !sees_heap() && per_second > 2 * explained_per_second;
   }
 
-  [[nodiscard]] bool sees_heap() const { return process_.heap_probed && process_.mode == Mode::kContinuous; }
+  [[nodiscard]] bool sees_heap() const {
+    return process_ && process_->heap_probed && process_->mode == Mode::kContinuous;
+  }
 
   [[nodiscard]] Finding describe(const Growth& growth) const {
     const auto rate = [](double bytes) { return format_bytes(static_cast<std::uint64_t>(std::max(bytes, 0.0))); };
-    Finding finding{.kind = "growth",
-                    .process = process_.id,
+    Finding finding{.kind = FindingKind::kGrowth,
+                    .owner = owner_,
                     .view = growth.view,
                     .bytes = growth.largest->live_bytes,
                     .bytes_per_second = growth.trend.per_second,
@@ -200,16 +220,13 @@ class Judge {
           "windows",
           growth.line, rate(growth.trend.per_second), growth.windows, windows_.size());
     }
-    const bool on_host = growth.view != View::kDevice && growth.largest->device.empty();
-    if (on_host && process_.memory_limit_bytes && process_.memory_usage_bytes && !process_.exit) {
+    if (limit_ && !growth.view->on_device && device_of(*growth.largest).empty()) {
       constexpr double kCentury = 3e9;
-      const auto room = static_cast<double>(*process_.memory_limit_bytes -
-                                            std::min(*process_.memory_limit_bytes, *process_.memory_usage_bytes));
+      const auto room = static_cast<double>(limit_->bytes - std::min(limit_->bytes, limit_->used_bytes));
       finding.time_to_limit = std::chrono::duration_cast<Duration>(
           std::chrono::duration<double>(std::min(room / growth.trend.per_second, kCentury)));
-      finding.message +=
-          fmt::format("; at that rate the memory limit of {} is reached in {}",
-                      format_bytes(*process_.memory_limit_bytes), format_duration(*finding.time_to_limit));
+      finding.message += fmt::format("; at that rate the memory limit of {} is reached in {}",
+                                     format_bytes(limit_->bytes), format_duration(*finding.time_to_limit));
     }
     finding.stacks["allocated"] = {*growth.largest->frames};
     return finding;
@@ -220,7 +237,7 @@ class Judge {
     std::map<std::string, std::pair<std::uint64_t, const Stack*>> by_line;
     for (const History::Series* series : series_) {
       const Stack& stack = series->stack;
-      if (!stack.copy_on_write) continue;
+      if (!is_copy_on_write(stack)) continue;
       total += stack.live_bytes;
       auto& [bytes, largest] = by_line[line_of(stack)];
       bytes += stack.live_bytes;
@@ -229,7 +246,7 @@ class Judge {
     if (total < kLeastUnblamedBytes) return;
     const auto& [line, most] = *std::max_element(
         by_line.begin(), by_line.end(), [](const auto& a, const auto& b) { return a.second.first < b.second.first; });
-    Finding finding{.kind = "copy_on_write", .process = process_.id, .view = View::kResident, .bytes = total};
+    Finding finding{.kind = FindingKind::kCopyOnWrite, .owner = owner_, .view = View::kResident, .bytes = total};
     finding.message = fmt::format("about {} shared since a fork has been copied, {} of it by {}{}", format_bytes(total),
                                   format_bytes(most.first), line,
                                   user_frame(*most.second->frames)
@@ -242,8 +259,8 @@ class Judge {
   void add_retention(std::vector<Finding>& findings) const {
     // An allocator rightly keeps what a program is about to use again, so the heap must have stayed far below the RSS.
     constexpr std::size_t kRecentPoints = 3;
-    const RssAccount& account = process_.account;
-    if (account.held_by_allocator < std::max(kLeastUnblamedBytes, account.live_heap / 2) ||
+    const RssAccount& account = process_->account;
+    if (account[AccountPart::kHeldByAllocator] < std::max(kLeastUnblamedBytes, account[AccountPart::kLiveHeap] / 2) ||
         points_.size() < kRecentPoints)
       return;
     SeriesList heap;
@@ -252,19 +269,22 @@ class Judge {
     }
     const std::vector<Sample> samples = sum(heap);
     const auto recent = std::span(samples).last(std::max(kRecentPoints, samples.size() / 4));
-    const double ceiling = static_cast<double>(account.live_heap) + static_cast<double>(account.held_by_allocator) / 4;
+    const double ceiling = static_cast<double>(account[AccountPart::kLiveHeap]) +
+                           static_cast<double>(account[AccountPart::kHeldByAllocator]) / 4;
     if (std::any_of(recent.begin(), recent.end(), [&](const Sample& sample) { return sample.bytes > ceiling; })) return;
     findings.push_back(
-        {.kind = "retention",
-         .process = process_.id,
+        {.kind = FindingKind::kRetention,
+         .owner = owner_,
          .message = fmt::format(
              "the allocator holds about {} that the program has freed, beside {} that is live; no stack is to blame. "
              "Fragmentation or idle arenas keep it: try MALLOC_ARENA_MAX, malloc_trim, or the allocator's own purging",
-             format_bytes(account.held_by_allocator), format_bytes(account.live_heap)),
-         .bytes = account.held_by_allocator});
+             format_bytes(account[AccountPart::kHeldByAllocator]), format_bytes(account[AccountPart::kLiveHeap])),
+         .bytes = account[AccountPart::kHeldByAllocator]});
   }
 
-  const Process& process_;
+  Owner owner_;
+  const Process* process_;  // null for a cgroup
+  std::optional<LimitAhead> limit_;
   const SeriesList& series_;
   FrameNames& names_;
   std::span<const Window> windows_;
@@ -274,17 +294,17 @@ class Judge {
 
 }  // namespace
 
-bool is_verdict(const std::string& kind) { return kind == "growth" || kind == "retention" || kind == "copy_on_write"; }
-
 void judge(const History& history, Snapshot& snapshot) {
   account_for_rss(snapshot);
   std::erase_if(snapshot.findings, [](const Finding& finding) { return is_verdict(finding.kind); });
-  std::unordered_map<ProcessId, SeriesList> by_process;
-  for (const auto& [id, series] : history.series()) by_process[series.stack.process].push_back(&series);
+  std::unordered_map<Owner, SeriesList> by_owner;
+  for (const auto& [id, series] : history.series()) by_owner[series.stack.owner].push_back(&series);
   FrameNames names;
-  for (const Process& process : snapshot.processes) {
-    Judge(history, process, by_process[process.id], names).add_findings(snapshot.findings);
-  }
+  const auto judge_owner = [&](Owner owner) {
+    Judge(history, snapshot, owner, by_owner[owner], names).add_findings(snapshot.findings);
+  };
+  for (const Process& process : snapshot.processes) judge_owner(process.id);
+  for (const Cgroup& cgroup : snapshot.cgroups) judge_owner(cgroup.id);
 }
 
 }  // namespace livebytes

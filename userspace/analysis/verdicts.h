@@ -5,9 +5,6 @@
 
 namespace livebytes {
 
-// Whether a kind of finding is drawn from the figures, rather than seen to happen.
-bool is_verdict(const std::string& kind);
-
 // Replaces the snapshot's verdicts with those that `history` supports. Its last point must be the snapshot.
 void judge(const History& history, Snapshot& snapshot);
 

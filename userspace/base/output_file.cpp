@@ -122,10 +122,10 @@ Status check_writable(const std::string& path) {
 }
 
 Status write_private_file(const std::string& path, std::string_view bytes) {
-  return stream_private_file(path, [&](const Sink& sink) { sink(bytes); });
+  return stream_private_file(path, [&](const ByteSink& sink) { sink(bytes); });
 }
 
-Status stream_private_file(const std::string& path, const std::function<void(const Sink&)>& produce) {
+Status stream_private_file(const std::string& path, const std::function<void(const ByteSink&)>& produce) {
   LB_TRY(check_replaceable(path));
   Draft draft(path);
   LB_TRY(draft.status());

@@ -17,9 +17,9 @@ Status check_writable(const std::string& path);
 Status write_private_file(const std::string& path, std::string_view bytes);
 
 // Takes the next piece of an output.
-using Sink = std::function<void(std::string_view)>;
+using ByteSink = std::function<void(std::string_view)>;
 
 // The same, for contents that are too large to hold in memory.
-Status stream_private_file(const std::string& path, const std::function<void(const Sink&)>& produce);
+Status stream_private_file(const std::string& path, const std::function<void(const ByteSink&)>& produce);
 
 }  // namespace livebytes

@@ -17,6 +17,9 @@ std::string to_utf8(std::uint32_t code);
 
 // Also removes no-break spaces and byte order marks.
 std::string_view trim(std::string_view text);
+// Whether it is a short word of a-z, 0-9 and _, which needs no escaping in any format.
+bool is_identifier(std::string_view text);
+
 // Changes only ASCII letters.
 std::string lowercase(std::string_view text);
 // The part of a path after its last slash.

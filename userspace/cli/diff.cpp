@@ -4,8 +4,8 @@
 #include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/reading.h"
-#include "exporters/difference_formats.h"
-#include "exporters/terminal_comparison.h"
+#include "exporters/files/formats.h"
+#include "exporters/terminal/comparison.h"
 #include "recording/recorder.h"
 
 namespace livebytes {

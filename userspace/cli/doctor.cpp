@@ -83,7 +83,7 @@ void describe_probes(const InspectedFile& file, const PlanOptions& options) {
   for (const PlannedProbe& planned : file.plan.probes) {
     if (lb_is_exit(&planned.probe)) continue;
     const char* place = planned.probe.flags & LB_PROBE_STEPPED ? "single-stepped" : "emulated";
-    fmt::print("          {:<9} {:<15} {}\n", name_of(static_cast<View>(planned.probe.view)), place,
+    fmt::print("          {:<9} {:<15} {}\n", name_of(view_of(planned.probe)), place,
                printable(options.functions[lb_row_of(&planned.probe)].symbol));
   }
 }
@@ -106,7 +106,7 @@ bool examine_process(int pid, const PlanOptions& options) {
   if (!inspection) return fail(inspection.error());
   ViewSet probed;
   for (const InspectedFile& file : inspection->files) {
-    for (const View view : file.plan.views.list()) probed.add(view);
+    for (const View view : file.plan.views) probed.insert(view);
     describe_probes(file, options);
     for (const Warning& skipped : file.plan.skipped) print("skip", skipped.message, skipped.remedy);
   }
@@ -135,7 +135,7 @@ class DoctorCommand : public CliCommand {
 
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
     if (!after_dashes.empty()) return Error("doctor runs no command").with_hint("give it -p PID");
-    return choose_views(plan_, views_, kTraceViews);
+    return choose_views(plan_, views_, views_with(&ViewInfo::in_trace));
   }
 
   // The status is 1 if tracing would fail.

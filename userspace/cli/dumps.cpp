@@ -8,7 +8,7 @@
 
 #include "base/log.h"
 #include "base/output_file.h"
-#include "exporters/formats.h"
+#include "exporters/files/formats.h"
 #include "recording/recorder.h"
 
 namespace livebytes {
@@ -30,7 +30,8 @@ std::string time_stamp() {
 
 // A process that was merely told to stop has no stack in its finding.
 bool is_crash(const Finding& finding) {
-  return finding.kind == "oom_kill" || (finding.kind == "fatal_signal" && finding.stacks.contains("at"));
+  return finding.kind == FindingKind::kOomKill ||
+         (finding.kind == FindingKind::kFatalSignal && finding.stacks.contains("at"));
 }
 
 }  // namespace
@@ -56,8 +57,9 @@ void Dumps::consider(const Snapshot& snapshot, View view) {
   std::set<ProcessId> dead;
   for (const Finding& finding : snapshot.findings) {
     if (!is_crash(finding)) continue;
-    if (!dead_.contains(finding.process)) dump(snapshot.process(finding.process), finding.kind);
-    dead.insert(finding.process);
+    if (!dead_.contains(std::get<ProcessId>(finding.owner)))
+      dump(snapshot.process(std::get<ProcessId>(finding.owner)), std::string(name_of(finding.kind)));
+    dead.insert(std::get<ProcessId>(finding.owner));
   }
   dead_ = std::move(dead);
 

@@ -67,7 +67,7 @@ Reader view_into(const std::function<void(View)>& set) {
     std::vector<std::string_view> names;
     names.reserve(kViews.size());
     for (const ViewInfo& info : kViews) names.push_back(info.name);
-    set(kViews.at(LB_TRY(choose(text, names))).view);
+    set(View(kViews.at(LB_TRY(choose(text, names)))));
     return {};
   };
 }

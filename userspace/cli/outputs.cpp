@@ -6,14 +6,14 @@
 
 #include "base/log.h"
 #include "base/units.h"
-#include "model/finding_kinds.h"
 
 namespace livebytes {
 
 Flag Outputs::fail_on_flag() {
   return {"--fail-on", "KINDS", "Exit with status 3 after a finding of these kinds, such as growth, or any",
           each([this](const std::string& text) -> Status {
-            std::vector<std::string_view> kinds(kFindingKinds.begin(), kFindingKinds.end());
+            std::vector<std::string_view> kinds;
+            for (const auto& kind : kFindingKinds) kinds.push_back(kind.name);
             kinds.emplace_back("any");
             fail_on_.push_back(kinds[LB_TRY(choose(text, kinds))]);
             return {};
@@ -95,9 +95,9 @@ int Outputs::finish(const Snapshot& snapshot, const ExportOptions& options) {
   }
   for (const Finding& finding : snapshot.findings) {
     if (std::none_of(fail_on_.begin(), fail_on_.end(),
-                     [&](auto kind) { return kind == finding.kind || kind == "any"; }))
+                     [&](auto kind) { return kind == name_of(finding.kind) || kind == "any"; }))
       continue;
-    log_line(fmt::format("failing on {} in pid {}: {}", finding.kind, snapshot.process(finding.process).pid,
+    log_line(fmt::format("failing on {} in pid {}: {}", name_of(finding.kind), snapshot.process_of(finding.owner)->pid,
                          finding.message));
     return kFound;
   }

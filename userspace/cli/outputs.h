@@ -2,7 +2,7 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "exporters/formats.h"
+#include "exporters/files/formats.h"
 #include "recording/recorder.h"
 
 namespace livebytes {

@@ -3,8 +3,8 @@
 
 #include "analysis/filter.h"
 #include "cli/flags.h"
-#include "exporters/formats.h"
-#include "exporters/terminal.h"
+#include "exporters/files/formats.h"
+#include "exporters/terminal/report.h"
 #include "recording/reader.h"
 
 namespace livebytes {

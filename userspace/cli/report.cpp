@@ -6,7 +6,7 @@
 #include "cli/command.h"
 #include "cli/outputs.h"
 #include "cli/reading.h"
-#include "exporters/terminal_comparison.h"
+#include "exporters/terminal/comparison.h"
 
 namespace livebytes {
 namespace {

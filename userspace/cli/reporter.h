@@ -5,7 +5,7 @@
 
 #include <cstdio>
 
-#include "exporters/live_screen.h"
+#include "exporters/terminal/live_screen.h"
 
 namespace livebytes {
 

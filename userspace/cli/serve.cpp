@@ -14,8 +14,6 @@ namespace {
 
 using std::chrono::seconds;
 
-constexpr ViewSet kServeViews{View::kHeap, View::kResident, View::kTensor, View::kDevice, View::kPinned};
-
 class ServeCommand : public CliCommand {
  public:
   ServeCommand() {
@@ -42,7 +40,7 @@ class ServeCommand : public CliCommand {
     LB_TRY(check_targets(tracer_, false));
     if (!views_.empty()) server_.default_view = views_.front();
     LB_TRY(check_server(server_));
-    return choose_views(tracer_.plan, views_, kServeViews);
+    return choose_views(tracer_.plan, views_, views_with(&ViewInfo::in_serve));
   }
 
   Result<int> run() override {

@@ -11,9 +11,9 @@
 #include "cli/reporter.h"
 #include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
-#include "exporters/formats.h"
+#include "exporters/files/formats.h"
 #include "exporters/http/server.h"
-#include "exporters/terminal.h"
+#include "exporters/terminal/report.h"
 
 namespace livebytes {
 namespace {
@@ -84,7 +84,7 @@ Result<int> trace(TraceOptions& options) {
   LB_TRY(options.outputs.check());
   std::optional<Command> command;
   if (!options.command.empty()) {
-    if (options.tracer.plan.views.has(View::kPython)) expose_small_objects(options.command.front());
+    if (options.tracer.plan.views.contains(View::kPython)) expose_small_objects(options.command.front());
     command = LB_TRY(Command::prepare(options.command));
   }
   std::signal(SIGPIPE, SIG_IGN);
@@ -161,14 +161,15 @@ class TraceCommand : public CliCommand {
     // Pages have no size or age to be picked by.
     const bool picks_blocks =
         tracer.aggregator.older != Duration() || tracer.kernel.min_size != 0 || tracer.kernel.max_size != UINT64_MAX;
-    ViewSet defaults = kTraceViews;
-    if (picks_blocks) defaults.remove(View::kResident);
+    const auto cannot_be_picked = [&](View view) { return picks_blocks && view->counts_pages; };
+    ViewSet defaults = views_with(&ViewInfo::in_trace);
+    std::erase_if(defaults, cannot_be_picked);
     LB_TRY(choose_views(tracer.plan, options_.views, defaults));
-    if (picks_blocks && tracer.plan.views.has(View::kResident))
-      return Error("--older, --min-size and --max-size do not apply to the resident view");
+    if (const auto view = std::ranges::find_if(tracer.plan.views, cannot_be_picked); view != tracer.plan.views.end())
+      return Error("--older, --min-size and --max-size do not apply to the " + std::string(name_of(*view)) + " view");
     if (tracer.plan.check &&
         (tracer.target.sample_bytes != 0 || tracer.target.max_overhead || tracer.kernel.min_size != 0 ||
-         tracer.kernel.max_size != UINT64_MAX || !tracer.plan.views.has(View::kHeap))) {
+         tracer.kernel.max_size != UINT64_MAX || !tracer.plan.views.contains(View::kHeap))) {
       return Error("--check must see every heap block")
           .with_hint("drop --sample, --max-overhead, --min-size and --max-size, and keep the heap view");
     }

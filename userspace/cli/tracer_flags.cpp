@@ -83,9 +83,10 @@ FlagGroup target_flags(TracerOptions& options, bool takes_command) {
 }
 
 FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked) {
+  std::string names;
+  for (const ViewInfo& view : kViews) names.append(names.empty() ? "" : ", ").append(view.name);
   return {"Views",
-          {{"--view", "VIEW,..", "Only these: heap, mapped, resident, python, tensor, device, pinned, pool",
-            each(view_into([&](View view) { asked.push_back(view); }))},
+          {{"--view", "VIEW,..", "Only these: " + names, each(view_into([&](View view) { asked.push_back(view); }))},
            {"--allocator", "SPEC", "A function of your own allocator, as 'libpool.so:pool_alloc(_,size)'",
             pool_function_into(plan.functions)},
            {"--step", "SYMBOL", "Count calls of this function as steps (default: PyTorch's backward pass)",
@@ -111,13 +112,15 @@ FlagGroup kernel_flags(KernelOptions& options) {
            {"--verbose", "", "Show libbpf's messages and the verifier's log", switch_into(set_verbose)}}};
 }
 
-Status choose_views(PlanOptions& plan, const std::vector<View>& asked, ViewSet defaults) {
-  const bool has_pool = std::any_of(plan.functions.begin(), plan.functions.end(),
-                                    [](const ProbedFunction& function) { return function.probe.view == LB_VIEW_POOL; });
+Status choose_views(PlanOptions& plan, const std::vector<View>& asked, const ViewSet& defaults) {
+  const bool has_pool = std::any_of(plan.functions.begin(), plan.functions.end(), [](const ProbedFunction& function) {
+    return view_of(function.probe) == View::kPool;
+  });
   plan.views = asked.empty() ? defaults : ViewSet();
-  for (const View view : asked) plan.views.add(view);
-  if (plan.views.has(View::kPool) && !has_pool) return Error("the pool view needs functions given with --allocator");
-  if (has_pool) plan.views.add(View::kPool);
+  for (const View view : asked) plan.views.insert(view);
+  if (plan.views.contains(View::kPool) && !has_pool)
+    return Error("the pool view needs functions given with --allocator");
+  if (has_pool) plan.views.insert(View::kPool);
   return {};
 }
 

@@ -13,14 +13,12 @@ FlagGroup kernel_flags(KernelOptions& options);
 FlagGroup cost_flags(TargetOptions& options);
 
 // Sets the plan's views: those asked for, or else the defaults.
-Status choose_views(PlanOptions& plan, const std::vector<View>& asked, ViewSet defaults);
+Status choose_views(PlanOptions& plan, const std::vector<View>& asked, const ViewSet& defaults);
 Status check_targets(const TracerOptions& options, bool has_command);
 
 // For the line that tells that probes are live.
 std::string describe_targets(const Snapshot& snapshot);
 
 inline constexpr Duration kShortestInterval = std::chrono::milliseconds(10);
-inline constexpr ViewSet kTraceViews{View::kHeap,   View::kMapped, View::kResident,
-                                     View::kTensor, View::kDevice, View::kPinned};
 
 }  // namespace livebytes

@@ -13,6 +13,7 @@
 #include "base/log.h"
 #include "kernel/maps.h"
 #include "kernel/multi_link.h"
+#include "plan/view_slots.h"
 #include "tracer.skel.h"
 
 namespace livebytes {
@@ -67,6 +68,12 @@ std::uint64_t user_address_mask() {
   return std::bit_ceil(reinterpret_cast<std::uint64_t>(program_invocation_name)) - 1;
 }
 
+std::uint32_t slot_bits(const ViewSet& views) {
+  std::uint32_t bits = 0;
+  for (const View view : views) bits |= 1U << slot_of(view)->slot;
+  return bits;
+}
+
 std::uint64_t skipped_runs_of(const bpf_program* program) {
   bpf_prog_info info{};
   std::uint32_t size = sizeof(info);
@@ -99,7 +106,7 @@ Status Programs::configure(const KernelOptions& options) {
   if (!skeleton_) return Error::from_errno(errno, "open the BPF programs");
   const auto cpus = static_cast<std::uint32_t>(std::max(libbpf_num_possible_cpus(), 1));
   const std::uint32_t shards = std::min<std::uint32_t>(std::bit_ceil(cpus), LB_MAX_SHARDS);
-  const bool resident = options.views.has(View::kResident);
+  const bool resident = options.views.contains(View::kResident);
   const std::uint32_t max_pages =
       std::min<std::uint32_t>(options.max_blocks, features_.lazy_maps ? 1 << 20 : 256 << 10);
   max_sites_ = options.max_stacks + kSpareSites;
@@ -111,7 +118,7 @@ Status Programs::configure(const KernelOptions& options) {
                .shard_mask = shards - 1,
                .page_size = static_cast<__u32>(getpagesize()),
                .check = options.check,
-               .views = options.views.bits(),
+               .views = slot_bits(options.views),
                .report_candidates = options.report_candidates};
   skeleton_->rodata->settings = settings_;
   shared().page_room = {max_pages, max_pages / 4};
@@ -143,7 +150,7 @@ Status Programs::configure(const KernelOptions& options) {
   };
   enable(skeleton_->progs.multi, features_.multi_links, kAttachMulti);
   enable(skeleton_->progs.session, features_.session_links, kAttachSession);
-  bpf_program__set_autoload(skeleton_->progs.on_syscall_entry, options.views.has(View::kMapped));
+  bpf_program__set_autoload(skeleton_->progs.on_syscall_entry, options.views.contains(View::kMapped));
   bpf_program__set_autoload(skeleton_->progs.on_rename, options.report_candidates);
   bpf_program__set_autoload(skeleton_->progs.on_cgroup_move, options.report_candidates);
   return {};

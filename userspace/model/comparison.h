@@ -7,7 +7,7 @@ namespace livebytes {
 
 struct Group {
   View view = View::kHeap;
-  std::string label;  // printable
+  std::string title;  // printable
   std::uint64_t live_bytes = 0;
   std::uint64_t live_count = 0;
   std::uint64_t stacks = 0;

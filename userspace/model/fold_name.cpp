@@ -3,7 +3,7 @@
 #include <optional>
 
 #include "base/text.h"
-#include "model/names.h"
+#include "model/language.h"
 
 namespace livebytes {
 namespace {
@@ -18,9 +18,9 @@ bool in_identifier(char letter) {
          letter == '_';
 }
 
-class Folder {
+class NameFolder {
  public:
-  explicit Folder(std::string_view name) : name_(name) {}
+  explicit NameFolder(std::string_view name) : name_(name) {}
 
   std::optional<std::string> fold() {
     while (!rest().empty()) {
@@ -96,7 +96,7 @@ class Folder {
   bool enter_declarator() {
     const std::size_t inside = at_ + std::string_view(" (*").size();
     if (!skip_brackets('(', ')')) return false;
-    *this = Folder(name_.substr(inside, at_ - 1 - inside));
+    *this = NameFolder(name_.substr(inside, at_ - 1 - inside));
     return true;
   }
 
@@ -135,7 +135,7 @@ class Folder {
 }  // namespace
 
 std::string fold_name(std::string_view function) {
-  std::optional<std::string> folded = Folder(function).fold();
+  std::optional<std::string> folded = NameFolder(function).fold();
   return folded && !folded->empty() ? std::move(*folded) : std::string(function);
 }
 

@@ -15,10 +15,11 @@ struct Module {
   bool interpreter = false;  // it holds CPython
 };
 
-enum class FrameKind : std::uint8_t { kNative, kPython };
+// language.h has a row for each.
+enum class Language : std::uint8_t { kNative, kPython, kCount };
 
 struct Frame {
-  FrameKind kind = FrameKind::kNative;
+  Language language = Language::kNative;
   std::string function;                  // demangled, with its scopes; empty if unknown
   std::string file;                      // empty if unknown
   std::uint32_t line = 0;                // 0 if unknown

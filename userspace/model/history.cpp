@@ -9,13 +9,12 @@ namespace {
 
 constexpr std::size_t kWindowsKept = 8;
 
-void record(History::Series& series, std::uint32_t point, std::uint64_t bytes) {
-  std::vector<History::Change>& changes = series.changes;
+}  // namespace
+
+void History::Series::record(std::uint32_t point, std::uint64_t bytes) {
   if (!changes.empty() && changes.back().point == point) changes.pop_back();
   if (bytes != (changes.empty() ? 0 : changes.back().live_bytes)) changes.push_back({point, bytes});
 }
-
-}  // namespace
 
 std::uint64_t History::Series::bytes_at(std::size_t point) const {
   const auto after =
@@ -34,11 +33,10 @@ void History::add(const Snapshot& snapshot) {
   if (points_.size() >= 2 && points_.back().time - points_[points_.size() - 2].time < spacing_) points_.pop_back();
   const auto index = static_cast<std::uint32_t>(points_.size());
   Point& point = points_.emplace_back(Point{snapshot.elapsed});
-  std::unordered_set<ProcessId> present;
-  for (const Process& process : snapshot.processes) {
-    point.processes.push_back({process.id, process.rss_bytes, process.anonymous_bytes, process.steps, !process.exit});
-    present.insert(process.id);
-  }
+  for (const Process& process : snapshot.processes) point.owners.push_back(sample_of(process));
+  for (const Cgroup& cgroup : snapshot.cgroups) point.owners.push_back(sample_of(cgroup));
+  std::unordered_set<Owner> present;
+  for (const OwnerSample& sample : point.owners) present.insert(sample.owner);
 
   std::erase_if(windows_, [&](const auto& entry) { return !present.contains(entry.first); });
   for (const Window& window : snapshot.windows) {
@@ -54,8 +52,8 @@ void History::add(const Snapshot& snapshot) {
   }
   for (auto next = series_.begin(); next != series_.end();) {
     Series& series = next->second;
-    record(series, index, series.stack.live_bytes);
-    next = series.changes.empty() || !present.contains(series.stack.process) ? series_.erase(next) : std::next(next);
+    series.record(index, series.stack.live_bytes);
+    next = series.changes.empty() || !present.contains(series.stack.owner) ? series_.erase(next) : std::next(next);
   }
 }
 
@@ -75,7 +73,7 @@ void History::keep_points(const std::vector<std::uint32_t>& kept) {
   for (auto& [id, series] : series_) {
     for (const Change& change : std::exchange(series.changes, {})) {
       const auto place = std::lower_bound(kept.begin(), kept.end(), change.point);
-      if (place != kept.end()) record(series, static_cast<std::uint32_t>(place - kept.begin()), change.live_bytes);
+      if (place != kept.end()) series.record(static_cast<std::uint32_t>(place - kept.begin()), change.live_bytes);
     }
   }
 }

@@ -12,19 +12,22 @@ class History {
  public:
   static constexpr std::size_t kMostPoints = 128;
 
-  struct ProcessSample {
-    ProcessId id{};
-    std::uint64_t rss_bytes = 0;
+  struct OwnerSample {
+    Owner owner;
+    std::uint64_t total_bytes = 0;  // a process's RSS, or a cgroup's usage
     std::uint64_t anonymous_bytes = 0;
     std::uint64_t steps = 0;
     bool running = true;
   };
+  static OwnerSample sample_of(const Process& process) {
+    return {process.id, process.rss_bytes, process.anonymous_bytes, process.steps, !process.exit};
+  }
+  static OwnerSample sample_of(const Cgroup& cgroup) { return {cgroup.id, cgroup.usage_bytes}; }
 
   struct Point {
-    Duration time{};                       // from the start of the trace
-    std::vector<ProcessSample> processes;  // ordered by id
+    Duration time{};                  // from the start of the trace
+    std::vector<OwnerSample> owners;  // in order
   };
-
   struct Change {
     std::uint32_t point = 0;  // from this one on, the stack held:
     std::uint64_t live_bytes = 0;
@@ -35,6 +38,8 @@ class History {
     std::vector<Change> changes;  // it held nothing before the first
 
     [[nodiscard]] std::uint64_t bytes_at(std::size_t point) const;
+    // For the last point that it has a change at, or a later one.
+    void record(std::uint32_t point, std::uint64_t bytes);
   };
 
   History() = default;
@@ -42,7 +47,7 @@ class History {
   History(std::vector<Point> points, std::unordered_map<StackId, Series> series)
       : points_(std::move(points)), series_(std::move(series)) {}
 
-  // The last point is always the last snapshot. What a snapshot no longer has a process for is forgotten.
+  // The last point is always the last snapshot. What a snapshot no longer has an owner for is forgotten.
   void add(const Snapshot& snapshot);
   void forget_before(Duration time);
 

@@ -66,9 +66,8 @@ FrameName name_frame(const Frame& frame) {
     const std::string module = frame.module ? printable(frame.module->name) + "+" : "";
     return {.text = fmt::format("{}{:#x}", module, frame.address)};
   }
-  if (frame.kind != FrameKind::kNative) return {.text = printable(frame.function)};
-  const std::string folded = fold_name(frame.function);
-  return {.text = printable(folded), .role = role_of(folded)};
+  const std::string folded = language_of(frame).short_name(frame.function);
+  return {.text = printable(folded), .role = is_managed(frame) ? FrameRole::kProgram : role_of(folded)};
 }
 
 // Without debug symbols, the functions of libc that start a thread have no names.
@@ -108,7 +107,7 @@ std::string FrameNames::site(const Frames& frames) {
   std::size_t functions = 0;
   const Frame* blamed = user_frame(frames);
   for (const FrameRef& frame : own_frames(frames)) {
-    if (blamed != nullptr && (frame->kind != FrameKind::kPython || owner_of(*frame) != owner_of(*blamed))) continue;
+    if (blamed != nullptr && (!is_managed(*frame) || authorship_of(*frame) != authorship_of(*blamed))) continue;
     const FrameName& name = of(frame);
     if (name.role != FrameRole::kProgram || name.text == last || is_unnamed_in_libc(*frame)) continue;
     // Programs such as SQLite send every allocation through the same few wrappers, which would fill the label.

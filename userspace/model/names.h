@@ -7,17 +7,13 @@
 #include <string_view>
 #include <unordered_map>
 
-#include "model/frame.h"
+#include "model/language.h"
 
 namespace livebytes {
 
 // What stands in for frames that could not be read.
 inline constexpr std::string_view kIncompleteFrame = "[incomplete]";
 inline constexpr std::string_view kLostStackFrame = "[stack lost]";
-
-// A demangled name without its return type, template arguments and parameters: "std::vector<>::push_back".
-// A name that cannot be parsed comes back as it is.
-std::string fold_name(std::string_view function);
 
 enum class FrameRole : std::uint8_t {
   kProgram,
@@ -31,15 +27,7 @@ struct FrameName {
   FrameRole role = FrameRole::kProgram;
 };
 
-// Whose code a frame of a Python program is.
-enum class FrameOwner : std::uint8_t {
-  kUser,
-  kInterpreter,  // CPython's own native code
-  kFramework,    // installed packages, native or not, and Python's standard library
-};
-FrameOwner owner_of(const Frame& frame);
-
-// The Python frame to blame: the innermost that is the user's, else the innermost. Null if there is no Python frame.
+// The managed frame to blame: the innermost that is the user's, else the innermost. Null if there is none.
 const Frame* user_frame(const Frames& frames);
 
 // Printable: "cache.cpp:12", or nothing if the file is unknown.
@@ -57,12 +45,16 @@ class FrameNames {
   // main".
   std::string site(const Frames& frames);
 
-  // The line of `user_frame` and what it called: "train.py:8 → clone". Empty if there is no Python frame.
-  std::string python_headline(const Frames& frames);
+  // `user_frame`, or else the innermost native frame of the program's own. Null if there is neither.
+  const FrameRef* blamed_frame(const Frames& frames);
+
+  // The library call that `user_frame` made, such as "clone"; or nothing.
+  std::string callee(const Frames& frames);
+
+  // The line of `user_frame` and its callee: "train.py:8 → clone". Empty if there is no managed frame.
+  std::string managed_headline(const Frames& frames);
 
  private:
-  std::string callee(std::span<const FrameRef> called);
-
   std::unordered_map<const Frame*, FrameName> names_;
 };
 

@@ -1,13 +1,30 @@
 #include "model/snapshot.h"
 
 #include <algorithm>
+#include <stdexcept>
 #include <tuple>
 
 namespace livebytes {
+namespace {
 
-const Process& Snapshot::process(ProcessId id) const {
-  return *std::lower_bound(processes.begin(), processes.end(), id,
-                           [](const Process& process, ProcessId wanted) { return process.id < wanted; });
+// Null if the owner is of the other kind.
+template <typename Item>
+const Item* find_owner(const std::vector<Item>& items, const Owner& owner) {
+  const auto* id = std::get_if<decltype(Item::id)>(&owner);
+  if (id == nullptr) return nullptr;
+  const auto found = std::ranges::lower_bound(items, *id, {}, &Item::id);
+  if (found == items.end() || found->id != *id) throw std::logic_error("a snapshot names an owner that it lacks");
+  return &*found;
+}
+
+}  // namespace
+
+const Process* Snapshot::process_of(const Owner& owner) const { return find_owner(processes, owner); }
+const Cgroup* Snapshot::cgroup_of(const Owner& owner) const { return find_owner(cgroups, owner); }
+
+std::string Snapshot::title(const Owner& owner) const {
+  const Process* found = process_of(owner);
+  return found ? full_title_of(*found) : title_of(*cgroup_of(owner));
 }
 
 void sort_by_size(std::vector<Stack>& stacks) {

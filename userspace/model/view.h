@@ -1,53 +1,110 @@
-// The views: each is one table of live bytes by stack. They overlap and are never summed.
+// A view is one way to count memory. Views overlap and are never summed.
 #pragma once
 
+#include <algorithm>
 #include <array>
-#include <cstdint>
+#include <compare>
 #include <optional>
+#include <set>
 #include <string_view>
-#include <vector>
 
 namespace livebytes {
 
-enum class View : std::uint8_t { kHeap, kMapped, kResident, kPython, kTensor, kDevice, kPinned, kPool };
-
 struct ViewInfo {
-  View view;
-  std::string_view name;
-  std::string_view counts;
+  std::string_view name;    // an identifier
+  std::string_view counts;  // completes "It counts ..."
+  // Of the views in which a line grows, the one of lowest rank gets the verdict. From 1.
+  int growth_rank = 0;
+  bool in_trace = false;  // it is on by default
+  bool in_serve = false;
+  bool counts_pages = false;  // which, unlike blocks, have no size or age to be picked by
+  bool on_device = false;     // so no cgroup limits it
+  std::string_view caveat;    // follows its total in the terminal report
 };
 
-inline constexpr std::array kViews{
-    ViewInfo{View::kHeap, "heap", "requested bytes of malloc-family blocks"},
-    ViewInfo{View::kMapped, "mapped", "anonymous mappings that the program makes itself"},
-    ViewInfo{View::kResident, "resident", "physical pages, by the stack that first touched them"},
-    ViewInfo{View::kPython, "python", "CPython's small objects"},
-    ViewInfo{View::kTensor, "tensor", "PyTorch's blocks, host and device"},
-    ViewInfo{View::kDevice, "device", "CUDA, HIP and Ascend device memory"},
-    ViewInfo{View::kPinned, "pinned", "page-locked host memory"},
-    ViewInfo{View::kPool, "pool", "blocks of the allocators described with --allocator"},
-};
+// In the order in which reports show them.
+inline constexpr auto kViews = std::to_array<ViewInfo>({
+    {.name = "heap",
+     .counts = "requested bytes of malloc-family blocks",
+     .growth_rank = 6,
+     .in_trace = true,
+     .in_serve = true},
+    {.name = "mapped",
+     .counts = "anonymous mappings that the program makes itself",
+     .growth_rank = 7,
+     .in_trace = true},
+    {.name = "resident",
+     .counts = "physical pages, by the stack that first touched them",
+     .growth_rank = 8,
+     .in_trace = true,
+     .in_serve = true,
+     .counts_pages = true,
+     .caveat = "by who first touched each page"},
+    {.name = "python", .counts = "CPython's small objects", .growth_rank = 5},
+    {.name = "tensor",
+     .counts = "PyTorch's blocks, host and device",
+     .growth_rank = 1,
+     .in_trace = true,
+     .in_serve = true},
+    {.name = "device",
+     .counts = "CUDA, HIP and Ascend device memory",
+     .growth_rank = 2,
+     .in_trace = true,
+     .in_serve = true,
+     .on_device = true},
+    {.name = "pinned", .counts = "page-locked host memory", .growth_rank = 3, .in_trace = true, .in_serve = true},
+    {.name = "pool", .counts = "blocks of the allocators described with --allocator", .growth_rank = 4},
+});
+static_assert(std::ranges::all_of(kViews,
+                                  [](const ViewInfo& view) {
+                                    return !view.counts.empty() && view.growth_rank > 0 &&
+                                           std::ranges::count(kViews, view.name, &ViewInfo::name) == 1 &&
+                                           std::ranges::count(kViews, view.growth_rank, &ViewInfo::growth_rank) == 1;
+                                  }),
+              "each view needs a description, and a name and a growth rank of its own");
 
-constexpr std::string_view name_of(View view) { return kViews.at(static_cast<std::size_t>(view)).name; }
-std::optional<View> view_named(std::string_view name);
-
-class ViewSet {
+// Refers to a row of kViews, or to another description that lasts as long, such as one from a newer build's recording.
+class View {
  public:
-  constexpr ViewSet() = default;
-  constexpr ViewSet(std::initializer_list<View> views) {
-    for (const View view : views) add(view);
-  }
+  static const View kHeap, kMapped, kResident, kPython, kTensor, kDevice, kPinned, kPool;
 
-  constexpr void add(View view) { bits_ |= bit(view); }
-  constexpr void remove(View view) { bits_ &= ~bit(view); }
-  [[nodiscard]] constexpr bool has(View view) const { return (bits_ & bit(view)) != 0; }
-  [[nodiscard]] constexpr bool empty() const { return bits_ == 0; }
-  [[nodiscard]] constexpr unsigned bits() const { return bits_; }
-  [[nodiscard]] std::vector<View> list() const;
+  constexpr View() = default;
+  constexpr explicit View(const ViewInfo& info) : info_(&info) {}
+  explicit View(ViewInfo&&) = delete;
+
+  constexpr const ViewInfo* operator->() const { return info_; }
+
+  constexpr bool operator==(View other) const { return info_ == other.info_ || info_->name == other->name; }
+  // Those of kViews in its order, then the others by name.
+  std::strong_ordering operator<=>(View other) const;
 
  private:
-  static constexpr unsigned bit(View view) { return 1U << static_cast<unsigned>(view); }
-  unsigned bits_ = 0;
+  const ViewInfo* info_ = kViews.data();
 };
+
+// Among kViews.
+constexpr std::optional<View> view_named(std::string_view name) {
+  const auto* found = std::ranges::find(kViews, name, &ViewInfo::name);
+  return found == kViews.end() ? std::nullopt : std::optional(View(*found));
+}
+
+inline constexpr View View::kHeap = view_named("heap").value();
+inline constexpr View View::kMapped = view_named("mapped").value();
+inline constexpr View View::kResident = view_named("resident").value();
+inline constexpr View View::kPython = view_named("python").value();
+inline constexpr View View::kTensor = view_named("tensor").value();
+inline constexpr View View::kDevice = view_named("device").value();
+inline constexpr View View::kPinned = view_named("pinned").value();
+inline constexpr View View::kPool = view_named("pool").value();
+
+constexpr std::string_view name_of(View view) { return view->name; }
+
+// Keeps a copy of the description for as long as the program runs.
+View described_view(const ViewInfo& info);
+
+using ViewSet = std::set<View>;
+
+// Those of kViews that have a trait.
+ViewSet views_with(bool ViewInfo::*trait);
 
 }  // namespace livebytes

@@ -146,7 +146,7 @@ Result<ProbedFunction> parse_pool_function(std::string_view text) {
   std::string_view name = take_field(text, '(');
   if (name.find("::") != std::string_view::npos)
     return refuse("needs the linker's name for the function, as nm shows it");
-  ProbedFunction function{.probe = {LB_OP_NONE, LB_VIEW_POOL, 0, kNone, kNone, kNone}};
+  ProbedFunction function{.probe = {LB_OP_NONE, LB_SLOT_POOL, 0, kNone, kNone, kNone}};
   if (name.find(':') != std::string_view::npos) function.library = base_name(trim(take_field(name, ':')));
   function.symbol = trim(name);
   if (function.symbol.empty()) return refuse("names no function");

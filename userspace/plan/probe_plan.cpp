@@ -8,11 +8,10 @@
 #include "plan/exits.h"
 #include "plan/hidden_allocators.h"
 #include "plan/placement.h"
+#include "plan/view_slots.h"
 
 namespace livebytes {
 namespace {
-
-static_assert(static_cast<int>(View::kPool) == LB_VIEW_POOL && kViews.size() == LB_VIEW_SLOTS);
 
 constexpr std::uint64_t kMaxFunctionBytes = 64 << 10;
 constexpr const char* kUseResident = "install its debug symbols, or read the resident view, which needs none";
@@ -33,7 +32,7 @@ class Planner {
     for (const auto& [address, planned] : probes_) plan_.probes.push_back(planned);
     std::stable_partition(plan_.probes.begin(), plan_.probes.end(),
                           [](const PlannedProbe& planned) { return !lb_has_result(&planned.probe); });
-    if (options_.views.has(View::kHeap) && !plan_.views.has(View::kHeap) && !is_python()) {
+    if (options_.views.contains(View::kHeap) && !plan_.views.contains(View::kHeap) && !is_python()) {
       if (const auto hidden = find_hidden_allocator(binary_.file)) {
         plan_.has_hidden_allocator = true;
         plan_.skipped.push_back(
@@ -56,7 +55,7 @@ class Planner {
   // Under PYTHONMALLOC=malloc, the heap's probes feed the python view.
   [[nodiscard]] ViewSet fed_views() const {
     ViewSet views = options_.views;
-    if (views.has(View::kPython)) views.add(View::kHeap);
+    if (views.contains(View::kPython)) views.insert(View::kHeap);
     return views;
   }
 
@@ -99,7 +98,7 @@ class Planner {
 
   [[nodiscard]] std::size_t family_of(const ProbedFunction& function) const {
     const std::string_view name = function.symbol;
-    if (function.probe.view != LB_VIEW_HEAP) return LB_FAMILY_UNKNOWN;
+    if (function.probe.view != LB_SLOT_HEAP) return LB_FAMILY_UNKNOWN;
     const auto is = [&](const char* prefix, const char* marker) { return name.starts_with(prefix) || defines(marker); };
     if (name.starts_with("_rjem_") || is("je_", "mallctl")) return LB_FAMILY_JEMALLOC;
     if (defines("malloc_info") && (name.starts_with("tc_") || name.starts_with("mi_"))) return LB_FAMILY_UNKNOWN;
@@ -153,11 +152,11 @@ class Planner {
     probes_.erase(entry.address);
     add_probe(entry.address, entry.emulated, probe,
               (has_result && !(probe.flags & LB_PROBE_EXITS)) || shows_cached_blocks(probe));
-    if (const auto group = probe_group(probe)) plan_.views.add(*group);
+    if (const auto group = probe_group(probe)) plan_.views.insert(*group);
   }
 
   Status add_exits(std::uint64_t address, const Chosen& chosen) {
-    if (binary_.file.section(".go.buildinfo") && chosen.probe.view == LB_VIEW_POOL)
+    if (binary_.file.section(".go.buildinfo") && chosen.probe.view == LB_SLOT_POOL)
       return Error("Go code is never probed");
     if (!exit_finder_) {
       exit_finder_.emplace(binary_.file, [this](const std::string& name) {
@@ -168,7 +167,7 @@ class Planner {
     for (const auto& [place, exit] : LB_TRY(exit_finder_->exits_of(address, chosen.size))) {
       add_probe(place, exit.emulated,
                 {.operation = static_cast<__u8>(exit.operation),
-                 .view = static_cast<__u8>(*probe_group(chosen.probe)),
+                 .view = static_cast<__u8>(slot_of(*probe_group(chosen.probe))->slot),
                  .pointer_argument = exit.result_register,
                  .function = chosen.probe.function},
                 false);
@@ -195,21 +194,23 @@ class Planner {
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) { return Planner(binary, options).plan(); }
 
+View view_of(const lb_probe& probe) { return kViewSlots.at(probe.view).view; }
+
 std::optional<View> probe_group(const lb_probe& probe) {
   if (probe.operation == LB_OP_STEP) return std::nullopt;
-  return probe.view == LB_VIEW_PINNED ? View::kDevice : static_cast<View>(probe.view);
+  return probe.view == LB_SLOT_PINNED ? View::kDevice : view_of(probe);
 }
 
-bool is_wanted(std::optional<View> group, ViewSet views) {
-  return !group || views.has(*group) || (*group == View::kDevice && views.has(View::kPinned));
+bool is_wanted(std::optional<View> group, const ViewSet& views) {
+  return !group || views.contains(*group) || (*group == View::kDevice && views.contains(View::kPinned));
 }
 
-std::vector<Warning> missing_probe_warnings(ViewSet wanted, ViewSet probed) {
+std::vector<Warning> missing_probe_warnings(const ViewSet& wanted, const ViewSet& probed) {
   std::vector<Warning> warnings;
-  if (wanted.has(View::kHeap) && !probed.has(View::kHeap)) {
+  if (wanted.contains(View::kHeap) && !probed.contains(View::kHeap)) {
     warnings.push_back({"no allocator was found to probe, so its heap is not seen", kUseResident});
   }
-  if (wanted.has(View::kPool) && !probed.has(View::kPool)) {
+  if (wanted.contains(View::kPool) && !probed.contains(View::kPool)) {
     warnings.push_back({"it has none of the functions given with --allocator", "check their names with nm"});
   }
   return warnings;

@@ -35,11 +35,13 @@ struct PlanOptions {
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options);
 
+View view_of(const lb_probe& probe);
+
 // The view whose probes this one comes and goes with; none if it counts steps. The runtimes' views share theirs.
 std::optional<View> probe_group(const lb_probe& probe);
-bool is_wanted(std::optional<View> group, ViewSet views);
+bool is_wanted(std::optional<View> group, const ViewSet& views);
 
 // What to tell of a process whose binaries, between them, feed only the `probed` views.
-std::vector<Warning> missing_probe_warnings(ViewSet wanted, ViewSet probed);
+std::vector<Warning> missing_probe_warnings(const ViewSet& wanted, const ViewSet& probed);
 
 }  // namespace livebytes

@@ -8,16 +8,16 @@ namespace livebytes::shapes {
 inline constexpr __u8 kNone = LB_NO_ARGUMENT;
 
 constexpr lb_probe allocates(__u8 size, __u8 count = kNone) {
-  return {LB_OP_ALLOCATE, LB_VIEW_HEAP, 0, size, count, kNone};
+  return {LB_OP_ALLOCATE, LB_SLOT_HEAP, 0, size, count, kNone};
 }
 constexpr lb_probe allocates_through(__u8 pointer, __u8 size) {
-  return {LB_OP_ALLOCATE, LB_VIEW_HEAP, LB_PROBE_OUT_POINTER, size, kNone, pointer};
+  return {LB_OP_ALLOCATE, LB_SLOT_HEAP, LB_PROBE_OUT_POINTER, size, kNone, pointer};
 }
 constexpr lb_probe reallocates(__u8 pointer, __u8 size, __u8 count = kNone) {
-  return {LB_OP_REALLOCATE, LB_VIEW_HEAP, 0, size, count, pointer};
+  return {LB_OP_REALLOCATE, LB_SLOT_HEAP, 0, size, count, pointer};
 }
-constexpr lb_probe resizes(__u8 pointer, __u8 size) { return {LB_OP_RESIZE, LB_VIEW_HEAP, 0, size, kNone, pointer}; }
-constexpr lb_probe frees(__u8 pointer) { return {LB_OP_FREE, LB_VIEW_HEAP, 0, kNone, kNone, pointer}; }
+constexpr lb_probe resizes(__u8 pointer, __u8 size) { return {LB_OP_RESIZE, LB_SLOT_HEAP, 0, size, kNone, pointer}; }
+constexpr lb_probe frees(__u8 pointer) { return {LB_OP_FREE, LB_SLOT_HEAP, 0, kNone, kNone, pointer}; }
 
 constexpr lb_probe with(__u8 flags, lb_probe probe) {
   probe.flags |= flags;

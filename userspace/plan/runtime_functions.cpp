@@ -9,13 +9,13 @@ using namespace shapes;
 
 constexpr lb_probe acquires(__u8 view, __u8 size = 1) { return {LB_OP_ACQUIRE, view, 0, size, kNone, 0}; }
 constexpr lb_probe runtime(lb_operation operation, __u8 size = kNone, __u8 pointer = 0) {
-  return {static_cast<__u8>(operation), LB_VIEW_DEVICE, 0, size, kNone, pointer};
+  return {static_cast<__u8>(operation), LB_SLOT_DEVICE, 0, size, kNone, pointer};
 }
-constexpr lb_probe reports(__u8 device) { return {LB_OP_REPORT, LB_VIEW_TENSOR, 0, 1, device, 0}; }
+constexpr lb_probe reports(__u8 device) { return {LB_OP_REPORT, LB_SLOT_TENSOR, 0, 1, device, 0}; }
 
-constexpr lb_probe kDevice = acquires(LB_VIEW_DEVICE);
-constexpr lb_probe kPinned = acquires(LB_VIEW_PINNED);
-constexpr lb_probe kPitched{LB_OP_ACQUIRE, LB_VIEW_DEVICE, LB_PROBE_PITCHED, 1, 3, 0};
+constexpr lb_probe kDevice = acquires(LB_SLOT_DEVICE);
+constexpr lb_probe kPinned = acquires(LB_SLOT_PINNED);
+constexpr lb_probe kPitched{LB_OP_ACQUIRE, LB_SLOT_DEVICE, LB_PROBE_PITCHED, 1, 3, 0};
 constexpr lb_probe kRelease = runtime(LB_OP_RELEASE);
 constexpr lb_probe kCreate = runtime(LB_OP_CREATE, 1);
 constexpr lb_probe kDestroy = runtime(LB_OP_DESTROY);
@@ -25,15 +25,15 @@ constexpr lb_probe kSetDevice = runtime(LB_OP_SET_DEVICE);
 constexpr lb_probe kCall = runtime(LB_OP_CALL, kNone, kNone);
 
 constexpr Row kPymalloc[] = {
-    {"Malloc", in(LB_VIEW_PYTHON, allocates(0))},
-    {"Calloc", in(LB_VIEW_PYTHON, allocates(1, 0))},
-    {"Realloc", in(LB_VIEW_PYTHON, reallocates(0, 1))},
-    {"Free", in(LB_VIEW_PYTHON, frees(0))},
+    {"Malloc", in(LB_SLOT_PYTHON, allocates(0))},
+    {"Calloc", in(LB_SLOT_PYTHON, allocates(1, 0))},
+    {"Realloc", in(LB_SLOT_PYTHON, reallocates(0, 1))},
+    {"Free", in(LB_SLOT_PYTHON, frees(0))},
 };
 
 constexpr Row kTorch[] = {
-    {"_ZN3c109alloc_cpuEm", in(LB_VIEW_TENSOR, throwing(allocates(0)))},
-    {"_ZN3c108free_cpuEPv", in(LB_VIEW_TENSOR, frees(0))},
+    {"_ZN3c109alloc_cpuEm", in(LB_SLOT_TENSOR, throwing(allocates(0)))},
+    {"_ZN3c108free_cpuEPv", in(LB_SLOT_TENSOR, frees(0))},
     {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", reports(4)},
     {"_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE", reports(4)},
     {"_ZN3c1027reportMemoryUsageToProfilerEPvlNS_6DeviceE", reports(2)},
@@ -47,7 +47,7 @@ constexpr Row kCuda[] = {
     {"MemFree_v2", kRelease},
     {"MemHostAlloc", kPinned},
     {"MemAllocHost_v2", kPinned},
-    {"MemFreeHost", in(LB_VIEW_PINNED, kRelease)},
+    {"MemFreeHost", in(LB_SLOT_PINNED, kRelease)},
     {"CtxSynchronize", kCall},
     {"CtxSynchronize_v2", kCall},
 };
@@ -83,8 +83,8 @@ constexpr Row kHip[] = {
     {"HostAlloc", kPinned},
     {"Free", with(LB_PROBE_EITHER_VIEW, kRelease)},
     {"FreeAsync", kRelease},
-    {"HostFree", in(LB_VIEW_PINNED, kRelease)},
-    {"FreeHost", in(LB_VIEW_PINNED, kRelease)},
+    {"HostFree", in(LB_SLOT_PINNED, kRelease)},
+    {"FreeHost", in(LB_SLOT_PINNED, kRelease)},
     {"SetDevice", kSetDevice},
     {"StreamSynchronize", kCall},
     {"DeviceSynchronize", kCall},
@@ -104,8 +104,8 @@ constexpr Row kAscendAcl[] = {
     {"MallocHostWithCfg", kPinned},
     {"Free", kRelease},
     {"FreeWithDevSync", kRelease},
-    {"FreeHost", in(LB_VIEW_PINNED, kRelease)},
-    {"FreeHostWithDevSync", in(LB_VIEW_PINNED, kRelease)},
+    {"FreeHost", in(LB_SLOT_PINNED, kRelease)},
+    {"FreeHostWithDevSync", in(LB_SLOT_PINNED, kRelease)},
     {"MemPoolFreeAsync", kRelease},
     {"MallocPhysical", with(LB_PROBE_ASCEND, kCreate)},
     {"FreePhysical", kDestroy},
@@ -129,7 +129,7 @@ constexpr Row kAscendDriver[] = {{"halMemAlloc", with(LB_PROBE_ASCEND_FLAGS, kDe
 }  // namespace
 
 ProbedFunction step_function(const std::string& symbol) {
-  return {symbol, {LB_OP_STEP, LB_VIEW_TENSOR, 0, kNone, kNone, kNone}};
+  return {symbol, {LB_OP_STEP, LB_SLOT_TENSOR, 0, kNone, kNone, kNone}};
 }
 
 std::vector<ProbedFunction> runtime_functions() {

@@ -1,1 +1,1 @@
-livebytes_library(recording USES model SYSTEM sqlite3)
+livebytes_library(recording USES model SYSTEM sqlite3 nlohmann_json)

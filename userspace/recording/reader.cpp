@@ -4,21 +4,32 @@
 
 #include "base/text.h"
 #include "base/units.h"
-#include "model/finding_kinds.h"
+#include "model/language.h"
+#include "recording/conversions.h"
 #include "recording/stored_rows.h"
 
 namespace livebytes {
 namespace recording {
 namespace {
 
-// What is read grows with the file, but for frames that many findings share and processes at every point.
+// What is read grows with the file, but for frames that many findings share and owners at every point.
 constexpr std::size_t kMostCopiedFrames = 1 << 23;
-constexpr std::size_t kMostProcesses = 1 << 17;
+constexpr std::size_t kMostOwners = 1 << 17;
 
 struct Taken {
   Id id = 0;
   SnapshotRow row;
 };
+
+// Revision 1 does not list a process's tables. Between its windows, a process had only these three.
+ViewSet views_in_revision_1(const Process& process, const std::vector<View>& traced) {
+  const ViewSet lasting{View::kResident, View::kDevice, View::kPinned};
+  ViewSet views;
+  for (const View view : traced) {
+    if (process.mode == Mode::kContinuous || lasting.contains(view)) views.insert(view);
+  }
+  return views;
+}
 
 class Replay {
  public:
@@ -30,6 +41,7 @@ class Replay {
       taken_.push_back({key.id, row});
     });
     if (taken_.empty()) return std::nullopt;
+    rows_.scan<ViewRow>(taken_.back().id, [&](const RowKey& /*key*/, ViewRow& row) { views_.learn(row); });
     taken_.resize(count_up_to(moment, view));
     last_ = taken_.back().id;
     choose_points();
@@ -41,13 +53,18 @@ class Replay {
             .tracer_memory_bytes = row.tracer_memory_bytes,
             .lost = row.lost};
     read_paths();
-    read_processes();
+    read_owners<ProcessRow>(processes_);
+    read_owners<CgroupRow>(cgroups_);
     read_stacks();
     read_views();
     read_windows();
     read_findings();
     read_warnings();
-    for (auto& [id, process] : processes_) now_.processes.push_back(std::move(process));
+    for (auto& [id, process] : processes_) {
+      if (rows_.revision() == Revision::k1) process.views = views_in_revision_1(process, now_.views);
+      now_.processes.push_back(std::move(process));
+    }
+    for (auto& [id, cgroup] : cgroups_) now_.cgroups.push_back(std::move(cgroup));
     return std::move(now_);
   }
 
@@ -58,8 +75,8 @@ class Replay {
     if (moment.kind == Moment::Kind::kPeak) {
       std::uint64_t most = 0;
       rows_.scan<ViewRow>(taken_.back().id, [&](const RowKey& key, ViewRow& row) {
-        if (!view) view = view_named(row.view);
-        if (view_named(row.view) != view || row.live_bytes <= most) return;
+        if (!view) view = views_.find(row.view);
+        if (views_.find(row.view) != view || row.live_bytes <= most) return;
         most = row.live_bytes;
         peak = key.snapshot;
       });
@@ -110,8 +127,9 @@ class Replay {
     });
     std::unordered_map<Id, FrameRef> frames;
     rows_.scan<FrameRow>(0, [&](const RowKey& key, FrameRow& row) {
-      if (row.kind != "native" && row.kind != "python") rows_.warn_of_unknown("kind of frame", row.kind);
-      row.frame.kind = row.kind == "python" ? FrameKind::kPython : FrameKind::kNative;
+      const std::optional<Language> language = value_named(kLanguages, row.kind);
+      if (!language) rows_.warn_of_unknown("kind of frame", row.kind);
+      row.frame.language = language.value_or(Language::kNative);
       if (row.module) row.frame.module = modules[*row.module];
       frames[key.id] = std::make_shared<Frame>(std::move(row.frame));
     });
@@ -139,43 +157,65 @@ class Replay {
     return no_frames_;
   }
 
-  void read_processes() {
+  Process unpack(ProcessRow& row) const {
+    row.process.mode = row.in_windows ? Mode::kWindows : Mode::kContinuous;
+    if (row.ended) row.process.exit = row.exit;
+    row.process.views = views_.find_joined(row.views);
+    return std::move(row.process);
+  }
+
+  Cgroup unpack(CgroupRow& row) const {
+    row.cgroup.views = views_.find_joined(row.views);
+    return std::move(row.cgroup);
+  }
+
+  // Also adds them to each point of the history.
+  template <typename Row, typename OwnerId, typename Item>
+  void read_owners(std::map<OwnerId, Item>& owners) {
     std::uint32_t filled = 0;
     const auto fill_before = [&](std::size_t point) {
       for (; filled < point; ++filled) {
-        for (const auto& [id, process] : processes_) {
-          points_[filled].processes.push_back(
-              {id, process.rss_bytes, process.anonymous_bytes, process.steps, !process.exit});
-        }
+        for (const auto& [id, owner] : owners) points_[filled].owners.push_back(History::sample_of(owner));
       }
     };
-    rows_.scan<ProcessRow>(last_, [&](const RowKey& key, ProcessRow& row) {
+    rows_.scan<Row>(last_, [&](const RowKey& key, Row& row) {
       fill_before(point_of(key.snapshot));
-      const auto id = row.process.id = static_cast<ProcessId>(key.id);
-      row.process.mode = row.in_windows ? Mode::kWindows : Mode::kContinuous;
-      if (row.ended) row.process.exit = row.exit;
-      processes_.erase(id);
-      if (processes_.size() >= kMostProcesses) return rows_.warn_of_damage(ProcessRow::kTable);
-      if (!key.gone) processes_[id] = std::move(row.process);
+      const auto id = static_cast<OwnerId>(key.id);
+      owners.erase(id);
+      if (owners.size() >= kMostOwners) return rows_.warn_of_damage(Row::kTable);
+      if (!key.gone) (owners[id] = unpack(row)).id = id;
     });
     fill_before(points_.size());
   }
 
-  // What belongs to a process whose own row was lost is still shown.
-  bool ensure_process(ProcessId id) {
-    if (processes_.contains(id)) return true;
-    rows_.warn_of_damage(ProcessRow::kTable);
-    return processes_.size() < kMostProcesses && processes_.emplace(id, Process{.id = id, .comm = "[damaged]"}).second;
+  [[nodiscard]] bool has_owner(const Owner& owner) const {
+    const OwnerColumns ids = columns_of(owner);
+    return ids.cgroup ? cgroups_.contains(*ids.cgroup) : processes_.contains(*ids.process);
+  }
+
+  // What belongs to an owner whose own row was lost is still shown.
+  bool ensure_owner(const Owner& owner) {
+    if (has_owner(owner)) return true;
+    const OwnerColumns ids = columns_of(owner);
+    rows_.warn_of_damage(ids.cgroup ? CgroupRow::kTable : ProcessRow::kTable);
+    if (processes_.size() + cgroups_.size() >= kMostOwners) return false;
+    if (ids.cgroup) cgroups_[*ids.cgroup] = {.id = *ids.cgroup, .path = "[damaged]"};
+    if (ids.process) processes_[*ids.process] = {.id = *ids.process, .comm = "[damaged]"};
+    return true;
   }
 
   bool complete_stack(Id id, StackRow& row, Duration now) {
-    const std::optional<View> view = view_named(row.view);
+    const std::optional<View> view = views_.find(row.view);
     if (!view) {
       rows_.warn_of_unknown("view", row.view);
       return false;
     }
     row.stack.id = static_cast<StackId>(id);
     row.stack.view = *view;
+    row.stack.owner = owner_in(row.owner);
+    const std::optional<Labels> labels = labels_in(row.labels);
+    if (!labels) rows_.warn_of_damage(StackRow::kTable);
+    row.stack.labels = labels.value_or(Labels());
     row.stack.frames = path(row.path);
     if (row.oldest) row.stack.age = std::max(now - *row.oldest, Duration());
     return true;
@@ -185,33 +225,30 @@ class Replay {
   void read_stacks() {
     struct Replayed {
       StackRow row;
-      std::vector<History::Change> changes;
+      History::Series series;
       bool gone = false;
     };
     std::unordered_map<Id, Replayed> replayed;
     replayed.reserve(paths_.size());
     rows_.scan<StackRow>(last_, [&](const RowKey& key, StackRow& row) {
       if (key.gone && !replayed.contains(key.id)) return;
-      auto& [latest, changes, gone] = replayed[key.id];
+      auto& [latest, series, gone] = replayed[key.id];
       gone = key.gone;
       if (gone) {
         latest.stack.live_bytes = latest.stack.live_count = 0;
       } else {
         latest = std::move(row);
       }
-      const std::uint32_t point = point_of(key.snapshot);
-      const std::uint64_t bytes = latest.stack.live_bytes;
-      if (!changes.empty() && changes.back().point == point) changes.pop_back();
-      if (bytes != (changes.empty() ? 0 : changes.back().live_bytes)) changes.push_back({point, bytes});
+      series.record(point_of(key.snapshot), latest.stack.live_bytes);
     });
     std::unordered_map<StackId, History::Series> series(replayed.size());
     now_.stacks.reserve(replayed.size());
     for (auto& [id, last] : replayed) {
       if (!complete_stack(id, last.row, now_.elapsed)) continue;
       const Stack& stack = last.row.stack;
-      if (!(last.gone ? processes_.contains(stack.process) : ensure_process(stack.process))) continue;
+      if (!(last.gone ? has_owner(stack.owner) : ensure_owner(stack.owner))) continue;
       if (!last.gone) now_.stacks.push_back(stack);
-      if (!last.changes.empty()) series[stack.id] = {stack, std::move(last.changes)};
+      if (!last.series.changes.empty()) series[stack.id] = {stack, std::move(last.series.changes)};
     }
     sort_by_size(now_.stacks);
     now_.history = std::make_shared<History>(std::move(points_), std::move(series));
@@ -220,21 +257,22 @@ class Replay {
   void read_views() {
     ViewSet views;
     for (const auto& [id, row] : current_rows<ViewRow>()) {
-      const std::optional<View> view = view_named(row.view);
-      view ? views.add(*view) : rows_.warn_of_unknown("view", row.view);
+      const std::optional<View> view = views_.find(row.view);
+      if (view) views.insert(*view);
+      if (!view) rows_.warn_of_unknown("view", row.view);
     }
-    for (const Stack& stack : now_.stacks) views.add(stack.view);
-    now_.views = views.list();
+    for (const Stack& stack : now_.stacks) views.insert(stack.view);
+    now_.views.assign(views.begin(), views.end());
   }
 
   void read_windows() {
-    std::map<ProcessId, Window> windows;
+    std::map<Owner, Window> windows;
     for (const auto& [id, row] : current_rows<WindowRow>()) {
       const auto process = static_cast<ProcessId>(id);
-      if (ensure_process(process)) windows[process] = {process, row.start, row.end};
+      if (ensure_owner(process)) windows[process] = {process, row.start, row.end};
     }
     for (auto& [id, row] : current_rows<WindowStackRow>()) {
-      const auto window = windows.find(row.stack.process);
+      const auto window = windows.find(owner_in(row.owner));
       if (window != windows.end() && complete_stack(id, row, window->second.end)) {
         window->second.stacks.push_back(row.stack);
       }
@@ -258,10 +296,13 @@ class Replay {
       if (findings.contains(row.finding)) findings[row.finding].finding.recent_calls.push_back(row.call);
     }
     for (auto& [id, row] : findings) {
-      row.finding.view = view_named(row.view);
-      if (std::find(kFindingKinds.begin(), kFindingKinds.end(), row.finding.kind) == kFindingKinds.end()) {
-        rows_.warn_of_unknown("kind of finding", row.finding.kind);
-      } else if (ensure_process(row.finding.process)) {
+      row.finding.view = views_.find(row.view);
+      row.finding.owner = owner_in(row.owner);
+      const std::optional<FindingKind> kind = value_named(kFindingKinds, row.kind);
+      if (!kind) {
+        rows_.warn_of_unknown("kind of finding", row.kind);
+      } else if (ensure_owner(row.finding.owner)) {
+        row.finding.kind = *kind;
         now_.findings.push_back(std::move(row.finding));
       }
     }
@@ -283,7 +324,9 @@ class Replay {
   std::unordered_map<Id, std::shared_ptr<const Frames>> paths_;
   std::shared_ptr<const Frames> no_frames_ = std::make_shared<Frames>();
   bool frames_missing_ = false;
+  ViewCatalogue views_;
   std::map<ProcessId, Process> processes_;
+  std::map<CgroupId, Cgroup> cgroups_;
   Snapshot now_;
 };
 

@@ -8,6 +8,8 @@
 
 #include "base/output_file.h"
 #include "base/text.h"
+#include "model/language.h"
+#include "recording/conversions.h"
 #include "recording/thinning.h"
 #include "recording/values.h"
 
@@ -87,12 +89,12 @@ class SqliteRecorder : public Recorder {
                     snapshot.sample_bytes, snapshot.tracer_memory_bytes,        snapshot.lost};
     insert(tables_[SnapshotRow::kTable], {snapshot_}, row);
     put_views(snapshot);
-    put_processes(snapshot);
-    for (const Stack& stack : snapshot.stacks) put(static_cast<Id>(stack.id), row_of(stack, snapshot.elapsed));
+    put_owners(snapshot);
+    for (const Stack& stack : snapshot.stacks) put(static_cast<Id>(stack.id), stack_row(stack, snapshot.elapsed));
     for (const Window& window : snapshot.windows) {
       put(static_cast<Id>(window.process), WindowRow{window.start, window.end});
       for (const Stack& stack : window.stacks)
-        put(static_cast<Id>(stack.id), WindowStackRow{row_of(stack, window.end)});
+        put(static_cast<Id>(stack.id), WindowStackRow{stack_row(stack, window.end)});
     }
     put_findings(snapshot);
     for (auto& [name, table] : tables_) {
@@ -108,41 +110,44 @@ class SqliteRecorder : public Recorder {
 
   // A process that ended keeps its last figures, which count towards the peak only once.
   void put_views(const Snapshot& snapshot) {
-    std::array<std::uint64_t, kViews.size()> totals{};
+    std::map<View, std::uint64_t> totals;
     for (const Stack& stack : snapshot.stacks) {
-      if (!ended_.contains(stack.process)) totals.at(static_cast<std::size_t>(stack.view)) += stack.live_bytes;
+      if (!ended_.contains(stack.owner)) totals[stack.view] += stack.live_bytes;
     }
     for (const View view : snapshot.views) {
-      const std::uint64_t total = totals.at(static_cast<std::size_t>(view));
-      append(ViewRow{std::string(name_of(view)), total});
+      const std::uint64_t total = totals[view];
+      append(row_of(view, total));
       if (total > peaks_[view].first) peaks_[view] = {total, snapshot_};
     }
   }
 
-  void put_processes(const Snapshot& snapshot) {
+  void put_owners(const Snapshot& snapshot) {
     ended_.clear();
     for (const Warning& warning : snapshot.warnings) append(WarningRow{std::nullopt, warning});
     for (const Process& process : snapshot.processes) {
-      put(static_cast<Id>(process.id),
-          ProcessRow{process, process.mode == Mode::kWindows, process.exit.has_value(), process.exit.value_or(Exit{})});
+      put(static_cast<Id>(process.id), ProcessRow{process, process.mode == Mode::kWindows, process.exit.has_value(),
+                                                  process.exit.value_or(Exit{}), joined_names(process.views)});
       for (const Warning& warning : process.warnings) append(WarningRow{process.id, warning});
       if (process.exit) ended_.insert(process.id);
     }
+    for (const Cgroup& cgroup : snapshot.cgroups)
+      put(static_cast<Id>(cgroup.id), CgroupRow{cgroup, joined_names(cgroup.views)});
   }
 
   void put_findings(const Snapshot& snapshot) {
     for (const Finding& finding : snapshot.findings) {
-      const Id id = append(FindingRow{finding, std::string(finding.view ? name_of(*finding.view) : "")});
+      const Id id = append(FindingRow{finding, std::string(name_of(finding.kind)), columns_of(finding.owner),
+                                      std::string(finding.view ? name_of(*finding.view) : "")});
       for (const auto& [role, at] : finding.stacks)
         append(FindingStackRow{id, role, path_of(at.frames), at.tid, at.time});
       for (const RuntimeCall& call : finding.recent_calls) append(FindingCallRow{id, call});
     }
   }
 
-  StackRow row_of(const Stack& stack, Duration now) {
+  StackRow stack_row(const Stack& stack, Duration now) {
     const auto known = paths_.find(stack.frames);
     const Id path = next_paths_[stack.frames] = known != paths_.end() ? known->second : path_of(*stack.frames);
-    StackRow row{stack, std::string(name_of(stack.view)), path};
+    StackRow row{stack, columns_of(stack.owner), columns_of(stack.labels), std::string(name_of(stack.view)), path};
     if (stack.age) row.oldest = std::chrono::floor<AgeStep>(now - *stack.age);
     return row;
   }
@@ -153,7 +158,7 @@ class SqliteRecorder : public Recorder {
       const Frame& frame = *frames[index];
       Id& id = frames_[&frame];
       if (id == 0) {
-        id = intern(FrameRow{frame, frame.kind == FrameKind::kPython ? "python" : "native",
+        id = intern(FrameRow{frame, std::string(language_of(frame).name),
                              frame.module ? std::optional(intern(ModuleRow{*frame.module})) : std::nullopt});
       }
       ids += (ids.empty() ? "" : ",") + std::to_string(id);
@@ -236,7 +241,7 @@ class SqliteRecorder : public Recorder {
   Status status_;
   std::unordered_map<std::shared_ptr<const Frames>, Id> paths_, next_paths_;
   std::unordered_map<const Frame*, Id> frames_;  // of the snapshot being written
-  std::unordered_set<ProcessId> ended_;
+  std::unordered_set<Owner> ended_;
   std::map<View, std::pair<std::uint64_t, Id>> peaks_;
   bool over_cap_ = false;
 };

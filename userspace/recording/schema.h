@@ -87,9 +87,17 @@ struct ViewRow {
   static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
   std::string view;
   std::uint64_t live_bytes = 0;
+  // So that a build which does not know the view can still show and judge it.
+  std::string counts;
+  int growth_rank = 0;
+  bool counts_pages = false, on_device = false;
   void columns(auto&& column) {
     column("view", view);
     column("live_bytes", live_bytes);
+    column("counts", counts, Revision::k2);
+    column("growth_rank", growth_rank, Revision::k2);
+    column("counts_pages", counts_pages, Revision::k2);
+    column("on_device", on_device, Revision::k2);
   }
 };
 
@@ -99,6 +107,7 @@ struct ProcessRow {
   Process process;
   bool in_windows = false, ended = false;
   Exit exit;
+  std::string views;  // names, joined by commas
   void columns(auto&& column) {
     column("pid", process.pid);
     column("comm", process.comm);
@@ -123,18 +132,48 @@ struct ProcessRow {
     column("calls_per_second", process.calls_per_second);
     column("slowdown", process.slowdown);
     column("steps", process.steps);
+    column("views", views, Revision::k2);
   }
+};
+
+struct CgroupRow {
+  static constexpr const char* kTable = "cgroups";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  static constexpr Revision kSince = Revision::k2;
+  Cgroup cgroup;
+  std::string views;
+
+  void columns(auto&& column) {
+    column("path", cgroup.path);
+    column("limit_bytes", cgroup.limit_bytes);
+    column("usage_bytes", cgroup.usage_bytes);
+    column("views", views);
+  }
+};
+
+// One of the two is set.
+struct OwnerColumns {
+  std::optional<ProcessId> process;
+  std::optional<CgroupId> cgroup;
+};
+
+struct LabelColumns {
+  std::string device;
+  bool copy_on_write = false;
+  std::string general;  // a JSON object, or empty
 };
 
 struct StackRow {
   static constexpr const char* kTable = "stacks";
   static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
   Stack stack;
+  OwnerColumns owner;
+  LabelColumns labels;
   std::string view;
   Id path = 0;
   std::optional<Duration> oldest;  // unlike an age, it stays the same while nothing happens
   void columns(auto&& column) {
-    column("process", stack.process);
+    column("process", owner.process);
     column("view", view);
     column("path", path);
     column("live_bytes", stack.live_bytes);
@@ -142,11 +181,13 @@ struct StackRow {
     column("allocated_bytes", stack.allocated_bytes);
     column("allocated_count", stack.allocated_count);
     column("oldest_ns", oldest);
-    column("device", stack.device);
+    column("device", labels.device);
     column("bytes_per_step", stack.bytes_per_step);
     column("estimated", stack.estimated);
-    column("copy_on_write", stack.copy_on_write);
+    column("copy_on_write", labels.copy_on_write);
     column("complete", stack.complete);
+    column("cgroup", owner.cgroup, Revision::k2);
+    column("labels", labels.general, Revision::k2);
   }
 };
 
@@ -168,10 +209,12 @@ struct FindingRow {
   static constexpr const char* kTable = "findings";
   static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
   Finding finding;
+  std::string kind;
+  OwnerColumns owner;
   std::string view;
   void columns(auto&& column) {
-    column("kind", finding.kind);
-    column("process", finding.process);
+    column("kind", kind);
+    column("process", owner.process);
     column("message", finding.message);
     column("code", finding.code);
     column("code_name", finding.code_name);
@@ -182,6 +225,7 @@ struct FindingRow {
     column("bytes_per_second", finding.bytes_per_second);
     column("bytes_per_step", finding.bytes_per_step);
     column("time_to_limit_ns", finding.time_to_limit);
+    column("cgroup", owner.cgroup, Revision::k2);
   }
 };
 
@@ -236,8 +280,8 @@ constexpr Revision revision_that_added() {
 // Calls `visit` with an empty row of each table.
 void for_each_table(auto&& visit) {
   [&](auto... rows) { (visit(rows), ...); }(SnapshotRow{}, ModuleRow{}, FrameRow{}, PathRow{}, ViewRow{}, ProcessRow{},
-                                            StackRow{}, WindowRow{}, WindowStackRow{}, FindingRow{}, FindingStackRow{},
-                                            FindingCallRow{}, WarningRow{});
+                                            CgroupRow{}, StackRow{}, WindowRow{}, WindowStackRow{}, FindingRow{},
+                                            FindingStackRow{}, FindingCallRow{}, WarningRow{});
 }
 
 template <typename T>

@@ -161,9 +161,7 @@ void StoredRows::warn_of_unknown(const std::string& what, const std::string& nam
 
 void StoredRows::warn(Warning warning) {
   constexpr std::size_t kMostWarnings = 32;
-  if (warnings_.size() < kMostWarnings && std::find(warnings_.begin(), warnings_.end(), warning) == warnings_.end()) {
-    warnings_.push_back(std::move(warning));
-  }
+  add_once(warnings_, std::move(warning), kMostWarnings);
 }
 
 }  // namespace livebytes::recording

@@ -25,7 +25,7 @@ Result<std::vector<Link>> Attachment::link(const Group& group, std::size_t other
   return uprobes_.attach(group.first->binary->file.fd(), probes, anchor_, others);
 }
 
-Status Attachment::attach(const std::shared_ptr<const LoadedBinary>& loaded, ViewSet views) {
+Status Attachment::attach(const std::shared_ptr<const LoadedBinary>& loaded, const ViewSet& views) {
   for (const PlannedProbe& planned : loaded->plan.probes) {
     const Group group{loaded, probe_group(planned.probe)};
     if (!is_wanted(group.second, views) || links_.contains(group)) continue;
@@ -36,7 +36,7 @@ Status Attachment::attach(const std::shared_ptr<const LoadedBinary>& loaded, Vie
   return {};
 }
 
-void Attachment::keep_only(ViewSet views) {
+void Attachment::keep_only(const ViewSet& views) {
   for (auto next = links_.begin(); next != links_.end();) {
     const bool keep = is_wanted(next->first.second, views);
     if (!keep) unlink(next->first, std::move(next->second));

@@ -25,9 +25,9 @@ class Attachment {
   [[nodiscard]] std::size_t neighbours() const;
 
   // Attaches those of the binary's probes that feed these views, and those that count steps, unless they are already.
-  Status attach(const std::shared_ptr<const LoadedBinary>& loaded, ViewSet views);
+  Status attach(const std::shared_ptr<const LoadedBinary>& loaded, const ViewSet& views);
   // Takes off the probes that feed none of these views.
-  void keep_only(ViewSet views);
+  void keep_only(const ViewSet& views);
   // Attaches every probe again through another thread.
   Status move_to(int tid);
 

@@ -5,6 +5,7 @@
 #include <csignal>
 
 #include "kernel/maps.h"
+#include "plan/view_slots.h"
 #include "process/identity.h"
 
 namespace livebytes {
@@ -63,7 +64,7 @@ void Target::refresh() {
   if (python_) tables_.add_arena_site();
   ran_ahead_ = !held_;
   // Other allocators have ways to a block that get no probe.
-  const auto feeds_heap = [](const auto& loaded) { return loaded->plan.views.has(View::kHeap); };
+  const auto feeds_heap = [](const auto& loaded) { return loaded->plan.views.contains(View::kHeap); };
   const bool only_libc = std::count_if(binaries_.begin(), binaries_.end(), feeds_heap) == 1 && !hides_heap_;
   store_shared<__u32>(context_.kernel.processes[slot_].sees_every_block,
                       process_.seen_from_start && !forked_ && only_libc);
@@ -96,7 +97,7 @@ void Target::add_binary(const CodeMap::Added& code) {
   hides_heap_ |= loaded.plan.has_hidden_allocator || (loaded.interpreter && loaded.interpreter->free_threaded);
   if (!loaded.interpreter || python_) return;
   python_.emplace(code, live_thread(), process_.id, context_.kernel.processes[slot_].python);
-  if (const auto caveat = python_->small_object_caveat(); caveat && context_.options.views.has(View::kPython)) {
+  if (const auto caveat = python_->small_object_caveat(); caveat && context_.options.views.contains(View::kPython)) {
     warn(*caveat);
     context_.updates.post(ViewInexact{process_.id, View::kPython});
   }
@@ -104,12 +105,12 @@ void Target::add_binary(const CodeMap::Added& code) {
 
 ViewSet Target::probe_views() const {
   ViewSet views = context_.options.views;
-  if (views.has(View::kPython) && python_ && python_->uses_malloc()) {
-    views.remove(View::kPython);
-    views.add(View::kHeap);
+  if (views.contains(View::kPython) && python_ && python_->uses_malloc()) {
+    views.erase(View::kPython);
+    views.insert(View::kHeap);
   }
-  for (const View view : views.list()) {
-    if (!window_start_ && view != View::kDevice && view != View::kPinned) views.remove(view);
+  for (const View view : ViewSet(views)) {
+    if (!window_start_ && view != View::kDevice && view != View::kPinned) views.erase(view);
   }
   return views;
 }
@@ -119,12 +120,12 @@ void Target::attach(const std::shared_ptr<const LoadedBinary>& loaded) {
     if (attached.error().code() == ESRCH) return;
     return warn({loaded->binary->path + " is not traced: " + attached.error().message(), attached.error().hint()});
   }
-  const bool adds_view = (loaded->plan.views.bits() & ~probed_views_.bits()) != 0;
+  const bool adds_view = !std::ranges::includes(probed_views_, loaded->plan.views);
   if (adds_view && ran_ahead_ && (probed_views_.empty() || process_.seen_from_start)) {
     process_.seen_since = monotonic_now() - context_.started;
     process_.seen_from_start = false;
   }
-  for (const View view : loaded->plan.views.list()) probed_views_.add(view);
+  for (const View view : loaded->plan.views) probed_views_.insert(view);
 }
 
 void Target::identify() {
@@ -142,9 +143,9 @@ void Target::look_for_perf_map() {
   if (file) context_.updates.post(PerfMapFound{process_.id, file.take()});
 }
 
-void Target::open_tables(ViewSet views) {
-  for (const View view : views.list()) {
-    if (!window_start_ && windowed_views().has(view)) continue;
+void Target::open_tables(const ViewSet& views) {
+  for (const View view : views) {
+    if (!window_start_ && windowed_views().contains(view)) continue;
     const Status opened = tables_.open(view, context_.options.sample_bytes);
     if (!opened) warn({opened.error().message(), opened.error().hint()});
   }
@@ -153,7 +154,7 @@ void Target::open_tables(ViewSet views) {
 // Without allocator probes, the mapped view could not tell the program's mappings from the allocator's.
 ViewSet Target::windowed_views() const {
   ViewSet views = context_.options.views;
-  for (const View always_on : {View::kResident, View::kDevice, View::kPinned}) views.remove(always_on);
+  for (const View always_on : {View::kResident, View::kDevice, View::kPinned}) views.erase(always_on);
   return views;
 }
 
@@ -175,8 +176,8 @@ void Target::note_coarsened() {
   }
   const std::uint32_t period = load_shared(shared.least_period);
   if (period == 0) return;
-  for (const View view : context_.options.views.list()) {
-    if (lb_is_sampled(static_cast<__u32>(view))) context_.updates.post(ViewInexact{process_.id, view, period});
+  for (const View view : context_.options.views) {
+    if (lb_is_sampled(slot_of(view)->slot)) context_.updates.post(ViewInexact{process_.id, view, period});
   }
   warn({"some of its blocks were sampled, so its figures are estimates, as the table of live blocks was nearly full",
         "raise --max-blocks, or use --sample or --min-size"});
@@ -200,7 +201,7 @@ void Target::keep_to_budget(const CostReading& from, const CostReading& to) {
                     .rss_bytes = process_.rss_bytes});
   lb_process& shared = context_.kernel.processes[slot_];
   store_shared<__u64>(shared.call_limit, to.counts.calls + budget_->calls_left() + 1);
-  store_shared<__u32>(shared.tables[LB_VIEW_RESIDENT].period, budget_->page_shift());
+  store_shared<__u32>(shared.tables[LB_SLOT_RESIDENT].period, budget_->page_shift());
   if (window_start_ && to.time - *window_start_ > kLongestWindow && process_.mode == Mode::kWindows) {
     process_.mode = Mode::kContinuous;
     process_.anonymous_bytes_at_start = process_.anonymous_bytes;
@@ -315,7 +316,8 @@ void Target::warn(Warning warning) {
 }
 
 void Target::publish() {
-  process_.heap_probed = context_.options.views.has(View::kHeap) && probed_views_.has(View::kHeap) && !hides_heap_;
+  process_.heap_probed =
+      context_.options.views.contains(View::kHeap) && probed_views_.contains(View::kHeap) && !hides_heap_;
   process_.steps = load_shared(context_.kernel.processes[slot_].steps);
   Process process = process_;
   const bool settled =

@@ -86,7 +86,7 @@ class Target {
   void add_binary(const CodeMap::Added& code);
   void attach(const std::shared_ptr<const LoadedBinary>& loaded);
   [[nodiscard]] ViewSet probe_views() const;
-  void open_tables(ViewSet views);
+  void open_tables(const ViewSet& views);
   void keep_to_budget(const CostReading& from, const CostReading& to);
   void open_window();
   [[nodiscard]] ViewSet windowed_views() const;

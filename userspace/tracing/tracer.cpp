@@ -141,7 +141,7 @@ Snapshot Tracer::snapshot() {
   Snapshot snapshot{.started = wall_start_,
                     .elapsed = monotonic_now() - start_,
                     .sample_bytes = options_.target.sample_bytes,
-                    .views = options_.plan.views.list()};
+                    .views = {options_.plan.views.begin(), options_.plan.views.end()}};
   aggregator_.fill(snapshot);
   const auto self = read_status(getpid());
   snapshot.tracer_cpu_time = read_cpu_time(getpid()).value_or(Duration());
@@ -155,7 +155,7 @@ Snapshot Tracer::snapshot() {
   history_.add(snapshot);
   judge(history_, snapshot);
   snapshot.history = std::make_shared<History>(history_);
-  snapshot.taking = monotonic_now() - start_ - snapshot.elapsed;
+  snapshot.time_to_make = monotonic_now() - start_ - snapshot.elapsed;
   return snapshot;
 }
 

@@ -16,7 +16,7 @@ class ViewTables {
   // Gives pymalloc's arenas a stack of their own in the resident view.
   void add_arena_site();
   // Ends a window: the tables keep what they hold now, and are no longer shown as live.
-  void close(ViewSet views, Duration opened);
+  void close(const ViewSet& views, Duration opened);
   // Makes every table keep what it holds now.
   void freeze();
 

@@ -1,0 +1,1 @@
+livebytes_library(export_common USES analysis SYSTEM nlohmann_json)

@@ -1,0 +1,1 @@
+livebytes_library(csv USES export_common)

@@ -1,0 +1,1 @@
+livebytes_library(files USES json csv flame pprof perfetto html prometheus)

@@ -1,0 +1,1 @@
+livebytes_library(flame USES export_common)

@@ -1,0 +1,1 @@
+livebytes_library(json USES export_common)

@@ -1,0 +1,32 @@
+#include "exporters/json/stack_members.h"
+
+#include "model/language.h"
+
+namespace livebytes {
+
+Json frame_names_json(const Frame& frame) {
+  return {
+      {"kind", language_of(frame).name},
+      {"function", text_or_null(frame.function)},
+      {"file", text_or_null(frame.file)},
+      {"line", frame.line == 0 ? Json() : Json(frame.line)},
+      {"module", frame.module ? text_or_null(frame.module->name) : Json()},
+  };
+}
+
+std::string StackEnding::text(const Stack& stack) {
+  Json labels;
+  for (const auto& [name, value] : general_labels(stack.labels)) labels[name] = printable(value);
+  std::string text = labels.is_null() ? "" : R"(,"labels":)" + labels.dump();
+  text += R"(,"frames":[)";
+  for (const FrameRef& frame : *stack.frames) {
+    std::string& serialised = frames_[frame.get()];
+    if (serialised.empty()) serialised = describe_(*frame).dump();
+    if (!text.ends_with('[')) text += ',';
+    text += serialised;
+  }
+  text += "]}";
+  return text;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(perfetto USES export_common)

@@ -1,0 +1,1 @@
+livebytes_library(pprof USES export_common SYSTEM zlib)

@@ -1,0 +1,135 @@
+#include "exporters/prometheus/sums.h"
+
+#include <algorithm>
+
+#include "base/text.h"
+#include "model/names.h"
+
+namespace livebytes {
+namespace {
+
+// The position of each owner's group.
+using GroupIndexes = std::unordered_map<Owner, std::size_t>;
+
+void add_site(SiteSums& sites, const Stack& stack, FrameNames& names) {
+  sites.bytes += stack.live_bytes;
+  if (stack.live_bytes > 0) sites.all[with_labels(names.site(*stack.frames), stack.labels)] += stack.live_bytes;
+}
+
+// A view without a table gets no series, as a zero would say that it is empty.
+void add_empty_views(OwnerSums& group, const ViewSet& with_tables, const Snapshot& snapshot) {
+  for (const View view : snapshot.views) {
+    if (with_tables.contains(view)) group.usage.try_emplace(view);
+  }
+}
+
+// Running processes first, then the largest.
+std::vector<const Process*> rank_processes(const Snapshot& snapshot) {
+  std::vector<const Process*> ranked;
+  for (const Process& process : snapshot.processes) ranked.push_back(&process);
+  const auto rank = [](const Process* process) { return std::tuple(!process->exit, process->rss_bytes, process->id); };
+  std::sort(ranked.begin(), ranked.end(), [&](const Process* a, const Process* b) { return rank(a) > rank(b); });
+  return ranked;
+}
+
+GroupIndexes group_processes(const Snapshot& snapshot, std::size_t limit, std::vector<OwnerSums>& groups) {
+  // An exec or a reused pid repeats a process's labels. The newest keeps them.
+  std::map<std::pair<int, std::string>, ProcessId> owners;
+  for (const Process& process : snapshot.processes) owners[{process.pid, printable(process.comm)}] = process.id;
+
+  GroupIndexes indexes;
+  std::optional<std::size_t> other;
+  std::size_t named = 0;
+  for (const Process* process : rank_processes(snapshot)) {
+    const std::string comm = printable(process->comm);
+    const bool is_named = named < limit && owners.at({process->pid, comm}) == process->id;
+    if (is_named) {
+      ++named;
+      groups.push_back({.process = process});
+    } else if (!other) {
+      other = groups.size();
+      groups.emplace_back();
+    }
+    OwnerSums& group = groups[indexes[process->id] = is_named ? groups.size() - 1 : *other];
+    group.rss_bytes += process->rss_bytes;
+    group.running += process->exit ? 0 : 1;
+    ++(process->mode == Mode::kWindows ? group.in_windows : group.continuous);
+    group.slowdown = std::max(group.slowdown, process->slowdown);
+    add_empty_views(group, process->views, snapshot);
+  }
+  return indexes;
+}
+
+void group_cgroups(const Snapshot& snapshot, std::size_t limit, std::vector<OwnerSums>& groups, GroupIndexes& indexes) {
+  // Merged recordings can repeat a path.
+  std::map<std::string, std::size_t> by_path;
+  for (const Cgroup& cgroup : snapshot.cgroups) {
+    const auto [entry, is_new] =
+        by_path.try_emplace(by_path.size() < limit ? printable(cgroup.path) : kOther, groups.size());
+    if (is_new) groups.push_back({.cgroup = entry->first});
+    add_empty_views(groups[indexes[cgroup.id] = entry->second], cgroup.views, snapshot);
+  }
+}
+
+std::vector<OwnerSums> sum_by_owner(const Snapshot& snapshot, std::size_t limit) {
+  std::vector<OwnerSums> groups;
+  GroupIndexes indexes = group_processes(snapshot, limit, groups);
+  group_cgroups(snapshot, limit, groups, indexes);
+  FrameNames names;
+  for (const Stack& stack : snapshot.stacks) {
+    ViewSums& usage = groups[indexes.at(stack.owner)].usage[stack.view];
+    add_site(usage.live, stack, names);
+    usage.live_blocks += stack.live_count;
+    usage.allocated_bytes += stack.allocated_bytes;
+    usage.allocated_blocks += stack.allocated_count;
+    if (!stack.complete) usage.incomplete_bytes += stack.live_bytes;
+    if (is_copy_on_write(stack)) usage.copied_bytes += stack.live_bytes;
+  }
+  for (const Window& window : snapshot.windows) {
+    OwnerSums& group = groups[indexes.at(window.process)];
+    // Windows of different processes cover different times, so they have no sum.
+    if (!group.process) continue;
+    group.window = &window;
+    for (const Stack& stack : window.stacks) add_site(group.kept_in_window[stack.view], stack, names);
+  }
+  return groups;
+}
+
+void choose_top_sites(std::vector<OwnerSums>& groups, const MetricLimits& limits) {
+  struct Site {
+    std::uint64_t bytes;
+    const std::string* label;
+    SiteSums* table;
+  };
+  std::vector<Site> sites;
+  const auto offer = [&](SiteSums& table) {
+    for (const auto& [label, bytes] : table.all) {
+      if (label != kOther) sites.push_back({bytes, &label, &table});
+    }
+  };
+  for (OwnerSums& group : groups) {
+    for (auto& [view, usage] : group.usage) offer(usage.live);
+    for (auto& [view, kept] : group.kept_in_window) offer(kept);
+  }
+  // Ties go by label, so that equal sites do not trade places between scrapes.
+  std::stable_sort(sites.begin(), sites.end(), [](const Site& a, const Site& b) {
+    return a.bytes != b.bytes ? a.bytes > b.bytes : *a.label < *b.label;
+  });
+  std::size_t chosen = 0;
+  for (const Site& site : sites) {
+    if (chosen == limits.sites) break;
+    if (site.table->top.size() == limits.sites_per_process) continue;
+    site.table->top[*site.label] = site.bytes;
+    ++chosen;
+  }
+}
+
+}  // namespace
+
+std::vector<OwnerSums> sum_for_metrics(const Snapshot& snapshot, const MetricLimits& limits) {
+  std::vector<OwnerSums> groups = sum_by_owner(snapshot, limits.processes);
+  choose_top_sites(groups, limits);
+  return groups;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(terminal USES export_common)

@@ -1,0 +1,290 @@
+#include "exporters/terminal/report.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <unordered_map>
+
+#include "base/text.h"
+#include "base/units.h"
+#include "exporters/terminal/findings.h"
+#include "exporters/terminal/page.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMostProcesses = 8;
+constexpr std::size_t kMostProcessWarnings = 10;
+
+Span styled_state(const Process& process) {
+  const Exit exit = process.exit.value_or(Exit());
+  return {state_of(process), exit.oom_killed || exit.signal || exit.code.value_or(0) != 0 ? kRed : kPlain};
+}
+
+Span change_between(std::uint64_t before, std::uint64_t now, std::string_view mark) {
+  if (now == before) return {"0", kDim};
+  if (now > before) return {fmt::format("{}+{}", mark, format_bytes(now - before)), kRed};
+  return {fmt::format("{}-{}", mark, format_bytes(before - now)), kGreen};
+}
+
+std::string device_name(std::string_view device) {
+  return (device.find(':') == std::string_view::npos ? "device " : "") + printable(device);
+}
+
+Span growth_per_step(const Stack& stack, std::string_view mark) {
+  const std::int64_t bytes = std::llround(stack.bytes_per_step.value_or(0));
+  if (bytes == 0) return {};
+  const Span change = bytes > 0 ? change_between(0, bytes, mark) : change_between(-bytes, 0, mark);
+  return {"  " + change.text + "/step", change.style};
+}
+
+struct Totals {
+  std::uint64_t bytes = 0;
+  std::uint64_t blocks = 0;
+  std::uint64_t stacks = 0;
+  std::uint64_t incomplete_bytes = 0;
+  bool estimated = false;
+
+  void add(const Stack& stack) {
+    bytes += stack.live_bytes;
+    blocks += stack.live_count;
+    ++stacks;
+    if (!stack.complete) incomplete_bytes += stack.live_bytes;
+    estimated |= stack.estimated;
+  }
+  [[nodiscard]] std::string_view mark() const { return estimated ? "~" : ""; }
+  [[nodiscard]] std::string share(std::uint64_t part) const {
+    return percent(bytes == 0 ? 0 : static_cast<double>(part) / static_cast<double>(bytes));
+  }
+};
+
+// What the report shows of one view.
+struct ViewSummary {
+  std::vector<const Stack*> top;
+  Totals all;
+  Totals rest;
+  Totals before;
+  std::unordered_map<StackId, std::uint64_t> top_bytes_before;
+};
+
+ViewSummary summarise(View view, const Snapshot& now, const Snapshot* previous, std::size_t top) {
+  ViewSummary summary;
+  for (const Stack& stack : now.stacks) {
+    if (stack.view != view || !holds_memory(stack)) continue;
+    summary.all.add(stack);
+    if (summary.top.size() < top) {
+      summary.top.push_back(&stack);
+      summary.top_bytes_before[stack.id] = 0;
+    } else {
+      summary.rest.add(stack);
+    }
+  }
+  if (previous == nullptr) return summary;
+  for (const Stack& stack : previous->stacks) {
+    if (stack.view != view) continue;
+    summary.before.add(stack);
+    if (summary.top_bytes_before.contains(stack.id)) summary.top_bytes_before[stack.id] = stack.live_bytes;
+  }
+  return summary;
+}
+
+class Report {
+ public:
+  Report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options)
+      : now_(now), previous_(previous), options_(options), page_(options) {}
+
+  std::string render() {
+    add_findings(page_, now_);
+    for (const View view : now_.views) add_view(view);
+    add_windows();
+    add_processes();
+    page_.add_line(status_line(now_));
+    add_warnings();
+    return page_.take();
+  }
+
+ private:
+  void add_view(View view) {
+    const ViewSummary summary = summarise(view, now_, previous_, options_.top);
+    if (summary.all.stacks == 0 && summary.before.bytes == 0 && (view != now_.views.front() || !now_.windows.empty()))
+      return;
+    add_headline(view, summary);
+    if (!summary.top.empty()) {
+      page_.add_line({});
+      page_.add_line({{fmt::format("{:>10}{:>7}{}{:>10}{:>8}{:>11}{}", "LIVE", "SHARE", previous_ ? "      CHANGE" : "",
+                                   "BLOCKS", "AGE", "ALLOCATED", now_.has_several_owners() ? "  PROCESS" : ""),
+                       kDim}});
+    }
+    for (const Stack* stack : summary.top) {
+      add_figures(*stack, summary);
+      page_.add_frames(*stack->frames, stack->complete);
+    }
+    if (const Totals& rest = summary.rest; rest.stacks > 0) {
+      page_.add_line({{fmt::format("{:>10}{:>7}  in {}", std::string(rest.mark()) + format_bytes(rest.bytes),
+                                   summary.all.share(rest.bytes), counted(rest.stacks, "more stack")),
+                       kDim}});
+    }
+    page_.add_line({});
+  }
+
+  void add_headline(View view, const ViewSummary& summary) {
+    const Totals& all = summary.all;
+    std::vector<Span> line;
+    if (all.stacks == 0) {
+      line.push_back({fmt::format("{}: nothing live", name_of(view)), kBold});
+    } else {
+      line.push_back({fmt::format("{}: {}{} live", name_of(view), all.mark(), format_bytes(all.bytes)), kBold});
+      line.push_back(
+          {fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, view->counts_pages ? "page" : "block"),
+                       counted(all.stacks, "stack"))});
+    }
+    if (previous_ != nullptr) {
+      line.push_back({", "});
+      line.push_back(all.bytes == summary.before.bytes ? Span{"no change"}
+                                                       : change_between(summary.before.bytes, all.bytes, all.mark()));
+      line.push_back({" in " + format_duration(now_.elapsed - previous_->elapsed)});
+    }
+    if (!view->caveat.empty() && all.stacks != 0) line.push_back({fmt::format(", {}", view->caveat), kDim});
+    if (all.incomplete_bytes > 0) {
+      line.push_back({fmt::format(" ({} on incomplete stacks)", all.share(all.incomplete_bytes)), kYellow});
+    }
+    page_.add_line(line);
+  }
+
+  void add_figures(const Stack& stack, const ViewSummary& summary) {
+    const std::string mark = stack.estimated ? "~" : "";
+    std::vector<Span> line{{fmt::format("{:>10}", mark + format_bytes(stack.live_bytes)), kBold},
+                           {fmt::format("{:>7}", summary.all.share(stack.live_bytes))}};
+    if (previous_ != nullptr) {
+      const Span change = change_between(summary.top_bytes_before.at(stack.id), stack.live_bytes, mark);
+      line.push_back({fmt::format("{:>12}", change.text), change.style});
+    }
+    line.push_back(
+        {fmt::format("{:>10}{:>8}{:>11}", mark + format_count(stack.live_count),
+                     stack.age ? format_duration(*stack.age) : "-", mark + format_bytes(stack.allocated_bytes))});
+    if (now_.has_several_owners()) line.push_back({"  " + now_.title(stack.owner)});
+    if (!device_of(stack).empty()) line.push_back({"  on " + device_name(device_of(stack))});
+    if (is_copy_on_write(stack)) line.push_back({"  copied on write", kYellow});
+    if (const std::string labels = label_text(stack.labels); !labels.empty()) line.push_back({"  " + labels});
+    line.push_back(growth_per_step(stack, mark));
+    page_.add_line(line);
+  }
+
+  void add_windows() {
+    constexpr std::size_t kMostStacks = 3;
+    for (const Window& window : std::span(now_.windows).first(std::min(now_.windows.size(), kMostProcesses))) {
+      page_.add_line({{fmt::format("{}: a window of {} at {}", now_.title(window.process),
+                                   format_duration(window.end - window.start), format_duration(window.start)),
+                       kBold},
+                      {"; allocated in its first half and not freed by its end, though perhaps since:"}});
+      for (const Stack& stack :
+           std::span(window.stacks).first(std::min({window.stacks.size(), kMostStacks, options_.top}))) {
+        if (!holds_memory(stack)) break;
+        page_.add_line({{fmt::format("{:>10}", format_figure(stack.live_bytes, stack.estimated)), kBold},
+                        {fmt::format("  in {}, {}", counted(stack.live_count, "block"), name_of(stack.view))}});
+        page_.add_frames(*stack.frames, stack.complete);
+      }
+      page_.add_line({});
+    }
+  }
+
+  void add_account(const RssAccount& account) {
+    std::string text;
+    for (const AccountPartInfo& part : kAccountParts) {
+      const std::uint64_t bytes = account[part.value];
+      if (bytes != 0) text += fmt::format("{}{} {}", text.empty() ? "  = " : " + ", format_bytes(bytes), part.words);
+    }
+    if (!text.empty()) page_.add_line({{text, kDim}});
+  }
+
+  // Those that died come first, then the largest: the ones to keep when there are too many to list.
+  [[nodiscard]] std::vector<const Process*> notable_processes() const {
+    std::vector<const Process*> processes;
+    for (const Process& process : now_.processes) processes.push_back(&process);
+    if (processes.size() <= kMostProcesses) return processes;
+    const auto rank = [](const Process* process) {
+      const bool killed = process->exit && (process->exit->signal || process->exit->oom_killed);
+      return std::pair(killed, process->rss_bytes);
+    };
+    std::stable_sort(processes.begin(), processes.end(), [&](auto* a, auto* b) { return rank(a) > rank(b); });
+    processes.resize(kMostProcesses);
+    return processes;
+  }
+
+  void add_processes() {
+    const std::vector<const Process*> shown = notable_processes();
+    std::size_t title_width = 0;
+    for (const Process* process : shown) title_width = std::max(title_width, display_width(full_title_of(*process)));
+    for (const Process* process : shown) {
+      page_.add_line(
+          {{padded(full_title_of(*process), title_width), kBold},
+           {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
+           styled_state(*process),
+           {process->steps == 0 ? "" : ", " + counted(process->steps, "step")},
+           {process->seen_from_start
+                ? ""
+                : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
+            kYellow},
+           {process->mode == Mode::kWindows ? "; over budget, so its heap is probed in windows" : "", kYellow}});
+      add_account(process->account);
+    }
+    if (shown.size() == now_.processes.size()) return;
+    const auto count_hidden = [&](auto matches) {
+      return std::count_if(now_.processes.begin(), now_.processes.end(), matches) -
+             std::count_if(shown.begin(), shown.end(), [&](const Process* process) { return matches(*process); });
+    };
+    const auto running = count_hidden([](const Process& process) { return !process.exit; });
+    const auto late = count_hidden([](const Process& process) { return !process.seen_from_start; });
+    page_.add_line({{fmt::format("... and {}, {} running",
+                                 counted(now_.processes.size() - shown.size(), "more process", "es"), running),
+                     kDim},
+                    {late == 0 ? "" : fmt::format("; earlier allocations not seen in {}", late), kYellow}});
+  }
+
+  void add_warnings() {
+    for (const Warning& warning : now_.warnings) page_.add_warning("", warning);
+
+    struct Shared {
+      const Warning* warning;
+      const Process* first;
+      std::size_t others = 0;
+    };
+    std::vector<Shared> distinct;
+    std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
+    for (const Process& process : now_.processes) {
+      for (const Warning& warning : process.warnings) {
+        const auto [place, is_new] = places.try_emplace({warning.message, warning.remedy}, distinct.size());
+        if (is_new) {
+          distinct.push_back({&warning, &process});
+        } else {
+          ++distinct[place->second].others;
+        }
+      }
+    }
+    const std::size_t shown = std::min(distinct.size(), kMostProcessWarnings);
+    for (const auto& [warning, first, others] : std::span(distinct).first(shown)) {
+      page_.add_warning(full_title_of(*first) + (others == 0 ? "" : " and " + counted(others, "other")) + ": ",
+                        *warning);
+    }
+    if (shown < distinct.size()) {
+      page_.add_line(
+          {{fmt::format("... and {}; -o FILE.json lists them all", counted(distinct.size() - shown, "more warning")),
+            kYellow}});
+    }
+  }
+
+  const Snapshot& now_;
+  const Snapshot* previous_;
+  const TerminalOptions& options_;
+  Page page_;
+};
+
+}  // namespace
+
+std::string render_report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options) {
+  return Report(now, previous, options).render();
+}
+
+}  // namespace livebytes

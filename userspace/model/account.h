@@ -1,0 +1,43 @@
+// The parts of a process's RSS, which add up to it.
+#pragma once
+
+#include <cstdint>
+
+#include "base/enum_table.h"
+
+namespace livebytes {
+
+enum class AccountPart : std::uint8_t {
+  kLiveHeap,
+  kHeldByAllocator,
+  kMappings,
+  kFilesAndShared,
+  kBeforeAttach,
+  kUnexplained,
+  kCount,
+};
+
+struct AccountPartInfo {
+  AccountPart value;
+  std::string_view name;   // in JSON
+  std::string_view words;  // for people, after a size
+};
+
+inline constexpr auto kAccountParts = std::to_array<AccountPartInfo>({
+    {AccountPart::kLiveHeap, "live_heap", "live heap"},
+    {AccountPart::kHeldByAllocator, "held_by_allocator", "held by the allocator"},
+    {AccountPart::kMappings, "mappings", "mappings"},
+    {AccountPart::kFilesAndShared, "files_and_shared", "files and shared"},
+    {AccountPart::kBeforeAttach, "before_attach", "from before"},
+    {AccountPart::kUnexplained, "unexplained", "unexplained"},
+});
+static_assert(covers_its_enum(kAccountParts));
+
+struct RssAccount {
+  std::array<std::uint64_t, kAccountParts.size()> bytes{};
+
+  std::uint64_t& operator[](AccountPart part) { return bytes.at(static_cast<std::size_t>(part)); }
+  std::uint64_t operator[](AccountPart part) const { return bytes.at(static_cast<std::size_t>(part)); }
+};
+
+}  // namespace livebytes

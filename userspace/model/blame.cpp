@@ -1,0 +1,86 @@
+// Picks the frame of a stack that a reader should look at, and the library call that it made.
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <array>
+
+#include "base/text.h"
+#include "model/names.h"
+
+namespace livebytes {
+namespace {
+
+// "Linear.forward", but not "Module._call_impl" or "<listcomp>".
+bool is_public(std::string_view qualified_name) {
+  const std::string_view name = qualified_name.substr(qualified_name.rfind('.') + 1);
+  return !name.empty() && !name.starts_with('_') && !name.starts_with('<');
+}
+
+// "clone" of "at::_ops::clone::call"; empty for any other function.
+std::string_view torch_operator(std::string_view function) {
+  constexpr std::string_view kBefore = "at::_ops::";
+  constexpr std::string_view kAfter = "::call";
+  if (!function.starts_with(kBefore)) return {};
+  function.remove_prefix(kBefore.size());
+  return function.ends_with(kAfter) ? function.substr(0, function.size() - kAfter.size()) : std::string_view();
+}
+
+}  // namespace
+
+const Frame* user_frame(const Frames& frames) {
+  const Frame* innermost = nullptr;
+  for (const FrameRef& frame : frames) {
+    if (!is_managed(*frame)) continue;
+    if (authorship_of(*frame) == Authorship::kUser) return frame.get();
+    if (innermost == nullptr) innermost = frame.get();
+  }
+  return innermost;
+}
+
+std::string source_place(const Frame& frame) {
+  if (frame.file.empty()) return "";
+  return printable(base_name(frame.file)) + (frame.line == 0 ? "" : fmt::format(":{}", frame.line));
+}
+
+const FrameRef* FrameNames::blamed_frame(const Frames& frames) {
+  if (const Frame* user = user_frame(frames)) return &*std::ranges::find(frames, user, &FrameRef::get);
+  for (const FrameRef& frame : own_frames(frames)) {
+    if (of(frame).role == FrameRole::kProgram && !is_in_libc(*frame)) return &frame;
+  }
+  return nullptr;
+}
+
+std::string FrameNames::callee(const Frames& frames) {
+  if (user_frame(frames) == nullptr) return "";
+  const std::span called(frames.data(), blamed_frame(frames));
+
+  // Going outwards, each kind ends up with its outermost. The first kind that has one is the best.
+  std::string_view python;
+  std::string_view torch;
+  std::string_view native;
+  for (const FrameRef& frame : called) {
+    if (frame->function.empty()) continue;
+    const FrameName& name = of(frame);
+    if (is_managed(*frame)) {
+      if (is_public(name.text)) python = name.text;
+    } else if (!torch_operator(name.text).empty()) {
+      torch = torch_operator(name.text);
+    } else if (name.role == FrameRole::kProgram && authorship_of(*frame) != Authorship::kInterpreter) {
+      native = name.text;
+    }
+  }
+  for (const std::string_view name : std::array{python, torch, native}) {
+    if (!name.empty()) return std::string(name);
+  }
+  return "";
+}
+
+std::string FrameNames::managed_headline(const Frames& frames) {
+  const Frame* user = user_frame(frames);
+  if (user == nullptr) return "";
+  const std::string place = user->file.empty() ? of(*blamed_frame(frames)).text : source_place(*user);
+  const std::string called = callee(frames);
+  return called.empty() ? place : place + " → " + called;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,33 @@
+#include "model/labels.h"
+
+#include "base/text.h"
+
+namespace livebytes {
+
+std::string_view label_value(const Labels& labels, std::string_view name) {
+  const auto found = labels.find(name);
+  return found == labels.end() ? std::string_view() : found->second;
+}
+
+Labels general_labels(const Labels& labels) {
+  Labels general;
+  for (const auto& label : labels) {
+    if (label.first != kDeviceLabel && label.first != kCopyOnWriteLabel) general.insert(label);
+  }
+  return general;
+}
+
+std::string label_text(const Labels& labels) {
+  std::string text;
+  for (const auto& [name, value] : general_labels(labels)) {
+    text.append(text.empty() ? "[" : ", ").append(name).append("=").append(printable(value));
+  }
+  return text.empty() ? text : text + "]";
+}
+
+std::string with_labels(std::string text, const Labels& labels) {
+  if (const std::string more = label_text(labels); !more.empty()) text.append(" ").append(more);
+  return text;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,29 @@
+// Something that makes the figures less than whole, and what to do about it.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <vector>
+
+#include "base/error.h"
+
+namespace livebytes {
+
+struct Warning {
+  std::string message;
+  std::string remedy;
+
+  bool operator==(const Warning&) const = default;
+};
+
+// `effect` leads in to the error's message, as in "cannot use libc.so.6".
+inline Warning warning_from(const std::string& effect, const Error& error) {
+  return {effect + ": " + error.message(), error.hint()};
+}
+
+// Adds it unless the list has it already, or is full.
+inline void add_once(std::vector<Warning>& warnings, Warning warning, std::size_t most = SIZE_MAX) {
+  if (warnings.size() < most && std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
+}
+
+}  // namespace livebytes
