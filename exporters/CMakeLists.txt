@@ -1,4 +1,4 @@
 # In dependency order: a folder uses only those before it.
-foreach(folder common terminal json csv flame pprof perfetto html prometheus files http)
+foreach(folder common terminal json csv flame pprof perfetto html prometheus files http sinks)
   add_subdirectory(${folder})
 endforeach()

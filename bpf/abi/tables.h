@@ -15,7 +15,7 @@
 // Counts of blocks are fixed-point, as a sample stands for a fractional number of blocks.
 #define LB_COUNT_ONE 256
 
-// After the views' tables comes one that only holds the stacks of findings.
+// After the views' tables comes one that counts nothing, and only names the stacks of findings.
 #define LB_SLOT_FINDINGS LB_VIEW_SLOTS
 
 // One view of one process. Ids are never reused, so blocks of a finished table can be swept away at leisure.
@@ -68,10 +68,10 @@ struct lb_process {
   __u64 fresh_end;
   __u32 hold;        // stop the thread that maps code; the tracer is its ptracer
   __u32 anchor_tid;  // the thread that the probes are attached through
-  __u32 frozen;      // it is ending, so its tables keep what they hold
+  __u32 frozen;      // the process is ending, so its tables keep what they hold
   __u64 steps;
   __u64 call_limit;   // a window ends at this many calls in all; 0 for no limit
-  __u32 over_budget;  // it has ended
+  __u32 window_over;  // the call limit was reached, so calls are ignored until the next window
   __u32 has_forked;
   __u32 shutdown_reported;
   __u32 sees_every_block;  // so a pointer that is not known was never allocated
@@ -100,7 +100,7 @@ struct lb_block {
 };
 
 // What --check remembers of the last block at an address.
-struct lb_block_history {
+struct lb_last_block {
   __u64 size;
   struct lb_moment allocated;
   struct lb_moment freed;

@@ -7,7 +7,7 @@
 #define LB_WORD_SHIFT 61
 enum lb_word_kind {
   LB_WORD_PYTHON = 4,  // a code object's id << LB_POSITION_BITS | the position in it
-  LB_WORD_ANCHOR,      // the Python frames since the last anchor run in the native frame of this index
+  LB_WORD_HOST,        // the Python frames since the last such word run in the native frame of this index
   LB_WORD_DEVICE,      // the memory is on this device: its type << 8 | its index
   LB_WORD_MARK,
 };

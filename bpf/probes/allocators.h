@@ -43,7 +43,7 @@ __noinline int take_old_block(__u32 view) {
   if (!thread) return 0;
   struct call* call = call_in(thread, view);
   const int was_live = take_block(call->table.id, call->pointer, &call->old_block);
-  thread->bill.blocks -= was_live;
+  thread->unflushed.blocks -= was_live;
   return was_live;
 }
 
@@ -73,7 +73,7 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
   if (probe->operation == LB_OP_FREE) {
     struct lb_block block;
     const int was_live = pointer && take_block(table->id, pointer, &block);
-    thread->bill.blocks -= was_live;
+    thread->unflushed.blocks -= was_live;
     if (settings.check && view == LB_SLOT_HEAP && pointer) return check_free(thread, call, pointer, was_live);
     return let_pass(thread, call);
   }
@@ -125,12 +125,12 @@ __noinline int finish_allocation(__u32 view) {
     return 0;
   }
   // The table may have been closed, and its blocks swept, while the call ran.
-  if (call->table.id != table_of(process, view)->id || process->over_budget) return 0;
+  if (call->table.id != table_of(process, view)->id || process->window_over) return 0;
   const __u64 address = allocated_address(call, thread->result);
   // A reallocation to no bytes may return null for success.
   if (!address && call->has_old_block && call->size) {
     put_block_back(call->table.id, call->pointer, &call->old_block);
-    thread->bill.blocks++;
+    thread->unflushed.blocks++;
   }
   if (!address && call->size && call->probe.operation != LB_OP_RESIZE && view != LB_SLOT_PYTHON) {
     struct lb_finding_event* event = begin_finding(thread, LB_FINDING_FAILED_ALLOCATION);
@@ -144,9 +144,9 @@ __noinline int finish_allocation(__u32 view) {
 
   struct lb_block block = {.size = call->size, .born_ns = bpf_ktime_get_ns(), .period = call->table.period};
   block.site = site_in(view);
-  thread->bill.blocks += add_block(call->table.id, address, &block);
-  thread->bill.last_size = block.size;
-  thread->bill.last_period = block.period;
+  thread->unflushed.blocks += add_block(call->table.id, address, &block);
+  thread->unflushed.last_size = block.size;
+  thread->unflushed.last_period = block.period;
   if (settings.check && view == LB_SLOT_HEAP) note_allocation(call, address, block.site);
   return 0;
 }

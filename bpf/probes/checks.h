@@ -1,4 +1,4 @@
-// --check: keeps a bounded history of heap blocks, and tests each free and each reuse against it.
+// --check: remembers the last heap block at each recent address, and tests each free and each reuse against it.
 #pragma once
 
 #include "probes/calls.h"
@@ -10,11 +10,11 @@
 #define BLOCK_ALIGNMENT 16
 #define MAX_INTERIOR_STEPS 256
 
-MAP(LRU_HASH, struct lb_block_key, struct lb_block_history, SIZED_AT_LOAD, 0) history SEC(".maps");
+MAP(LRU_HASH, struct lb_block_key, struct lb_last_block, SIZED_AT_LOAD, 0) last_blocks SEC(".maps");
 
-static __always_inline struct lb_block_history* history_of(const struct lb_process* process, __u64 address) {
+static __always_inline struct lb_last_block* last_block_at(const struct lb_process* process, __u64 address) {
   const struct lb_block_key key = {address, process->tables[LB_SLOT_HEAP].id};
-  return bpf_map_lookup_elem(&history, &key);
+  return bpf_map_lookup_elem(&last_blocks, &key);
 }
 
 static __always_inline struct lb_moment moment_at(__u32 site) {
@@ -36,7 +36,7 @@ static __always_inline __u64 checksum_block(struct thread* thread, __u64 address
 
 // `at_site` is the stack that came upon the misuse, or LB_NO_SITE.
 static __always_inline void report_misuse(const struct thread* thread, enum lb_finding_kind kind, __u64 address,
-                                          const struct lb_block_history* past, __u32 at_site) {
+                                          const struct lb_last_block* past, __u32 at_site) {
   struct lb_finding_event* event = reserve_finding(thread->slot, kind);
   if (!event) return;
   if (at_site != LB_NO_SITE) event->at = moment_at(at_site);
@@ -55,7 +55,7 @@ static __always_inline void report_misuse(const struct thread* thread, enum lb_f
 __noinline int check_unchanged(__u64 address, __u32 at_site) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  struct lb_block_history* past = process ? history_of(process, address) : 0;
+  struct lb_last_block* past = process ? last_block_at(process, address) : 0;
   if (!past || !past->checksum) return 0;
   const __u64 sum = checksum_block(thread, address, past->size);
   if (sum && sum != past->checksum) report_misuse(thread, LB_FINDING_WRITE_AFTER_FREE, address, past, at_site);
@@ -73,9 +73,9 @@ static __always_inline void note_allocation(const struct call* call, __u64 addre
   // Only malloc hands a cached block out untouched.
   if (call->probe.flags & LB_PROBE_LEAF && call->probe.count_argument == LB_NO_ARGUMENT) check_unchanged(address, site);
   const struct lb_block_key key = {address, call->table.id};
-  const struct lb_block_history fresh = {
+  const struct lb_last_block fresh = {
       .size = call->size, .allocated = moment_at(site), .function = call->probe.function};
-  bpf_map_update_elem(&history, &key, &fresh, BPF_ANY);
+  bpf_map_update_elem(&last_blocks, &key, &fresh, BPF_ANY);
 }
 
 // The size of the live block at an address, at most 2^30; or 0.
@@ -100,7 +100,7 @@ __noinline int is_inside_block(__u32 table, __u64 address) {
 
 // A pointer that is no live block is wrong only if it cannot be one from before the attach.
 static __always_inline int classify_unknown(const struct lb_process* process, __u64 address,
-                                            const struct lb_block_history* past) {
+                                            const struct lb_last_block* past) {
   if (past && past->freed.time_ns) return LB_FINDING_DOUBLE_FREE;
   for (__u32 view = LB_SLOT_DEVICE; view <= LB_SLOT_PINNED; view++) {
     if (size_of_block(process->tables[view].id, address)) return LB_FINDING_MISMATCHED_FREE;
@@ -115,7 +115,7 @@ __noinline int check_release(__u64 address, int was_live) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return 0;
-  struct lb_block_history* past = history_of(process, address);
+  struct lb_last_block* past = last_block_at(process, address);
   if (!was_live) {
     const int lost = shared.lost[LB_LOST_BLOCK_TABLE_FULL] || shared.lost[LB_LOST_BLOCK_ESCAPED] ||
                      shared.lost[LB_LOST_BLOCK_UNREADABLE] || shared.lost[LB_LOST_THREAD_TABLE_FULL];
@@ -141,7 +141,7 @@ __noinline int check_release(__u64 address, int was_live) {
 // lists leave that word alone or put an address in it.
 static __always_inline void note_cached(struct thread* thread, const struct lb_process* process,
                                         const struct call* call) {
-  struct lb_block_history* past = history_of(process, call->pointer);
+  struct lb_last_block* past = last_block_at(process, call->pointer);
   const __u64 mark = read_word(call->pointer + 8);
   if (!past || !past->freed.time_ns || mark == call->size || !(mark >> LB_MODULE_SHIFT)) return;
   // Once a block is on a shared list another thread may have it, and write anything. The mark is the same for all.

@@ -19,7 +19,7 @@ static __always_inline __u32 page_shift_of(const struct lb_process* process) {
   return larger(process->tables[LB_SLOT_RESIDENT].period, process->least_page_shift);
 }
 
-// That is so for those who hold much beside the room that is left, each time that it has halved.
+// Each time the table's free room halves, processes that hold many of its entries are sampled more coarsely.
 static __always_inline int must_coarsen(struct lb_share* share, const struct lb_room* room) {
   const __s64 left = room->left > 0 ? room->left : 1;
   if (left >= room->low || share->held * 16 < left || (share->coarsened_at && left * 2 > share->coarsened_at)) return 0;
@@ -30,9 +30,10 @@ static __always_inline int must_coarsen(struct lb_share* share, const struct lb_
 static __always_inline void check_block_room(const struct thread* thread, struct lb_process* process) {
   // --check would take a block that was not sampled for a bad pointer.
   if (settings.check || !must_coarsen(&process->blocks, &shared.block_room)) return;
-  const __u64 size = thread->bill.last_size;
-  const __u64 period = larger(size < LARGEST_TYPICAL_BLOCK ? size + 1 : LARGEST_TYPICAL_BLOCK, thread->bill.last_period)
-                       << COARSENING_SHIFT;
+  const __u64 size = thread->unflushed.last_size;
+  const __u64 period =
+      larger(size < LARGEST_TYPICAL_BLOCK ? size + 1 : LARGEST_TYPICAL_BLOCK, thread->unflushed.last_period)
+      << COARSENING_SHIFT;
   process->least_period = larger(process->least_period, period < COARSEST_PERIOD ? period : COARSEST_PERIOD);
   report_and_hold(LB_EVENT_COARSENED, thread->slot, 0);
 }

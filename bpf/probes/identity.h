@@ -30,12 +30,12 @@ struct call {
   __u8 escaped;  // it left by a jump, so its return may never be seen
 };
 
-// A busy thread is billed in batches, so that threads share no counter at each call.
-#define CALLS_BILLED_SINGLY 4096
-#define CALLS_IN_A_BILL 64
+// A busy thread flushes its usage in batches, so that threads share no counter at each call.
+#define CALLS_FLUSHED_SINGLY 4096
+#define CALLS_IN_A_BATCH 64
 
 // What a thread has not yet added to its process's figures.
-struct bill {
+struct usage {
   __u32 calls;
   __u32 stepped;
   __u32 returns;
@@ -48,9 +48,9 @@ struct bill {
 struct thread {
   __u32 tgid;
   __u32 slot;
-  __u64 billed_calls;
+  __u64 flushed_calls;
   __u64 walks;
-  struct bill bill;
+  struct usage unflushed;
   __u64 arguments[LB_NO_ARGUMENT + 1];
   struct lb_probe probe;
   __u64 result;
@@ -78,7 +78,8 @@ FREE_LIST(LB_MAX_PROCESSES) free_slots SEC(".maps");
 // By the kernel's own tid, so that the usual lookup needs no translation.
 MAP(HASH, __u32, struct thread, SIZED_AT_LOAD, 0) threads SEC(".maps");
 
-// A blank to insert: a thread is too large for the BPF stack. Bytes, so that the skeleton needs no type for it.
+// A blank to insert: a thread is too large for the BPF stack. It is plain words, as the skeleton has no `struct
+// thread`.
 __u64 new_thread[sizeof(struct thread) / sizeof(__u64)] = {};
 
 // The task's id in the tracer's pid namespace, or 0 if the tracer cannot see it.

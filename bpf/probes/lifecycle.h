@@ -1,8 +1,8 @@
 // Follows traced processes through fork, exec, new code and exit.
 #pragma once
 
-#include "probes/billing.h"
 #include "probes/deaths.h"
+#include "probes/usage.h"
 
 #define SIGNAL_BITS 0x7f
 
@@ -53,7 +53,7 @@ static __always_inline void handle_exec(struct task_struct* task, __u32 former_t
 }
 
 static __always_inline void handle_exit(struct task_struct* task) {
-  bill_thread();
+  flush_usage();
   forget_thread(bpf_get_current_pid_tgid());
   const __u32* slot = slot_of(task);
   struct lb_process* process = slot ? process_in(*slot) : 0;

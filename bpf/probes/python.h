@@ -96,8 +96,8 @@ static __always_inline __u64 identify_code(const struct python_walk* walk, const
 }
 
 // From 3.11 one native frame runs many Python frames, and keeps a record of them on the C stack.
-static __always_inline void push_anchor(struct scratch* scratch, __u32 scratch_index, __u64 record) {
-  push_frame(&scratch->site, lb_word(LB_WORD_ANCHOR, native_frame_holding(scratch_index, record)));
+static __always_inline void push_host_frame(struct scratch* scratch, __u32 scratch_index, __u64 record) {
+  push_frame(&scratch->site, lb_word(LB_WORD_HOST, native_frame_holding(scratch_index, record)));
 }
 
 __noinline int walk_one_python_frame(__u32 scratch_index) {
@@ -113,7 +113,7 @@ __noinline int walk_one_python_frame(__u32 scratch_index) {
   walk->frame = word_at(walk, layout->frame_previous);
   const __u8 entry = field_at(walk, layout->frame_entry);
   if (python->minor >= 12 && entry >= FIRST_SHIM_OWNER) {
-    push_anchor(scratch, scratch_index, frame);
+    push_host_frame(scratch, scratch_index, frame);
     return WALK_CONTINUE;
   }
 
@@ -133,7 +133,7 @@ __noinline int walk_one_python_frame(__u32 scratch_index) {
   push_frame(&scratch->site, lb_word(LB_WORD_PYTHON, identify_code(walk, layout, code) << LB_POSITION_BITS | position));
 
   if (python->minor == 11 && entry) {
-    push_anchor(scratch, scratch_index, walk->cframe);
+    push_host_frame(scratch, scratch_index, walk->cframe);
     walk->cframe = read_word(walk->cframe + layout->cframe_previous);
   }
   return WALK_CONTINUE;

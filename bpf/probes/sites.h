@@ -74,9 +74,9 @@ __noinline int site_in(__u32 table_index) {
     return table.id ? (int)table.unknown_site : NO_SITE;
   }
   // Reading the clock twice costs as much as three frames, so of a busy thread's walks only some are timed.
-  const __u64 weight = thread->billed_calls < CALLS_BILLED_SINGLY ? 1
-                       : thread->walks++ % WALKS_TIMED_AS_ONE     ? 0
-                                                                  : WALKS_TIMED_AS_ONE;
+  const __u64 weight = thread->flushed_calls < CALLS_FLUSHED_SINGLY ? 1
+                       : thread->walks++ % WALKS_TIMED_AS_ONE       ? 0
+                                                                    : WALKS_TIMED_AS_ONE;
   const __u64 start = weight && table_index != LB_SLOT_RESIDENT ? bpf_ktime_get_ns() : 0;
   walk_stack(scratch, index, thread, process);
   struct lb_site_event* event = &scratch->site;
@@ -85,6 +85,6 @@ __noinline int site_in(__u32 table_index) {
   const __u32* known = bpf_map_lookup_elem(&site_by_hash, &event->hash);
   const int site = known ? (int)*known : create_site(index);
   release_scratch(scratch);
-  if (start) thread->bill.work_ns += (bpf_ktime_get_ns() - start) * weight;
+  if (start) thread->unflushed.work_ns += (bpf_ktime_get_ns() - start) * weight;
   return site == NO_SITE ? (int)table.unknown_site : site;
 }

@@ -152,7 +152,7 @@ static __always_inline void begin_walk(struct scratch* scratch, const struct thr
   scratch->met_interpreter = 0;
   scratch->walk.registers = thread->frame;
   scratch->walk.address_mask = settings.address_mask;
-  scratch->walk.window_end = 0;
+  scratch->walk.copy_end = 0;
   scratch->site.stack.depth = 0;
   scratch->site.hash = 0;
 }

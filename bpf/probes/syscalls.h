@@ -101,14 +101,14 @@ static __always_inline void handle_syscall_exit(const struct pt_regs* registers,
                                    .returned_ns = bpf_ktime_get_ns()};
   const int anonymous = describe_ranges(&event, thread, registers, number, result);
   if (has_view(LB_SLOT_RESIDENT)) note_arena(&process->python, registers, number, result);
-  if (has_view(LB_SLOT_MAPPED) && event.table && !process->over_budget && (event.length || event.old_length) &&
+  if (has_view(LB_SLOT_MAPPED) && event.table && !process->window_over && (event.length || event.old_length) &&
       !is_shutting_down(process)) {
     thread->frame = interrupted_frame(registers);
     if (anonymous && event.length) {
       event.site = site_of_mapping(event.length, READ_REGISTER(registers, SYSCALL_ARGUMENT_3) & MAP_SHARED);
     }
     if (send_quietly(&event, sizeof(event))) count_loss(LB_LOST_EVENT_BUFFER_FULL);
-    bill_thread();
+    flush_usage();
   }
   if (number == SYSCALL_MMAP && READ_REGISTER(registers, SYSCALL_ARGUMENT_2) & PROT_EXEC) {
     handle_code_mapped(thread->slot, process, result, result + event.length, !anonymous);

@@ -62,9 +62,9 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   note_probe(thread, registers);
   const struct lb_probe* probe = &thread->probe;
   const __u8 operation = probe->operation;
-  thread->bill.calls++;
-  thread->bill.stepped += (probe->flags & LB_PROBE_STEPPED) != 0;
-  if (is_bill_due(thread)) bill_thread();
+  thread->unflushed.calls++;
+  thread->unflushed.stepped += (probe->flags & LB_PROBE_STEPPED) != 0;
+  if (is_flush_due(thread)) flush_usage();
   if (operation == LB_OP_STEP) add(&process->steps, 1);
   if (operation == LB_OP_NONE || operation == LB_OP_STEP) return DECLINE_RETURN;
   copy_arguments(registers, thread->arguments);
@@ -93,7 +93,7 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
     return DECLINE_RETURN;
   }
   if (operation >= LB_OP_ACQUIRE) return has_runtime_views() ? begin_runtime_call() : DECLINE_RETURN;
-  if (process->over_budget) return DECLINE_RETURN;
+  if (process->window_over) return DECLINE_RETURN;
   if (operation == LB_OP_REPORT) {
     if (has_view(LB_SLOT_TENSOR) && process->tables[LB_SLOT_TENSOR].id) handle_tensor_report();
     return DECLINE_RETURN;
@@ -108,7 +108,7 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
 static __always_inline void handle_return(struct pt_regs* registers) {
   struct thread* thread = current_thread();
   if (!thread) return;
-  thread->bill.returns++;
+  thread->unflushed.returns++;
   thread->frame =
       (struct walk_registers){.pc = registers->pc & settings.address_mask, .sp = registers->sp, .fp = registers->fp};
   thread->result = registers->REGISTER_RESULT;

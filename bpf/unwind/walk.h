@@ -5,7 +5,7 @@
 #include "unwind/cpu.h"
 
 #define WALK_INLINE static inline __attribute__((always_inline))
-#define WALK_WINDOW_BYTES 1024
+#define WALK_COPY_BYTES 1024
 #define WALK_SMALLEST_PAGE 4096
 // A frame pointer that leaps further than this is taken for data.
 #define WALK_MAX_GUESSED_FRAME (1 << 20)
@@ -32,9 +32,9 @@ struct walk {
   struct walk_place place;
   __u64 address_mask;  // strips the signature from a signed return address
   // The stack is read in blocks, as one read costs about as much as a whole step.
-  __u64 window_start;
-  __u64 window_end;
-  __u64 window[WALK_WINDOW_BYTES / 8];
+  __u64 copy_start;
+  __u64 copy_end;
+  __u64 copy[WALK_COPY_BYTES / 8];
 };
 
 enum walk_result { WALK_CONTINUE, WALK_COMPLETE, WALK_BROKEN };
@@ -45,17 +45,17 @@ static __u32 walk_table_word(__u32 index);
 
 WALK_INLINE int walk_read_stack(struct walk* walk, __u64 address, __u64* value) {
   if (address & 7) return 0;
-  if (address < walk->window_start || address >= walk->window_end) {
+  if (address < walk->copy_start || address >= walk->copy_end) {
     // The next page may not exist, and one bad byte fails the whole read.
     __u64 size = WALK_SMALLEST_PAGE - (address & (WALK_SMALLEST_PAGE - 1));
     __asm__ volatile("" : "+r"(size));
-    if (size > WALK_WINDOW_BYTES) size = WALK_WINDOW_BYTES;
-    walk->window_end = 0;
-    if (walk_read_memory(walk->window, size, address)) return 0;
-    walk->window_start = address;
-    walk->window_end = address + size;
+    if (size > WALK_COPY_BYTES) size = WALK_COPY_BYTES;
+    walk->copy_end = 0;
+    if (walk_read_memory(walk->copy, size, address)) return 0;
+    walk->copy_start = address;
+    walk->copy_end = address + size;
   }
-  *value = walk->window[((address - walk->window_start) / 8) & (WALK_WINDOW_BYTES / 8 - 1)];
+  *value = walk->copy[((address - walk->copy_start) / 8) & (WALK_COPY_BYTES / 8 - 1)];
   return 1;
 }
 
@@ -140,7 +140,7 @@ WALK_INLINE enum walk_result walk_step(struct walk* walk) {
 
   __u64 cfa = 0;
   if (!walk_find_cfa(walk, &cfa)) return WALK_BROKEN;
-  // The saved frame pointer lies below the return address, so reading it first brings both into the window.
+  // The saved frame pointer lies below the return address, so reading it first brings both into the copy.
   if (rule->fp_kind == LB_SAVED_LOST) {
     registers->fp = 0;
   } else if (rule->fp_kind != LB_SAVED_IN_REGISTER) {

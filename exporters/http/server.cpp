@@ -8,7 +8,6 @@
 
 #include <algorithm>
 #include <cerrno>
-#include <csignal>
 #include <mutex>
 
 #include "base/files.h"
@@ -16,6 +15,7 @@
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/unique_fd.h"
+#include "base/wakeup.h"
 #include "exporters/http/routes.h"
 
 namespace livebytes {
@@ -106,22 +106,6 @@ Result<std::string> read_pem(const std::string& path) {
   if (text.find("-----BEGIN ") == std::string::npos) return Error(path + " is not a PEM file");
   return text;
 }
-
-// Threads inherit the mask, so those started under this never take a signal that the tracer waits for.
-class SignalsBlocked {
- public:
-  SignalsBlocked() {
-    sigset_t all;
-    ::sigfillset(&all);
-    ::pthread_sigmask(SIG_BLOCK, &all, &before_);
-  }
-  SignalsBlocked(const SignalsBlocked&) = delete;
-  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
-  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
-
- private:
-  sigset_t before_{};
-};
 
 MHD_Result send(MHD_Connection* connection, const Response& response) {
   // The body outlives its snapshot for as long as a slow client reads it.

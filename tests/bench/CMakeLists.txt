@@ -1,2 +1,2 @@
 add_executable(floor floor.cpp)
-target_link_libraries(floor PRIVATE lb_tracing)
+target_link_libraries(floor PRIVATE lb_follow)

@@ -6,9 +6,9 @@
 #include <thread>
 
 #include "base/numbers.h"
-#include "kernel/features.h"
-#include "kernel/multi_link.h"
-#include "tracing/inspection.h"
+#include "sources/bpf/follow/inspection.h"
+#include "sources/bpf/kernel/features.h"
+#include "sources/bpf/kernel/multi_link.h"
 
 namespace livebytes {
 namespace {

@@ -2,8 +2,8 @@
 #include <sys/mman.h>
 
 #include "elf/symbol_table.h"
-#include "plan/probe_plan.h"
 #include "python/interpreter.h"
+#include "sources/bpf/plan/probe_plan.h"
 #include "symbols/symbolizer.h"
 #include "tests/fuzz/targets.h"
 #include "unwind/unwind_table.h"

@@ -4,8 +4,8 @@
 #include "analysis/filter.h"
 #include "base/config_file.h"
 #include "base/units.h"
-#include "plan/functions.h"
 #include "recording/reader.h"
+#include "sources/bpf/plan/functions.h"
 #include "tests/fuzz/targets.h"
 
 namespace livebytes::fuzz {

@@ -1,5 +1,5 @@
 // The budget holds a simulated process to its share, and spends it where the process grows.
-#include "tracing/budget.h"
+#include "sources/bpf/follow/budget.h"
 
 #include <gtest/gtest.h>
 

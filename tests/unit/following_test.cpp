@@ -5,9 +5,9 @@
 #include <array>
 #include <random>
 
-#include "aggregate/mappings.h"
-#include "plan/functions.h"
 #include "process/identity.h"
+#include "sources/bpf/count/mappings.h"
+#include "sources/bpf/plan/functions.h"
 #include "symbols/perf_map.h"
 
 namespace livebytes::test {

@@ -1,5 +1,5 @@
 // Where probes go in x86-64 and arm64 code, and the arm64 class table against Capstone.
-#include "plan/placement.h"
+#include "machine_code/placement.h"
 
 #include <capstone.h>
 #include <gtest/gtest.h>

@@ -10,8 +10,8 @@
 #include <random>
 
 #include "base/files.h"
-#include "kernel/code_store.h"
 #include "process/memory_limit.h"
+#include "sources/bpf/kernel/code_store.h"
 
 namespace livebytes::test {
 namespace {

@@ -4,8 +4,8 @@
 #include <random>
 
 #include "abi/probe.h"
-#include "aggregate/handles.h"
 #include "python/code_object.h"
+#include "sources/bpf/count/handles.h"
 
 namespace livebytes::test {
 namespace {

@@ -54,6 +54,15 @@ Status read_at(int fd, std::uint64_t offset, void* to, std::size_t size) {
   return {};
 }
 
+Status write_all(int fd, std::string_view bytes) {
+  while (!bytes.empty()) {
+    const ssize_t count = TEMP_FAILURE_RETRY(write(fd, bytes.data(), bytes.size()));
+    if (count < 0) return Error::from_errno(errno, "write");
+    bytes.remove_prefix(count);
+  }
+  return {};
+}
+
 Result<UniqueFd> open_regular_file(const std::string& path) {
   return reopen_if_regular(UniqueFd(open(path.c_str(), O_PATH | O_CLOEXEC)), path);
 }

@@ -15,6 +15,8 @@ Result<std::string> read_file(const std::string& path, std::size_t limit);
 // Reads exactly `size` bytes.
 Status read_at(int fd, std::uint64_t offset, void* to, std::size_t size);
 
+Status write_all(int fd, std::string_view bytes);
+
 // These open only regular files: opening a FIFO can block, and opening a device can act on it.
 Result<UniqueFd> open_regular_file(const std::string& path);
 // Resolves `path`, its links and its ".." inside `root`, as a process confined there would.

@@ -9,6 +9,7 @@
 #include <cstdlib>
 #include <optional>
 
+#include "base/files.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/unique_fd.h"
@@ -93,14 +94,8 @@ class Draft {
 
  private:
   void write(std::string_view bytes) {
-    while (error_ == 0 && !bytes.empty()) {
-      const ssize_t written = ::write(fd_.get(), bytes.data(), bytes.size());
-      if (written >= 0) {
-        bytes.remove_prefix(written);
-      } else if (errno != EINTR) {
-        error_ = errno;
-      }
-    }
+    const Status written = error_ == 0 ? write_all(fd_.get(), bytes) : Status();
+    if (!written) error_ = written.error().code();
   }
 
   std::string destination_;

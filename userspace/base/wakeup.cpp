@@ -5,7 +5,6 @@
 #include <sys/signalfd.h>
 
 #include <algorithm>
-#include <csignal>
 #include <vector>
 
 namespace livebytes {
@@ -21,7 +20,12 @@ bool Wakeup::take() const {
 Signals::Signals(std::initializer_list<int> numbers) {
   sigset_t set;
   sigemptyset(&set);
-  for (const int number : numbers) sigaddset(&set, number);
+  for (const int number : numbers) {
+    // A blocked signal is queued even if it is ignored.
+    struct sigaction action {};
+    sigaction(number, nullptr, &action);
+    if (number != SIGHUP || action.sa_handler != SIG_IGN) sigaddset(&set, number);
+  }
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
   fd_ = UniqueFd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
 }
@@ -29,7 +33,7 @@ Signals::Signals(std::initializer_list<int> numbers) {
 std::optional<Signals::Received> Signals::take() const {
   signalfd_siginfo info{};
   if (read(fd(), &info, sizeof(info)) != sizeof(info)) return std::nullopt;
-  return Received{static_cast<int>(info.ssi_signo), info.ssi_code == SI_KERNEL};
+  return Received{static_cast<int>(info.ssi_signo), info.ssi_signo == SIGINT && info.ssi_code == SI_KERNEL};
 }
 
 void wait_readable(std::initializer_list<int> fds, Duration deadline) {
@@ -38,6 +42,11 @@ void wait_readable(std::initializer_list<int> fds, Duration deadline) {
   const std::int64_t left = std::max(deadline - monotonic_now(), Duration()).count();
   const timespec timeout{left / std::nano::den, left % std::nano::den};
   ppoll(watched.data(), watched.size(), &timeout, nullptr);
+}
+
+bool is_readable(int fd) {
+  pollfd watched{.fd = fd, .events = POLLIN};
+  return poll(&watched, 1, 0) > 0;
 }
 
 }  // namespace livebytes

@@ -1,6 +1,7 @@
 // The things that a thread can wait for with poll: signals, and a nudge from another thread.
 #pragma once
 
+#include <csignal>
 #include <initializer_list>
 #include <optional>
 
@@ -26,9 +27,10 @@ class Signals {
  public:
   struct Received {
     int number;
-    bool from_terminal;  // and so sent to the whole foreground group
+    bool from_keyboard;  // Ctrl-C, which the whole foreground group gets
   };
 
+  // SIGHUP is left out where it is ignored, as under nohup.
   Signals(std::initializer_list<int> numbers);
   [[nodiscard]] std::optional<Received> take() const;
   [[nodiscard]] int fd() const { return fd_.get(); }
@@ -37,7 +39,24 @@ class Signals {
   UniqueFd fd_;
 };
 
+// Threads inherit the mask, so those started under this never take a signal that the tracer waits for.
+class SignalsBlocked {
+ public:
+  SignalsBlocked() {
+    sigset_t all;
+    ::sigfillset(&all);
+    ::pthread_sigmask(SIG_BLOCK, &all, &before_);
+  }
+  SignalsBlocked(const SignalsBlocked&) = delete;
+  SignalsBlocked& operator=(const SignalsBlocked&) = delete;
+  ~SignalsBlocked() { ::pthread_sigmask(SIG_SETMASK, &before_, nullptr); }
+
+ private:
+  sigset_t before_{};
+};
+
 // Returns when one of them is readable, or at `deadline` on the monotonic clock.
 void wait_readable(std::initializer_list<int> fds, Duration deadline);
+bool is_readable(int fd);
 
 }  // namespace livebytes

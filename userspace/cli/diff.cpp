@@ -3,7 +3,7 @@
 #include "base/log.h"
 #include "base/output_file.h"
 #include "cli/command.h"
-#include "cli/reading.h"
+#include "cli/recording_loader.h"
 #include "exporters/files/formats.h"
 #include "exporters/terminal/comparison.h"
 #include "recording/recorder.h"
@@ -31,7 +31,7 @@ class DiffCommand : public CliCommand {
         "Outputs",
         {{"-o,--output", "FILE", "Write the difference as .json, .csv, .folded or .html",
           [this](const std::string& path) { return check_difference_format(outputs_.emplace_back(path)); }}}};
-    return {reading_.flags(), outputs};
+    return {loader_.flags(), outputs};
   }
 
   Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) override {
@@ -44,14 +44,14 @@ class DiffCommand : public CliCommand {
 
   Result<int> run() override {
     for (const std::string& path : outputs_) LB_TRY(check_writable(path));
-    const Snapshot before = LB_TRY(reading_.read(sides_[0].path, sides_[0].moment));
-    const Snapshot after = LB_TRY(reading_.read(sides_[1].path, sides_[1].moment));
-    if (!reading_.check_found(before)) LB_TRY(reading_.check_found(after));
+    const Snapshot before = LB_TRY(loader_.read(sides_[0].path, sides_[0].moment));
+    const Snapshot after = LB_TRY(loader_.read(sides_[1].path, sides_[1].moment));
+    if (!loader_.check_found(before)) LB_TRY(loader_.check_found(after));
     const Difference difference = compare_snapshots(before, after);
-    LB_TRY(print_report(render_difference(difference, reading_.terminal())));
+    LB_TRY(print_report(render_difference(difference, loader_.terminal())));
     int status = 0;
     for (const std::string& path : outputs_) {
-      const Status written = write_difference(path, difference, reading_.exports(difference.snapshot));
+      const Status written = write_difference(path, difference, loader_.exports(difference.snapshot));
       log_line(written ? "wrote " + path : written.error().text());
       if (!written) status = 1;
     }
@@ -61,7 +61,7 @@ class DiffCommand : public CliCommand {
  private:
   std::vector<DiffSide> sides_;
   std::vector<std::string> outputs_;
-  Reading reading_;
+  RecordingLoader loader_;
 };
 
 }  // namespace

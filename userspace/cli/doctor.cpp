@@ -8,9 +8,9 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/tracer_flags.h"
-#include "kernel/kernel.h"
 #include "process/privileges.h"
-#include "tracing/inspection.h"
+#include "sources/bpf/follow/inspection.h"
+#include "sources/bpf/kernel/kernel.h"
 
 namespace livebytes {
 namespace {
@@ -50,14 +50,14 @@ void describe_features(const Features& features, const std::vector<std::string>&
   }
 }
 
-bool examine_kernel(const KernelOptions& options, PlanOptions& plan) {
+bool examine_kernel(TraceSettings& settings) {
   fmt::print("Linux {}, {} pages\n", printable(kernel_release()), format_bytes(getpagesize()));
-  const auto kernel = Kernel::load(options);
+  const auto kernel = Kernel::load(settings);
   if (!kernel) return fail(kernel.error());
   print("ok", "BTF, uprobes and the BPF programs");
-  describe_features((*kernel)->programs->features(), options.disabled_features);
+  describe_features((*kernel)->programs->features(), settings.disabled_features);
 
-  plan.return_probes = (*kernel)->programs->features().return_probes;
+  settings.plan.return_probes = (*kernel)->programs->features().return_probes;
   const ProbeCost& cost = (*kernel)->probe_cost;
   fmt::print("\nCost of a probe, measured now\n");
   fmt::print("  {:7.2f} us on an emulated instruction\n", cost.hit / 1000);
@@ -129,29 +129,27 @@ class DoctorCommand : public CliCommand {
  public:
   Flags flags() override {
     return {{"Targets", {{"-p,--pid", "PID,..", "Also examine these processes", each(pid_into(pids_))}}},
-            view_flags(plan_, views_),
-            kernel_flags(kernel_)};
+            view_flags(settings_.plan, views_),
+            kernel_flags(settings_)};
   }
 
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
     if (!after_dashes.empty()) return Error("doctor runs no command").with_hint("give it -p PID");
-    return choose_views(plan_, views_, views_with(&ViewInfo::in_trace));
+    return choose_views(settings_.plan, views_, views_with(&ViewInfo::in_trace));
   }
 
   // The status is 1 if tracing would fail.
   Result<int> run() override {
-    kernel_.views = plan_.views;
-    bool healthy = examine_kernel(kernel_, plan_);
+    bool healthy = examine_kernel(settings_);
     examine_privileges();
-    for (const int pid : pids_) healthy &= examine_process(pid, plan_);
+    for (const int pid : pids_) healthy &= examine_process(pid, settings_.plan);
     return healthy ? 0 : 1;
   }
 
  private:
   std::vector<int> pids_;
   std::vector<View> views_;
-  KernelOptions kernel_;
-  PlanOptions plan_;
+  TraceSettings settings_;
 };
 
 }  // namespace

@@ -26,7 +26,7 @@ Status apply(const ConfigEntry& entry, const Flags& flags) {
 
 }  // namespace
 
-Reader size_into(const std::function<void(std::uint64_t)>& set, std::uint64_t limit) {
+FlagReader size_into(const std::function<void(std::uint64_t)>& set, std::uint64_t limit) {
   return [set, limit](const std::string& text) -> Status {
     const std::uint64_t size = LB_TRY(parse_size(text));
     if (size > limit) return Error(text + " is more than the limit of " + format_bytes(limit));
@@ -35,7 +35,7 @@ Reader size_into(const std::function<void(std::uint64_t)>& set, std::uint64_t li
   };
 }
 
-Reader count_into(const std::function<void(std::uint64_t)>& set, std::uint64_t least, std::uint64_t most) {
+FlagReader count_into(const std::function<void(std::uint64_t)>& set, std::uint64_t least, std::uint64_t most) {
   return [set, least, most](const std::string& text) -> Status {
     const auto count = parse_number<std::uint64_t>(trim(text));
     if (!count || *count < least || *count > most) {
@@ -46,7 +46,7 @@ Reader count_into(const std::function<void(std::uint64_t)>& set, std::uint64_t l
   };
 }
 
-Reader duration_into(const std::function<void(Duration)>& set, Duration least) {
+FlagReader duration_into(const std::function<void(Duration)>& set, Duration least) {
   return [set, least](const std::string& text) -> Status {
     const Duration duration = LB_TRY(parse_duration(text));
     if (duration < least) return Error(text + " is less than the limit of " + format_duration(least));
@@ -55,14 +55,14 @@ Reader duration_into(const std::function<void(Duration)>& set, Duration least) {
   };
 }
 
-Reader switch_into(const std::function<void(bool)>& set) {
+FlagReader switch_into(const std::function<void(bool)>& set) {
   return [set](const std::string& text) -> Status {
     set(LB_TRY(choose(text, {"true", "false", "yes", "no", "on", "off", "1", "0"})) % 2 == 0);
     return {};
   };
 }
 
-Reader view_into(const std::function<void(View)>& set) {
+FlagReader view_into(const std::function<void(View)>& set) {
   return [set](const std::string& text) -> Status {
     std::vector<std::string_view> names;
     names.reserve(kViews.size());
@@ -72,7 +72,7 @@ Reader view_into(const std::function<void(View)>& set) {
   };
 }
 
-Reader text_into(std::vector<std::string>& texts) {
+FlagReader text_into(std::vector<std::string>& texts) {
   return [&texts](const std::string& text) -> Status {
     if (text.empty()) return Error("it is empty");
     texts.push_back(text);
@@ -80,7 +80,7 @@ Reader text_into(std::vector<std::string>& texts) {
   };
 }
 
-Reader pid_into(std::vector<int>& pids) {
+FlagReader pid_into(std::vector<int>& pids) {
   return [&pids](const std::string& text) -> Status {
     const auto pid = parse_number<int>(text);
     if (!pid || *pid <= 0) return Error("'" + text + "' is not a pid");
@@ -89,7 +89,7 @@ Reader pid_into(std::vector<int>& pids) {
   };
 }
 
-Reader each(const Reader& read) {
+FlagReader each(const FlagReader& read) {
   return [read](const std::string& text) -> Status {
     std::string_view rest = text;
     do {

@@ -11,13 +11,13 @@
 
 namespace livebytes {
 
-using Reader = std::function<Status(const std::string&)>;
+using FlagReader = std::function<Status(const std::string&)>;
 
 struct Flag {
   std::string name;        // "--pid", or "-p,--pid"
   std::string value_name;  // empty for a switch, which reads "true" or "false"
   std::string help;
-  Reader read;
+  FlagReader read;
 };
 
 struct FlagGroup {
@@ -27,15 +27,15 @@ struct FlagGroup {
 
 using Flags = std::vector<FlagGroup>;
 
-Reader size_into(const std::function<void(std::uint64_t)>& set, std::uint64_t limit = UINT64_MAX);
-Reader count_into(const std::function<void(std::uint64_t)>& set, std::uint64_t least, std::uint64_t most);
-Reader duration_into(const std::function<void(Duration)>& set, Duration least = {});
-Reader switch_into(const std::function<void(bool)>& set);
-Reader view_into(const std::function<void(View)>& set);
-Reader text_into(std::vector<std::string>& texts);
-Reader pid_into(std::vector<int>& pids);
+FlagReader size_into(const std::function<void(std::uint64_t)>& set, std::uint64_t limit = UINT64_MAX);
+FlagReader count_into(const std::function<void(std::uint64_t)>& set, std::uint64_t least, std::uint64_t most);
+FlagReader duration_into(const std::function<void(Duration)>& set, Duration least = {});
+FlagReader switch_into(const std::function<void(bool)>& set);
+FlagReader view_into(const std::function<void(View)>& set);
+FlagReader text_into(std::vector<std::string>& texts);
+FlagReader pid_into(std::vector<int>& pids);
 // Reads each item of a list that is separated by commas.
-Reader each(const Reader& read);
+FlagReader each(const FlagReader& read);
 
 // The position of `text`, in any case, among `choices`.
 Result<std::size_t> choose(const std::string& text, const std::vector<std::string_view>& choices);

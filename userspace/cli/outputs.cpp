@@ -6,16 +6,23 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "exporters/files/formats.h"
+#include "exporters/sinks/file_sink.h"
+#include "exporters/sinks/recording_sink.h"
 
 namespace livebytes {
 
 Flag Outputs::fail_on_flag() {
   return {"--fail-on", "KINDS", "Exit with status 3 after a finding of these kinds, such as growth, or any",
           each([this](const std::string& text) -> Status {
-            std::vector<std::string_view> kinds;
-            for (const auto& kind : kFindingKinds) kinds.push_back(kind.name);
-            kinds.emplace_back("any");
-            fail_on_.push_back(kinds[LB_TRY(choose(text, kinds))]);
+            std::vector<std::string_view> names;
+            names.reserve(kFindingKinds.size() + 1);
+            for (const FindingKindInfo& kind : kFindingKinds) names.push_back(kind.name);
+            names.emplace_back("any");
+            const std::string_view chosen = names[LB_TRY(choose(text, names))];
+            for (const FindingKindInfo& kind : kFindingKinds) {
+              if (chosen == kind.name || chosen == "any") fail_on_.insert(kind.value);
+            }
             return {};
           })};
 }
@@ -26,8 +33,8 @@ FlagGroup Outputs::tracing_flags() {
       const Status known = check_output_format(files_.emplace_back(path));
       return known ? known : known.error().with_hint(known.error().hint() + ", .db");
     }
-    if (!recordings_.empty()) return Error("there can be only one recording").with_hint("copy it afterwards");
-    recordings_.push_back({path});
+    if (recording_) return Error("there can be only one recording").with_hint("copy it afterwards");
+    recording_ = path;
     return {};
   };
   const auto set_cap = [this](const std::string& text) -> Status {
@@ -54,51 +61,21 @@ FlagGroup Outputs::report_flags() {
 
 Status Outputs::check() const {
   for (const std::string& path : files_) LB_TRY(check_output(path));
-  for (const Recording& recording : recordings_) LB_TRY(check_recording_path(recording.path, recorder_options_));
-  return {};
+  return recording_ ? check_recording_path(*recording_, recorder_options_) : Status();
 }
 
-// The file is made only now, so that a trace which fails to start replaces nothing.
-Status Outputs::add_to(Recording& recording, const Snapshot& snapshot) const {
-  if (!recording.recorder) recording.recorder = LB_TRY(Recorder::create(recording.path, recorder_options_));
-  const Status added = recording.recorder->add(snapshot);
-  return added ? added : added.error().with_context("cannot write " + recording.path);
+void Outputs::add_sinks(Session& session, const ExportOptions& options) const {
+  if (recording_) session.add(std::make_unique<RecordingSink>(*recording_, recorder_options_));
+  if (!files_.empty()) session.add(std::make_unique<FileSink>(files_, options));
 }
 
-void Outputs::record(const Snapshot& snapshot) {
-  for (Recording& recording : recordings_) {
-    const Status added = add_to(recording, snapshot);
-    recording.up_to_date = static_cast<bool>(added);
-    if (!added && !std::exchange(recording.told_of_failure, true)) {
-      log_line("warning: " + added.error().message() + "; tracing goes on, and recording resumes when it can");
-    }
-    if (added && recording.recorder->over_cap() && !std::exchange(recording.told_of_cap, true)) {
-      log_line("warning: " + recording.path +
-               " is over its cap with only its peaks and last snapshot left; raise --max-recording-size");
-    }
-  }
-}
-
-int Outputs::finish(const Snapshot& snapshot, const ExportOptions& options) {
+int Outputs::exit_status(const Snapshot& last, bool all_written) const {
   constexpr int kFound = 3;
-  record(snapshot);
-  // One output that fails does not cost the others.
-  bool all_written = true;
-  for (const Recording& recording : recordings_) {
-    if (recording.up_to_date) log_line("wrote " + recording.path);
-    all_written &= recording.up_to_date;
-  }
-  for (const std::string& path : files_) {
-    const Status written = write_output(path, snapshot, options);
-    log_line(written ? "wrote " + path : written.error().text());
-    all_written &= static_cast<bool>(written);
-  }
-  for (const Finding& finding : snapshot.findings) {
-    if (std::none_of(fail_on_.begin(), fail_on_.end(),
-                     [&](auto kind) { return kind == name_of(finding.kind) || kind == "any"; }))
-      continue;
-    log_line(fmt::format("failing on {} in pid {}: {}", name_of(finding.kind), snapshot.process_of(finding.owner)->pid,
-                         finding.message));
+  for (const Finding& finding : last.findings) {
+    if (!fail_on_.contains(finding.kind)) continue;
+    const Process* process = last.process_of(finding.owner);
+    log_line(fmt::format("failing on {} in {}: {}", name_of(finding.kind),
+                         process ? fmt::format("pid {}", process->pid) : last.title(finding.owner), finding.message));
     return kFound;
   }
   return all_written ? 0 : 1;

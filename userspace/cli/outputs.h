@@ -1,9 +1,10 @@
-// What a command leaves behind: the files of -o, recordings among them, and the exit status of --fail-on.
+// The flags that say what a command leaves behind: the files of -o, a recording, and the exit status of --fail-on.
 #pragma once
 
 #include "cli/flags.h"
-#include "exporters/files/formats.h"
+#include "exporters/common/writer.h"
 #include "recording/recorder.h"
+#include "session/session.h"
 
 namespace livebytes {
 
@@ -16,29 +17,21 @@ class Outputs {
 
   // Before any work is done.
   [[nodiscard]] Status check() const;
-  [[nodiscard]] bool empty() const { return files_.empty() && recordings_.empty(); }
+  [[nodiscard]] bool empty() const { return files_.empty() && !recording_; }
+  [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
-  // Adds to the recordings. One that fails says so once, and is tried again next time.
-  void record(const Snapshot& snapshot);
-  // Records the last snapshot, writes the other files from it, and returns the exit status.
-  int finish(const Snapshot& snapshot, const ExportOptions& options);
+  void add_sinks(Session& session, const ExportOptions& options) const;
+
+  // Also logs the finding that --fail-on matches, if there is one.
+  [[nodiscard]] int exit_status(const Snapshot& last, bool all_written) const;
 
  private:
-  struct Recording {
-    std::string path;
-    std::unique_ptr<Recorder> recorder;
-    bool up_to_date = false;
-    bool told_of_failure = false;
-    bool told_of_cap = false;
-  };
-
   Flag fail_on_flag();
-  Status add_to(Recording& recording, const Snapshot& snapshot) const;
 
   std::vector<std::string> files_;
-  std::vector<Recording> recordings_;
+  std::optional<std::string> recording_;
   RecorderOptions recorder_options_;
-  std::vector<std::string_view> fail_on_;
+  std::set<FindingKind> fail_on_;
 };
 
 }  // namespace livebytes

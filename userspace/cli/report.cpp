@@ -5,7 +5,8 @@
 #include "analysis/merge.h"
 #include "cli/command.h"
 #include "cli/outputs.h"
-#include "cli/reading.h"
+#include "cli/recording_loader.h"
+#include "exporters/sinks/file_sink.h"
 #include "exporters/terminal/comparison.h"
 
 namespace livebytes {
@@ -26,7 +27,7 @@ class ReportCommand : public CliCommand {
         "Report",
         {{"--at", "MOMENT", "end (the default), peak, or a time from the start", read_moment},
          {"--by", "KEY", "stack (the default), function, line, module, process or rank", read_grouping}}};
-    return {report, reading_.flags(), outputs_.report_flags()};
+    return {report, loader_.flags(), outputs_.report_flags()};
   }
 
   Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) override {
@@ -40,16 +41,16 @@ class ReportCommand : public CliCommand {
     LB_TRY(outputs_.check());
     std::vector<Snapshot> parts;
     parts.reserve(paths_.size());
-    for (const std::string& path : paths_) parts.push_back(LB_TRY(reading_.read(path, moment_)));
+    for (const std::string& path : paths_) parts.push_back(LB_TRY(loader_.read(path, moment_)));
     const Snapshot snapshot = merge_snapshots(std::move(parts));
-    LB_TRY(reading_.check_found(snapshot));
+    LB_TRY(loader_.check_found(snapshot));
     LB_TRY(print_report(LB_TRY(render(snapshot))));
-    return outputs_.finish(snapshot, reading_.exports(snapshot));
+    return outputs_.exit_status(snapshot, write_files(outputs_.files(), snapshot, loader_.exports(snapshot)));
   }
 
  private:
   [[nodiscard]] Result<std::string> render(const Snapshot& snapshot) const {
-    const TerminalOptions& options = reading_.terminal();
+    const TerminalOptions& options = loader_.terminal();
     if (by_ == GroupBy::kStack) return render_report(snapshot, nullptr, options);
     const std::string groups = render_groups(snapshot, group_stacks(snapshot, by_), options);
     if (by_ != GroupBy::kRank) return groups;
@@ -64,7 +65,7 @@ class ReportCommand : public CliCommand {
   std::vector<std::string> paths_;
   Moment moment_;
   GroupBy by_ = GroupBy::kStack;
-  Reading reading_;
+  RecordingLoader loader_;
   Outputs outputs_;
 };
 

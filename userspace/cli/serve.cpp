@@ -1,83 +1,72 @@
 // The serve command: traces within a budget for as long as it is left running, and answers over HTTP.
 #include <csignal>
 
-#include "base/log.h"
 #include "cli/command.h"
-#include "cli/dumps.h"
-#include "cli/outputs.h"
+#include "cli/live.h"
 #include "cli/server_flags.h"
 #include "cli/tracer_flags.h"
-#include "exporters/http/server.h"
+#include "exporters/sinks/dump_sink.h"
 
 namespace livebytes {
 namespace {
 
 using std::chrono::seconds;
 
+FlagGroup dump_flags(DumpOptions& options) {
+  return {
+      "Dumps",
+      {{"--dump-dir", "DIR", "Write a recording and a profile here at a crash, an OOM kill, or 90% of a memory limit",
+        [&options](const std::string& folder) {
+          return (options.folder = folder).empty() ? Error("it is empty") : Status();
+        }},
+       {"--max-dumps", "N", "How many to keep (default 10)", count_into(set(options.most), 1, 100'000)}}};
+}
+
 class ServeCommand : public CliCommand {
  public:
-  ServeCommand() {
-    tracer_.target.max_overhead = 0.02;
-    tracer_.aggregator.keep_ended = seconds(60);
-    tracer_.aggregator.measure_ages = false;
-    tracer_.history_length = std::chrono::hours(1);
-  }
-
   Flags flags() override {
+    TraceSettings& settings = live_.settings;
     const FlagGroup serving{"Snapshots",
                             {{"--interval", "TIME", "Time between snapshots (default 5s)",
-                              duration_into(set(interval_), kShortestInterval)},
+                              duration_into(set(live_.session.interval), kShortestInterval)},
                              {"--keep-ended", "TIME", "How long an ended process is still shown (default 1m)",
-                              duration_into(set(tracer_.aggregator.keep_ended))}}};
-    return {target_flags(tracer_, false), view_flags(tracer_.plan, views_),
-            cost_flags(tracer_.target),   serving,
-            outputs_.tracing_flags(),     dumps_.flags(),
-            server_flags(server_),        kernel_flags(tracer_.kernel)};
+                              duration_into(set(settings.keep_ended))}}};
+    return {target_flags(settings, false), view_flags(settings.plan, views_),
+            cost_flags(settings),          serving,
+            live_.outputs.tracing_flags(), dump_flags(dumps_),
+            server_flags(live_.server),    kernel_flags(settings)};
   }
 
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
     if (!after_dashes.empty()) return Error("serve runs no command").with_hint("use trace -- COMMAND");
-    LB_TRY(check_targets(tracer_, false));
-    if (!views_.empty()) server_.default_view = views_.front();
-    LB_TRY(check_server(server_));
-    return choose_views(tracer_.plan, views_, views_with(&ViewInfo::in_serve));
+    LB_TRY(check_targets(live_.settings, false));
+    if (!views_.empty()) live_.server.default_view = live_.exports.view = views_.front();
+    dumps_.view = live_.server.default_view;
+    live_.settings.measure_every = std::min<Duration>(seconds(2), live_.session.interval);
+    LB_TRY(check_server(live_.server));
+    return choose_views(live_.settings.plan, views_, views_with(&ViewInfo::in_serve));
   }
 
   Result<int> run() override {
-    LB_TRY(outputs_.check());
-    LB_TRY(dumps_.check());
-    std::signal(SIGPIPE, SIG_IGN);
+    LB_TRY(live_.outputs.check());
+    if (!dumps_.folder.empty()) LB_TRY(check_dump_folder(dumps_.folder));
     const Signals signals{SIGINT, SIGTERM};
-    const std::unique_ptr<HttpServer> server = LB_TRY(HttpServer::listen(server_));
-    tracer_.measure_every = std::min<Duration>(seconds(2), interval_);
-    const std::unique_ptr<Tracer> tracer = LB_TRY(Tracer::start(tracer_, nullptr));
-    const auto first = std::make_shared<const Snapshot>(tracer->snapshot());
-    server->publish(first);
-    outputs_.record(*first);
-    log_line("listening on " + server->metrics_url());
-    log_line("tracing " + describe_targets(*first));
-
-    // It outlives its targets, so that their last figures can still be scraped.
-    for (Duration last = monotonic_now(); !signals.take();) {
-      wait_readable({signals.fd()}, std::min(last + interval_, monotonic_now() + kSweepEvery));
-      tracer->sweep();
-      if (monotonic_now() < last + interval_) continue;
-      const auto snapshot = std::make_shared<const Snapshot>(tracer->snapshot());
-      server->publish(snapshot);
-      outputs_.record(*snapshot);
-      dumps_.consider(*snapshot, server_.default_view);
-      last = monotonic_now();
-    }
-    return outputs_.finish(tracer->snapshot(), {.view = views_.empty() ? View::kHeap : views_.front()});
+    const auto add_dumps = [this](Session& session) {
+      if (!dumps_.folder.empty()) session.add(std::make_unique<DumpSink>(dumps_));
+    };
+    return LB_TRY(run_live(live_, signals, nullptr, add_dumps)).exit_status;
   }
 
  private:
-  TracerOptions tracer_;
+  LiveOptions live_{
+      .settings = {.max_overhead = 0.02, .keep_ended = seconds(60), .measure_ages = false},
+      // The last figures of its targets can still be scraped after they end.
+      .session = {.history_length = std::chrono::hours(1), .outlives_targets = true},
+      .server = {.address = "127.0.0.1:9851", .default_view = View::kResident},
+      .announcement_ending = "",
+  };
   std::vector<View> views_;
-  Outputs outputs_;
-  Dumps dumps_;
-  ServerOptions server_{.address = "127.0.0.1:9851", .default_view = View::kResident};
-  Duration interval_ = seconds(5);
+  DumpOptions dumps_;
 };
 
 }  // namespace

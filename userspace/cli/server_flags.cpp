@@ -4,7 +4,7 @@ namespace livebytes {
 namespace {
 
 // An unset shell variable must not quietly turn TLS or the token off.
-Reader path_into(std::string& path) {
+FlagReader path_into(std::string& path) {
   return [&path](const std::string& text) -> Status {
     if (text.empty()) return Error("it is empty");
     path = text;

@@ -5,6 +5,7 @@
 
 #include "base/log.h"
 #include "base/text.h"
+#include "sources/bpf/kernel/features.h"
 
 namespace livebytes {
 namespace {
@@ -13,7 +14,7 @@ constexpr std::size_t kMaxFunctions = 4096;
 constexpr std::uint64_t kMaxSampleBytes = 1 << 30;
 
 // The sign is required: 0.5 could mean half a percent or half.
-Reader share_into(std::optional<double>& share) {
+FlagReader share_into(std::optional<double>& share) {
   return [&share](const std::string& text) -> Status {
     const std::string_view given = trim(text);
     double percent = 0;
@@ -26,7 +27,7 @@ Reader share_into(std::optional<double>& share) {
   };
 }
 
-Reader feature_into(std::vector<std::string>& disabled) {
+FlagReader feature_into(std::vector<std::string>& disabled) {
   return [&disabled](const std::string& text) -> Status {
     std::vector<std::string_view> names;
     names.reserve(kFeatures.size());
@@ -36,14 +37,14 @@ Reader feature_into(std::vector<std::string>& disabled) {
   };
 }
 
-Reader container_into(std::vector<std::string>& containers) {
+FlagReader container_into(std::vector<std::string>& containers) {
   return [&containers](const std::string& text) {
     // kubectl shows ids as containerd://ID.
     return text_into(containers)(std::string(base_name(text)));
   };
 }
 
-Reader step_into(std::vector<ProbedFunction>& functions) {
+FlagReader step_into(std::vector<ProbedFunction>& functions) {
   return [&functions](const std::string& text) -> Status {
     if (text.empty() || text == "*" || text.find("::") != std::string::npos) {
       return Error("'" + text + "' is not a function's linker name")
@@ -55,7 +56,7 @@ Reader step_into(std::vector<ProbedFunction>& functions) {
   };
 }
 
-Reader pool_function_into(std::vector<ProbedFunction>& functions) {
+FlagReader pool_function_into(std::vector<ProbedFunction>& functions) {
   return [&functions](const std::string& text) -> Status {
     if (functions.size() >= kMaxFunctions) return Error("there are too many functions");
     // First, so that a description also overrides what is known of a function.
@@ -66,18 +67,18 @@ Reader pool_function_into(std::vector<ProbedFunction>& functions) {
 
 }  // namespace
 
-FlagGroup target_flags(TracerOptions& options, bool takes_command) {
-  Selector& selector = options.selector;
+FlagGroup target_flags(TraceSettings& settings, bool takes_command) {
+  Selector& selector = settings.selector;
   FlagGroup group{
       takes_command ? "Targets, with their descendants (or -- COMMAND ARGS...)" : "Targets, with their descendants",
-      {{"-p,--pid", "PID,..", "Running processes", each(pid_into(options.pids))},
+      {{"-p,--pid", "PID,..", "Running processes", each(pid_into(settings.pids))},
        {"--comm", "NAME", "Processes of this name, now or later", text_into(selector.comms)},
        {"--cgroup", "PATH", "Processes in or below this cgroup, now or later", text_into(selector.cgroups)},
        {"--container", "ID", "Processes of the container whose id starts so", container_into(selector.containers)},
        {"--all", "", "Every process that livebytes can see", switch_into(set(selector.all))}}};
   if (takes_command) {
     group.flags.push_back({"--no-hold", "", "Never pause COMMAND, and miss its first allocations",
-                           switch_into([&](bool on) { options.hold = !on; })});
+                           switch_into([&](bool on) { settings.hold = !on; })});
   }
   return group;
 }
@@ -93,22 +94,22 @@ FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked) {
             step_into(plan.functions)}}};
 }
 
-FlagGroup cost_flags(TargetOptions& options) {
+FlagGroup cost_flags(TraceSettings& settings) {
   return {"Cost",
           {{"--sample", "SIZE", "Estimate the heap from one sample for this many bytes, such as 512KiB",
-            size_into(set(options.sample_bytes), kMaxSampleBytes)},
+            size_into(set(settings.sample_bytes), kMaxSampleBytes)},
            {"--max-overhead", "PERCENT", "Slow no process by more than this (serve's default: 2%)",
-            share_into(options.max_overhead)}}};
+            share_into(settings.max_overhead)}}};
 }
 
-FlagGroup kernel_flags(KernelOptions& options) {
+FlagGroup kernel_flags(TraceSettings& settings) {
   return {"Limits and diagnosis",
           {{"--max-blocks", "N", "The most live blocks to keep (default 67108864)",
-            count_into(set(options.max_blocks), 1, 256 << 20)},
+            count_into(set(settings.max_blocks), 1, 256 << 20)},
            {"--max-stacks", "N", "The most distinct stacks to keep (default 393216)",
-            count_into(set(options.max_stacks), 1, 16 << 20)},
+            count_into(set(settings.max_stacks), 1, 16 << 20)},
            {"--disable", "FEATURE,..", "Use the fallback for these kernel features",
-            each(feature_into(options.disabled_features))},
+            each(feature_into(settings.disabled_features))},
            {"--verbose", "", "Show libbpf's messages and the verifier's log", switch_into(set_verbose)}}};
 }
 
@@ -124,17 +125,11 @@ Status choose_views(PlanOptions& plan, const std::vector<View>& asked, const Vie
   return {};
 }
 
-Status check_targets(const TracerOptions& options, bool has_command) {
-  const bool has_running = !options.pids.empty() || !options.selector.empty();
+Status check_targets(const TraceSettings& settings, bool has_command) {
+  const bool has_running = !settings.pids.empty() || !settings.selector.empty();
   if (has_command && has_running) return Error("a command cannot be traced together with -p or another selector");
   if (has_command || has_running) return {};
   return Error("nothing to trace").with_hint("give -p PID, --comm NAME, --cgroup PATH, --container ID or --all");
-}
-
-std::string describe_targets(const Snapshot& snapshot) {
-  if (snapshot.processes.empty()) return "nothing yet, as no process matches";
-  if (snapshot.processes.size() != 1) return std::to_string(snapshot.processes.size()) + " processes";
-  return snapshot.processes[0].comm + " (pid " + std::to_string(snapshot.processes[0].pid) + ")";
 }
 
 }  // namespace livebytes

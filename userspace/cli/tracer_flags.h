@@ -2,22 +2,19 @@
 #pragma once
 
 #include "cli/flags.h"
-#include "tracing/tracer.h"
+#include "sources/bpf/plan/settings.h"
 
 namespace livebytes {
 
-FlagGroup target_flags(TracerOptions& options, bool takes_command);
+FlagGroup target_flags(TraceSettings& settings, bool takes_command);
 // `asked` gathers the views named, in order.
 FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked);
-FlagGroup kernel_flags(KernelOptions& options);
-FlagGroup cost_flags(TargetOptions& options);
+FlagGroup kernel_flags(TraceSettings& settings);
+FlagGroup cost_flags(TraceSettings& settings);
 
 // Sets the plan's views: those asked for, or else the defaults.
 Status choose_views(PlanOptions& plan, const std::vector<View>& asked, const ViewSet& defaults);
-Status check_targets(const TracerOptions& options, bool has_command);
-
-// For the line that tells that probes are live.
-std::string describe_targets(const Snapshot& snapshot);
+Status check_targets(const TraceSettings& settings, bool has_command);
 
 inline constexpr Duration kShortestInterval = std::chrono::milliseconds(10);
 

@@ -6,7 +6,7 @@
 
 #include "analysis/grouping.h"
 #include "cli/command.h"
-#include "model/finding_kinds.h"
+#include "model/finding_kind.h"
 
 namespace livebytes {
 namespace {
@@ -95,7 +95,11 @@ std::string choices_for(const Flag& flag) {
     for (const ViewInfo& info : kViews) names += fmt::format("{} ", info.name);
     return names;
   }
-  if (flag.name == "--fail-on") return fmt::format("any {}", fmt::join(kFindingKinds, " "));
+  if (flag.name == "--fail-on") {
+    std::string names = "any";
+    for (const FindingKindInfo& kind : kFindingKinds) names.append(" ").append(kind.name);
+    return names;
+  }
   if (flag.name == "--by") return fmt::format("{}", fmt::join(kGroupByNames, " "));
   return flag.name == "--at" ? "end peak" : "";
 }

@@ -1,1 +1,1 @@
-livebytes_library(process USES base)
+livebytes_library(process USES model)

@@ -41,13 +41,13 @@ Status check_runnable(const std::string& name) {
 
 }  // namespace
 
-Result<Command> Command::prepare(const std::vector<std::string>& arguments) {
+Result<LaunchedCommand> LaunchedCommand::prepare(const std::vector<std::string>& arguments) {
   LB_TRY(check_runnable(arguments.front()));
   std::array<int, 2> ends{};
   if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends.data()) != 0) {
     return Error::from_errno(errno, "start " + arguments.front());
   }
-  Command command;
+  LaunchedCommand command;
   command.name_ = arguments.front();
   command.channel_ = UniqueFd(ends[0]);
   const UniqueFd childs_end(ends[1]);
@@ -60,9 +60,9 @@ Result<Command> Command::prepare(const std::vector<std::string>& arguments) {
   return command;
 }
 
-void Command::release() { send(channel_.get(), "g", 1, MSG_NOSIGNAL); }
+void LaunchedCommand::release() { send(channel_.get(), "g", 1, MSG_NOSIGNAL); }
 
-Status Command::check_started() const {
+Status LaunchedCommand::check_started() const {
   int error = 0;
   if (recv(channel_.get(), &error, sizeof(error), MSG_DONTWAIT) != sizeof(error)) return {};
   return Error::from_errno(error, "run " + name_);

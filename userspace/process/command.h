@@ -10,10 +10,10 @@
 
 namespace livebytes {
 
-class Command {
+class LaunchedCommand {
  public:
   // Call before starting threads or changing signals and limits. A command that is never released never runs.
-  static Result<Command> prepare(const std::vector<std::string>& arguments);
+  static Result<LaunchedCommand> prepare(const std::vector<std::string>& arguments);
 
   [[nodiscard]] int pid() const { return pid_; }
   void release();
@@ -21,7 +21,7 @@ class Command {
   [[nodiscard]] Status check_started() const;
 
  private:
-  Command() = default;
+  LaunchedCommand() = default;
 
   int pid_ = 0;
   std::string name_;

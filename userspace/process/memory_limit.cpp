@@ -44,7 +44,7 @@ std::optional<MemoryLimit> limit_of(const std::string& root, const std::string& 
     if (take_field(line, ' ') == version.droppable)
       usage -= std::min(usage, parse_number<std::uint64_t>(line).value_or(0));
   }
-  return MemoryLimit{*limit, std::min(usage, *limit)};
+  return MemoryLimit{*limit, std::min(usage, *limit), folder};
 }
 
 }  // namespace
@@ -71,7 +71,10 @@ std::optional<MemoryLimit> read_memory_limit(std::string_view cgroups, const std
 
 std::optional<MemoryLimit> read_container_limit(std::string_view cgroups, const std::string& root) {
   if (cgroups.find(":/..") == std::string_view::npos) return std::nullopt;
-  return read_memory_limit("0::/\n1:memory:/", root);
+  auto limit = read_memory_limit("0::/\n1:memory:/", root);
+  // Every container sees its own cgroup at the same folder.
+  if (limit) limit->cgroup = cgroups;
+  return limit;
 }
 
 }  // namespace livebytes

@@ -11,6 +11,7 @@ namespace livebytes {
 struct MemoryLimit {
   std::uint64_t limit_bytes = 0;
   std::uint64_t usage_bytes = 0;  // less the file pages that would be dropped first
+  std::string cgroup;             // the same for all processes under this limit
 };
 
 // Of the process's cgroup and those above it, the one with least room. `cgroups` is the text of /proc/PID/cgroup.

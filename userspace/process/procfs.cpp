@@ -15,7 +15,6 @@
 namespace livebytes {
 namespace {
 
-constexpr std::size_t kMaxMapsBytes = 256 << 20;
 constexpr std::size_t kMaxStatusBytes = 1 << 20;
 
 std::optional<Mapping> parse_mapping(std::string_view line) {
@@ -29,7 +28,15 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   if (!start || !end || !offset || !inode || *end <= *start || permissions.size() != 4) return std::nullopt;
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
   if (line.ends_with(kDeleted)) line.remove_suffix(kDeleted.size());
-  return Mapping{*start, *end, *offset, *inode, permissions[2] == 'x', std::string(line)};
+  return Mapping{*start,
+                 *end,
+                 *offset,
+                 *inode,
+                 permissions[0] == 'r',
+                 permissions[1] == 'w',
+                 permissions[2] == 'x',
+                 permissions[3] == 's',
+                 std::string(line)};
 }
 
 bool is_running(int tid) {
@@ -79,10 +86,6 @@ ProcessStatus parse_status(std::string_view text) {
     }
   }
   return status;
-}
-
-Result<std::vector<Mapping>> read_maps(int id) {
-  return parse_maps(LB_TRY(read_file(proc_path(id, "maps"), kMaxMapsBytes)));
 }
 
 Result<ProcessStatus> read_status(int id) {
@@ -138,19 +141,6 @@ bool has_ended(int pid) {
 bool is_exiting_alone(int tid) {
   const auto call = read_file(proc_path(tid, "syscall"), kMaxStatusBytes);
   return call && call->starts_with(std::to_string(SYS_exit) + " ");
-}
-
-Result<UniqueFd> open_mapped_file(int id, const Mapping& mapping) {
-  auto file = open_regular_file(proc_path(id, fmt::format("map_files/{:x}-{:x}", mapping.start, mapping.end)));
-  if (file) return file;
-  // map_files needs a capability that a sidecar may lack. A path serves as long as it still names the same file.
-  const auto is_mapped = [&](const Result<UniqueFd>& candidate) {
-    struct stat status {};
-    return candidate && fstat(candidate->get(), &status) == 0 && status.st_ino == mapping.inode;
-  };
-  if (auto by_path = open_regular_file_in(proc_path(id, "root"), mapping.path); is_mapped(by_path)) return by_path;
-  if (auto program = open_regular_file(proc_path(id, "exe")); is_mapped(program)) return program;
-  return file.error().with_hint("a replaced or deleted library can be read only with CAP_CHECKPOINT_RESTORE");
 }
 
 std::vector<int> find_descendants(const std::vector<int>& pids) {

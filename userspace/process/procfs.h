@@ -9,17 +9,9 @@
 #include "base/clock.h"
 #include "base/error.h"
 #include "base/unique_fd.h"
+#include "process/process_image.h"
 
 namespace livebytes {
-
-struct Mapping {
-  std::uint64_t start = 0;
-  std::uint64_t end = 0;
-  std::uint64_t offset = 0;
-  std::uint64_t inode = 0;
-  bool executable = false;
-  std::string path;  // without " (deleted)"
-};
 
 struct ProcessStatus {
   std::string comm;
@@ -41,7 +33,6 @@ bool proc_matches_own_namespace();
 std::vector<Mapping> parse_maps(std::string_view text);
 ProcessStatus parse_status(std::string_view text);
 
-Result<std::vector<Mapping>> read_maps(int id);
 Result<ProcessStatus> read_status(int id);
 std::optional<Duration> read_cpu_time(int pid);
 std::optional<std::string> read_comm(int pid);
@@ -56,9 +47,6 @@ std::optional<int> find_live_thread(int pid, int except = 0);
 bool has_ended(int pid);
 // Whether a thread that is stopped at its exit leaves the rest of its process running.
 bool is_exiting_alone(int tid);
-
-// The very file that is mapped, even if it has since been replaced or deleted.
-Result<UniqueFd> open_mapped_file(int id, const Mapping& mapping);
 
 // Children before grandchildren.
 std::vector<int> find_descendants(const std::vector<int>& pids);

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <cstdint>
-#include <optional>
+
 #include <vector>
+
+#include "process/process_image.h"
 
 namespace livebytes {
 
@@ -13,6 +15,6 @@ struct AddressRange {
 };
 
 // From an evenly spread sample of their pages, so that a vast reservation costs no more than a small one.
-std::optional<std::uint64_t> estimate_resident_bytes(int pid, const std::vector<AddressRange>& ranges);
+Result<std::uint64_t> estimate_resident_bytes(const ProcessImage& process, const std::vector<AddressRange>& ranges);
 
 }  // namespace livebytes

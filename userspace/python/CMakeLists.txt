@@ -1,1 +1,1 @@
-livebytes_library(python USES plan)
+livebytes_library(python USES machine_code model)

@@ -115,7 +115,7 @@ Result<std::optional<Interpreter>> find_interpreter(const Binary& binary) {
   const ElfFile& file = binary.file;
   const Symbols symbols = python_symbols(file);
   const auto eval = symbols.find("_PyEval_EvalFrameDefault");
-  if (eval == symbols.end() && !symbols.contains("PyEval_EvalFrameEx")) return std::optional<Interpreter>();
+  if (!symbols.contains("PyEval_EvalFrameEx")) return std::optional<Interpreter>();
   Interpreter interpreter{.minor = minor_version(file, symbols)};
   const auto runtime = symbols.find("_PyRuntime");
   if (eval == symbols.end() || runtime == symbols.end() || interpreter.minor < 7) {

@@ -6,8 +6,8 @@
 
 #include "abi/python.h"
 #include "elf/binary.h"
+#include "machine_code/exits.h"
 #include "model/snapshot.h"
-#include "plan/exits.h"
 
 namespace livebytes {
 

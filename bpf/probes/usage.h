@@ -1,0 +1,35 @@
+// Adds what a thread has used to its process's figures, and holds the process to its budget and to the tables' room.
+#pragma once
+
+#include "probes/coarsening.h"
+
+static __always_inline int is_flush_due(const struct thread* thread) {
+  return thread->unflushed.calls >= CALLS_IN_A_BATCH || thread->flushed_calls < CALLS_FLUSHED_SINGLY;
+}
+
+// Ends the window of a process that has made more calls than its budget pays for. Userspace then takes the probes off.
+static __always_inline void check_budget(__u32 slot, struct lb_process* process) {
+  if (!process->call_limit || process->window_over || process->cost.calls < process->call_limit) return;
+  struct lb_process_event event = describe(LB_EVENT_OVER_BUDGET, current_task(), slot);
+  process->window_over = !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+}
+
+__noinline int flush_usage(void) {
+  struct thread* thread = known_thread();
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  if (!process) return 0;
+  struct usage* usage = &thread->unflushed;
+  add(&process->cost.calls, usage->calls);
+  if (usage->stepped) add(&process->cost.stepped, usage->stepped);
+  if (usage->returns) add(&process->cost.returns, usage->returns);
+  if (usage->work_ns) add(&process->cost.work_ns, usage->work_ns);
+  if (usage->blocks) {
+    add((__u64*)&process->blocks.held, usage->blocks);
+    add((__u64*)&shared.block_room.left, -usage->blocks);
+  }
+  if (usage->blocks > 0) check_block_room(thread, process);
+  check_budget(thread->slot, process);
+  thread->flushed_calls += usage->calls;
+  *usage = (struct usage){};
+  return 0;
+}

@@ -1,0 +1,1 @@
+livebytes_library(sinks USES session recording terminal files http)

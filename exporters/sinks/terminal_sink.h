@@ -1,0 +1,54 @@
+// Prints a report of each snapshot, or shows it on the live screen where a person is watching.
+#pragma once
+
+#include <termios.h>
+
+#include "base/wakeup.h"
+#include "exporters/terminal/live_screen.h"
+#include "session/sink.h"
+
+namespace livebytes {
+
+class TerminalSink : public SnapshotSink {
+ public:
+  struct Options {
+    TerminalOptions report;
+    int fd = STDOUT_FILENO;
+    // It is used only if standard input and `fd` are a terminal, and we are in its foreground.
+    bool may_use_screen = false;
+    // As after `| head`, when there is no other output to go on for.
+    bool stops_when_reader_leaves = false;
+  };
+
+  TerminalSink(const Options& options, std::shared_ptr<Wakeup> stop_request);
+
+  [[nodiscard]] WaitsFor waits_for() const override { return WaitsFor::kReader; }
+  void take(const SnapshotRef& snapshot) override;
+  bool finish(const SnapshotRef& last) override;
+  void note_skipped(std::uint64_t snapshots) override { skipped_ += snapshots; }
+
+  [[nodiscard]] int input_fd() const override { return screen_ ? STDIN_FILENO : -1; }
+  // Also redraws, in case the window has changed size.
+  void handle_input() override;
+  void abandon() override { restore_keys(); }
+
+ private:
+  void open_screen();
+  void restore_keys() const;
+  void print(const SnapshotRef& snapshot);
+  void write(const std::string& text);
+  void draw();
+
+  const Options options_;
+  const std::shared_ptr<Wakeup> stop_request_;
+  const std::optional<termios> usual_keys_;  // set if the screen is to be used
+  std::optional<LiveScreen> screen_;
+  bool begun_ = false;
+  SnapshotRef previous_;
+  std::uint64_t skipped_ = 0;
+};
+
+// With the width and colours that suit what `fd` leads to.
+TerminalOptions fitted_to(int fd, TerminalOptions options);
+
+}  // namespace livebytes

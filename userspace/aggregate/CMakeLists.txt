@@ -1,1 +1,0 @@
-livebytes_library(aggregate USES kernel process python symbols)

@@ -1,0 +1,1 @@
+livebytes_library(binaries USES process python symbols)

@@ -1,0 +1,66 @@
+#include "cli/live.h"
+
+#include <csignal>
+
+#include "base/log.h"
+#include "exporters/sinks/server_sink.h"
+
+namespace livebytes {
+namespace {
+
+std::string describe_targets(const Snapshot& snapshot) {
+  if (snapshot.processes.empty()) return "nothing yet, as no process matches";
+  if (snapshot.processes.size() != 1) return std::to_string(snapshot.processes.size()) + " processes";
+  return snapshot.processes[0].comm + " (pid " + std::to_string(snapshot.processes[0].pid) + ")";
+}
+
+// Scripts wait for these lines, so they come once the server has a snapshot, and before any report.
+class Announcer : public SnapshotSink {
+ public:
+  Announcer(const HttpServer* server, std::optional<std::string> ending)
+      : server_(server), ending_(std::move(ending)) {}
+
+  [[nodiscard]] WaitsFor waits_for() const override { return WaitsFor::kNothing; }
+  bool finish(const SnapshotRef& /*last*/) override { return true; }
+
+  void take(const SnapshotRef& snapshot) override {
+    if (std::exchange(announced_, true)) return;
+    if (server_) log_line("listening on " + server_->metrics_url());
+    if (ending_) log_line("tracing " + describe_targets(*snapshot) + *ending_);
+  }
+
+ private:
+  const HttpServer* server_;
+  std::optional<std::string> ending_;
+  bool announced_ = false;
+};
+
+}  // namespace
+
+Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals, LaunchedCommand* command,
+                             const std::function<void(Session&)>& add_sinks) {
+  std::signal(SIGPIPE, SIG_IGN);
+  const BackgroundLog log;
+  std::unique_ptr<HttpServer> server;
+  if (!options.server.address.empty()) server = LB_TRY(HttpServer::listen(options.server));
+  Sources sources;
+  std::unique_ptr<BpfSource> started = LB_TRY(BpfSource::start(options.settings, command));
+  const BpfSource& probes = *started;
+  sources.push_back(std::move(started));
+
+  Session session(options.session, probes.epoch(), std::move(sources), signals);
+  if (server) session.add(std::make_unique<ServerSink>(*server));
+  session.add(std::make_unique<Announcer>(server.get(), options.announcement_ending));
+  add_sinks(session);
+  options.outputs.add_sinks(session, options.exports);
+
+  session.run();
+  if (command) LB_TRY(command->check_started());
+  const SnapshotRef last = session.finish();
+  LiveOutcome outcome{options.outputs.exit_status(*last, session.all_written()), probes.command_wait_status()};
+  session.close();
+  outcome.signals = session.received_signals();
+  return outcome;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,30 @@
+// What trace and serve share: a session over the probes, with the outputs and the server that were asked for.
+#pragma once
+
+#include "cli/outputs.h"
+#include "exporters/http/server.h"
+#include "sources/bpf/bpf_source.h"
+
+namespace livebytes {
+
+struct LiveOptions {
+  TraceSettings settings;
+  SessionOptions session;
+  Outputs outputs;
+  ExportOptions exports;
+  ServerOptions server;
+  // Follows the line that tells that probes are live. Unset for no such line.
+  std::optional<std::string> announcement_ending;
+};
+
+struct LiveOutcome {
+  int exit_status = 0;
+  std::optional<int> command_wait_status;
+  std::vector<Signals::Received> signals;
+};
+
+// `command` may be null. `add_sinks` adds those that only one command has.
+Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals, LaunchedCommand* command,
+                             const std::function<void(Session&)>& add_sinks);
+
+}  // namespace livebytes

@@ -1,0 +1,61 @@
+#include "cli/recording_loader.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+
+#include "base/files.h"
+#include "base/text_file.h"
+#include "exporters/sinks/terminal_sink.h"
+
+namespace livebytes {
+
+RecordingLoader::RecordingLoader() : terminal_(fitted_to(STDOUT_FILENO, {})) {}
+
+FlagGroup RecordingLoader::flags() {
+  const auto suppress = [this](const std::string& path) -> Status {
+    const auto patterns = parse_suppressions(LB_TRY(read_file(path, kMaxTypedFileBytes)));
+    if (!patterns) return patterns.error().with_context(path);
+    filter_.suppressions.insert(filter_.suppressions.end(), patterns->begin(), patterns->end());
+    return {};
+  };
+  return {
+      "What to show",
+      {{"--view", "VIEW,..", "Only these views", each(view_into([this](View view) { filter_.views.push_back(view); }))},
+       {"-p,--pid", "PID,..", "Only these processes", each(pid_into(filter_.pids))},
+       {"--match", "TEXT", "Only stacks with this in a function, file or module", text_into(filter_.matches)},
+       {"--suppress", "FILE", "Hide stacks and findings that match a line of this file", suppress},
+       {"--top", "N", "Rows in each table (default 10)", count_into(set(terminal_.top), 0, 1'000'000)},
+       {"--all-frames", "", "Hide and fold no frames", switch_into(set(terminal_.all_frames))}}};
+}
+
+Result<Snapshot> RecordingLoader::read(const std::string& path, const Moment& moment) const {
+  const auto view = filter_.views.empty() ? std::nullopt : std::optional(filter_.views.front());
+  Snapshot snapshot = LB_TRY(read_recording(path, moment, view));
+  judge_filtered(filter_, snapshot);
+  return snapshot;
+}
+
+Status RecordingLoader::check_found(const Snapshot& snapshot) const {
+  if (!filter_.views.empty() && snapshot.views.empty()) {
+    return Error(fmt::format("the {} view was not recorded", name_of(filter_.views.front())))
+        .with_hint("leave out --view to see those that were");
+  }
+  if (filter_.pids.empty() || !snapshot.processes.empty()) return {};
+  return Error(fmt::format("no process had pid {} at that moment", filter_.pids.front()))
+      .with_hint("report --by process lists them");
+}
+
+ExportOptions RecordingLoader::exports(const Snapshot& snapshot) const {
+  if (!filter_.views.empty()) return {.view = filter_.views.front()};
+  return {.view = snapshot.views.empty() ? View::kHeap : snapshot.views.front()};
+}
+
+Status print_report(const std::string& text) {
+  std::signal(SIGPIPE, SIG_IGN);
+  if ((std::fputs(text.c_str(), stdout) >= 0 && std::fflush(stdout) == 0) || errno == EPIPE) return {};
+  return Error::from_errno(errno, "write to standard output");
+}
+
+}  // namespace livebytes

@@ -1,3 +1,0 @@
-livebytes_library(kernel USES plan unwind SYSTEM libbpf)
-add_dependencies(lb_kernel bpf_skeleton)
-target_include_directories(lb_kernel SYSTEM PRIVATE ${PROJECT_BINARY_DIR}/bpf)

@@ -1,0 +1,1 @@
+livebytes_library(machine_code USES unwind SYSTEM capstone)

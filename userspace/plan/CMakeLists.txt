@@ -1,1 +1,0 @@
-livebytes_library(plan USES unwind model SYSTEM capstone)

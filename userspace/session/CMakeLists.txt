@@ -1,0 +1,1 @@
+livebytes_library(session USES analysis process)

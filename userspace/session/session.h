@@ -1,0 +1,59 @@
+// The loop of every command that runs live: it takes snapshots from the sources and hands them to the sinks.
+#pragma once
+
+#include <deque>
+
+#include "base/wakeup.h"
+#include "session/sink_worker.h"
+#include "session/snapshot_maker.h"
+
+namespace livebytes {
+
+struct SessionOptions {
+  Duration interval = std::chrono::seconds(5);
+  std::optional<Duration> duration;
+  std::optional<Duration> history_length;
+  bool outlives_targets = false;
+};
+
+class Session {
+ public:
+  // The signals must outlive it.
+  Session(const SessionOptions& options, Epoch epoch, Sources sources, const Signals& signals);
+
+  // Sinks get each snapshot, and finish, in the order in which they were added.
+  void add(std::unique_ptr<SnapshotSink> sink) { sinks_.emplace_back(std::move(sink)); }
+
+  // Notifying it ends the session, from any thread.
+  [[nodiscard]] const std::shared_ptr<Wakeup>& stop_request() const { return stop_request_; }
+
+  // Until a signal, a stop request, the duration's end or the last target's. Then it stops the sources.
+  void run();
+
+  // Hands the last snapshot to each sink, and waits for them all but those whose reader is not keeping up.
+  SnapshotRef finish();
+  // Ends the sources. Then waits for those sinks too, and for the log, unless a signal has asked the program to end.
+  void close();
+
+  [[nodiscard]] bool all_written() const;
+  [[nodiscard]] const std::vector<Signals::Received>& received_signals() const { return received_; }
+
+ private:
+  // Returns false if the session is to end.
+  bool wait_until(Duration time);
+  void publish();
+  void take_signals();
+  [[nodiscard]] bool must_end() const;
+  bool wait_for_reader(int done_fd);
+
+  const SessionOptions options_;
+  Sources sources_;
+  const Signals& signals_;
+  SnapshotMaker maker_;
+  std::deque<SinkWorker> sinks_;
+  std::shared_ptr<Wakeup> stop_request_ = std::make_shared<Wakeup>();
+  std::set<Owner> ended_with_findings_;  // in the last snapshot
+  std::vector<Signals::Received> received_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(bpf_source USES follow)

@@ -1,0 +1,84 @@
+#include "sources/bpf/bpf_source.h"
+
+#include "base/log.h"
+#include "sources/bpf/count/aggregator.h"
+#include "sources/bpf/follow/follower.h"
+#include "sources/bpf/follow/inspection.h"
+#include "sources/bpf/kernel/loaded_counters.h"
+#include "sources/bpf/kernel/losses.h"
+
+namespace livebytes {
+namespace {
+
+// Turns thread ids into pids and cgroup paths into folders, and drops the probes that a budget cannot afford.
+Result<TraceSettings> resolve(TraceSettings settings) {
+  for (int& pid : settings.pids) pid = LB_TRY(traceable_process(pid));
+  if (!proc_matches_own_namespace()) {
+    return Error("/proc belongs to another pid namespace")
+        .with_hint("mount one for this namespace, as unshare --mount-proc does");
+  }
+  for (const std::string& path : std::exchange(settings.selector.cgroups, {})) {
+    for (std::string& folder : LB_TRY(find_cgroup(path))) settings.selector.cgroups.push_back(std::move(folder));
+  }
+  // A training job launches kernels too often for probes that are always on.
+  std::erase_if(settings.plan.functions, [&](const ProbedFunction& function) {
+    return settings.max_overhead && function.probe.operation == LB_OP_CALL &&
+           function.symbol.find("Launch") != std::string::npos;
+  });
+  return settings;
+}
+
+class RunningBpfSource : public BpfSource {
+ public:
+  RunningBpfSource(TraceSettings settings, std::unique_ptr<Kernel> kernel)
+      : settings_(std::move(settings)),
+        kernel_(std::move(kernel)),
+        counters_(*kernel_),
+        aggregator_(counters_, updates_, settings_, epoch_.monotonic),
+        follower_(*kernel_, updates_, settings_, epoch_.monotonic) {}
+
+  Status begin(LaunchedCommand* command) { return follower_.start(command); }
+
+  [[nodiscard]] ViewSet views() const override { return settings_.plan.views; }
+  [[nodiscard]] Epoch epoch() const override { return epoch_; }
+  [[nodiscard]] int done_fd() const override { return follower_.done_fd(); }
+  [[nodiscard]] std::optional<int> command_wait_status() const override { return follower_.command_wait_status(); }
+
+  void maintain() override {
+    if (command_wait_status() && follower_.target_count() != 0 && !std::exchange(told_of_descendants_, true)) {
+      log_line("the command has ended, but not all that it started; Ctrl-C stops tracing");
+    }
+    aggregator_.maintain(monotonic_now());
+  }
+
+  void collect(SnapshotBuilder& builder) override {
+    aggregator_.collect(builder, monotonic_now());
+    report_losses(*kernel_, builder);
+    builder.add_tracer_memory(kernel_->programs->unmapped_bytes() + kernel_->blocks.memory_bytes());
+  }
+
+  void stop() override { follower_.stop(); }
+
+ private:
+  const TraceSettings settings_;
+  const std::unique_ptr<Kernel> kernel_;
+  const Epoch epoch_;
+  UpdateQueue updates_;
+  LoadedCounters counters_;
+  Aggregator aggregator_;
+  Follower follower_;
+  bool told_of_descendants_ = false;
+};
+
+}  // namespace
+
+Result<std::unique_ptr<BpfSource>> BpfSource::start(const TraceSettings& settings, LaunchedCommand* command) {
+  TraceSettings resolved = LB_TRY(resolve(settings));
+  std::unique_ptr<Kernel> kernel = LB_TRY(Kernel::load(resolved));
+  resolved.plan.return_probes = kernel->programs->features().return_probes;
+  auto source = std::make_unique<RunningBpfSource>(std::move(resolved), std::move(kernel));
+  LB_TRY(source->begin(command));
+  return std::unique_ptr<BpfSource>(std::move(source));
+}
+
+}  // namespace livebytes

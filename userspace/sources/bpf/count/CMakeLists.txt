@@ -1,0 +1,1 @@
+livebytes_library(count USES plan binaries session)

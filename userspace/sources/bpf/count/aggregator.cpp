@@ -1,0 +1,111 @@
+#include "sources/bpf/count/aggregator.h"
+
+#include <algorithm>
+
+namespace livebytes {
+namespace {
+
+// Ages need a pass over every live block, which beyond this many would hold up the report.
+constexpr std::uint64_t kMaxBlocksForAges = 2'000'000;
+// Sweeps pause for this many times as long as they take.
+constexpr int kSweepPause = 20;
+constexpr std::size_t kMostTroubles = 32;
+
+}  // namespace
+
+void Aggregator::apply_updates() {
+  UpdateQueue::Batch batch = updates_.take();
+  for (Update& update : batch.updates) std::visit([this](auto& kind) { this->apply(kind); }, update);
+  events_complete_until_ = batch.complete_until;
+  dropped_events_ += batch.dropped;
+}
+
+void Aggregator::apply(lb_mapping_event& update) {
+  ProbedTable* table = registry_.find(TableId{update.table});
+  if (Mappings* mappings = table ? table->ledger->mappings() : nullptr) mappings->apply(update);
+}
+
+void Aggregator::apply(ProcessDiscarded& update) {
+  ProcessRecord& record = record_of(update.process);
+  if (update.successor) record_of(*update.successor).inherit_findings(record);
+  record.apply(update);
+}
+
+void Aggregator::apply(TraceTrouble& update) {
+  if (!update.lost_a_process) return add_once(troubles_, std::move(*update.warning), kMostTroubles);
+  auto& [warning, count] = lost_processes_[update.warning->message];
+  warning = std::move(*update.warning);
+  ++count;
+}
+
+bool Aggregator::has_unswept_window() const {
+  return std::ranges::any_of(records_, [](const auto& entry) { return entry.second.windows().awaits_sweep(); });
+}
+
+Result<Tallies> Aggregator::remove_closed_blocks(Duration now) {
+  if (!closed_tables_hold_blocks(registry_)) return Tallies();
+  if (has_unswept_window()) {
+    const Tallies ages = LB_TRY(tally_blocks(registry_, context_.kernel, now, BlockFate::kKeep));
+    for (const auto& [id, record] : records_) record.windows().keep_first_half(registry_, ages);
+  }
+  return tally_blocks(registry_, context_.kernel, now, BlockFate::kRemove);
+}
+
+void Aggregator::sweep(Duration now) {
+  const Duration begun = monotonic_now();
+  const Result<Tallies> tallies = remove_closed_blocks(now);
+  next_sweep_ = now + (monotonic_now() - begun) * kSweepPause;
+  // The tables stay for the next try, as blocks that were left behind could never be removed without them.
+  if (!tallies)
+    return add_once(troubles_, warning_from("the figures of windows and ended processes may be low", tallies.error()),
+                    kMostTroubles);
+  for (auto& [id, record] : records_) record.sweep(*tallies);
+  registry_.release_closed_tables();
+}
+
+void Aggregator::reclaim(Duration now) {
+  const ReclaimClock clock{now, events_complete_until_};
+  std::vector<SiteId> in_use;
+  for (auto& [id, record] : records_) {
+    if (const auto site = record.site_of_death()) in_use.push_back(*site);
+    record.reclaim_code(clock);
+  }
+  if (const Status reclaimed = reclaim_sites(registry_, context_.kernel, clock, in_use); !reclaimed) {
+    add_once(troubles_, warning_from("stacks that hold nothing were kept", reclaimed.error()), kMostTroubles);
+  }
+}
+
+void Aggregator::maintain(Duration now) {
+  apply_updates();
+  const bool due = std::ranges::any_of(records_, [](const auto& entry) { return entry.second.awaits_sweep(); });
+  if (due && now >= next_sweep_) sweep(now);
+  std::erase_if(records_, [&](const auto& entry) { return entry.second.can_be_forgotten(now); });
+  reclaim(now);
+}
+
+Tallies Aggregator::tally_for_snapshot(SnapshotBuilder& builder, Duration now) {
+  const TraceSettings& settings = context_.settings;
+  const bool picks_by_age = settings.older != Duration();
+  if (!picks_by_age && (!settings.measure_ages || context_.kernel.block_count() > kMaxBlocksForAges)) return {};
+  Result<Tallies> tallies = tally_blocks(registry_, context_.kernel, now, BlockFate::kKeep);
+  if (tallies) return tallies.take();
+  builder.warn(warning_from(picks_by_age ? "blocks of every age are counted, despite --older" : "blocks have no age",
+                            tallies.error()));
+  return {};
+}
+
+void Aggregator::collect(SnapshotBuilder& builder, Duration now) {
+  apply_updates();
+  if (has_unswept_window()) sweep(now);
+  const Tallies tallies = tally_for_snapshot(builder, now);
+  for (auto& [id, record] : records_) record.report(builder, tallies);
+
+  builder.note_sampling(context_.settings.sample_bytes);
+  for (const Warning& warning : troubles_) builder.warn(warning);
+  for (const auto& [message, lost] : lost_processes_) builder.lose(&Lost::events, lost.second, lost.first);
+  builder.lose(&Lost::events, dropped_events_,
+               {"mapping, device or finding events were lost, as livebytes could not keep up with them",
+                "trace fewer views or processes, or give livebytes more CPU time"});
+}
+
+}  // namespace livebytes

@@ -1,0 +1,49 @@
+// Builds tables from the kernel's counters and the follower's updates. Only the session's thread may use it.
+#pragma once
+
+#include <map>
+
+#include "sources/bpf/count/process_record.h"
+#include "sources/bpf/count/update_queue.h"
+
+namespace livebytes {
+
+class Aggregator {
+ public:
+  Aggregator(KernelCounters& kernel, UpdateQueue& updates, const TraceSettings& settings, Duration started)
+      : updates_(updates), registry_(kernel), context_{kernel, registry_, settings, started} {}
+
+  // Call about once a second. Keeps what closed tables last held, and frees their share of the kernel's memory.
+  void maintain(Duration now);
+
+  // Also sweeps a window that has just closed, so that it can be shown.
+  void collect(SnapshotBuilder& builder, Duration now);
+
+ private:
+  void apply_updates();
+  ProcessRecord& record_of(ProcessId id) { return records_.try_emplace(id, context_, id).first->second; }
+  void apply(auto& update) { record_of(update.process).apply(update); }
+  void apply(ProcessChanged& update) { record_of(update.process->id).apply(update); }
+  void apply(SiteFound& update) { registry_.add(std::move(update)); }
+  void apply(lb_mapping_event& update);
+  void apply(ProcessDiscarded& update);
+  void apply(TraceTrouble& update);
+
+  [[nodiscard]] bool has_unswept_window() const;
+  void sweep(Duration now);
+  Result<Tallies> remove_closed_blocks(Duration now);
+  void reclaim(Duration now);
+  Tallies tally_for_snapshot(SnapshotBuilder& builder, Duration now);
+
+  UpdateQueue& updates_;
+  SiteRegistry registry_;
+  const CountContext context_;
+  std::map<ProcessId, ProcessRecord> records_;
+  Duration events_complete_until_{};
+  Duration next_sweep_{};
+  std::uint64_t dropped_events_ = 0;
+  std::vector<Warning> troubles_;
+  std::map<std::string, std::pair<Warning, std::uint64_t>> lost_processes_;  // by message
+};
+
+}  // namespace livebytes

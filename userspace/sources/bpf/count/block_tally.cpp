@@ -1,0 +1,42 @@
+#include "sources/bpf/count/block_tally.h"
+
+namespace livebytes {
+
+Result<Tallies> tally_blocks(SiteRegistry& registry, KernelCounters& kernel, Duration now, BlockFate fate_if_closed) {
+  Tallies tallies(kernel.site_capacity());
+  const auto count = [&](const ProbedTable& table, const lb_block& block) {
+    const Duration age = std::max(table.closed_at.value_or(now) - Duration(block.born_ns), Duration());
+    Tally& tally = tallies[SiteId{block.site}];
+    tally.age = std::max(tally.age, age);
+    if (age < table.least_age) return;
+    tally.bytes += lb_scaled_bytes(&block);
+    tally.count += lb_scaled_count(&block);
+  };
+  LB_TRY(kernel.scan_blocks([&](const lb_block_key& key, const lb_block& block) {
+    const ProbedTable* table = registry.find(table_of(key));
+    if (table == nullptr) return BlockFate::kKeep;
+    count(*table, block);
+    return table->closed_at ? fate_if_closed : BlockFate::kKeep;
+  }));
+  for (const auto& entry : registry.tables()) {
+    entry.second.ledger->visit_own_blocks([&](const lb_block& block) {
+      const Site* site = registry.find(SiteId{block.site});
+      if (site && site->table == entry.first) count(entry.second, block);
+    });
+  }
+  return tallies;
+}
+
+bool closed_tables_hold_blocks(SiteRegistry& registry) {
+  for (const auto& [id, table] : registry.tables()) {
+    if (!table.closed_at || !table.ledger->has_blocks()) continue;
+    for (const auto& [hash, site] : table.sites) {
+      for (const SiteId site_id : site.ids) {
+        if (!holds_nothing(table.ledger->counters(site_id))) return true;
+      }
+    }
+  }
+  return false;
+}
+
+}  // namespace livebytes

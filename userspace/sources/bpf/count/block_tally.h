@@ -1,0 +1,33 @@
+// A pass over every live block, for what the counters cannot tell: ages, and the bytes of old blocks alone.
+#pragma once
+
+#include "sources/bpf/count/site_registry.h"
+
+namespace livebytes {
+
+struct Tally {
+  std::uint64_t bytes = 0;  // of the blocks that are as old as their table asks
+  std::uint64_t count = 0;  // the same, in units of LB_COUNT_ONE
+  Duration age{};           // of the oldest
+};
+
+class Tallies {
+ public:
+  // As if no pass was made.
+  Tallies() = default;
+  explicit Tallies(std::size_t sites) : by_site_(sites) {}
+
+  explicit operator bool() const { return !by_site_.empty(); }
+  Tally& operator[](SiteId site) { return by_site_.at(static_cast<std::uint32_t>(site)); }
+  const Tally& operator[](SiteId site) const { return by_site_.at(static_cast<std::uint32_t>(site)); }
+
+ private:
+  std::vector<Tally> by_site_;
+};
+
+// A block of a closed table is as old as it was when that closed, and meets `fate_if_closed`.
+Result<Tallies> tally_blocks(SiteRegistry& registry, KernelCounters& kernel, Duration now, BlockFate fate_if_closed);
+
+bool closed_tables_hold_blocks(SiteRegistry& registry);
+
+}  // namespace livebytes

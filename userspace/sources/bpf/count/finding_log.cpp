@@ -1,0 +1,197 @@
+#include "sources/bpf/count/finding_log.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <csignal>
+#include <cstring>
+
+#include "base/units.h"
+#include "sources/bpf/plan/runtime_errors.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMaxFindings = 100;
+
+class Describer {
+ public:
+  Describer(Finding& finding, const lb_finding_event& event, const FindingContext& context)
+      : finding_(finding), event_(event), context_(context) {
+    add_stack("at", event.at);
+    add_stack("allocated", event.allocated);
+    add_stack("freed", event.freed);
+  }
+
+  void runtime_error() {
+    const std::string function = function_in(event_.function);
+    finding_.code = event_.code;
+    finding_.code_name = runtime_error_name(function, event_.code);
+    finding_.message =
+        fmt::format("{}{} failed with {}{}", function, event_.size == 0 ? "" : " of " + format_bytes(event_.size),
+                    finding_.code_name.empty() ? fmt::format("code {}", event_.code)
+                                               : fmt::format("{} ({})", finding_.code_name, event_.code),
+                    finding_.first ? "; it is the first failure seen in this process" : "");
+    for (const lb_recent_call& call : event_.recent) {
+      if (call.time_ns != 0)
+        finding_.recent_calls.push_back(
+            {function_in(call.function), call.status, Duration(call.time_ns) - context_.started});
+    }
+    std::sort(finding_.recent_calls.begin(), finding_.recent_calls.end(),
+              [](const RuntimeCall& a, const RuntimeCall& b) { return a.time < b.time; });
+  }
+
+  void failed_allocation() {
+    finding_.bytes = event_.size;
+    finding_.message = fmt::format("{} of {} failed", function_in(event_.function), format_bytes(event_.size));
+  }
+
+  void fatal_signal() {
+    const char* name = sigabbrev_np(static_cast<int>(event_.code));
+    finding_.code = event_.code;
+    finding_.code_name = name ? std::string("SIG") + name : fmt::format("signal {}", event_.code);
+    finding_.message = "killed by " + finding_.code_name;
+    const lb_sender& sender = event_.sender;
+    if (event_.has_address) {
+      finding_.message += fmt::format(" at address {:#x}{}", event_.address, explain_address());
+    } else if (event_.code == SIGPIPE && static_cast<int>(sender.pid) == context_.process.pid) {
+      // The kernel sends it in the writer's own name.
+      finding_.message += ", as it wrote to a closed pipe or socket";
+    } else if (sender.known && static_cast<int>(sender.pid) == context_.process.pid) {
+      finding_.message += ", which it raised itself";
+    } else if (sender.known) {
+      finding_.message += fmt::format(
+          ", sent by {} ({}, uid {})", std::string_view(sender.comm, strnlen(sender.comm, sizeof(sender.comm))),
+          sender.pid == 0 ? "outside this pid namespace" : fmt::format("pid {}", sender.pid), sender.uid);
+    } else {
+      finding_.message += ", from the kernel";
+    }
+  }
+
+  void oom_kill() {
+    finding_.bytes = context_.process.memory_limit_bytes;
+    finding_.message = "killed by the kernel for lack of memory; " +
+                       (finding_.bytes ? "its cgroup's limit is " + format_bytes(*finding_.bytes)
+                                       : "no cgroup limit was found, so the machine ran out");
+  }
+
+  void double_free() {
+    finding_.message = fmt::format("{} was given the block of {} at {:#x}, which had been freed already",
+                                   function_in(event_.function), format_bytes(event_.size), event_.address);
+  }
+
+  void invalid_free() {
+    finding_.message = fmt::format("{} was given {:#x}{}, which no allocator returned", function_in(event_.function),
+                                   event_.address, explain_address());
+  }
+
+  void mismatched_free() {
+    const bool between_allocators = event_.allocated.time_ns != 0;
+    const std::string source = between_allocators
+                                   ? "another allocator's " + function_in(event_.code & ((1 << LB_FAMILY_SHIFT) - 1))
+                                   : "an allocator of another kind of memory";
+    if (!between_allocators) explain_address();
+    finding_.message =
+        fmt::format("{} was given {:#x}, which came from {}", function_in(event_.function), event_.address, source);
+  }
+
+  void write_after_free() {
+    finding_.message = fmt::format(
+        "the block of {} at {:#x} was written to after it was freed; look for a pointer to it that outlived that free",
+        format_bytes(event_.size), event_.address);
+  }
+
+ private:
+  [[nodiscard]] std::string function_in(std::uint64_t row) const {
+    return row < context_.functions.size() ? context_.functions[row].symbol : "?";
+  }
+
+  void add_stack(const char* name, const lb_moment& moment) {
+    if (moment.time_ns == 0) return;
+    const Frames* frames = context_.stack_at(moment.site).frames;
+    finding_.stacks[name] = {frames ? *frames : Frames(),
+                             moment.tid == 0 ? std::nullopt : std::optional(static_cast<int>(moment.tid)),
+                             Duration(moment.time_ns) - context_.started};
+  }
+
+  // Also adds the block's stacks.
+  std::string explain_address() {
+    const auto near = context_.block_near(event_.address);
+    if (!near) return "";
+    add_stack("allocated", near->block.allocated);
+    add_stack("freed", near->block.freed);
+    const std::uint64_t end = near->start + near->block.size;
+    const std::string place = event_.address < near->start ? format_bytes(near->start - event_.address) + " before"
+                              : event_.address < end       ? format_bytes(event_.address - near->start) + " into"
+                                                           : format_bytes(event_.address - end) + " past the end of";
+    return fmt::format(", {} a {} block of {}", place, near->block.freed.time_ns != 0 ? "freed" : "live",
+                       format_bytes(near->block.size));
+  }
+
+  Finding& finding_;
+  const lb_finding_event& event_;
+  const FindingContext& context_;
+};
+
+struct ReportedKind {
+  lb_finding_kind reported;
+  FindingKind kind;
+  void (Describer::*describe)();
+};
+
+constexpr auto kReportedKinds = std::to_array<ReportedKind>({
+    {LB_FINDING_RUNTIME_ERROR, FindingKind::kRuntimeError, &Describer::runtime_error},
+    {LB_FINDING_FAILED_ALLOCATION, FindingKind::kFailedAllocation, &Describer::failed_allocation},
+    {LB_FINDING_FATAL_SIGNAL, FindingKind::kFatalSignal, &Describer::fatal_signal},
+    {LB_FINDING_OOM_KILL, FindingKind::kOomKill, &Describer::oom_kill},
+    {LB_FINDING_DOUBLE_FREE, FindingKind::kDoubleFree, &Describer::double_free},
+    {LB_FINDING_INVALID_FREE, FindingKind::kInvalidFree, &Describer::invalid_free},
+    {LB_FINDING_MISMATCHED_FREE, FindingKind::kMismatchedFree, &Describer::mismatched_free},
+    {LB_FINDING_WRITE_AFTER_FREE, FindingKind::kWriteAfterFree, &Describer::write_after_free},
+});
+static_assert(kReportedKinds.size() == LB_FINDING_KINDS &&
+                  std::ranges::all_of(kReportedKinds,
+                                      [](const ReportedKind& row) { return &row == &kReportedKinds.at(row.reported); }),
+              "each kind that the probes report needs a row, in order");
+
+// As a thread ends, glibc passes its cached blocks, and the cache itself, to free. Without symbols, any call from
+// within libc could be that.
+bool is_allocators_own_free(const Frames* frames) {
+  if (!frames || frames->empty()) return true;
+  const Frame& caller = *frames->front();
+  if (caller.function.empty()) return is_in_libc(caller);
+  return caller.function.starts_with("tcache_") || caller.function == "__malloc_arena_thread_freeres";
+}
+
+}  // namespace
+
+void FindingLog::pass_to(ProcessId successor, const std::string& former_comm) {
+  for (Finding& finding : findings_) finding.owner = successor;
+  for (; inherited_ < findings_.size(); ++inherited_)
+    findings_[inherited_].message += " (in " + former_comm + ", before an exec)";
+}
+
+void FindingLog::add(const lb_finding_event& event, const FindingContext& context) {
+  const bool is_bad_free = event.finding == LB_FINDING_DOUBLE_FREE || event.finding == LB_FINDING_INVALID_FREE;
+  if (is_bad_free && is_allocators_own_free(context.stack_at(event.at.site).frames)) return;
+  // A stale write is known by its block, whoever comes upon it.
+  const std::uint32_t site = event.finding == LB_FINDING_WRITE_AFTER_FREE ? event.freed.site : event.at.site;
+  const std::tuple key(event.finding, event.finding == LB_FINDING_WRITE_AFTER_FREE ? 0 : event.function, event.code,
+                       context.stack_at(site).hash);
+  if (const auto known = places_.find(key); known != places_.end()) {
+    ++findings_[known->second].count;
+    return;
+  }
+  const ReportedKind& kind = kReportedKinds.at(event.finding);
+  if (findings_.size() >= kMaxFindings && !is_death(kind.kind)) {
+    ++dropped_;
+    return;
+  }
+  places_.emplace(key, findings_.size());
+
+  Finding& finding = findings_.emplace_back(Finding{.kind = kind.kind, .owner = context.process.id});
+  finding.first = event.finding == LB_FINDING_RUNTIME_ERROR && !std::exchange(has_runtime_error_, true);
+  (Describer(finding, event, context).*kind.describe)();
+}
+
+}  // namespace livebytes

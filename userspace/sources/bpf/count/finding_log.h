@@ -1,0 +1,47 @@
+// Turns the kernel's reports of one process into findings, counting repeats rather than listing them.
+#pragma once
+
+#include <functional>
+#include <map>
+#include <tuple>
+
+#include "abi/events.h"
+#include "model/snapshot.h"
+#include "sources/bpf/count/block_search.h"
+#include "sources/bpf/plan/functions.h"
+
+namespace livebytes {
+
+struct NamedStack {
+  std::uint64_t hash = 0;          // unlike a site's id, it never comes to mean another stack
+  const Frames* frames = nullptr;  // null if the site is not known
+};
+
+struct FindingContext {
+  const Process& process;
+  const std::vector<ProbedFunction>& functions;
+  Duration started;
+  std::function<NamedStack(std::uint32_t site)> stack_at;
+  std::function<std::optional<NearbyBlock>(std::uint64_t address)> block_near;
+};
+
+class FindingLog {
+ public:
+  void add(const lb_finding_event& event, const FindingContext& context);
+
+  // Gives them to the program that the process has run exec for. Their messages say which program they are of.
+  void pass_to(ProcessId successor, const std::string& former_comm);
+  [[nodiscard]] const std::vector<Finding>& findings() const { return findings_; }
+  // Distinct ones beyond the limit.
+  [[nodiscard]] std::uint64_t dropped() const { return dropped_; }
+
+ private:
+  std::vector<Finding> findings_;
+  // By kind, function, code and stack.
+  std::map<std::tuple<std::uint32_t, std::uint32_t, std::int64_t, std::uint64_t>, std::size_t> places_;
+  std::size_t inherited_ = 0;  // the first so many are of earlier programs
+  std::uint64_t dropped_ = 0;
+  bool has_runtime_error_ = false;
+};
+
+}  // namespace livebytes

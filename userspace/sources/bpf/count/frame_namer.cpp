@@ -1,0 +1,95 @@
+#include "sources/bpf/count/frame_namer.h"
+
+#include <algorithm>
+
+#include "abi/events.h"
+
+namespace livebytes {
+namespace {
+
+std::string device_name(std::uint64_t value) {
+  // c10::DeviceType. PyTorch's ROCm builds also say cuda.
+  constexpr std::pair<std::uint64_t, const char*> kTypes[] = {
+      {LB_DEVICE_UNTYPED, ""}, {1, "cuda:"}, {6, "hip:"}, {12, "xpu:"}, {20, "privateuseone:"}};
+  std::string type = "type" + std::to_string(value >> 8) + ":";
+  for (const auto& [number, name] : kTypes) {
+    if (number == value >> 8) type = name;
+  }
+  return type + std::to_string(static_cast<std::int8_t>(value));
+}
+
+}  // namespace
+
+void FrameNamer::add_module(std::uint32_t module, std::shared_ptr<Symbolizer> symbolizer,
+                            std::shared_ptr<const Interpreter> interpreter) {
+  modules_[module] = std::move(symbolizer);
+  if (!interpreter || interpreter_) return;
+  interpreter_ = std::move(interpreter);
+  interpreter_module_ = module;
+}
+
+void FrameNamer::name_native(std::uint64_t word, Named& named) {
+  const std::uint64_t address = word & LB_ADDRESS_MASK;
+  if (const auto module = modules_.find(word >> LB_MODULE_SHIFT); module != modules_.end()) {
+    const Frames& found = module->second->frames_at(address);
+    named.frames.insert(named.frames.end(), found.begin(), found.end());
+    return;
+  }
+  const std::string_view function = perf_map_ ? perf_map_->name_at(address) : "";
+  named.awaits_jit_names |= function.empty();
+  named.frames.push_back(std::make_shared<Frame>(Frame{.function = std::string(function), .address = address}));
+}
+
+bool FrameNamer::is_eval_frame(std::uint64_t word) const {
+  const std::uint64_t address = word & LB_ADDRESS_MASK;
+  return word >> LB_MODULE_SHIFT == interpreter_module_ &&
+         std::any_of(interpreter_->eval_code.begin(), interpreter_->eval_code.end(),
+                     [&](const CodeRange& range) { return address >= range.start && address < range.end; });
+}
+
+// Up to 3.10, each call of the eval function runs one Python frame.
+void FrameNamer::place_by_eval_frames(std::span<const std::uint64_t> native, bool complete, Placed& placed) const {
+  std::vector<std::size_t> evals;
+  for (std::size_t index = 0; index < native.size(); ++index) {
+    if (is_eval_frame(native[index])) evals.push_back(index);
+  }
+  const Frames frames = std::exchange(placed.back(), {});
+  // The innermost call may not have begun its frame yet.
+  std::size_t next = complete && evals.size() > frames.size() ? evals.size() - frames.size() : 0;
+  for (const FrameRef& frame : frames) placed[next < evals.size() ? evals[next++] : native.size()].push_back(frame);
+}
+
+FrameNamer::Named FrameNamer::name(std::span<const std::uint64_t> words, bool complete) {
+  Named named;
+  const auto is_native = [](std::uint64_t word) { return word >> LB_WORD_SHIFT < LB_WORD_PYTHON; };
+  const auto native = words.first(std::find_if_not(words.begin(), words.end(), is_native) - words.begin());
+  Placed placed(native.size() + 1);
+  Frames& unplaced = placed.back();
+  const int minor = interpreter_ ? interpreter_->minor : 0;
+  for (const std::uint64_t word : words.subspan(native.size())) {
+    const std::uint64_t kind = word >> LB_WORD_SHIFT;
+    const std::uint64_t value = word & LB_WORD_VALUE_MASK;
+    if (kind == LB_WORD_DEVICE) named.labels[kDeviceLabel] = device_name(value);
+    if (word == lb_word(LB_WORD_MARK, LB_MARK_COPY)) named.labels[kCopyOnWriteLabel] = "true";
+    if (word == lb_word(LB_WORD_MARK, LB_MARK_ARENA))
+      unplaced.push_back(std::make_shared<Frame>(Frame{.function = "[pymalloc arenas]"}));
+    if (FrameRef frame = kind == LB_WORD_PYTHON ? code_.frame_at(value, minor) : nullptr)
+      unplaced.push_back(std::move(frame));
+    // The kernel names the last native frame for whatever lies beyond the part of the stack that it could walk.
+    if (kind == LB_WORD_HOST && value + 1 < native.size()) {
+      placed[value].insert(placed[value].end(), unplaced.begin(), unplaced.end());
+      unplaced.clear();
+    }
+  }
+  if (interpreter_ && !interpreter_->eval_code.empty()) place_by_eval_frames(native, complete, placed);
+
+  named.frames.reserve(words.size());
+  for (std::size_t index = 0; index < placed.size(); ++index) {
+    if (placed[index].empty() && index < native.size()) name_native(native[index], named);
+    named.frames.insert(named.frames.end(), placed[index].begin(), placed[index].end());
+  }
+  named.frames.shrink_to_fit();
+  return named;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,49 @@
+// Names the frames of one process, and puts its Python frames in the place of the native ones that run them.
+#pragma once
+
+#include <unordered_map>
+
+#include "sources/bpf/count/code_objects.h"
+#include "symbols/perf_map.h"
+#include "symbols/symbolizer.h"
+
+namespace livebytes {
+
+class FrameNamer {
+ public:
+  void add_module(std::uint32_t module, std::shared_ptr<Symbolizer> symbolizer,
+                  std::shared_ptr<const Interpreter> interpreter);
+  CodeObjects& code() { return code_; }
+  void set_perf_map(UniqueFd file) { perf_map_.emplace(std::move(file)); }
+
+  void learn_jit_names() {
+    if (perf_map_ && perf_map_->refresh()) ++jit_version_;
+  }
+  // It changes when JIT frames that had no name may have one.
+  [[nodiscard]] std::uint32_t jit_version() const { return jit_version_; }
+
+  struct Named {
+    Frames frames;
+    Labels labels;
+    bool awaits_jit_names = false;
+  };
+  Named name(std::span<const std::uint64_t> words, bool complete);
+
+ private:
+  // The Python frames that each native frame runs, by its index. Those after the last found no native frame.
+  using Placed = std::vector<Frames>;
+
+  void name_native(std::uint64_t word, Named& named);
+
+  [[nodiscard]] bool is_eval_frame(std::uint64_t word) const;
+  void place_by_eval_frames(std::span<const std::uint64_t> native, bool complete, Placed& placed) const;
+
+  std::unordered_map<std::uint32_t, std::shared_ptr<Symbolizer>> modules_;
+  std::optional<PerfMap> perf_map_;
+  std::uint32_t jit_version_ = 0;
+  std::shared_ptr<const Interpreter> interpreter_;
+  std::uint32_t interpreter_module_ = 0;
+  CodeObjects code_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,172 @@
+#include "sources/bpf/count/process_record.h"
+
+#include "process/live_process.h"
+#include "process/resident.h"
+#include "sources/bpf/count/rows.h"
+
+namespace livebytes {
+
+void ProcessRecord::apply(ProcessChanged& update) {
+  // These two are measured here, at each snapshot.
+  update.process->steps = std::max(update.process->steps, process_.steps);
+  update.process->mapped_resident_bytes = process_.mapped_resident_bytes;
+  process_ = std::move(*update.process);
+  slot_ = update.slot;
+}
+
+void ProcessRecord::apply(ModuleMapped& update) {
+  namer_.add_module(update.module, std::move(update.symbolizer), std::move(update.interpreter));
+}
+
+void ProcessRecord::apply(TableOpened& update) {
+  const Counted counted = update.slot ? update.slot->counted : Counted::kBlocks;
+  context_.registry.open(update.table, {.process = process_.id,
+                                        .slot = update.slot,
+                                        .ledger = make_ledger(counted, context_.kernel, handles_),
+                                        .stackless_site = update.stackless_site,
+                                        .sampled = update.sampled,
+                                        .least_age = context_.settings.older,
+                                        .steps_at_last_rows = process_.steps});
+  tables_.push_back(update.table);
+}
+
+void ProcessRecord::apply(ViewInexact& update) {
+  inexact_.insert(update.view);
+  coarsest_sample_bytes_ = std::max(coarsest_sample_bytes_, update.sample_bytes);
+}
+
+void ProcessRecord::apply(WindowClosed& update) {
+  std::vector<TableId> closed;
+  std::erase_if(tables_, [&](TableId id) {
+    ProbedTable& table = context_.registry.table(id);
+    if (!table.slot || table.slot->outlasts_windows) return false;
+    table.closed_at = update.end;
+    closed.push_back(id);
+    return true;
+  });
+  if (closed.empty()) return;
+  windows_.close({process_.id, update.start - context_.started, update.end - context_.started}, std::move(closed),
+                 context_.registry);
+}
+
+void ProcessRecord::apply(CodeFound& update) { namer_.code().add(update.id, std::move(*update.code)); }
+
+void ProcessRecord::apply(EventOf<lb_finding_event>& update) {
+  const auto stack_at = [this](std::uint32_t id) {
+    Site* site = context_.registry.find(SiteId{id});
+    if (!site || context_.registry.table(site->table).process != process_.id) return NamedStack{};
+    return NamedStack{site->hash, &frames_of(*site, namer_)};
+  };
+  const auto block_near = [this](std::uint64_t address) { return find_block_near(context_.kernel, tables_, address); };
+  findings_.add(*update.event, {process_, context_.settings.plan.functions, context_.started, stack_at, block_near});
+}
+
+void ProcessRecord::inherit_findings(ProcessRecord& former) {
+  const ProcessId id = process_.id;
+  // It stands in until this program's own first update.
+  process_ = {.id = id, .pid = former.process_.pid, .comm = former.process_.comm};
+
+  findings_ = std::exchange(former.findings_, {});
+  findings_.pass_to(id, former.process_.comm);
+}
+
+void ProcessRecord::end(Duration when, bool keeps_rows) {
+  life_ = Ending{when, keeps_rows};
+  slot_.reset();
+  for (const TableId id : tables_) context_.registry.table(id).closed_at = when;
+}
+
+std::vector<Stack> ProcessRecord::rows_of(ProbedTable& table, const Tallies& tallies) {
+  std::vector<Stack> rows = take_rows(table, tallies, namer_, process_.steps);
+  const bool inexact = inexact_.contains(table.slot->view);
+  for (Stack& row : rows) row.estimated |= inexact;
+  return rows;
+}
+
+std::vector<Table> ProcessRecord::take_tables(const Tallies& tallies) {
+  std::vector<Table> tables;
+  for (const TableId id : tables_) {
+    ProbedTable& table = context_.registry.table(id);
+    if (!table.slot) continue;
+    std::vector<Stack> rows = rows_of(table, tallies);
+    if (!rows.empty()) tables.push_back({table.slot->view, process_.id, std::move(rows)});
+  }
+  return tables;
+}
+
+void ProcessRecord::sweep(const Tallies& tallies) {
+  if (!awaits_sweep()) return;
+  namer_.learn_jit_names();
+  windows_.sweep(context_.registry, [&](ProbedTable& table) { return rows_of(table, tallies); });
+  const auto* ending = std::get_if<Ending>(&life_);
+  if (ending == nullptr) return;
+  if (ending->keeps_rows) {
+    life_ = Ended{ending->when, take_tables(tallies)};
+  } else {
+    life_ = Discarded{};
+  }
+  tables_.clear();
+  namer_ = {};
+  *handles_ = {};
+}
+
+std::optional<SiteId> ProcessRecord::site_of_death() const {
+  return slot_ ? context_.kernel.site_of_death(*slot_) : std::nullopt;
+}
+
+void ProcessRecord::reclaim_code(const ReclaimClock& clock) {
+  CodeObjects& code = namer_.code();
+  if (!code.is_crowded()) return;
+  for (const auto& [id, table] : context_.registry.tables()) {
+    if (table.process != process_.id) continue;
+    for (const auto& [hash, site] : table.sites) code.keep_for(site.words);
+  }
+  code.reclaim(clock, [this](std::uint64_t id) { context_.kernel.forget_code(process_.id, id); });
+}
+
+void ProcessRecord::measure_running() {
+  // Steps must be as fresh as the bytes that are divided by them.
+  process_.steps = std::max(process_.steps, context_.kernel.steps(*slot_));
+  for (const TableId id : tables_) {
+    const Mappings* mappings = context_.registry.table(id).ledger->mappings();
+    if (mappings == nullptr) continue;
+    std::vector<AddressRange> ranges;
+    for (const auto& [start, range] : mappings->ranges()) ranges.push_back({start, range.end});
+    if (const auto bytes = estimate_resident_bytes(LiveProcess(process_.pid), ranges))
+      process_.mapped_resident_bytes = *bytes;
+  }
+}
+
+void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
+  const auto* ending = std::get_if<Ending>(&life_);
+  if (std::holds_alternative<Discarded>(life_) || (ending && !ending->keeps_rows)) return;
+  if (slot_) measure_running();
+  end_was_shown_ = !std::holds_alternative<Running>(life_);
+
+  Process process = process_;
+  if (findings_.dropped() != 0) {
+    process.warnings.push_back(
+        {std::to_string(findings_.dropped()) + " later findings are not listed", "mend the first ones"});
+  }
+  builder.add(std::move(process));
+  builder.note_sampling(coarsest_sample_bytes_);
+  for (const Finding& finding : findings_.findings()) builder.add(finding);
+
+  // Between windows nothing is known of the views that need allocator probes, so they get no empty table.
+  const bool in_windows = process_.mode == Mode::kWindows;
+  for (const View view : context_.settings.plan.views) {
+    if (!in_windows || slot_of(view)->outlasts_windows) builder.add(Table{view, process_.id});
+  }
+  namer_.learn_jit_names();
+  const auto* ended = std::get_if<Ended>(&life_);
+  for (Table& table : ended ? std::vector(ended->last_tables) : take_tables(tallies)) builder.add(std::move(table));
+  if (in_windows && windows_.last_swept()) builder.add(*windows_.last_swept());
+}
+
+bool ProcessRecord::can_be_forgotten(Duration now) const {
+  const auto* ended = std::get_if<Ended>(&life_);
+  const std::optional<Duration>& keep = context_.settings.keep_ended;
+  return std::holds_alternative<Discarded>(life_) || (ended && end_was_shown_ && keep && now - ended->when > *keep);
+}
+
+}  // namespace livebytes

@@ -1,0 +1,83 @@
+// All that is counted of one process, from when it is first seen until it is forgotten.
+#pragma once
+
+#include "session/snapshot_builder.h"
+#include "sources/bpf/count/finding_log.h"
+#include "sources/bpf/count/frame_namer.h"
+#include "sources/bpf/count/window_keeper.h"
+#include "sources/bpf/plan/settings.h"
+
+namespace livebytes {
+
+// What all records share.
+struct CountContext {
+  KernelCounters& kernel;
+  SiteRegistry& registry;
+  const TraceSettings& settings;
+  Duration started;
+};
+
+class ProcessRecord {
+ public:
+  ProcessRecord(const CountContext& context, ProcessId id) : context_(context), process_{.id = id} {}
+
+  void apply(ProcessChanged& update);
+  void apply(ProcessEnded& update) { end(update.when, true); }
+  void apply(ProcessDiscarded& update) { end(update.when, false); }
+  void apply(ModuleMapped& update);
+  void apply(TableOpened& update);
+  void apply(ViewInexact& update);
+  void apply(WindowClosed& update);
+  void apply(CodeFound& update);
+  void apply(PerfMapFound& update) { namer_.set_perf_map(std::move(update.file)); }
+  void apply(EventOf<lb_handle_event>& update) { handles_->apply(*update.event); }
+  void apply(EventOf<lb_finding_event>& update);
+
+  // For the program that this process has just run exec from.
+  void inherit_findings(ProcessRecord& former);
+
+  [[nodiscard]] bool awaits_sweep() const { return windows_.awaits_sweep() || std::holds_alternative<Ending>(life_); }
+  [[nodiscard]] const WindowKeeper& windows() const { return windows_; }
+  // Takes the last rows of its closed tables, which can then be released.
+  void sweep(const Tallies& tallies);
+
+  [[nodiscard]] std::optional<SiteId> site_of_death() const;
+  void reclaim_code(const ReclaimClock& clock);
+
+  void report(SnapshotBuilder& builder, const Tallies& tallies);
+  // Never before a snapshot has shown how it ended.
+  [[nodiscard]] bool can_be_forgotten(Duration now) const;
+
+ private:
+  struct Running {};
+  // Its tables are closed, and await a sweep.
+  struct Ending {
+    Duration when;
+    bool keeps_rows;
+  };
+  struct Ended {
+    Duration when;
+    std::vector<Table> last_tables;
+  };
+  struct Discarded {};
+
+  void end(Duration when, bool keeps_rows);
+  std::vector<Stack> rows_of(ProbedTable& table, const Tallies& tallies);
+  std::vector<Table> take_tables(const Tallies& tallies);
+  void measure_running();
+
+  const CountContext& context_;
+  Process process_;
+  std::optional<SlotId> slot_;  // while it runs
+  std::variant<Running, Ending, Ended, Discarded> life_;
+  bool end_was_shown_ = false;
+  std::vector<TableId> tables_;  // but for those of closed windows
+  FrameNamer namer_;
+  std::shared_ptr<Handles> handles_ = std::make_shared<Handles>();
+  FindingLog findings_;
+  WindowKeeper windows_;
+  ViewSet inexact_;
+  std::uint64_t coarsest_sample_bytes_ = 0;
+};
+
+}  // namespace livebytes

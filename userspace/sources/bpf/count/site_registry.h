@@ -1,0 +1,66 @@
+// Every table that the probes feed, and the sites of each.
+#pragma once
+
+#include <unordered_map>
+
+#include "model/labels.h"
+#include "sources/bpf/count/ledger.h"
+#include "sources/bpf/count/updates.h"
+
+namespace livebytes {
+
+struct Site {
+  TableId table{};
+  bool complete = false;
+  std::uint64_t hash = 0;
+  std::vector<SiteId> ids;  // more than one if threads raced to announce the stack
+
+  std::vector<std::uint64_t> words;      // as the probes sent them, until they all have the names that they will get
+  std::shared_ptr<const Frames> frames;  // null until it is named
+  Labels labels;
+  std::uint32_t jit_version = 0;  // of the JIT names that it was named with
+
+  std::optional<Duration> forgotten_at;  // when it was found unused, and the probes were told to forget its stack
+
+  std::uint64_t bytes_at_last_step = 0;
+  std::optional<double> bytes_per_step;
+};
+
+struct ProbedTable {
+  ProcessId process{};
+  const ViewSlot* slot = nullptr;  // null for the table that only names the stacks of findings
+  std::unique_ptr<Ledger> ledger;
+  SiteId stackless_site{};
+  bool sampled = false;
+  Duration least_age{};               // of the blocks that are counted
+  std::optional<Duration> closed_at;  // from then on the probes add nothing to it
+  std::uint64_t steps_at_last_rows = 0;
+  std::unordered_map<std::uint64_t, Site> sites;  // by hash
+};
+
+class SiteRegistry {
+ public:
+  explicit SiteRegistry(KernelCounters& kernel) : kernel_(kernel), by_id_(kernel.site_capacity()) {}
+
+  void open(TableId id, ProbedTable table);
+  void add(SiteFound found);
+
+  // These are null if there is none.
+  [[nodiscard]] Site* find(SiteId id) const;
+  [[nodiscard]] ProbedTable* find(TableId id);
+
+  [[nodiscard]] ProbedTable& table(TableId id) { return tables_.at(id); }
+  [[nodiscard]] std::unordered_map<TableId, ProbedTable>& tables() { return tables_; }
+
+  // Gives its ids back to the kernel. The caller then erases it from its table.
+  void release(const Site& site);
+  // Releases and erases every table that is closed, once its blocks have been removed.
+  void release_closed_tables();
+
+ private:
+  KernelCounters& kernel_;
+  std::unordered_map<TableId, ProbedTable> tables_;
+  std::vector<Site*> by_id_;
+};
+
+}  // namespace livebytes

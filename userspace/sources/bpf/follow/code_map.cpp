@@ -1,0 +1,85 @@
+#include "sources/bpf/follow/code_map.h"
+
+#include <algorithm>
+
+#include "process/procfs.h"
+
+namespace livebytes {
+namespace {
+
+bool is_same(const Mapping& a, const Mapping& b) {
+  return std::tie(a.start, a.end, a.offset, a.inode) == std::tie(b.start, b.end, b.offset, b.inode);
+}
+
+bool covers(const Mapping& mapping, std::uint64_t address) { return address >= mapping.start && address < mapping.end; }
+
+}  // namespace
+
+CodeMap::~CodeMap() {
+  for (const auto& [start, range] : ranges_) remove(range);
+}
+
+Result<CodeMap::Changes> CodeMap::refresh(const ProcessImage& process, ProbedBinaries& binaries) {
+  const std::uint32_t mapped = load_shared(slot_.state().code_mapped);
+  std::vector<Mapping> mappings = LB_TRY(process.mappings());
+  if (mappings.empty()) return Error::from_errno(ESRCH, "read its mappings");
+  std::erase_if(mappings, [](const Mapping& mapping) { return !is_file_code(mapping); });
+
+  std::map<std::uint64_t, Range> kept;
+  for (const Mapping& mapping : mappings) {
+    const auto known = ranges_.find(mapping.start);
+    if (known != ranges_.end() && is_same(known->second.mapping, mapping)) kept.insert(ranges_.extract(known));
+  }
+  for (const auto& [start, range] : std::exchange(ranges_, std::move(kept))) remove(range);
+
+  Changes changes;
+  for (Mapping& mapping : mappings) {
+    if (ranges_.contains(mapping.start)) continue;
+    Range& range = ranges_[mapping.start];
+    range.mapping = std::move(mapping);
+    const Status added = add(range, process, binaries);
+    if (range.probed) changes.added.push_back({range.probed, range.bias, range.mapping.start, range.mapping.end});
+    if (!added && !range.mapping.path.starts_with("/memfd:")) {
+      changes.unusable_files.push_back(warning_from("cannot use " + range.mapping.path, added.error()));
+    }
+  }
+  slot_.note_code_seen(mapped);
+  return changes;
+}
+
+Status CodeMap::add(Range& range, const ProcessImage& process, ProbedBinaries& binaries) {
+  const Mapping& mapping = range.mapping;
+  auto probed = LB_TRY(binaries.load(process, mapping));
+  const auto bias = probed->binary().file.bias_of(mapping.start, mapping.end, mapping.offset);
+  // Old linkers and loaders make data executable too.
+  if (!bias) return {};
+  range.bias = *bias;
+  range.probed = probed;
+  for (const PlannedProbe& planned : probed->plan.probes) {
+    const std::uint64_t address = planned.address + *bias;
+    if (covers(mapping, address)) LB_TRY(kernel_.uprobes.describe(slot_.index(), address, planned.probe));
+  }
+  const StoredUnwindTable& table = *probed->unwind_table;
+  return kernel_.code.add_range(slot_.index(), mapping.start, mapping.end,
+                                {*bias, table.start, table.first_page, table.page_count, probed->module});
+}
+
+void CodeMap::remove(const Range& range) {
+  if (!range.probed) return;
+  kernel_.code.remove_range(slot_.index(), range.mapping.start, range.mapping.end);
+  for (const PlannedProbe& planned : range.probed->plan.probes) {
+    if (covers(range.mapping, planned.address + range.bias))
+      kernel_.uprobes.forget(slot_.index(), planned.address + range.bias);
+  }
+}
+
+std::uint64_t CodeMap::place(std::uint64_t frame) const {
+  if (frame > LB_ADDRESS_MASK) return frame;
+  const auto after = ranges_.upper_bound(frame);
+  if (after == ranges_.begin()) return frame;
+  const Range& range = std::prev(after)->second;
+  if (!range.probed || !covers(range.mapping, frame)) return frame;
+  return std::uint64_t{range.probed->module} << LB_MODULE_SHIFT | ((frame - range.bias) & LB_ADDRESS_MASK);
+}
+
+}  // namespace livebytes

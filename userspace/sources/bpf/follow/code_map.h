@@ -1,0 +1,49 @@
+// Which file's code lies where in one process, kept the same here and in the kernel.
+#pragma once
+
+#include <map>
+
+#include "sources/bpf/follow/probed_binaries.h"
+#include "sources/bpf/follow/process_slot.h"
+
+namespace livebytes {
+
+class CodeMap {
+ public:
+  CodeMap(Kernel& kernel, ProcessSlot& slot) : kernel_(kernel), slot_(slot) {}
+  CodeMap(const CodeMap&) = delete;
+  CodeMap& operator=(const CodeMap&) = delete;
+  ~CodeMap();
+
+  struct Added {
+    ProbedBinaryRef probed;
+    std::uint64_t bias;
+    std::uint64_t start;
+    std::uint64_t end;
+  };
+  struct Changes {
+    std::vector<Added> added;
+    std::vector<Warning> unusable_files;
+    std::vector<Warning> caveats;  // of the files that were added
+  };
+  Result<Changes> refresh(const ProcessImage& process, ProbedBinaries& binaries);
+
+  // Gives a frame its module, if the kernel met it before its code was known.
+  [[nodiscard]] std::uint64_t place(std::uint64_t frame) const;
+
+ private:
+  struct Range {
+    Mapping mapping;
+    std::uint64_t bias = 0;
+    ProbedBinaryRef probed;  // null if the file could not be used
+  };
+
+  Status add(Range& range, const ProcessImage& process, ProbedBinaries& binaries);
+  void remove(const Range& range);
+
+  Kernel& kernel_;
+  ProcessSlot& slot_;
+  std::map<std::uint64_t, Range> ranges_;  // by start
+};
+
+}  // namespace livebytes

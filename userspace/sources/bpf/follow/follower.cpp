@@ -1,0 +1,114 @@
+#include "sources/bpf/follow/follower.h"
+
+#include "process/hold.h"
+
+namespace livebytes {
+namespace {
+
+// How long a new stack may wait in the kernel, and a table may fill unwatched.
+constexpr Duration kPollEvery = std::chrono::milliseconds(50);
+constexpr Duration kSearchEvery = std::chrono::seconds(5);
+
+}  // namespace
+
+Status Follower::start(LaunchedCommand* command) {
+  std::promise<Status> started;
+  std::future<Status> result = started.get_future();
+  thread_ = std::thread(&Follower::run, this, command, std::move(started));
+  return result.get();
+}
+
+void Follower::run(LaunchedCommand* command, std::promise<Status> started) {
+  ProbedBinaries binaries(kernel_.code, settings_.plan);
+  TargetContext context{kernel_, binaries, updates_, settings_, started_};
+  Targets targets(context);
+  const Status added = add_targets(targets, command);
+  target_count_ = targets.size();
+  started.set_value(added);
+  if (added) follow(targets, command ? command->pid() : 0);
+  targets.freeze();
+  kernel_.programs->check_pages();
+  targets.settle();
+  targets.measure();
+
+  done_.notify();
+}
+
+Status Follower::add_targets(Targets& targets, LaunchedCommand* command) {
+  if (command) {
+    if (settings_.hold) LB_TRY(begin_holding(command->pid()));
+    LB_TRY(targets.add_launched(command->pid(), settings_.hold));
+    command->release();
+    return {};
+  }
+  LB_TRY(targets.add_running(settings_.pids));
+  targets.settle();
+  targets.measure();
+  return {};
+}
+
+void Follower::follow(Targets& targets, int command_pid) {
+  Duration next_poll{};
+  Duration next_measure = monotonic_now() + settings_.measure_every;
+  Duration next_search = monotonic_now() + kSearchEvery;
+  const auto expects_more = [&] { return !settings_.selector.empty() || (command_pid != 0 && !command_wait_status()); };
+  while (!stop_.take() && (targets.size() != 0 || expects_more())) {
+    wait_readable({kernel_.events.fd(), children_.fd(), stop_.fd()}, std::min(next_poll, next_measure));
+    targets.settle();
+    handle_stops(targets, command_pid);
+    target_count_ = targets.size();
+    const Duration now = monotonic_now();
+    if (now >= next_poll) {
+      next_poll = now + kPollEvery;
+      tend_kernel_tables();
+    }
+    if (now >= next_search) {
+      next_search = now + kSearchEvery;
+      targets.look_for_new();
+    }
+    if (now >= next_measure) {
+      next_measure = now + settings_.measure_every;
+      targets.measure();
+      targets.drop_unused_binaries();
+    }
+  }
+}
+
+void Follower::tend_kernel_tables() {
+  kernel_.sites.supply();
+  kernel_.programs->check_pages();
+  // The probes sample more coarsely meanwhile.
+  if (const Status grown = kernel_.blocks.make_room(); !grown) {
+    const Error error = grown.error().with_hint(kernel_.blocks.remedy_for_lack_of_room());
+    updates_.post(
+        TraceTrouble{std::make_unique<Warning>(warning_from("the table of live blocks could not grow", error))});
+  }
+}
+
+void Follower::handle_stops(Targets& targets, int command_pid) {
+  if (!children_.take()) return;
+  std::vector<Stop> stops;
+  while (const auto stop = next_stop()) stops.push_back(*stop);
+  // The event that explains a stop was sent before it.
+  targets.settle();
+  for (const Stop& stop : stops) {
+    if (stop.ended()) {
+      if (stop.tid == command_pid) command_wait_status_ = stop.wait_status;
+      continue;
+    }
+    if (stop.about_to_exit()) targets.before_thread_exit(stop.tid);
+    resume(stop, targets.take_hold_signal(stop.tid, stop.signal()));
+  }
+}
+
+std::optional<int> Follower::command_wait_status() const {
+  const int status = command_wait_status_;
+  return status < 0 ? std::nullopt : std::optional(status);
+}
+
+void Follower::stop() {
+  stop_.notify();
+  if (thread_.joinable()) thread_.join();
+}
+
+}  // namespace livebytes

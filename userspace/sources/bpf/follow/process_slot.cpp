@@ -1,0 +1,69 @@
+#include "sources/bpf/follow/process_slot.h"
+
+#include <random>
+
+namespace livebytes {
+
+Status ProcessSlot::open_table(const ViewSlot* slot, std::uint32_t sample_bytes) {
+  const auto stackless_site = kernel_.sites.take_reserved();
+  if (!stackless_site)
+    return Error("it is not traced, as too many processes are").with_hint("trace fewer processes at once");
+  std::uint32_t period = slot && lb_is_sampled(slot->slot) ? sample_bytes : 0;
+  if (slot && slot->counted == Counted::kPages) period = LB_FINEST_PAGE_SHIFT;
+  const std::uint32_t id = kernel_.sites.new_table_id();
+  updates_.post(TableOpened{process_, slot, TableId{id}, SiteId{*stackless_site}, period != 0});
+
+  lb_table& table = shared_.tables[slot ? slot->slot : LB_SLOT_FINDINGS];
+  table.unknown_site = *stackless_site;
+  table.period = period;
+  store_shared<__u32>(table.id, id);
+  return {};
+}
+
+void ProcessSlot::add_arena_site() {
+  const std::uint32_t table = shared_.tables[LB_SLOT_RESIDENT].id;
+  const auto site = table == 0 || shared_.arena_site != 0 ? std::nullopt : kernel_.sites.take_reserved();
+  if (!site) return;
+  const std::uint64_t word = lb_word(LB_WORD_MARK, LB_MARK_ARENA);
+  updates_.post(SiteFound{TableId{table}, SiteId{*site}, word | std::uint64_t{table} << 8, true, {word}});
+  store_shared<__u32>(shared_.arena_site, *site);
+}
+
+void ProcessSlot::close_window(Duration opened) {
+  for (const ViewSlot& slot : kViewSlots) {
+    if (!slot.outlasts_windows) store_shared<__u32>(shared_.tables[slot.slot].id, 0);
+  }
+  shared_.blocks = {};
+  store_shared<__u32>(shared_.least_period, 0);
+  updates_.post(WindowClosed{process_, opened, monotonic_now()});
+}
+
+void ProcessSlot::freeze() {
+  store_shared<__u32>(shared_.frozen, 1);
+  set_hold(false);
+}
+
+void ProcessSlot::relax_sampling() {
+  const auto relax = [](const lb_room& room, lb_share& share, __u32& least) {
+    if (load_shared(least) == 0 || load_shared(room.left) < 2 * load_shared(room.low)) return;
+    store_shared<__u32>(least, 0);
+    store_shared<__s64>(share.coarsened_at, 0);
+  };
+  relax(kernel_.programs->shared().block_room, shared_.blocks, shared_.least_period);
+  relax(kernel_.programs->shared().page_room, shared_.pages, shared_.least_page_shift);
+}
+
+void ProcessSlot::set_python(lb_python python) {
+  // The probes read the rest only once the runtime's address is there.
+  const __u64 runtime = std::exchange(python.runtime, 0);
+  shared_.python = python;
+  store_shared(shared_.python.runtime, runtime);
+}
+
+void ProcessSlot::note_code_seen(std::uint32_t mapped) {
+  static std::mt19937_64 random(std::random_device{}());
+  store_shared<__u64>(shared_.code_salt, random());
+  store_shared<__u32>(shared_.code_seen, mapped);
+}
+
+}  // namespace livebytes

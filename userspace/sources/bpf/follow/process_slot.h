@@ -1,0 +1,53 @@
+// One process's slot of the memory that is shared with the probes. It owns the slot, and makes every write to it.
+#pragma once
+
+#include "sources/bpf/count/update_queue.h"
+#include "sources/bpf/kernel/kernel.h"
+#include "sources/bpf/kernel/maps.h"
+
+namespace livebytes {
+
+class ProcessSlot {
+ public:
+  ProcessSlot(Kernel& kernel, UpdateQueue& updates, ProcessId process, std::uint32_t index)
+      : kernel_(kernel), updates_(updates), process_(process), index_(index), shared_(kernel.slots[index]) {}
+  ProcessSlot(const ProcessSlot&) = delete;
+  ProcessSlot& operator=(const ProcessSlot&) = delete;
+  ~ProcessSlot() { kernel_.slots.release(index_); }
+
+  [[nodiscard]] std::uint32_t index() const { return index_; }
+  // The probes change it meanwhile, so read it with load_shared.
+  [[nodiscard]] const lb_process& state() const { return shared_; }
+
+  // `slot` is null for the table that only names the stacks of findings.
+  Status open_table(const ViewSlot* slot, std::uint32_t sample_bytes);
+  // Gives pymalloc's arenas a stack of their own in the resident view.
+  void add_arena_site();
+  // The tables that do not outlast windows keep what they hold now, and are no longer shown as live.
+  void close_window(Duration opened);
+  // Makes every table keep what it holds now, and ends the hold.
+  void freeze();
+
+  void begin_window() { store_shared<__u32>(shared_.window_over, 0); }
+  void set_call_limit(std::uint64_t calls) { store_shared<__u64>(shared_.call_limit, calls); }
+  void set_page_shift(std::uint32_t shift) { store_shared<__u32>(shared_.tables[LB_SLOT_RESIDENT].period, shift); }
+  // Ends the coarser sampling of each kernel table that has ample room again.
+  void relax_sampling();
+
+  void set_hold(bool hold) { store_shared<__u32>(shared_.hold, hold); }
+  void set_anchor(int tid) { store_shared<__u32>(shared_.anchor_tid, tid); }
+  void note_probes_overlap() { store_shared<__u32>(shared_.probes_overlap, 1); }
+  void set_sees_every_block(bool sees) { store_shared<__u32>(shared_.sees_every_block, sees); }
+  void set_python(lb_python python);
+  // `mapped` is the probes' count of new code from before the mappings were read.
+  void note_code_seen(std::uint32_t mapped);
+
+ private:
+  Kernel& kernel_;
+  UpdateQueue& updates_;
+  const ProcessId process_;
+  const std::uint32_t index_;
+  lb_process& shared_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,251 @@
+#include "sources/bpf/follow/target.h"
+
+#include <algorithm>
+#include <cerrno>
+#include <csignal>
+
+#include "process/procfs.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMaxWarnings = 32;
+// A program that has just started has not loaded its allocator yet.
+constexpr Duration kStartingUp = std::chrono::milliseconds(100);
+
+}  // namespace
+
+Target::Target(TargetContext& context, Origin origin)
+    : context_(context),
+      held_(origin.held),
+      forked_(origin.forked),
+      life_(origin.dormant ? Life::kDormant : Life::kStarting),
+      process_{.id = origin.id,
+               .pid = origin.pid,
+               .comm = std::move(origin.comm),
+               .seen_since = monotonic_now() - context.started,
+               .seen_from_start = origin.held},
+      slot_(context.kernel, context.updates, origin.id, origin.slot),
+      code_(context, origin.id, slot_),
+      process_meter_(context.limits),
+      cost_meter_(context.kernel, origin.pid, origin.slot),
+      attachment_(std::move(origin.attachment)) {
+  slot_.set_hold(held_);
+  if (const std::optional<double> share = context.settings.max_overhead) {
+    slot_.set_call_limit(windows_.emplace(*share, monotonic_now()).budget().calls_left() + 1);
+  }
+  publish();
+}
+
+void Target::note_new_code(bool waiting) {
+  new_code_ = std::max(new_code_, waiting ? NewCode::kHeld : NewCode::kRunning);
+}
+
+void Target::refresh() {
+  const NewCode new_code = std::exchange(new_code_, NewCode::kNone);
+  if (new_code == NewCode::kNone || life_ == Life::kDormant) return;
+  const Status updated = update_code(!held_ || new_code == NewCode::kRunning);
+  // A process that has ended is told apart by its exit, which follows.
+  if (!updated && find_live_thread(pid())) warn({updated.error().message(), updated.error().hint()});
+  if (updated && life_ == Life::kStarting) begin_tracing();
+  if (code_.python()) slot_.add_arena_site();
+
+  // Other allocators have ways to a block that get no probe.
+  const auto feeds_heap = [](const ProbedBinaryRef& probed) { return probed->plan.views.contains(View::kHeap); };
+  const bool only_libc = std::ranges::count_if(code_.binaries(), feeds_heap) == 1 && !code_.hides_heap();
+  slot_.set_sees_every_block(process_.seen_from_start && !forked_ && only_libc);
+  publish();
+}
+
+Status Target::update_code(bool ran_unprobed) {
+  if (!attachment_) {
+    const auto tid = find_live_thread(pid());
+    if (!tid) return Error("it has ended");
+    attachment_ = std::make_unique<Attachment>(context_.kernel.uprobes, context_.process_counts, Anchor{pid(), *tid});
+  }
+  slot_.set_anchor(live_thread());
+  CodeMap::Changes changes = LB_TRY(code_.refresh(live_thread()));
+  for (Warning& warning : changes.caveats) warn(std::move(warning));
+  if (!changes.added.empty()) attach_probes(ran_unprobed);
+  // A process that ends meanwhile makes all its files unreadable, which is no fault of theirs.
+  if (!changes.unusable_files.empty() && !find_live_thread(pid())) return Error("it has ended");
+  for (Warning& warning : changes.unusable_files) warn(std::move(warning));
+  return {};
+}
+
+ViewSet Target::affordable(ViewSet views) const {
+  if (!is_probing()) std::erase_if(views, [](View view) { return !slot_of(view)->outlasts_windows; });
+  return views;
+}
+
+ViewSet Target::views_to_probe() const {
+  ViewSet views = context_.settings.plan.views;
+  if (code_.python() && code_.python()->uses_malloc() && views.erase(View::kPython) != 0) views.insert(View::kHeap);
+  return affordable(std::move(views));
+}
+
+void Target::attach_probes(bool ran_unprobed) {
+  const ViewSet views = views_to_probe();
+  for (const ProbedBinaryRef& probed : code_.binaries()) {
+    if (const Status attached = attachment_->attach(probed, views); !attached) {
+      if (attached.error().code() != ESRCH)
+        warn(warning_from(probed->binary().path + " is not traced", attached.error()));
+      continue;
+    }
+    const bool adds_view = !std::ranges::includes(probed_views_, probed->plan.views);
+    if (adds_view && ran_unprobed && (probed_views_.empty() || process_.seen_from_start))
+      note_seen_only_since(monotonic_now());
+    probed_views_.insert(probed->plan.views.begin(), probed->plan.views.end());
+  }
+}
+
+void Target::note_seen_only_since(Duration time) {
+  process_.seen_since = time - context_.started;
+  process_.seen_from_start = false;
+}
+
+void Target::begin_tracing() {
+  life_ = Life::kTraced;
+  // If this fails, so do the views' tables, and they say why.
+  (void)slot_.open_table(nullptr, 0);
+  open_tables(affordable(context_.settings.plan.views));
+  process_meter_.identify(live_thread(), process_);
+}
+
+void Target::open_tables(const ViewSet& views) {
+  for (const View view : views) {
+    const Status opened = slot_.open_table(slot_of(view), context_.settings.sample_bytes);
+    if (!opened) warn({opened.error().message(), opened.error().hint()});
+  }
+}
+
+void Target::open_window() {
+  attach_probes(!held_);
+  open_tables(windowed_among(context_.settings.plan.views));
+  // Not before, or calls made while the probes were being attached would end a window that had no tables.
+  slot_.begin_window();
+}
+
+void Target::close_window() {
+  const std::optional<Duration> opened = windows_ ? windows_->probing_since() : std::nullopt;
+  if (!opened) return;
+  note_sharers();
+  note_coarsened();
+  windows_->close();
+  slot_.close_window(*opened);
+  if (attachment_) attachment_->keep_only(views_to_probe());
+  publish();
+}
+
+void Target::keep_to_budget(const CostInterval& interval) {
+  const bool may_open = life_ == Life::kTraced && !load_shared(slot_.state().frozen);
+  const WindowPolicy::Action action =
+      windows_->account(interval.spending(process_.rss_bytes), interval.to.time, may_open);
+  slot_.set_call_limit(interval.to.counts.calls + windows_->budget().calls_left() + 1);
+  slot_.set_page_shift(windows_->budget().page_shift());
+  if (action == WindowPolicy::Action::kOpenWindow) open_window();
+  if (action == WindowPolicy::Action::kBecomeContinuous) {
+    process_.anonymous_bytes_at_start = process_.anonymous_bytes;
+    note_seen_only_since(*windows_->probing_since());
+  }
+}
+
+void Target::note_coarsened() {
+  if (load_shared(slot_.state().least_page_shift) != 0) {
+    warn({"fewer of its pages are sampled, as their table was nearly full", "trace fewer processes at once"});
+  }
+  const std::uint32_t period = load_shared(slot_.state().least_period);
+  if (period == 0) return;
+  for (const View view : context_.settings.plan.views) {
+    if (lb_is_sampled(slot_of(view)->slot)) context_.updates.post(ViewInexact{id(), view, period});
+  }
+  warn({"some of its blocks were sampled, so its figures are estimates, as the table of live blocks was nearly full",
+        context_.kernel.blocks.remedy_for_lack_of_room()});
+  publish();
+}
+
+void Target::add_site(const lb_site_event& event, std::span<const __u64> words) {
+  // The stack may run through code that was mapped just before.
+  refresh();
+  code_.add_site(event, words, live_thread());
+}
+
+void Target::replace_anchor(bool ended) {
+  const Anchor old = attachment_->anchor();
+  slot_.note_probes_overlap();
+  if (ended && context_.kernel.uprobes.uses_perf_events(old)) {
+    warn({"calls were missed for a moment, when the thread that carried the probes ended",
+          "attach again, or launch it with livebytes"});
+  }
+  // The chosen thread may end before it is reached.
+  constexpr int kTries = 8;
+  Status moved;
+  for (int tried = 0; tried < kTries && (tried == 0 || (!moved && moved.error().code() == ESRCH)); ++tried) {
+    const auto tid = find_live_thread(pid(), old.tid);
+    if (!tid) return;
+    slot_.set_anchor(*tid);
+    moved = attachment_->move_to(*tid);
+  }
+  if (!moved) warn(warning_from("tracing may have stopped with its first thread", moved.error()));
+  publish();
+}
+
+void Target::note_sharers() {
+  if (attachment_) cost_meter_.note_sharers(attachment_->sharers());
+}
+
+bool Target::measure() {
+  const bool has_memory = process_meter_.measure(live_thread(), process_, life_ == Life::kShuttingDown);
+  code_.look_for_perf_map(live_thread());
+  note_sharers();
+  const CostInterval interval = cost_meter_.read(process_);
+  if (windows_) keep_to_budget(interval);
+  // The event for it may not have fitted the buffer.
+  note_coarsened();
+  slot_.relax_sampling();
+  publish();
+  return has_memory || find_live_thread(pid());
+}
+
+void Target::begin_shutdown() {
+  measure();
+  life_ = Life::kShuttingDown;
+}
+
+void Target::finish(const Exit& exit, Duration when) {
+  process_.exit = exit;
+  process_.exit->oom_killed = exit.signal == SIGKILL && slot_.state().death.out_of_memory;
+  note_sharers();
+  cost_meter_.read_at_end(process_);
+  note_coarsened();
+  const bool too_soon = life_ < Life::kTraced || when - cost_meter_.started() < kStartingUp;
+  if (!held_ && probed_views_.empty() && process_.warnings.empty() && too_soon) {
+    warn({"it ended before its probes were in place", "launch it with livebytes to see all of a short life"});
+  }
+  publish();
+  context_.updates.post(life_ == Life::kDormant ? Update(ProcessDiscarded{id(), when}) : ProcessEnded{id(), when});
+}
+
+std::unique_ptr<Attachment> Target::give_way_to(ProcessId successor) {
+  context_.updates.post(ProcessDiscarded{id(), monotonic_now(), successor});
+  return is_anchor(pid()) ? std::move(attachment_) : nullptr;
+}
+
+void Target::warn(Warning warning) { add_once(process_.warnings, std::move(warning), kMaxWarnings); }
+
+void Target::publish() {
+  const ViewSet& views = context_.settings.plan.views;
+  auto process = std::make_unique<Process>(process_);
+  process->mode = windows_ ? windows_->mode() : Mode::kContinuous;
+  process->heap_probed = views.contains(View::kHeap) && probed_views_.contains(View::kHeap) && !code_.hides_heap();
+  process->steps = load_shared(slot_.state().steps);
+  const bool settled =
+      process->exit ? held_ || process->warnings.empty() : monotonic_now() - cost_meter_.started() > kStartingUp;
+  if (life_ != Life::kDormant && settled) {
+    for (Warning& warning : missing_probe_warnings(views, probed_views_))
+      process->warnings.push_back(std::move(warning));
+  }
+  context_.updates.post(ProcessChanged{std::move(process), SlotId{slot()}});
+}
+
+}  // namespace livebytes

@@ -1,0 +1,100 @@
+// One program in one process, from when it is first seen until it exits or execs.
+#pragma once
+
+#include "sources/bpf/follow/cost_meter.h"
+#include "sources/bpf/follow/target_code.h"
+#include "sources/bpf/follow/window_policy.h"
+
+namespace livebytes {
+
+class Target {
+ public:
+  struct Origin {
+    ProcessId id{};
+    int pid = 0;
+    std::uint32_t slot = 0;
+    std::string comm;
+    bool held = false;                       // it waits for us before it runs new code
+    bool dormant = false;                    // there is nothing of its own to trace until it execs
+    bool forked = false;                     // it has its parent's blocks
+    std::unique_ptr<Attachment> attachment;  // from before an exec
+  };
+
+  Target(TargetContext& context, Origin origin);
+  Target(const Target&) = delete;
+  Target& operator=(const Target&) = delete;
+
+  [[nodiscard]] ProcessId id() const { return process_.id; }
+  [[nodiscard]] int pid() const { return process_.pid; }
+  [[nodiscard]] std::uint32_t slot() const { return slot_.index(); }
+  [[nodiscard]] bool held() const { return held_; }
+  [[nodiscard]] bool is_anchor(int tid) const { return attachment_ && attachment_->anchor().tid == tid; }
+
+  // `waiting` tells whether the thread that mapped the code is held until refresh has run.
+  void note_new_code(bool waiting);
+  // Brings tables and probes up to date with the process's code.
+  void refresh();
+
+  void add_site(const lb_site_event& event, std::span<const __u64> words);
+  void add_code_part(const lb_code_event& event, Bytes object) { code_.add_code_part(event, object, live_thread()); }
+
+  // `ended` tells whether the anchor thread is gone already, rather than about to go.
+  void replace_anchor(bool ended);
+
+  // Reads its memory and CPU time. Returns whether it still runs.
+  bool measure();
+  // Reads its memory for the last time, as its interpreter is about to free most of it.
+  void begin_shutdown();
+  // Makes its tables keep what they hold now.
+  void freeze() { slot_.freeze(); }
+  // Takes off the probes that the budget does not pay for.
+  void close_window();
+  // Marks its figures, if the probes have begun to sample more coarsely so as not to fill a kernel table.
+  void note_coarsened();
+
+  void finish(const Exit& exit, Duration when);
+  // For an exec. Returns the probes, if the next program can use them.
+  std::unique_ptr<Attachment> give_way_to(ProcessId successor);
+
+ private:
+  enum class Life : std::uint8_t {
+    kDormant,   // it borrows another's memory, or has not run its command yet
+    kStarting,  // its tables are not open yet
+    kTraced,
+    kShuttingDown,  // its interpreter is freeing everything, so its last figures stand
+  };
+  // Code that has been mapped, but not yet looked at.
+  enum class NewCode : std::uint8_t { kNone, kHeld, kRunning };
+
+  [[nodiscard]] int live_thread() const { return attachment_ ? attachment_->anchor().tid : pid(); }
+  [[nodiscard]] bool is_probing() const { return !windows_ || windows_->probing_since(); }
+  [[nodiscard]] ViewSet affordable(ViewSet views) const;
+  [[nodiscard]] ViewSet views_to_probe() const;
+
+  Status update_code(bool ran_unprobed);
+  void attach_probes(bool ran_unprobed);
+  void begin_tracing();
+  void open_tables(const ViewSet& views);
+  void note_seen_only_since(Duration time);
+  void keep_to_budget(const CostInterval& interval);
+  void open_window();
+  void note_sharers();
+  void warn(Warning warning);
+  void publish();
+
+  TargetContext& context_;
+  const bool held_;
+  const bool forked_;
+  Life life_;
+  NewCode new_code_ = NewCode::kHeld;
+  Process process_;
+  ProcessSlot slot_;
+  TargetCode code_;
+  ProcessMeter process_meter_;
+  CostMeter cost_meter_;
+  std::optional<WindowPolicy> windows_;  // unset without a budget
+  std::unique_ptr<Attachment> attachment_;
+  ViewSet probed_views_;
+};
+
+}  // namespace livebytes

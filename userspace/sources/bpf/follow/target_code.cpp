@@ -1,0 +1,57 @@
+#include "sources/bpf/follow/target_code.h"
+
+#include "process/live_process.h"
+#include "process/procfs.h"
+
+namespace livebytes {
+
+Result<CodeMap::Changes> TargetCode::refresh(int tid) {
+  auto changes = map_.refresh(LiveProcess(tid), context_.binaries);
+  if (!changes) return changes.error().with_hint("tracing another user's process needs CAP_SYS_PTRACE");
+  for (const CodeMap::Added& code : changes->added) add_binary(code, tid, changes->caveats);
+  return changes;
+}
+
+void TargetCode::add_binary(const CodeMap::Added& code, int tid, std::vector<Warning>& caveats) {
+  const ProbedBinary& probed = *code.probed;
+  if (!binaries_.insert(code.probed).second) return;
+  const std::shared_ptr<const Interpreter>& interpreter = probed.loaded->interpreter;
+  context_.updates.post(ModuleMapped{process_, probed.module, probed.loaded->symbolizer, interpreter});
+  caveats.insert(caveats.end(), probed.warnings.begin(), probed.warnings.end());
+  hides_heap_ |= probed.plan.has_hidden_allocator || (interpreter && interpreter->free_threaded);
+  if (!interpreter || python_) return;
+
+  slot_.set_python(python_.emplace(interpreter, tid).for_kernel(code, tid, process_));
+  if (const auto caveat = python_->small_object_caveat();
+      caveat && context_.settings.plan.views.contains(View::kPython)) {
+    caveats.push_back(*caveat);
+    context_.updates.post(ViewInexact{process_, View::kPython});
+  }
+}
+
+void TargetCode::add_site(const lb_site_event& event, std::span<const __u64> words, int tid) {
+  SiteFound site{TableId{event.table}, SiteId{event.site}, event.hash, event.stack.complete != 0};
+  site.words.reserve(words.size());
+  for (const std::uint64_t word : words) site.words.push_back(map_.place(word));
+  const auto in_no_file = [](std::uint64_t word) { return word <= LB_ADDRESS_MASK; };
+  if (perf_map_ == PerfMapSearch::kNoJitSeen && std::ranges::any_of(site.words, in_no_file)) {
+    perf_map_ = PerfMapSearch::kSearching;
+    look_for_perf_map(tid);
+  }
+  context_.updates.post(std::move(site));
+}
+
+void TargetCode::add_code_part(const lb_code_event& event, Bytes object, int tid) {
+  auto code = python_ ? python_->add_part(event, object, tid) : std::nullopt;
+  if (code) context_.updates.post(CodeFound{process_, event.code, std::make_unique<CodeObject>(std::move(*code))});
+}
+
+void TargetCode::look_for_perf_map(int tid) {
+  if (perf_map_ != PerfMapSearch::kSearching) return;
+  auto file = open_perf_map(tid);
+  if (!file) return;
+  perf_map_ = PerfMapSearch::kFound;
+  context_.updates.post(PerfMapFound{process_, file.take()});
+}
+
+}  // namespace livebytes

@@ -1,0 +1,46 @@
+// The code of one process as the aggregator needs it for naming: its binaries, its CPython and its JIT's perf map.
+#pragma once
+
+#include <set>
+
+#include "sources/bpf/follow/code_map.h"
+#include "sources/bpf/follow/python_reader.h"
+#include "sources/bpf/follow/target_context.h"
+
+namespace livebytes {
+
+// Calls that take a `tid` read the process through that thread.
+class TargetCode {
+ public:
+  TargetCode(TargetContext& context, ProcessId process, ProcessSlot& slot)
+      : context_(context), process_(process), slot_(slot), map_(context.kernel, slot) {}
+
+  Result<CodeMap::Changes> refresh(int tid);
+
+  void add_site(const lb_site_event& event, std::span<const __u64> words, int tid);
+  void add_code_part(const lb_code_event& event, Bytes object, int tid);
+  // A runtime may begin its map some time after its first JIT frame.
+  void look_for_perf_map(int tid);
+
+  // Also those since unloaded, whose module numbers its stacks still use.
+  [[nodiscard]] const std::set<ProbedBinaryRef>& binaries() const { return binaries_; }
+  [[nodiscard]] const std::optional<PythonReader>& python() const { return python_; }
+  // Whether it has an allocator that cannot be probed.
+  [[nodiscard]] bool hides_heap() const { return hides_heap_; }
+
+ private:
+  enum class PerfMapSearch : std::uint8_t { kNoJitSeen, kSearching, kFound };
+
+  void add_binary(const CodeMap::Added& code, int tid, std::vector<Warning>& warnings);
+
+  TargetContext& context_;
+  const ProcessId process_;
+  ProcessSlot& slot_;
+  CodeMap map_;
+  std::set<ProbedBinaryRef> binaries_;
+  std::optional<PythonReader> python_;
+  PerfMapSearch perf_map_ = PerfMapSearch::kNoJitSeen;
+  bool hides_heap_ = false;
+};
+
+}  // namespace livebytes

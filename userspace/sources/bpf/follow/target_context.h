@@ -1,0 +1,21 @@
+// What all targets share. Only the follower's thread uses it.
+#pragma once
+
+#include "process/process_meter.h"
+#include "sources/bpf/count/update_queue.h"
+#include "sources/bpf/follow/attachment.h"
+#include "sources/bpf/kernel/kernel.h"
+
+namespace livebytes {
+
+struct TargetContext {
+  Kernel& kernel;
+  ProbedBinaries& binaries;
+  UpdateQueue& updates;
+  const TraceSettings& settings;
+  Duration started;
+  LimitCache limits;
+  Attachment::ProcessCounts process_counts;
+};
+
+}  // namespace livebytes

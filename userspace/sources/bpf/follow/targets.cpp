@@ -1,0 +1,221 @@
+#include "sources/bpf/follow/targets.h"
+
+#include <sys/wait.h>
+
+#include <cerrno>
+#include <cstring>
+
+#include "process/procfs.h"
+
+namespace livebytes {
+namespace {
+
+std::string comm_of(const lb_process_event& event) { return {event.comm, strnlen(event.comm, sizeof(event.comm))}; }
+
+Exit exit_of(std::uint32_t wait_status) {
+  if (WIFSIGNALED(wait_status)) return {.signal = WTERMSIG(wait_status)};
+  return {.code = WEXITSTATUS(wait_status)};
+}
+
+}  // namespace
+
+Status Targets::add_running(int pid) {
+  if (by_pid_.contains(pid)) return {};
+  const auto status = read_status(pid);
+  const auto slot = status ? context_.kernel.slots.follow(pid) : status.error();
+  if (!slot) return slot.error().code() == EEXIST ? Status() : slot.error();
+  add({.id = new_process_id(), .pid = pid, .slot = *slot, .comm = status->comm});
+  return {};
+}
+
+void Targets::add_if_running(const std::vector<int>& pids) {
+  // The shell that started livebytes may be a target; livebytes is not. One that ends meanwhile is no loss.
+  for (const int pid : pids) {
+    if (pid == getpid() || by_pid_.contains(pid) || !find_live_thread(pid)) continue;
+    if (const Status added = add_running(pid); !added && find_live_thread(pid)) note_missed(pid, added.error());
+  }
+}
+
+void Targets::note_missed(int pid, const Error& error) {
+  if (!missed_pids_.insert(pid).second) return;
+  // An error from the system names the pid, and all with one cause should share a warning.
+  const std::string cause = error.code() == 0 ? error.message() : std::generic_category().message(error.code());
+  context_.updates.post(TraceTrouble{
+      std::make_unique<Warning>(Warning{"processes could not be traced: " + cause, "trace fewer processes at once"}),
+      true});
+}
+
+Status Targets::add_running(const std::vector<int>& pids) {
+  for (const int pid : pids) LB_TRY(add_running(pid));
+  std::vector<int> roots = selector_.pick_running();
+  add_if_running(roots);
+  // From here on the kernel reports their children.
+  roots.insert(roots.end(), pids.begin(), pids.end());
+  add_if_running(find_descendants(roots));
+  return {};
+}
+
+void Targets::look_for_new() {
+  std::erase_if(missed_pids_, has_ended);
+  add_if_running(selector_.pick_running());
+}
+
+Status Targets::add_launched(int pid, bool held) {
+  add({.id = new_process_id(),
+       .pid = pid,
+       .slot = LB_TRY(context_.kernel.slots.follow(pid)),
+       .held = held,
+       .dormant = true});
+  return {};
+}
+
+void Targets::add(Target::Origin origin) {
+  const int pid = origin.pid;
+  const std::uint32_t slot = origin.slot;
+  by_pid_[pid] = std::make_unique<Target>(context_, std::move(origin));
+  by_slot_[slot] = by_pid_[pid].get();
+  stale_slots_.push_back(slot);
+}
+
+void Targets::remove(const Target& target) {
+  by_slot_.erase(target.slot());
+  by_pid_.erase(target.pid());
+}
+
+const Target* Targets::find(int pid) const {
+  const auto found = by_pid_.find(pid);
+  return found == by_pid_.end() ? nullptr : found->second.get();
+}
+
+Target* Targets::in_slot(std::uint32_t slot) const {
+  const auto found = by_slot_.find(slot);
+  return found == by_slot_.end() ? nullptr : found->second;
+}
+
+void Targets::settle() {
+  const Duration begun = monotonic_now();
+  context_.kernel.events.drain([this](Bytes event) { handle(event); });
+  context_.updates.mark_complete_until(begun);
+  if (!candidates_.empty()) add_if_running(selector_.pick(std::exchange(candidates_, {})));
+  for (const std::uint32_t slot : std::exchange(stale_slots_, {})) {
+    if (Target* target = in_slot(slot)) target->refresh();
+  }
+}
+
+template <typename Event>
+void Targets::pass_on(Bytes bytes) {
+  auto event = std::make_unique<Event>(ByteReader(bytes).read<Event>());
+  if (const Target* target = in_slot(event->slot))
+    context_.updates.post(EventOf<Event>{target->id(), std::move(event)});
+}
+
+void Targets::handle_code(Bytes event) {
+  ByteReader reader(event);
+  const auto part = reader.read<lb_code_event>();
+  if (Target* target = in_slot(part.slot)) target->add_code_part(part, reader.rest());
+}
+
+void Targets::handle(Bytes event) {
+  const auto kind = ByteReader(event).read<std::uint32_t>();
+  if (kind == LB_EVENT_SITE) return handle_site(event);
+  if (kind == LB_EVENT_CODE) return handle_code(event);
+  if (kind == LB_EVENT_HANDLE) return pass_on<lb_handle_event>(event);
+  if (kind == LB_EVENT_FINDING) return pass_on<lb_finding_event>(event);
+  if (kind == LB_EVENT_MAPPING) return context_.updates.post(ByteReader(event).read<lb_mapping_event>());
+  const auto about_process = ByteReader(event).read<lb_process_event>();
+  if (kind == LB_EVENT_CANDIDATE) {
+    candidates_[static_cast<int>(about_process.pid)] = comm_of(about_process);
+    return;
+  }
+  if (kind == LB_EVENT_FORK || kind == LB_EVENT_EXEC) return handle_start(about_process);
+  handle_change(about_process);
+}
+
+void Targets::handle_site(Bytes event) {
+  const auto& site = *reinterpret_cast<const lb_site_event*>(event.data());
+  if (Target* target = in_slot(site.slot)) {
+    target->add_site(site, {site.stack.frames, site.stack.depth});
+  } else {
+    context_.updates.post(SiteFound{TableId{site.table}, SiteId{site.site}, site.hash});
+  }
+}
+
+void Targets::handle_start(const lb_process_event& event) {
+  Target::Origin origin{.id = new_process_id(),
+                        .pid = static_cast<int>(event.pid),
+                        .slot = event.slot,
+                        .comm = comm_of(event),
+                        .dormant = event.shares_memory != 0,
+                        .forked = event.kind == LB_EVENT_FORK};
+  const Target* parent = find(static_cast<int>(event.kind == LB_EVENT_FORK ? event.parent_pid : event.pid));
+  origin.held = parent && parent->held();
+  if (const auto former = by_pid_.find(origin.pid); former != by_pid_.end()) {
+    if (event.kind == LB_EVENT_EXEC) {
+      origin.attachment = former->second->give_way_to(origin.id);
+    } else {
+      former->second->finish({}, Duration(event.time_ns));
+    }
+    remove(*former->second);
+  }
+  add(std::move(origin));
+}
+
+void Targets::handle_change(const lb_process_event& event) {
+  if (event.hold_signal != 0) hold_signals_[static_cast<int>(event.tid)] = static_cast<int>(event.hold_signal);
+  Target* target = in_slot(event.slot);
+  if (!target) return;
+  if (event.kind == LB_EVENT_CODE_MAPPED) {
+    target->note_new_code(event.hold_signal != 0);
+    stale_slots_.push_back(event.slot);
+  } else if (event.kind == LB_EVENT_ANCHOR_EXIT && target->is_anchor(static_cast<int>(event.tid))) {
+    target->replace_anchor(true);
+  } else if (event.kind == LB_EVENT_SHUTDOWN) {
+    target->begin_shutdown();
+  } else if (event.kind == LB_EVENT_OVER_BUDGET) {
+    target->close_window();
+  } else if (event.kind == LB_EVENT_COARSENED) {
+    target->note_coarsened();
+  } else if (event.kind == LB_EVENT_EXIT) {
+    context_.kernel.programs->check_pages();
+    target->finish(exit_of(event.wait_status), Duration(event.time_ns));
+    remove(*target);
+  }
+}
+
+void Targets::measure() {
+  context_.limits.clear();
+  std::vector<std::uint32_t> gone;
+  for (const auto& [pid, target] : by_pid_) {
+    if (!target->measure() && has_ended(pid)) gone.push_back(target->slot());
+  }
+  if (!gone.empty()) settle();
+  for (const std::uint32_t slot : gone) {
+    Target* target = in_slot(slot);
+    if (!target) continue;
+    context_.kernel.slots.unfollow(target->pid(), slot);
+    target->finish({}, monotonic_now());
+    remove(*target);
+  }
+}
+
+void Targets::freeze() {
+  for (const auto& [pid, target] : by_pid_) target->freeze();
+}
+
+bool Targets::take_hold_signal(int tid, int signal) {
+  const auto expected = hold_signals_.find(tid);
+  if (expected == hold_signals_.end() || expected->second != signal) return false;
+  hold_signals_.erase(expected);
+  return true;
+}
+
+void Targets::before_thread_exit(int tid) {
+  hold_signals_.erase(tid);
+  for (const auto& [pid, target] : by_pid_) {
+    if (!target->is_anchor(tid)) continue;
+    target->measure();
+    if (is_exiting_alone(tid)) target->replace_anchor(false);
+  }
+}
+
+}  // namespace livebytes

@@ -1,0 +1,28 @@
+#include "sources/bpf/follow/window_policy.h"
+
+namespace livebytes {
+
+std::optional<Duration> WindowPolicy::probing_since() const {
+  if (const auto* continuous = std::get_if<Continuous>(&state_)) return continuous->since;
+  if (const auto* open = std::get_if<Open>(&state_)) return open->since;
+  return std::nullopt;
+}
+
+void WindowPolicy::close() {
+  budget_.close_window();
+  state_ = Closed{};
+}
+
+WindowPolicy::Action WindowPolicy::account(const Spending& spending, Duration now, bool may_open) {
+  constexpr Duration kLongestWindow = std::chrono::seconds(10);
+  budget_.account(spending);
+  if (const auto* open = std::get_if<Open>(&state_); open && now - open->since > kLongestWindow) {
+    state_ = Continuous{open->since};
+    return Action::kBecomeContinuous;
+  }
+  if (!std::holds_alternative<Closed>(state_) || !may_open || !budget_.may_open_window()) return Action::kNone;
+  state_ = Open{now};
+  return Action::kOpenWindow;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,26 @@
+#include "sources/bpf/kernel/kernel.h"
+
+namespace livebytes {
+
+Kernel::Kernel(std::unique_ptr<Programs> loaded, const TraceSettings& trace)
+    : programs(std::move(loaded)),
+      uprobes(*programs),
+      events(*programs),
+      slots(*programs),
+      code(*programs),
+      sites(*programs),
+      blocks(*programs, trace) {}
+
+Result<std::unique_ptr<Kernel>> Kernel::load(const TraceSettings& trace) {
+  LB_TRY(check_kernel());
+  auto programs = LB_TRY(Programs::load(trace, detect_features(trace.disabled_features)));
+  auto kernel = std::make_unique<Kernel>(std::move(programs), trace);
+  LB_TRY(kernel->events.open());
+  LB_TRY(kernel->slots.open());
+  LB_TRY(kernel->sites.open());
+  LB_TRY(kernel->blocks.make_room());
+  kernel->probe_cost = LB_TRY(measure_probe_cost(kernel->uprobes));
+  return kernel;
+}
+
+}  // namespace livebytes

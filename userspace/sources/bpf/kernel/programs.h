@@ -1,0 +1,61 @@
+// The loaded BPF programs and their maps.
+#pragma once
+
+#include <memory>
+#include <vector>
+
+#include "abi/settings.h"
+#include "sources/bpf/kernel/features.h"
+#include "sources/bpf/plan/settings.h"
+
+struct bpf_link;
+struct bpf_program;
+struct tracer_bpf;
+
+namespace livebytes {
+
+// Sites beyond `max_stacks`, one for each table, for blocks whose own stack was lost.
+inline constexpr std::uint32_t kReservedSites = 32 << 10;
+
+struct DestroyLink {
+  void operator()(bpf_link* link) const;
+};
+
+class Programs {
+ public:
+  // Also attaches the tracepoints.
+  static Result<std::unique_ptr<Programs>> load(const TraceSettings& trace, const Features& features);
+  Programs(const Programs&) = delete;
+  Programs& operator=(const Programs&) = delete;
+  ~Programs();
+
+  [[nodiscard]] const Features& features() const { return features_; }
+  [[nodiscard]] const lb_settings& settings() const { return settings_; }
+  [[nodiscard]] std::uint32_t max_sites() const { return max_sites_; }
+  [[nodiscard]] lb_shared& shared() const;
+  [[nodiscard]] int map(const char* name) const;
+  [[nodiscard]] const bpf_program* program(const char* name) const;
+
+  // How often the kernel skipped a tracepoint program because it was already running on that CPU.
+  [[nodiscard]] std::uint64_t skipped_runs() const;
+
+  // Takes the pages that turned out to belong to files out of the resident view. Call it often.
+  void check_pages() const;
+
+  // The memory of the maps that are not part of our own RSS.
+  [[nodiscard]] std::uint64_t unmapped_bytes() const;
+
+ private:
+  Programs() = default;
+  Status configure(const TraceSettings& trace);
+  Status load_into_kernel();
+  Status attach_tracepoints();
+
+  Features features_;
+  lb_settings settings_{};
+  std::uint32_t max_sites_ = 0;
+  tracer_bpf* skeleton_ = nullptr;
+  std::vector<std::unique_ptr<bpf_link, DestroyLink>> tracepoints_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,52 @@
+// The kernel's sites: the numbers that it may hand out, and each one's counters.
+#pragma once
+
+#include <mutex>
+#include <optional>
+
+#include "sources/bpf/kernel/programs.h"
+
+namespace livebytes {
+
+class SitePool {
+ public:
+  explicit SitePool(const Programs& programs);
+  Status open();
+
+  [[nodiscard]] std::uint32_t size() const { return programs_.max_sites(); }
+
+  // Gives the kernel more numbers. All at once would delay the start.
+  void supply();
+  // A site that the kernel never hands out itself.
+  std::optional<std::uint32_t> take_reserved();
+  std::uint32_t new_table_id() { return ++last_table_id_; }
+
+  // Never shows more freed than allocated.
+  [[nodiscard]] lb_site_counters read(std::uint32_t site) const;
+  // Makes the kernel forget the stack, so that the site gets no more blocks.
+  void forget_stack(std::uint64_t hash) const;
+  // Adds what a site that holds nothing once allocated to the totals of another.
+  void add_totals(std::uint32_t site, const lb_site_counters& totals);
+  [[nodiscard]] bool is_reserved(std::uint32_t site) const { return site >= first_reserved_; }
+  [[nodiscard]] std::uint32_t capacity() const { return first_reserved_; }
+  // For a site that no block names any more.
+  void release(std::uint32_t site, std::uint64_t hash);
+
+ private:
+  template <typename Visit>
+  void for_each_part(std::uint32_t site, Visit visit) const;
+
+  const Programs& programs_;
+  const int free_sites_;
+  const int free_rows_;
+  const int site_by_hash_;
+  const std::uint32_t first_reserved_;
+  std::shared_ptr<lb_site[]> sites_;
+  std::shared_ptr<lb_site_counters[]> busy_rows_;
+  std::uint32_t supplied_ = 0;
+  std::uint32_t last_table_id_ = 0;
+  std::mutex reserved_mutex_;
+  std::vector<std::uint32_t> reserved_;
+};
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(plan USES machine_code process)

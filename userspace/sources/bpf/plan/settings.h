@@ -1,0 +1,31 @@
+// All that the user decides of a trace. It does not change once the trace has started.
+#pragma once
+
+#include "process/selector.h"
+#include "sources/bpf/plan/probe_plan.h"
+
+namespace livebytes {
+
+struct TraceSettings {
+  std::vector<int> pids;
+  Selector selector;
+  bool hold = true;  // a launched command waits for its probes
+
+  PlanOptions plan;  // has the views
+  std::uint64_t min_size = 0;
+  std::uint64_t max_size = UINT64_MAX;
+  Duration older{};  // count only blocks at least this old
+
+  std::uint32_t sample_bytes = 0;
+  std::optional<double> max_overhead;  // as a share of each process's CPU time
+
+  std::optional<Duration> keep_ended;  // unset keeps ended processes for good
+  bool measure_ages = true;
+  Duration measure_every = std::chrono::seconds(1);
+
+  std::uint32_t max_blocks = 64 << 20;
+  std::uint32_t max_stacks = 384 << 10;
+  std::vector<std::string> disabled_features;
+};
+
+}  // namespace livebytes

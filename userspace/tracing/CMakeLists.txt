@@ -1,1 +1,0 @@
-livebytes_library(tracing USES aggregate analysis process)
