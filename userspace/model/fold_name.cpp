@@ -1,6 +1,7 @@
 // Folds demangled names. They come as text, from symbol tables and debug data alike, so it scans rather than demangles.
 #include <array>
 #include <optional>
+#include <span>
 
 #include "base/text.h"
 #include "model/language.h"
