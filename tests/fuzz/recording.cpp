@@ -101,7 +101,7 @@ void recording(Bytes input) {
   std::filesystem::remove(path);
   if (!snapshot) return;
   static const Snapshot sound = read_recording(kSound, {}).take();
-  judge_filtered({}, *snapshot);
+  apply_filter({}, *snapshot);
   show(merge_snapshots({*snapshot, sound}), sound);
 }
 

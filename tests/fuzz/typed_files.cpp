@@ -30,7 +30,7 @@ void suppressions(Bytes input) {
   }
   static const auto recorded = read_recording(LIVEBYTES_TESTS_FOLDER "/fixtures/version-1.db", {});
   Snapshot snapshot = *recorded;
-  judge_filtered({.suppressions = *patterns}, snapshot);
+  apply_filter({.suppressions = *patterns}, snapshot);
   require(snapshot.stacks.size() <= recorded->stacks.size(), "suppressing adds no stack");
 }
 

@@ -237,11 +237,29 @@ TEST(Suppressions, HideWhatTheyMatchAndSaySo) {
   for (const auto& [text, left] :
        {std::pair{"# known\r\nleak:^rem*er$ # why\r\n", 100U}, {"cache.cpp:12", 100U}, {"^member", 5100U}}) {
     Snapshot snapshot = rank_holding(0, 5000);
-    judge_filtered({.suppressions = *parse_suppressions(text)}, snapshot);
+    apply_filter({.suppressions = *parse_suppressions(text)}, snapshot);
     EXPECT_EQ(recorded_total(snapshot), left) << text;
     EXPECT_EQ(snapshot.warnings.size(), left == 100 ? 1U : 0U);
   }
   EXPECT_FALSE(parse_suppressions("leak:*"));
+}
+
+TEST_F(Recording, OneSnapshotKeepsItsVerdictUnlessAFilterHidesIt) {
+  Snapshot dumped = rank_holding(0, 5000);
+  dumped.findings = {{.kind = FindingKind::kGrowth,
+                      .owner = ProcessId{1},
+                      .stacks = {{"allocated", {*dumped.stacks[0].frames}}},
+                      .view = View::kHeap}};
+  ASSERT_TRUE(Recorder::create(path_, {}).take()->add(dumped));
+  const auto verdicts_under = [&](const Filter& filter) {
+    Snapshot snapshot = read();
+    apply_filter(filter, snapshot);
+    return snapshot.findings.size();
+  };
+  EXPECT_EQ(verdicts_under({}), 1U);
+  EXPECT_EQ(verdicts_under({.views = {View::kHeap}, .suppressions = {"load"}}), 1U);
+  EXPECT_EQ(verdicts_under({.suppressions = {"remember"}}), 0U);
+  EXPECT_EQ(verdicts_under({.views = {View::kMapped}}), 0U);
 }
 
 }  // namespace

@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "analysis/rss_account.h"
+#include "analysis/trend.h"
 #include "analysis/verdicts.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -106,7 +108,7 @@ Result<std::vector<std::string>> parse_suppressions(std::string_view bytes) {
   return patterns;
 }
 
-void judge_filtered(const Filter& filter, Snapshot& snapshot) {
+void apply_filter(const Filter& filter, Snapshot& snapshot) {
   keep_pids(filter.pids, snapshot);
   Patterns matches(filter.matches);
   Patterns suppressions(filter.suppressions);
@@ -114,9 +116,17 @@ void judge_filtered(const Filter& filter, Snapshot& snapshot) {
     return list_allows(filter.views, stack.view) && (filter.matches.empty() || matches.match(*stack.frames));
   };
   const auto wanted = [&](const Stack& stack) { return matched(stack) && !suppressions.match(*stack.frames); };
-  // Before judging, so that growth which is hidden does not crowd out the rest.
-  if (!filter.views.empty() || !filter.matches.empty() || !filter.suppressions.empty()) keep_series(snapshot, wanted);
-  judge(*snapshot.history, snapshot);
+  const bool hides_stacks = !filter.views.empty() || !filter.matches.empty() || !filter.suppressions.empty();
+  if (hides_stacks) keep_series(snapshot, wanted);
+  // The recorded verdicts had more to go on than a recording keeps. But growth that is now hidden may have crowded out
+  // the rest, so they are drawn again where the history allows it. That of a dump does not.
+  if (hides_stacks && snapshot.history->points().size() >= kFewestSamples) {
+    judge(*snapshot.history, snapshot);
+  } else {
+    account_for_rss(snapshot);
+    std::erase_if(snapshot.findings,
+                  [&](const Finding& finding) { return finding.view && !list_allows(filter.views, *finding.view); });
+  }
 
   std::map<View, std::uint64_t> suppressed;
   std::erase_if(snapshot.stacks, [&](const Stack& stack) {

@@ -23,7 +23,7 @@ Result<std::vector<std::string>> parse_suppressions(std::string_view bytes);
 // Leaves only these processes, or everything if there are none.
 void keep_pids(const std::vector<int>& pids, Snapshot& snapshot);
 
-// Draws the verdicts afresh from what passes, and leaves only that. The RSS accounts stay those of whole processes.
-void judge_filtered(const Filter& filter, Snapshot& snapshot);
+// Leaves only what passes, with the verdicts that hold of it. The RSS accounts are those of whole processes.
+void apply_filter(const Filter& filter, Snapshot& snapshot);
 
 }  // namespace livebytes

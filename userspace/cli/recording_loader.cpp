@@ -33,7 +33,7 @@ FlagGroup RecordingLoader::flags() {
 Result<Snapshot> RecordingLoader::read(const std::string& path, const Moment& moment) const {
   const auto view = filter_.views.empty() ? std::nullopt : std::optional(filter_.views.front());
   Snapshot snapshot = LB_TRY(read_recording(path, moment, view));
-  judge_filtered(filter_, snapshot);
+  apply_filter(filter_, snapshot);
   return snapshot;
 }
 
