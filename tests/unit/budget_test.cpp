@@ -5,6 +5,8 @@
 
 #include <random>
 
+#include "sources/bpf/follow/window_policy.h"
+
 namespace livebytes {
 namespace {
 
@@ -73,6 +75,25 @@ TEST(Budget, CostlyPagesAreSampledMoreCoarselyUntilTheyCalmDown) {
   EXPECT_EQ(budget.page_shift(), LB_FINEST_PAGE_SHIFT + 4U);
   for (int second = 0; second < 4; ++second) budget.account(busy_second());
   EXPECT_EQ(budget.page_shift(), LB_FINEST_PAGE_SHIFT + 0U);
+}
+
+TEST(WindowPolicy, ClosesOpensWhenPaidForAndBecomesContinuousIfTheWindowLasts) {
+  using Action = WindowPolicy::Action;
+  WindowPolicy policy(kShare, 0s);
+  EXPECT_EQ(policy.account(busy_second(), 20s, true), Action::kNone);
+  EXPECT_EQ(policy.mode(), Mode::kContinuous);
+
+  policy.close();
+  EXPECT_EQ(policy.probing_since(), std::nullopt);
+  const Spending long_and_growing{.wall = 10s, .cpu = 10s, .rss_bytes = 1 << 30};
+  EXPECT_EQ(policy.account(long_and_growing, 30s, false), Action::kNone);
+  EXPECT_EQ(policy.account(long_and_growing, 40s, true), Action::kOpenWindow);
+  EXPECT_EQ(policy.account(busy_second(), 50s, true), Action::kNone);
+  EXPECT_EQ(policy.mode(), Mode::kWindows);
+
+  EXPECT_EQ(policy.account(busy_second(), 51s, true), Action::kBecomeContinuous);
+  EXPECT_EQ(policy.mode(), Mode::kContinuous);
+  EXPECT_EQ(policy.probing_since(), 40s);
 }
 
 }  // namespace

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <filesystem>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -63,6 +64,16 @@ inline Snapshot server_snapshot() {
   add_process(snapshot, 4242, "server");
   return snapshot;
 }
+
+// An empty folder that lasts as long as this does.
+struct ScratchFolder {
+  ScratchFolder() { EXPECT_NE(mkdtemp(path.data()), nullptr); }
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+  ~ScratchFolder() { std::filesystem::remove_all(path); }
+
+  std::string path = testing::TempDir() + "livebytes-XXXXXX";
+};
 
 inline std::size_t occurrences(std::string_view text, std::string_view part) {
   std::size_t count = 0;

@@ -79,3 +79,7 @@ endif()
 
 workload(growth growth.c)
 workload(misuse misuse.c)
+
+add_library(refusing_libbpf MODULE refusing_libbpf.c)
+target_compile_definitions(refusing_libbpf PRIVATE _GNU_SOURCE)
+target_link_libraries(refusing_libbpf PRIVATE ${CMAKE_DL_LIBS})

@@ -22,6 +22,34 @@ static SITE void interior_free(long number UNUSED) { bad_free(make_block(1000) +
 static SITE void aborts(long number UNUSED) { abort(); }
 static SITE void too_much(long number UNUSED) { require(make_block(1UL << 60) == NULL); }
 
+static SITE void too_much_then_exec(long number) {
+  too_much(number);
+  execlp("true", "true", NULL);
+}
+
+// The bits of `path` choose between two calls at each depth, so that each path has stacks of its own.
+static SITE void use_briefly(long path, int depth) {
+  if (depth == 0) {
+    free(laundered(malloc(2000)));
+  } else if (path & 1) {
+    use_briefly(path >> 1, depth - 1);
+    keep(&path);
+  } else {
+    use_briefly(path >> 1, depth - 1);
+    keep(NULL);
+  }
+}
+
+static SITE void late_double_free(long number UNUSED) {
+  char* block = make_block(100);
+  first_free(block);
+  for (long path = 1; path <= 1200; ++path) {
+    use_briefly(path, 11);
+    if (path % 200 == 0) step("churned");
+  }
+  bad_free(block);
+}
+
 static SITE void unmapped(long number UNUSED) {
   char* block = make_block(4 << 20);
   first_free(block);
@@ -70,6 +98,8 @@ int main(int argc, char** argv) {
                                               {"interior_free", interior_free},
                                               {"aborts", aborts},
                                               {"too_much", too_much},
+                                              {"too_much_then_exec", too_much_then_exec},
+                                              {"late_double_free", late_double_free},
                                               {"unmapped", unmapped},
                                               {"survives", survives},
                                               {"leaks_for_ever", leaks_for_ever},
