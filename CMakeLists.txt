@@ -4,6 +4,7 @@ project(livebytes VERSION 0.1.0 LANGUAGES C CXX)
 option(LIVEBYTES_TESTS "Build the unit tests and the programs that the live tests trace" ON)
 option(LIVEBYTES_WERROR "Treat compiler warnings as errors" OFF)
 option(LIVEBYTES_SANITIZE "Build with AddressSanitizer and UBSan, and add the fuzzer; needs clang" OFF)
+option(LIVEBYTES_UNITY "Compile each folder as one unit, which is quicker from scratch but hides missing includes" OFF)
 
 set(CMAKE_CXX_STANDARD 20)
 set(CMAKE_CXX_STANDARD_REQUIRED ON)

@@ -1,3 +1,7 @@
+function(livebytes_unity target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${LIVEBYTES_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+endfunction()
+
 # livebytes_library(NAME [USES other...] [SYSTEM pkg-config-name...])
 # Makes the static library lb_NAME from every source file in the current folder but main.cpp.
 function(livebytes_library name)
@@ -5,6 +9,7 @@ function(livebytes_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(lb_${name} STATIC ${sources})
+  livebytes_unity(lb_${name})
   target_include_directories(lb_${name} PUBLIC
     ${PROJECT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/userspace ${PROJECT_SOURCE_DIR}/bpf)
   list(TRANSFORM ARG_USES PREPEND lb_)
