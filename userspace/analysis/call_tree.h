@@ -18,7 +18,9 @@ struct Caption {
   std::string place;  // printable: "cache.cpp:12", a module, or nothing
   Kind kind = Kind::kRemark;
 
-  auto operator<=>(const Caption&) const = default;
+  bool operator<(const Caption& other) const {
+    return std::tie(name, place, kind) < std::tie(other.name, other.place, other.kind);
+  }
 };
 
 // Numbers frames by their captions. The frames must outlive it.

@@ -8,8 +8,8 @@
 #include <system_error>
 
 #include "base/files.h"
-#include "sources/bpf/kernel/multi_link.h"
 #include "base/wakeup.h"
+#include "sources/bpf/kernel/multi_link.h"
 
 namespace livebytes {
 namespace {
@@ -96,8 +96,8 @@ void Uprobes::detach(std::vector<Link> links) {
   for (std::size_t ready = idle_threads_; ready < closing_.size() && detach_threads_.size() < kMaxDetachThreads;
        ++ready) {
     try {
- const SignalsBlocked blocked;
- detach_threads_.emplace_back([this] { close_links(); });
+      const SignalsBlocked blocked;
+      detach_threads_.emplace_back([this] { close_links(); });
     } catch (const std::system_error&) {
       break;  // a limit on tasks; the threads that there are will get to the rest
     }
