@@ -140,6 +140,7 @@ class DoctorCommand : public CliCommand {
 
   // The status is 1 if tracing would fail.
   Result<int> run() override {
+    settings_.plan.views = fed_by_probes(settings_.plan.views);
     bool healthy = examine_kernel(settings_);
     examine_privileges();
     for (const int pid : pids_) healthy &= examine_process(pid, settings_.plan);

@@ -10,7 +10,8 @@
 namespace livebytes {
 namespace {
 
-// Turns thread ids into pids and cgroup paths into folders, and drops the probes that a budget cannot afford.
+// Turns thread ids into pids and cgroup paths into folders, and drops other sources' views and the probes that a budget
+// cannot afford.
 Result<TraceSettings> resolve(TraceSettings settings) {
   for (int& pid : settings.pids) pid = LB_TRY(traceable_process(pid));
   if (!proc_matches_own_namespace()) {
@@ -20,6 +21,7 @@ Result<TraceSettings> resolve(TraceSettings settings) {
   for (const std::string& path : std::exchange(settings.selector.cgroups, {})) {
     for (std::string& folder : LB_TRY(find_cgroup(path))) settings.selector.cgroups.push_back(std::move(folder));
   }
+  settings.plan.views = fed_by_probes(settings.plan.views);
   // A training job launches kernels too often for probes that are always on.
   std::erase_if(settings.plan.functions, [&](const ProbedFunction& function) {
     return settings.max_overhead && function.probe.operation == LB_OP_CALL &&

@@ -116,10 +116,10 @@ std::optional<SiteId> ProcessRecord::site_of_death() const {
 
 void ProcessRecord::reclaim_code(const ReclaimClock& clock) {
   CodeObjects& code = namer_.code();
-  if (!code.is_crowded()) return;
-  for (const auto& [id, table] : context_.registry.tables()) {
-    if (table.process != process_.id) continue;
-    for (const auto& [hash, site] : table.sites) code.keep_for(site.words);
+  // A closed window's stacks are named when it is swept.
+  if (!code.is_crowded() || windows_.awaits_sweep()) return;
+  for (const TableId id : tables_) {
+    for (const auto& [hash, site] : context_.registry.table(id).sites) code.keep_for(site.words);
   }
   code.reclaim(clock, [this](std::uint64_t id) { context_.kernel.forget_code(process_.id, id); });
 }

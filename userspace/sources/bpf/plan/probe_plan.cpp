@@ -194,6 +194,11 @@ class Planner {
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) { return Planner(binary, options).plan(); }
 
+ViewSet fed_by_probes(ViewSet views) {
+  std::erase_if(views, [](View view) { return slot_of(view) == nullptr; });
+  return views;
+}
+
 View view_of(const lb_probe& probe) { return kViewSlots.at(probe.view).view; }
 
 std::optional<View> probe_group(const lb_probe& probe) {

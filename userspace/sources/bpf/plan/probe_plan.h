@@ -35,6 +35,9 @@ struct PlanOptions {
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options);
 
+// Other views are left to other sources. Everything else in the BPF source takes only these.
+ViewSet fed_by_probes(ViewSet views);
+
 View view_of(const lb_probe& probe);
 
 // The view whose probes this one comes and goes with; none if it counts steps. The runtimes' views share theirs.
