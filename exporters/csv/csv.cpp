@@ -33,12 +33,15 @@ void write_csv(const Snapshot& snapshot, const ExportOptions& options, const Byt
   Captions captions;
   for (const Stack& stack : snapshot.stacks) {
     if (!is_shown(stack)) continue;
+    // Labels have a column of their own.
+    Stack unlabelled = stack;
+    unlabelled.labels.clear();
     std::string frames;
-    for (const std::uint32_t caption : captions.whole_path(stack)) {
+    for (const std::uint32_t caption : captions.whole_path(unlabelled)) {
       frames += frames.empty() ? "" : " > ";
       frames += captions.all()[caption].name;
     }
-    const Captions::Path brief = captions.brief_path(stack);
+    const Captions::Path brief = captions.brief_path(unlabelled);
     const auto is_own = [&](std::uint32_t caption) { return captions.all()[caption].kind < Caption::Kind::kLibrary; };
     const auto own = std::find_if(brief.rbegin(), brief.rend(), is_own);
     const Caption& site = captions.all()[own == brief.rend() ? brief.back() : *own];

@@ -5,6 +5,7 @@
 
 #include <array>
 #include <cerrno>
+#include <climits>
 #include <cstdlib>
 
 #include "base/files.h"
@@ -67,7 +68,13 @@ void TerminalSink::restore_keys() const {
 
 void TerminalSink::write(const std::string& text) {
   let_log_drain();
-  const Status written = write_all(options_.fd, text);
+  Status written;
+  // In small pieces, so that a slow reader can be told from none.
+  for (std::size_t at = 0; written && at < text.size(); at += PIPE_BUF) {
+    waiting_since_ = monotonic_now();
+    written = write_all(options_.fd, std::string_view(text).substr(at, PIPE_BUF));
+  }
+  waiting_since_ = Duration();
   if (!written && written.error().code() == EPIPE && options_.stops_when_reader_leaves) stop_request_->notify();
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <termios.h>
+#include <atomic>
 
 #include "base/wakeup.h"
 #include "exporters/terminal/live_screen.h"
@@ -30,6 +31,10 @@ class TerminalSink : public SnapshotSink {
   [[nodiscard]] int input_fd() const override { return screen_ ? STDIN_FILENO : -1; }
   // Also redraws, in case the window has changed size.
   void handle_input() override;
+  [[nodiscard]] std::optional<Duration> waiting_since() const override {
+    const Duration since = waiting_since_;
+    return since == Duration() ? std::nullopt : std::optional(since);
+  }
   void abandon() override { restore_keys(); }
 
  private:
@@ -46,6 +51,7 @@ class TerminalSink : public SnapshotSink {
   bool begun_ = false;
   SnapshotRef previous_;
   std::uint64_t skipped_ = 0;
+  std::atomic<Duration> waiting_since_{};  // zero outside a write
 };
 
 // With the width and colours that suit what `fd` leads to.

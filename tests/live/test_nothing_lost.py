@@ -9,6 +9,7 @@ import shutil
 import signal
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -68,12 +69,32 @@ def test_an_unread_pipe_costs_no_memory_no_snapshot_and_no_file(tool, tmp_path):
 
 def test_a_late_reader_gets_the_last_report_and_is_told_what_it_missed(tmp_path):
     output = tmp_path / "last.json"
-    with Target(SIZES) as target, trace_into_a_full_pipe("-p", target.pid, "--duration", "2s", "-o", output) as (tracer, pipe):
+    with (
+        Target(SIZES) as target,
+        trace_into_a_full_pipe("-p", target.pid, "--duration", "2s", "-o", output) as (tracer, pipe),
+    ):
         eventually(output.exists, bool)
         text = pipe.read().decode()
         assert tracer.wait(TIMEOUT) == 0
     assert re.search(r"\d+ reports? skipped, as the output was not being read\)\n\nheap: ", text)
     assert f"wrote {output}" in text
+
+
+@pytest.mark.host
+def test_a_slow_reader_gets_the_whole_report_after_sigterm():
+    with Target(workload("forest", "grow", 1000)) as target:
+        flags = ("-p", target.pid, "--view", "heap", "--top", 1000, "--interval", "1h")
+        with subprocess.Popen(
+            [str(word) for word in (LIVEBYTES, "trace", *flags)], stdout=subprocess.PIPE, stderr=subprocess.PIPE
+        ) as tracer:
+            tracer.stderr.readline()
+            target.run_to("grown")
+            tracer.terminate()
+            text = b""
+            while piece := os.read(tracer.stdout.fileno(), 8192):
+                text += piece
+                time.sleep(0.2)
+    assert len(text) > 3 * 65536 and b" calls/s | " in text
 
 
 @pytest.mark.core
@@ -100,7 +121,10 @@ def test_under_nohup_the_trace_goes_on():
 
 
 def test_serve_dumps_a_crash_that_came_just_before_its_own_end(tmp_path):
-    with Target(workload("misuse", "aborts")) as target, serve("-p", target.pid, "--dump-dir", tmp_path, "--interval", "1h") as server:
+    with (
+        Target(workload("misuse", "aborts")) as target,
+        serve("-p", target.pid, "--dump-dir", tmp_path, "--interval", "1h") as server,
+    ):
         assert target.finish() == -signal.SIGABRT
         server.child.signal(signal.SIGTERM)
         assert server.child.wait() == 0
@@ -147,7 +171,11 @@ def test_check_keeps_a_freed_blocks_stacks_while_far_more_come_and_go_than_fit()
         assert target.finish() == -signal.SIGABRT
         report = tracer.report()
     (finding,) = (finding for finding in report.json["findings"] if finding["kind"] == "double_free")
-    assert [functions(finding, part)[0] for part in ("allocated", "freed", "at")] == ["make_block", "first_free", "bad_free"]
+    assert [functions(finding, part)[0] for part in ("allocated", "freed", "at")] == [
+        "make_block",
+        "first_free",
+        "bad_free",
+    ]
     assert report.lost() == {}
 
 
@@ -168,7 +196,10 @@ print('done', flush=True); input()
 
 @pytest.mark.host
 def test_python_code_that_was_forgotten_is_named_again():
-    with Target([sys.executable, "-c", COMPILES]) as target, attach(target, "--view", "heap", "--interval", "1s") as tracer:
+    with (
+        Target([sys.executable, "-c", COMPILES]) as target,
+        attach(target, "--view", "heap", "--interval", "1s") as tracer,
+    ):
         target.run_to("compiled")
         # Code is forgotten after ten seconds without use.
         tracer.stdout.expect(r"^(1[6-9]|[2-5]\d)s \|")

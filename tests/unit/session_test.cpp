@@ -9,6 +9,7 @@
 #include "analysis/filter.h"
 #include "analysis/grouping.h"
 #include "analysis/merge.h"
+#include "exporters/csv/csv.h"
 #include "exporters/sinks/dump_sink.h"
 #include "exporters/sinks/file_sink.h"
 #include "exporters/sinks/recording_sink.h"
@@ -151,6 +152,12 @@ TEST_F(NinthView, IsReadBackFromTheRecordingsOwnDescriptionOfIt) {
   EXPECT_TRUE(contains(render_difference(difference, {}), "10.0 MiB [type=Session]"));
 }
 
+TEST(Labels, AreNeverTakenForTheFunctionInCsv) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 8, 1, frames({"malloc"})).labels["type"] = "Session";
+  EXPECT_TRUE(contains(write_to_string(write_csv, snapshot), R"(,"malloc","server","malloc","","[type=Session]")"));
+}
+
 TEST(Sources, ShareACgroupAndKeepTheirRowsApart) {
   const Signals no_signals{};
   Session session = session_over(no_signals, std::make_unique<ScriptedSource>(View(kNinthView), 1, yield_segments),
@@ -179,6 +186,7 @@ class StuckSink : public SnapshotSink {
 
   [[nodiscard]] WaitsFor waits_for() const override { return waits_; }
   void note_skipped(std::uint64_t snapshots) override { seen_->skipped += snapshots; }
+  [[nodiscard]] std::optional<Duration> waiting_since() const override { return made_; }
   void abandon() override { seen_->abandoned = true; }
   void take(const SnapshotRef& snapshot) override {
     seen_->released.wait();
@@ -192,6 +200,7 @@ class StuckSink : public SnapshotSink {
 
  private:
   WaitsFor waits_;
+  Duration made_ = monotonic_now();
   std::shared_ptr<Seen> seen_;
 };
 
@@ -209,7 +218,8 @@ TEST(Sinks, OneThatBlocksStallsNothingAndLaterGetsTheCrashAndACount) {
   seen->release.set_value();
   session.finish();
   EXPECT_TRUE(seen->crash);
-  EXPECT_LE(seen->taken, SinkWorker::kMostWaiting + 1);
+  // The one in hand, those that waited, and the last.
+  EXPECT_LE(seen->taken, SinkWorker::kMostWaiting + 2);
   EXPECT_EQ(seen->taken + seen->skipped, 51U);
 }
 
@@ -231,6 +241,21 @@ TEST(Sinks, ASignalEndsTheSessionWithoutAReaderButWithItsFiles) {
   EXPECT_TRUE(seen->abandoned);
   EXPECT_TRUE(contains(contents_of(folder.path + "/out.json"), R"("views":["heap"])"));
   seen->release.set_value();
+}
+
+TEST(Sinks, OneThatThrowsFailsAlone) {
+  struct Throwing : FileSink {
+    using FileSink::FileSink;
+    bool finish(const SnapshotRef& /*last*/) override { throw std::runtime_error("broken"); }
+  };
+  const ScratchFolder folder;
+  const Signals no_signals{};
+  Session session = session_over(no_signals, std::make_unique<ScriptedSource>(View::kHeap, 1, yield_segments));
+  session.add(std::make_unique<Throwing>(std::vector<std::string>(), ExportOptions{}));
+  session.add(std::make_unique<FileSink>(std::vector{folder.path + "/out.json"}, ExportOptions{}));
+  session.finish();
+  EXPECT_FALSE(session.all_written());
+  EXPECT_TRUE(contains(contents_of(folder.path + "/out.json"), "/job"));
 }
 
 TEST(Dumps, EachCgroupNearItsLimitGetsOneThoughTheLimitsAreEqual) {

@@ -7,7 +7,9 @@ namespace {
 
 constexpr Duration kMaintainEvery = std::chrono::seconds(1);
 // A reader that takes nothing for this long is taken not to be reading.
-constexpr Duration kReadersTime = std::chrono::seconds(1);
+constexpr Duration kReadersTime = std::chrono::seconds(2);
+// So long the files wait for the last report, so that the lines about them come after it.
+constexpr Duration kReportsHeadStart = std::chrono::seconds(1);
 
 std::set<Owner> ended_with_findings(const Snapshot& snapshot) {
   std::set<Owner> owners;
@@ -63,37 +65,40 @@ void Session::take_signals() {
   while (const auto signal = signals_.take()) received_.push_back(*signal);
 }
 
-// A pager outlives one Ctrl-C, and its user still wants the last report.
-bool Session::must_end() const {
-  return received_.size() > 1 || (received_.size() == 1 && !received_[0].from_keyboard);
-}
-
 SnapshotRef Session::finish() {
   SnapshotRef last = maker_.make(sources_);
   for (SinkWorker& sink : sinks_) {
     sink.finish(last);
-    const Duration deadline = sink.waits_for_reader() ? monotonic_now() + kReadersTime : Duration::max();
+    const Duration deadline = sink.waits_for_reader() ? monotonic_now() + kReportsHeadStart : Duration::max();
     while (!is_readable(sink.done_fd()) && monotonic_now() < deadline) wait_readable({sink.done_fd()}, deadline);
   }
   return last;
 }
 
-bool Session::wait_for_reader(int done_fd) {
-  while (!must_end() && !is_readable(done_fd)) {
+void Session::wait_while_unhurried(int done_fd) {
+  // A pager outlives one Ctrl-C, and its user still wants the last report.
+  while (!is_readable(done_fd) && (received_.empty() || (received_.size() == 1 && received_[0].from_keyboard))) {
     wait_readable({done_fd, signals_.fd()}, Duration::max());
     take_signals();
   }
-  wait_readable({done_fd}, monotonic_now() + kReadersTime);
-  return is_readable(done_fd);
+}
+
+bool Session::wait_for_reader(const SinkWorker& sink) {
+  wait_while_unhurried(sink.done_fd());
+  while (!is_readable(sink.done_fd())) {
+    const Duration deadline = sink.waiting_since().value_or(monotonic_now()) + kReadersTime;
+    if (deadline <= monotonic_now()) return false;
+    wait_readable({sink.done_fd()}, deadline);
+  }
+  return true;
 }
 
 void Session::close() {
   sources_.clear();
   for (const SinkWorker& sink : sinks_) {
-    if (!wait_for_reader(sink.done_fd()))
-      log_line("the last report was not printed in full, as nothing was reading it");
+    if (!wait_for_reader(sink)) log_line("the last report was not printed in full, as nothing was reading it");
   }
-  if (const int fd = log_drained_fd(); fd >= 0) wait_for_reader(fd);
+  if (const int fd = log_drained_fd(); fd >= 0) wait_while_unhurried(fd);
 }
 
 bool Session::all_written() const { return std::ranges::none_of(sinks_, &SinkWorker::failed); }

@@ -32,7 +32,8 @@ class Session {
 
   // Hands the last snapshot to each sink, and waits for them all but those whose reader is not keeping up.
   SnapshotRef finish();
-  // Ends the sources. Then waits for those sinks too, and for the log, unless a signal has asked the program to end.
+  // Ends the sources. Then waits for those sinks too, and for the log. After a signal it waits only for a reader that
+  // is reading.
   void close();
 
   [[nodiscard]] bool all_written() const;
@@ -43,8 +44,9 @@ class Session {
   bool wait_until(Duration time);
   void publish();
   void take_signals();
-  [[nodiscard]] bool must_end() const;
-  bool wait_for_reader(int done_fd);
+
+  bool wait_for_reader(const SinkWorker& sink);
+  void wait_while_unhurried(int done_fd);
 
   const SessionOptions options_;
   Sources sources_;

@@ -15,7 +15,7 @@ class SnapshotSink {
   enum class WaitsFor : std::uint8_t {
     kNothing,
     kDisk,    // the session does not end without it
-    kReader,  // who may never read, so a signal ends the session without it
+    kReader,  // who may never read, so after a signal the session waits only while they do
   };
 
   virtual ~SnapshotSink() = default;
@@ -33,6 +33,8 @@ class SnapshotSink {
   [[nodiscard]] virtual int input_fd() const { return -1; }
   virtual void handle_input() {}
 
+  // Called on the session's thread. Set while it waits for its reader: when that last took something.
+  [[nodiscard]] virtual std::optional<Duration> waiting_since() const { return std::nullopt; }
   // Called on the session's thread, as it ends without a sink whose own thread may be stuck in a write.
   virtual void abandon() {}
 };

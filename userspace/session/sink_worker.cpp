@@ -4,6 +4,7 @@
 #include <deque>
 #include <mutex>
 
+#include "base/log.h"
 #include "base/wakeup.h"
 
 namespace livebytes {
@@ -27,11 +28,13 @@ struct SinkWorker::Mailbox {
   void post(Letter letter) {
     if (sink->waits_for() == SnapshotSink::WaitsFor::kNothing) return deliver(letter);
     const std::lock_guard lock(mutex);
-    if (!waiting.empty() && (waiting.back().kind == Kind::kOrdinary || waiting.size() == kMostWaiting)) {
-      letter.skipped_before = waiting.back().skipped_before + 1;
-      waiting.pop_back();
-    }
     waiting.push_back(std::move(letter));
+    if (waiting.size() > (sink->waits_for() == SnapshotSink::WaitsFor::kReader ? 1 : kMostWaiting)) {
+      // The oldest that is ordinary, or else the one before the newest.
+      const auto dropped = std::ranges::find(waiting.begin(), waiting.end() - 2, Kind::kOrdinary, &Letter::kind);
+      std::next(dropped)->skipped_before += dropped->skipped_before + 1;
+      waiting.erase(dropped);
+    }
     arrived.notify();
   }
 
@@ -44,9 +47,16 @@ struct SinkWorker::Mailbox {
   }
 
   void deliver(const Letter& letter) {
-    if (letter.skipped_before != 0) sink->note_skipped(letter.skipped_before);
-    if (letter.kind != Kind::kLast) return sink->take(letter.snapshot);
-    failed = !sink->finish(letter.snapshot);
+    const bool is_last = letter.kind == Kind::kLast;
+    // On a thread of its own, an exception would end the program without its other outputs.
+    try {
+      if (letter.skipped_before != 0) sink->note_skipped(letter.skipped_before);
+      if (!is_last) return sink->take(letter.snapshot);
+      if (!sink->finish(letter.snapshot)) failed = true;
+    } catch (const std::exception& error) {
+      if (!failed.exchange(true)) log_line(std::string("an output failed: ") + error.what());
+    }
+    if (!is_last) return;
     closed = true;
     done.notify();
   }
@@ -91,6 +101,8 @@ void SinkWorker::offer(const SnapshotRef& snapshot, bool irreplaceable) {
 void SinkWorker::finish(const SnapshotRef& last) { mailbox_->post({last, Mailbox::Kind::kLast}); }
 
 int SinkWorker::done_fd() const { return mailbox_->done.fd(); }
+
+std::optional<Duration> SinkWorker::waiting_since() const { return mailbox_->sink->waiting_since(); }
 
 bool SinkWorker::failed() const { return mailbox_->failed; }
 

@@ -1,4 +1,4 @@
-// Runs a sink on a thread of its own. While the sink is busy, newer snapshots take the place of waiting ones.
+// Runs a sink on a thread of its own. While the sink is busy a few snapshots wait, and newer ones push older ones out.
 #pragma once
 
 #include <thread>
@@ -9,7 +9,7 @@ namespace livebytes {
 
 class SinkWorker {
  public:
-  // Each can take hundreds of megabytes.
+  // Each can take hundreds of megabytes. For a reader only the latest waits.
   static constexpr std::size_t kMostWaiting = 4;
 
   explicit SinkWorker(std::unique_ptr<SnapshotSink> sink);
@@ -17,7 +17,7 @@ class SinkWorker {
   SinkWorker& operator=(const SinkWorker&) = delete;
   ~SinkWorker();
 
-  // One that is `irreplaceable` shows something that later ones may not, and waits its turn if there is room.
+  // One that is `irreplaceable` shows something that later ones may not, and is pushed out last.
   void offer(const SnapshotRef& snapshot, bool irreplaceable);
   void finish(const SnapshotRef& last);
 
@@ -25,6 +25,7 @@ class SinkWorker {
   // Stays readable once the sink has finished.
   [[nodiscard]] int done_fd() const;
   [[nodiscard]] bool failed() const;
+  [[nodiscard]] std::optional<Duration> waiting_since() const;
 
  private:
   struct Mailbox;
