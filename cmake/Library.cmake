@@ -1,5 +1,7 @@
 function(livebytes_unity target)
   set_target_properties(${target} PROPERTIES UNITY_BUILD ${LIVEBYTES_UNITY} UNITY_BUILD_BATCH_SIZE 0)
+  # GCC takes each included source for a header, in which an anonymous namespace would be a mistake.
+  target_compile_options(${target} PRIVATE $<$<CXX_COMPILER_ID:GNU>:-Wno-subobject-linkage>)
 endfunction()
 
 # livebytes_library(NAME [USES other...] [SYSTEM pkg-config-name...])
