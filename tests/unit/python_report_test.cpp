@@ -104,12 +104,12 @@ TEST(PythonReport, FindingsComeFirstAndAreCapped) {
 TEST(PythonReport, JsonHoldsDevicesStepsAndFindings) {
   std::string text;
   write_json(training(), {}, [&](std::string_view part) { text += part; });
-  const auto json = nlohmann::json::parse(text);
-  EXPECT_EQ(json["processes"][0]["steps"], 40);
-  EXPECT_EQ(json["stacks"][0]["device"], "cuda:1");
-  EXPECT_EQ(json["stacks"][0]["bytes_per_step"], 1024);
-  EXPECT_EQ(json["findings"][0]["moments"].dump(), R"({"at":{"tid":7,"time_seconds":2.0}})");
-  EXPECT_EQ(json["findings"][0]["recent_calls"].dump(), R"([{"code":0,"function":"cuMemFree","time_seconds":1.0}])");
+  const auto parsed = nlohmann::json::parse(text);
+  EXPECT_EQ(parsed["processes"][0]["steps"], 40);
+  EXPECT_EQ(parsed["stacks"][0]["device"], "cuda:1");
+  EXPECT_EQ(parsed["stacks"][0]["bytes_per_step"], 1024);
+  EXPECT_EQ(parsed["findings"][0]["moments"].dump(), R"({"at":{"tid":7,"time_seconds":2.0}})");
+  EXPECT_EQ(parsed["findings"][0]["recent_calls"].dump(), R"([{"code":0,"function":"cuMemFree","time_seconds":1.0}])");
 }
 
 }  // namespace

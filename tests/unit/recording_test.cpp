@@ -127,9 +127,9 @@ TEST_F(Recording, UnknownPartsArePassedOverWithAWarning) {
   alter(
       "CREATE TABLE later (x); ALTER TABLE stacks ADD colour;"
       "INSERT INTO findings (snapshot, id, gone, kind, process) VALUES (1, 99, 0, 'novel', 1)");
-  const std::string json = to_json(read());
+  const std::string text = to_json(read());
   for (const char* part : {"table 'later'", "column 'stacks.colour'", "finding 'novel'"})
-    EXPECT_TRUE(contains(json, part));
+    EXPECT_TRUE(contains(text, part));
   EXPECT_EQ(recorded_total(read()), recorded_total(written));
 }
 
