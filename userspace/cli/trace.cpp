@@ -79,7 +79,7 @@ class TraceCommand : public CliCommand {
     TraceSettings& settings = options_.live.settings;
     const FlagGroup counting{
         "What to count",
-        {{"--min-size", "SIZE", "Only blocks at least this large", size_into(set(settings.min_size))},
+        {{"--min-size", "SIZE", "Only blocks at least this large", size_into(set(settings.plan.min_size))},
          {"--max-size", "SIZE", "Only blocks at most this large", size_into(set(settings.max_size))},
          {"--check", "", "Also look for bad frees, and writes to freed blocks", switch_into(set(settings.plan.check))},
          {"--older", "TIME", "Only blocks at least this old", duration_into(set(settings.older))}}};
@@ -108,10 +108,11 @@ class TraceCommand : public CliCommand {
     if (after_dashes.empty()) options_.live.announcement_ending = "; Ctrl-C stops";
     settings.measure_every = std::min(settings.measure_every, options_.live.session.interval);
     LB_TRY(check_targets(settings, !after_dashes.empty()));
-    if (settings.min_size > settings.max_size) return Error("--min-size is more than --max-size");
+    if (settings.plan.min_size > settings.max_size) return Error("--min-size is more than --max-size");
     if (!options_.views.empty()) options_.live.exports.view = options_.views.front();
     // Pages have no size or age to be picked by.
-    const bool picks_blocks = settings.older != Duration() || settings.min_size != 0 || settings.max_size != UINT64_MAX;
+    const bool picks_blocks =
+        settings.older != Duration() || settings.plan.min_size != 0 || settings.max_size != UINT64_MAX;
     const auto cannot_be_picked = [&](View view) { return picks_blocks && view->counts_pages; };
     ViewSet defaults = views_with(&ViewInfo::in_trace);
     std::erase_if(defaults, cannot_be_picked);
@@ -119,7 +120,7 @@ class TraceCommand : public CliCommand {
     if (const auto view = std::ranges::find_if(settings.plan.views, cannot_be_picked);
         view != settings.plan.views.end())
       return Error("--older, --min-size and --max-size do not apply to the " + std::string(name_of(*view)) + " view");
-    if (settings.plan.check && (settings.sample_bytes != 0 || settings.max_overhead || settings.min_size != 0 ||
+    if (settings.plan.check && (settings.sample_bytes != 0 || settings.max_overhead || settings.plan.min_size != 0 ||
                                 settings.max_size != UINT64_MAX || !settings.plan.views.contains(View::kHeap))) {
       return Error("--check must see every heap block")
           .with_hint("drop --sample, --max-overhead, --min-size and --max-size, and keep the heap view");

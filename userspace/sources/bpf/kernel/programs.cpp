@@ -109,7 +109,7 @@ Status Programs::configure(const TraceSettings& trace) {
   const bool resident = trace.plan.views.contains(View::kResident);
   const std::uint32_t max_pages = std::min<std::uint32_t>(trace.max_blocks, features_.lazy_maps ? 1 << 20 : 256 << 10);
   max_sites_ = trace.max_stacks + kReservedSites;
-  settings_ = {.min_size = trace.min_size,
+  settings_ = {.min_size = trace.plan.min_size,
                .max_size = trace.max_size,
                .address_mask = user_address_mask(),
                .pid_namespace = own_pid_namespace(),

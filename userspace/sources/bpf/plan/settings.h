@@ -12,7 +12,6 @@ struct TraceSettings {
   bool hold = true;  // a launched command waits for its probes
 
   PlanOptions plan;  // has the views
-  std::uint64_t min_size = 0;
   std::uint64_t max_size = UINT64_MAX;
   Duration older{};  // count only blocks at least this old
 
