@@ -9,16 +9,28 @@ enum lb_operation {
   LB_OP_REALLOCATE,
   LB_OP_RESIZE,  // in place; it returns the size that the block has now
   LB_OP_FREE,
-  LB_OP_REPORT,  // PyTorch tells of a block; the count argument is its device
+  // PyTorch tells of a block, and the count argument is its device. With no size argument, all of it is in a struct.
+  LB_OP_REPORT,
   LB_OP_STEP,
   // Calls of a device runtime, which return a status:
   LB_OP_ACQUIRE,
+  LB_OP_ACQUIRE_BOUND,   // memory that may end with its context or device
+  LB_OP_ACQUIRE_VOLUME,  // the same, with the arguments of hipMalloc3D
+  LB_OP_REGISTER,        // pins memory that the program has already
+  LB_OP_UNREGISTER,
   LB_OP_RELEASE,
   LB_OP_CREATE,  // memory behind a handle, with its properties as the third argument
   LB_OP_DESTROY,
   LB_OP_MAP,
   LB_OP_UNMAP,
   LB_OP_SET_DEVICE,
+  LB_OP_RESET_DEVICE,    // the pointer argument is the device; with none, it is the thread's own
+  LB_OP_RETAIN_CONTEXT,  // hands out the primary context of the device in its second argument
+  LB_OP_CREATE_CONTEXT,
+  LB_OP_SET_CONTEXT,
+  LB_OP_PUSH_CONTEXT,
+  LB_OP_POP_CONTEXT,
+  LB_OP_DESTROY_CONTEXT,
   LB_OP_CALL,  // only its status matters
   // The exits of a function that may not have a return probe:
   LB_OP_RETURN,        // a `ret`
