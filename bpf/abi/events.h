@@ -75,7 +75,7 @@ struct lb_mapping_event {
 // For a device whose runtime does not number device types as PyTorch does.
 #define LB_DEVICE_UNTYPED 0xff
 
-// A runtime call made, mapped, unmapped or destroyed memory behind a handle.
+// A runtime call whose effect userspace works out: one on a handle, on a context, or on memory that a reset may free.
 struct lb_handle_event {
   __u32 kind;
   __u32 slot;
@@ -85,6 +85,9 @@ struct lb_handle_event {
   __u64 handle;
   __u64 address;
   __u64 size;
+  __u32 tid;
+  __u16 function;
+  __s16 device;  // negative if it is not known
 };
 
 enum lb_finding_kind {
