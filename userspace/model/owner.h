@@ -41,6 +41,7 @@ struct Process {
   std::optional<int> rank;  // in a distributed training job
   std::uint64_t rss_bytes = 0;
   std::uint64_t anonymous_bytes = 0;  // the part of the RSS that is no file and no shared memory
+  std::uint64_t writable_bytes = 0;   // its private, writable address space, resident or not; not recorded
   // Of its cgroup or one above it, whichever has least room.
   std::optional<std::uint64_t> memory_limit_bytes;
   std::optional<std::uint64_t> memory_usage_bytes;

@@ -21,6 +21,7 @@ bool ProcessMeter::measure(int tid, Process& process, bool keep_memory) {
   if (has_memory && !keep_memory) {
     process.rss_bytes = status->rss_bytes;
     process.anonymous_bytes = status->anonymous_bytes;
+    process.writable_bytes = status->writable_bytes;
   }
   read_limit(process);
   if (auto comm = read_comm(process.pid)) process.comm = std::move(*comm);

@@ -80,6 +80,7 @@ ProcessStatus parse_status(std::string_view text) {
     if (key == "NStgid") status.own_pid = parse_number<int>(value.substr(value.rfind('\t') + 1)).value_or(0);
     if (key == "RssAnon")
       status.anonymous_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
+    if (key == "VmData") status.writable_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
     if (key == "VmRSS") {
       status.has_memory = true;
       status.rss_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;

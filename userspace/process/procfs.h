@@ -22,6 +22,7 @@ struct ProcessStatus {
   int own_pid = 0;  // in its own pid namespace
   std::uint64_t rss_bytes = 0;
   std::uint64_t anonymous_bytes = 0;
+  std::uint64_t writable_bytes = 0;
 };
 
 bool is_file_code(const Mapping& mapping);
