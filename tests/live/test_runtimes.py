@@ -4,11 +4,12 @@ import sys
 
 import pytest
 
-from live.harness import BUILD, launch
+from live.harness import BUILD, Target, attach, launch
 from live.pythons import python_frames
 
 pytestmark = pytest.mark.host
 CUDA, HIP, ACL, C10 = "libcuda.so.1", "libamdhip64.so", "libascendcl.so", "libc10.so"
+NPU = "libtorch_npu.so"
 
 # The names that the calls below use. `block` is the address or handle that the last call wrote to `out`.
 PRELUDE = """
@@ -17,6 +18,9 @@ from ctypes import *
 library = CDLL(sys.argv[1])
 block, pitch, address = c_uint64(), c_uint64(), c_uint64(1 << 40)
 out, size, null = byref(block), c_size_t(4096), c_void_p()
+first, second, volume = c_uint64(), c_uint64(), (c_uint64 * 4)()
+class Extent(Structure): _fields_ = [(name, c_size_t) for name in ("width", "height", "depth")]
+def pause(word): print(word, flush=True); sys.stdin.readline()
 def properties(*words): return (c_int * 8)(*words)
 def fail_next(code): c_int.in_dll(library, "next_status").value = code
 class Names(dict):
@@ -26,6 +30,7 @@ for number, calls in enumerate(sys.argv[2:]):
 """
 
 PITCHED = "(out, byref(pitch), 500, 8, 4)"
+FRESH = "block.value += 8192"
 # By library: the call that allocates 4,096 bytes, the call that frees them, and their view.
 PAIRS = {
     CUDA: [
@@ -38,6 +43,7 @@ PAIRS = {
         ("cuMemAllocFromPoolAsync_ptsz(out, size, null, null)", "cuMemFree_v2(block)", "device"),
         ("cuMemHostAlloc(out, size, 0)", "cuMemFreeHost(block)", "pinned"),
         ("cuMemAllocHost_v2(out, size)", "cuMemFreeHost(block)", "pinned"),
+        (f"{FRESH}; cuMemHostRegister_v2(block, size, 0)", "cuMemHostUnregister(block)", "pinned"),
         ("cuMemCreate(out, size, properties(1, 0, 1, 0), 0)", "cuMemRelease(block)", "device"),
         ("cuMemCreate(out, size, properties(1, 0, 3, 0), 0)", "cuMemRelease(block)", "pinned"),
     ],
@@ -51,6 +57,10 @@ PAIRS = {
         ("hipMallocHost(out, size)", "hipFreeHost(block)", "pinned"),
         ("hipHostMalloc(out, size, 0)", "hipHostFree(block)", "pinned"),
         ("hipHostAlloc(out, size, 0)", "hipFree(block)", "pinned"),
+        ("hipMemAllocHost(out, size)", "hipHostFree(block)", "pinned"),
+        (f"hipMemAllocPitch{PITCHED}", "hipFree(block)", "device"),
+        ("hipMalloc3D(volume, Extent(500, 4, 2))", "hipFree(c_uint64(volume[0]))", "device"),
+        (f"{FRESH}; hipHostRegister(block, size, 0)", "hipHostUnregister(block)", "pinned"),
         ("hipMemCreate(out, size, properties(1, 0, 1, 0), 0)", "hipMemRelease(block)", "device"),
     ],
     ACL: [
@@ -63,6 +73,8 @@ PAIRS = {
         ("aclrtMallocHost(out, size)", "aclrtFreeHost(block)", "pinned"),
         ("aclrtMallocHostWithCfg(out, size, null)", "aclrtFreeHostWithDevSync(block)", "pinned"),
         ("aclrtMallocPhysical(out, size, properties(0, 0, 0, 0, 1), 0)", "aclrtFreePhysical(block)", "device"),
+        (f"{FRESH}; aclrtHostRegister(block, size, 0, byref(first))", "aclrtHostUnregister(block)", "pinned"),
+        (f"{FRESH}; aclrtHostRegisterV2(block, size, 2)", "aclrtHostUnregister(block)", "pinned"),
         ("rtMalloc(out, size, 0, 0)", "rtFree(block)", "device"),
         ("rtMallocCached(out, size, 0, 0)", "rtFree(block)", "device"),
         ("halMemAlloc(out, size, 1 << 10)", "halMemFree(block)", "device"),
@@ -92,9 +104,16 @@ VIRTUAL = {
 }
 
 
+def command_for(library, *calls):
+    return [sys.executable, "-S", "-c", PRELUDE, BUILD / "tests/workloads" / library, *calls]
+
+
 def trace(library, *calls, flags=()):
-    command = [sys.executable, "-S", "-c", PRELUDE, BUILD / "tests/workloads" / library, *calls]
-    return launch(command, "--view", "tensor,device,pinned", *flags)
+    return launch(command_for(library, *calls), "--view", "tensor,device,pinned", *flags)
+
+
+def doubts(report):
+    return [warning["message"] for warning in report.process["warnings"] if "may have freed" in warning["message"]]
 
 
 def held(report, *fields):
@@ -153,6 +172,99 @@ def test_failed_launches_and_waits_are_findings():
     calls = ["fail_next(719); cuLaunchKernel(*[null] * 11)", "fail_next(700); cuStreamSynchronize(null)"]
     findings = trace(CUDA, *calls).json["findings"]
     assert [finding["code_name"] for finding in findings] == ["CUDA_ERROR_LAUNCH_FAILED", "CUDA_ERROR_ILLEGAL_ADDRESS"]
+
+
+def test_a_call_that_the_runtime_tries_again_with_a_context_is_no_failure():
+    def twice(code, call):
+        return f"fail_next({code}); {call}; cudaSetDevice(0); {call}"
+
+    report = trace(
+        CUDA,
+        twice(3, "cuMemAllocAsync(out, size, null)"),
+        twice(201, "cuMemAllocFromPoolAsync_ptsz(out, size, null, null)"),
+        twice(709, "cuMemFreeAsync(block, null)"),
+        "for code in 201, 2: fail_next(code); cuMemAllocAsync(out, size, null)",
+        "fail_next(201); cuMemAllocAsync_ptsz(out, size, null)",
+    )
+    assert held(report, "live_bytes") == [(0, 4096)]
+    assert [(finding["code"], finding["first"]) for finding in report.json["findings"]] == [(2, True), (201, False)]
+
+
+def test_destroying_a_context_frees_its_own_blocks_but_not_pooled_ones():
+    report = trace(
+        CUDA,
+        "cuCtxCreate_v2(byref(first), 0, 0); cuMemAlloc_v2(out, size)",
+        "cuCtxCreate_v2(byref(second), 0, 0); cuMemAlloc_v2(out, size); cuMemHostAlloc(out, size, 0)",
+        "cuMemHostRegister_v2(address, size, 0)",
+        "cuMemAllocAsync(out, size, null)",
+        "cuMemCreate(out, size, properties(1, 0, 1, 0), 0)",
+        "cuCtxPushCurrent_v2(first); cuMemAlloc_v2(out, size); cuCtxPopCurrent_v2(null)",
+        "cuMemAllocManaged(out, size, 1)",
+        "fail_next(1); cuCtxDestroy_v2(first); cuCtxDestroy_v2(second)",
+        "cuMemAlloc_v2(out, size); cuDevicePrimaryCtxReset_v2(0)",
+    )
+    assert held(report, "live_bytes") == [(number, 4096) for number in (0, 3, 4, 5, 8)]
+    assert doubts(report) == []
+
+
+@pytest.mark.parametrize(
+    ("library", "choose", "allocate", "reset"),
+    [
+        (CUDA, "cudaSetDevice", "cuMemAlloc_v2(out, size)", "cuDevicePrimaryCtxReset_v2(1)"),
+        (HIP, "hipSetDevice", "hipMalloc(out, size)", "hipSetDevice(1); hipDeviceReset()"),
+    ],
+)
+def test_a_reset_frees_the_blocks_of_one_device(library, choose, allocate, reset):
+    report = trace(library, f"{choose}(1); {allocate}", f"{choose}(2); {allocate}", reset, f"{choose}(1); {allocate}")
+    assert held(report, "live_bytes", "device") == [(1, 4096, "2"), (3, 4096, "1")]
+    assert doubts(report) == []
+
+
+def test_blocks_that_a_reset_may_have_freed_are_kept_with_a_warning():
+    calls = ["cudaSetDevice(0); pause('ready')", "cuMemAlloc_v2(out, size)", "cuDevicePrimaryCtxReset_v2(0)"]
+    with Target(command_for(CUDA, *calls, "pause('done')")) as target, attach(target, "--view", "device") as tracer:
+        target.run_to("done")
+        report = tracer.stop()
+    assert held(report, "live_bytes") == [(1, 4096)]
+    assert doubts(report) == ["cuDevicePrimaryCtxReset_v2 may have freed 4.00 KiB that still counts as live"]
+
+
+@pytest.mark.parametrize(("free", "warnings"), [("", 1), ("aclrtFree(block)", 0)])
+def test_what_an_ascend_reset_frees_is_not_known(free, warnings):
+    report = trace(ACL, "aclrtSetDevice(0); aclrtMalloc(out, size, 0); aclrtResetDevice(0)", free)
+    assert len(held(report)) == len(doubts(report)) == warnings
+
+
+def test_registering_pinned_memory_changes_nothing():
+    calls = ["aclrtMallocHost(out, size)", "aclrtHostRegisterV2(block, size, 2)"]
+    report = trace(ACL, *calls, *calls, "aclrtHostUnregister(block)")
+    assert held(report, "live_bytes") == [(0, 4096), (2, 4096)]
+
+
+def test_registered_heap_memory_is_no_misuse():
+    calls = "CDLL(None).posix_memalign(out, size, size); cuMemHostRegister_v2(block, size, 0)"
+    ending = "cuMemHostUnregister(block); CDLL(None).free(block)"
+    report = launch(command_for(CUDA, calls, ending, "cuMemAlloc_v2(out, size); cuMemFreeHost(block)"), "--check")
+    [finding] = report.json["findings"]
+    assert (finding["kind"], finding["message"].split()[0]) == ("mismatched_free", "cuMemFreeHost")
+
+
+def test_torch_npu_reports_device_blocks_and_frees_them_twice():
+    allocated, freed, reusable = range(3)
+
+    def block(kind, address, size):
+        symbol = "_ZN9torch_npu8profiler29reportMemoryDataToNpuProfilerERKNS0_11MemoryUsageE"
+        return f"{symbol}((c_int64 * 7)({kind << 24 | 3 << 8 | 20}, {address}, {size}))"
+
+    report = trace(
+        NPU,
+        block(allocated, 4096, 512),
+        f"{block(allocated, 8192, 1024)}; {block(allocated, 16384, 1024)}",
+        f"{block(freed, 8192, -1024)}; {block(reusable, 8192, -1024)}",
+        block(allocated, 8192, 2048),
+    )
+    expected = [(number, "tensor", size, "privateuseone:3") for number, size in [(0, 512), (1, 1024), (3, 2048)]]
+    assert held(report, "view", "live_bytes", "device") == expected
 
 
 def test_pytorch_reports_device_blocks():

@@ -65,6 +65,7 @@ endfunction()
 
 ctypes_library(extension extension.c)
 ctypes_library(c10 runtimes/c10.cpp)
+ctypes_library(torch_npu runtimes/torch_npu.cpp)
 ctypes_library(amdhip64 runtimes/hip.c)
 ctypes_library(ascend_hal runtimes/ascend_hal.c)
 ctypes_library(runtime runtimes/ascend_rt.c ascend_hal)

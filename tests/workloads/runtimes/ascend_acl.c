@@ -30,3 +30,8 @@ SITE int aclrtMapMem(void* address, size_t size, size_t offset, void* handle, ui
 SITE int aclrtUnmapMem(void* address) { return stand_in_status(); }
 SITE int aclrtSynchronizeStream(void* stream) { return stand_in_status(); }
 SITE int aclrtSetDevice(int32_t device) { return stand_in_status(); }
+SITE int aclrtResetDevice(int32_t device) { return stand_in_status(); }
+SITE int aclrtSynchronizeEvent(void* event) { return stand_in_status(); }
+SITE int aclrtHostRegister(void* memory, uint64_t size, int type, void** on_device) { return stand_in_status(); }
+SITE int aclrtHostRegisterV2(void* memory, uint64_t size, uint32_t flags) { return stand_in_status(); }
+SITE int aclrtHostUnregister(void* memory) { return stand_in_status(); }

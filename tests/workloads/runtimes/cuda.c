@@ -5,6 +5,8 @@
 #include <cuda.h>
 #else
 typedef int CUresult;
+typedef int CUdevice;
+typedef struct CUctx_st* CUcontext;
 typedef unsigned long long CUdeviceptr;
 typedef unsigned long long CUmemGenericAllocationHandle;
 typedef struct CUstream_st* CUstream;
@@ -42,6 +44,25 @@ SITE CUresult cuMemMap(CUdeviceptr address, size_t size, size_t offset, CUmemGen
   return status();
 }
 SITE CUresult cuMemUnmap(CUdeviceptr address, size_t size) { return status(); }
+SITE CUresult cuMemHostRegister_v2(void* memory, size_t size, unsigned flags) { return status(); }
+SITE CUresult cuMemHostUnregister(void* memory) { return status(); }
+SITE CUresult cuCtxCreate_v2(CUcontext* out, unsigned flags, CUdevice device) { return acquire(out); }
+SITE CUresult cuCtxSetCurrent(CUcontext context) { return status(); }
+SITE CUresult cuCtxPushCurrent_v2(CUcontext context) { return status(); }
+SITE CUresult cuCtxPopCurrent_v2(CUcontext* out) { return status(); }
+SITE CUresult cuCtxDestroy_v2(CUcontext context) { return status(); }
+SITE CUresult cuDevicePrimaryCtxReset_v2(CUdevice device) { return status(); }
+SITE CUresult cuDevicePrimaryCtxRetain(CUcontext* out, CUdevice device) {
+  static char primaries[8];
+  *out = (CUcontext)&primaries[device];
+  return status();
+}
+// The runtime's, which chooses a device through the driver.
+SITE int cudaSetDevice(int device) {
+  CUcontext primary = NULL;
+  const CUresult retained = cuDevicePrimaryCtxRetain(&primary, device);
+  return (int)(retained ? retained : cuCtxSetCurrent(primary));
+}
 SITE CUresult cuStreamSynchronize(CUstream stream) { return status(); }
 SITE CUresult cuLaunchKernel(CUfunction kernel, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
                              unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream,

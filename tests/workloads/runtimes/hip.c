@@ -26,3 +26,22 @@ SITE int hipMemMap(void* address, size_t size, size_t offset, void* handle, unsi
 SITE int hipMemUnmap(void* address, size_t size) { return status(); }
 SITE int hipStreamSynchronize(void* stream) { return status(); }
 SITE int hipSetDevice(int device) { return status(); }
+SITE int hipDeviceReset(void) { return status(); }
+SITE int hipMemAllocHost(void** out, size_t size) { return hipHostMalloc(out, size, 0); }
+SITE int hipMemAllocPitch(void** out, size_t* pitch, size_t width, size_t height, unsigned element) {
+  return hipMallocPitch(out, pitch, width, height);
+}
+SITE int hipHostRegister(void* memory, size_t size, unsigned flags) { return status(); }
+SITE int hipHostUnregister(void* memory) { return status(); }
+
+typedef struct {
+  void* block;
+  size_t pitch, width, height;
+} PitchedPointer;
+typedef struct {
+  size_t width, height, depth;
+} Extent;
+
+SITE int hipMalloc3D(PitchedPointer* out, Extent extent) {
+  return acquire_rows(&out->block, &out->pitch, extent.width);
+}

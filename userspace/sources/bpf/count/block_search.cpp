@@ -4,10 +4,12 @@
 
 #include <algorithm>
 
+#include "abi/bound.h"
+
 namespace livebytes {
 
 std::optional<NearbyBlock> find_block_near(KernelCounters& kernel, const std::vector<TableId>& tables,
-                                           std::uint64_t address) {
+                                           const BoundBlocks& bound, std::uint64_t address) {
   // An overrun faults only where the block's last page ends.
   const std::uint64_t reach = getpagesize();
   std::optional<NearbyBlock> nearest;
@@ -25,7 +27,8 @@ std::optional<NearbyBlock> find_block_near(KernelCounters& kernel, const std::ve
     nearest = {key.address, block};
   };
   const Status scanned = kernel.scan_blocks([&](const lb_block_key& key, const lb_block& block) {
-    consider(key, {.size = block.size, .allocated = {block.born_ns, block.site}});
+    if (lb_is_bound(&block) && !bound.has(key.address)) return BlockFate::kKeep;
+    consider(key, {.size = block.size, .allocated = {block.born_ns, lb_site_of(&block)}});
     return BlockFate::kKeep;
   });
   // The nearest of only some blocks could be an innocent one.

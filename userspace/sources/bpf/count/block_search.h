@@ -3,6 +3,7 @@
 
 #include <optional>
 
+#include "sources/bpf/count/bound_blocks.h"
 #include "sources/bpf/count/kernel_counters.h"
 
 namespace livebytes {
@@ -14,6 +15,6 @@ struct NearbyBlock {
 
 // Among the live blocks of some tables, and the freed ones that --check remembers. A pass over all of them.
 std::optional<NearbyBlock> find_block_near(KernelCounters& kernel, const std::vector<TableId>& tables,
-                                           std::uint64_t address);
+                                           const BoundBlocks& bound, std::uint64_t address);
 
 }  // namespace livebytes

@@ -1,5 +1,7 @@
 #include "sources/bpf/count/block_tally.h"
 
+#include "abi/bound.h"
+
 namespace livebytes {
 
 Result<Tallies> tally_blocks(SiteRegistry& registry, KernelCounters& kernel, Duration now, BlockFate fate_if_closed) {
@@ -15,7 +17,8 @@ Result<Tallies> tally_blocks(SiteRegistry& registry, KernelCounters& kernel, Dur
   LB_TRY(kernel.scan_blocks([&](const lb_block_key& key, const lb_block& block) {
     const ProbedTable* table = registry.find(table_of(key));
     if (table == nullptr) return BlockFate::kKeep;
-    count(*table, block);
+    // Their ledger visits those that still live.
+    if (!lb_is_bound(&block)) count(*table, block);
     return table->closed_at ? fate_if_closed : BlockFate::kKeep;
   }));
   for (const auto& entry : registry.tables()) {
@@ -32,7 +35,7 @@ bool closed_tables_hold_blocks(SiteRegistry& registry) {
     if (!table.closed_at || !table.ledger->has_blocks()) continue;
     for (const auto& [hash, site] : table.sites) {
       for (const SiteId site_id : site.ids) {
-        if (!holds_nothing(table.ledger->counters(site_id))) return true;
+        if (table.ledger->may_have_blocks(table.ledger->counters(site_id))) return true;
       }
     }
   }

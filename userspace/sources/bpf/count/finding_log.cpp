@@ -13,6 +13,13 @@ namespace livebytes {
 namespace {
 
 constexpr std::size_t kMaxFindings = 100;
+// Making a first context can take many seconds.
+constexpr Duration kTimeToRetry = std::chrono::seconds(30);
+
+const ProbedFunction& row_at(const FindingContext& context, std::uint64_t row) {
+  static const ProbedFunction unknown{.symbol = "?"};
+  return row < context.functions.size() ? context.functions[row] : unknown;
+}
 
 class Describer {
  public:
@@ -28,10 +35,9 @@ class Describer {
     finding_.code = event_.code;
     finding_.code_name = runtime_error_name(function, event_.code);
     finding_.message =
-        fmt::format("{}{} failed with {}{}", function, event_.size == 0 ? "" : " of " + format_bytes(event_.size),
+        fmt::format("{}{} failed with {}", function, event_.size == 0 ? "" : " of " + format_bytes(event_.size),
                     finding_.code_name.empty() ? fmt::format("code {}", event_.code)
-                                               : fmt::format("{} ({})", finding_.code_name, event_.code),
-                    finding_.first ? "; it is the first failure seen in this process" : "");
+                                               : fmt::format("{} ({})", finding_.code_name, event_.code));
     for (const lb_recent_call& call : event_.recent) {
       if (call.time_ns != 0)
         finding_.recent_calls.push_back(
@@ -102,9 +108,7 @@ class Describer {
   }
 
  private:
-  [[nodiscard]] std::string function_in(std::uint64_t row) const {
-    return row < context_.functions.size() ? context_.functions[row].symbol : "?";
-  }
+  [[nodiscard]] std::string function_in(std::uint64_t row) const { return row_at(context_, row).symbol; }
 
   void add_stack(const char* name, const lb_moment& moment) {
     if (moment.time_ns == 0) return;
@@ -166,6 +170,7 @@ bool is_allocators_own_free(const Frames* frames) {
 }  // namespace
 
 void FindingLog::pass_to(ProcessId successor, const std::string& former_comm) {
+  confirm_failures(Duration::max());
   for (Finding& finding : findings_) finding.owner = successor;
   for (; inherited_ < findings_.size(); ++inherited_)
     findings_[inherited_].message += " (in " + former_comm + ", before an exec)";
@@ -176,22 +181,62 @@ void FindingLog::add(const lb_finding_event& event, const FindingContext& contex
   if (is_bad_free && is_allocators_own_free(context.stack_at(event.at.site).frames)) return;
   // A stale write is known by its block, whoever comes upon it.
   const std::uint32_t site = event.finding == LB_FINDING_WRITE_AFTER_FREE ? event.freed.site : event.at.site;
-  const std::tuple key(event.finding, event.finding == LB_FINDING_WRITE_AFTER_FREE ? 0 : event.function, event.code,
-                       context.stack_at(site).hash);
-  if (const auto known = places_.find(key); known != places_.end()) {
+  const Place place(event.finding, event.finding == LB_FINDING_WRITE_AFTER_FREE ? 0 : event.function, event.code,
+                    context.stack_at(site).hash);
+  const bool is_runtime_error = event.finding == LB_FINDING_RUNTIME_ERROR;
+  if (is_runtime_error) settle_unconfirmed(event, context);
+  const ReportedKind& kind = kReportedKinds.at(event.finding);
+  Finding finding{.kind = kind.kind, .owner = context.process.id};
+  // Describing one can take a pass over every block.
+  if (!places_.contains(place) && has_room_for(kind.kind)) (Describer(finding, event, context).*kind.describe)();
+  if (is_runtime_error && may_be_retried(row_at(context, event.function).symbol, event.code)) {
+    unconfirmed_[event.at.tid] = {place, std::move(finding), Duration(event.at.time_ns)};
+  } else {
+    list(place, std::move(finding));
+  }
+}
+
+bool FindingLog::has_room_for(FindingKind kind) const { return findings_.size() < kMaxFindings || is_death(kind); }
+
+void FindingLog::list(const Place& place, Finding finding) {
+  if (const auto known = places_.find(place); known != places_.end()) {
     ++findings_[known->second].count;
     return;
   }
-  const ReportedKind& kind = kReportedKinds.at(event.finding);
-  if (findings_.size() >= kMaxFindings && !is_death(kind.kind)) {
+  if (!has_room_for(finding.kind)) {
     ++dropped_;
     return;
   }
-  places_.emplace(key, findings_.size());
+  finding.first = finding.kind == FindingKind::kRuntimeError && !std::exchange(has_runtime_error_, true);
+  if (finding.first) finding.message += "; it is the first failure seen in this process";
+  places_.emplace(place, findings_.size());
+  findings_.push_back(std::move(finding));
+}
 
-  Finding& finding = findings_.emplace_back(Finding{.kind = kind.kind, .owner = context.process.id});
-  finding.first = event.finding == LB_FINDING_RUNTIME_ERROR && !std::exchange(has_runtime_error_, true);
-  (Describer(finding, event, context).*kind.describe)();
+void FindingLog::settle_unconfirmed(const lb_finding_event& next, const FindingContext& context) {
+  const auto waiting = unconfirmed_.extract(next.at.tid);
+  if (!waiting) return;
+  const auto [kind, function, code, stack] = waiting.mapped().place;
+  // The true failure may be that of making the context, or that of the second try.
+  const bool was_retried = row_at(context, next.function).probe.operation == LB_OP_RETAIN_CONTEXT ||
+                           (next.function == function && next.code != code);
+  if (!was_retried) list(waiting.mapped().place, std::move(waiting.mapped().finding));
+}
+
+void FindingLog::note_success(std::uint32_t tid, std::uint32_t function) {
+  const auto waiting = unconfirmed_.find(tid);
+  if (waiting != unconfirmed_.end() && std::get<1>(waiting->second.place) == function) unconfirmed_.erase(waiting);
+}
+
+void FindingLog::confirm_failures(Duration now) {
+  for (auto next = unconfirmed_.begin(); next != unconfirmed_.end();) {
+    if (next->second.time > now - kTimeToRetry) {
+      ++next;
+      continue;
+    }
+    list(next->second.place, std::move(next->second.finding));
+    next = unconfirmed_.erase(next);
+  }
 }
 
 }  // namespace livebytes

@@ -28,6 +28,10 @@ struct FindingContext {
 class FindingLog {
  public:
   void add(const lb_finding_event& event, const FindingContext& context);
+  // The thread's call of this function has worked, so its failure just before may have been none.
+  void note_success(std::uint32_t tid, std::uint32_t function);
+  // Lists the failures that have waited long enough for a second try.
+  void confirm_failures(Duration now);
 
   // Gives them to the program that the process has run exec for. Their messages say which program they are of.
   void pass_to(ProcessId successor, const std::string& former_comm);
@@ -36,10 +40,23 @@ class FindingLog {
   [[nodiscard]] std::uint64_t dropped() const { return dropped_; }
 
  private:
+  // Kind, function, code and stack.
+  using Place = std::tuple<std::uint32_t, std::uint32_t, std::int64_t, std::uint64_t>;
+  // A status that the runtime may yet answer by making a context and trying again.
+  struct Unconfirmed {
+    Place place;
+    Finding finding;
+    Duration time;
+  };
+
+  [[nodiscard]] bool has_room_for(FindingKind kind) const;
+  void list(const Place& place, Finding finding);
+  void settle_unconfirmed(const lb_finding_event& next, const FindingContext& context);
+
   std::vector<Finding> findings_;
-  // By kind, function, code and stack.
-  std::map<std::tuple<std::uint32_t, std::uint32_t, std::int64_t, std::uint64_t>, std::size_t> places_;
-  std::size_t inherited_ = 0;  // the first so many are of earlier programs
+  std::map<Place, std::size_t> places_;
+  std::map<std::uint32_t, Unconfirmed> unconfirmed_;  // by thread
+  std::size_t inherited_ = 0;                         // the first so many are of earlier programs
   std::uint64_t dropped_ = 0;
   bool has_runtime_error_ = false;
 };

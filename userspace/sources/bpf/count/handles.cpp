@@ -7,9 +7,7 @@ namespace livebytes {
 void Handles::apply(const lb_handle_event& event) {
   if (event.operation == LB_OP_CREATE) {
     destroy(event.handle);
-    by_handle_[event.handle] = live_.insert(live_.end(), Memory{{event.size, event.time_ns, event.site}});
-    counters_[event.site].allocated_bytes += event.size;
-    counters_[event.site].allocated_count += LB_COUNT_ONE;
+    by_handle_[event.handle] = add({event.size, event.time_ns, event.site});
   } else if (event.operation == LB_OP_DESTROY) {
     destroy(event.handle);
   } else if (event.operation == LB_OP_UNMAP) {
@@ -19,6 +17,12 @@ void Handles::apply(const lb_handle_event& event) {
     unmap(event.address, event.size);
     by_address_[event.address] = known->second;
   }
+}
+
+Handles::Reference Handles::add(const lb_block& block) {
+  counters_[block.site].allocated_bytes += block.size;
+  counters_[block.site].allocated_count += LB_COUNT_ONE;
+  return live_.insert(live_.end(), Memory{block});
 }
 
 void Handles::drop(Reference memory) {

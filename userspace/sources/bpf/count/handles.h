@@ -1,4 +1,5 @@
-// Device memory that is made behind a handle and mapped apart. It lives until the handle and its mappings are gone.
+// The device memory that userspace counts. What is made behind a handle and mapped apart lives until the handle and
+// its mappings are gone. What is added as a plain block lives until it is dropped.
 #pragma once
 
 #include <cstdint>
@@ -18,14 +19,17 @@ class Handles {
     int references = 1;
   };
 
+  using Reference = std::list<Memory>::iterator;
+
+  // For the operations that create, map, unmap and destroy.
   void apply(const lb_handle_event& event);
+  Reference add(const lb_block& block);
+  void drop(Reference memory);
 
   [[nodiscard]] lb_site_counters counters(std::uint32_t site) const;
   [[nodiscard]] const std::list<Memory>& live() const { return live_; }
 
  private:
-  using Reference = std::list<Memory>::iterator;
-  void drop(Reference memory);
   void destroy(std::uint64_t handle);
   void unmap(std::uint64_t address, std::uint64_t size);
 

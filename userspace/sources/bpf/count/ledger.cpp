@@ -32,6 +32,11 @@ class HandleLedger : public BlockLedger {
             plain.freed_bytes + more.freed_bytes, plain.freed_count + more.freed_count};
   }
 
+  // The bound blocks that a reset freed stay in it.
+  [[nodiscard]] bool may_have_blocks(const lb_site_counters& counters) const override {
+    return counters.allocated_count != 0;
+  }
+
   void visit_own_blocks(const std::function<void(const lb_block&)>& visit) const override {
     for (const Handles::Memory& memory : handles_->live()) visit(memory.block);
   }

@@ -17,6 +17,10 @@ class Ledger {
   [[nodiscard]] virtual lb_site_counters counters(SiteId site) const = 0;
   // Whether what it counts can be found by a pass over blocks, each with its age.
   [[nodiscard]] virtual bool has_blocks() const { return true; }
+  // Whether the kernel's table may still have blocks of a site that has had these figures.
+  [[nodiscard]] virtual bool may_have_blocks(const lb_site_counters& counters) const {
+    return counters.allocated_count != counters.freed_count;
+  }
   // Visits the live blocks that are not in the kernel's table. Some may be of the process's other tables.
   virtual void visit_own_blocks(const std::function<void(const lb_block&)>& /*visit*/) const {}
   // Null unless it counts mappings.

@@ -51,13 +51,27 @@ void ProcessRecord::apply(WindowClosed& update) {
 
 void ProcessRecord::apply(CodeFound& update) { namer_.code().add(update.id, std::move(*update.code)); }
 
+void ProcessRecord::apply(EventOf<lb_handle_event>& update) {
+  const lb_handle_event& event = *update.event;
+  const std::vector<ProbedFunction>& functions = context_.settings.plan.functions;
+  if (event.operation == LB_OP_CALL) {
+    findings_.note_success(event.tid, event.function);
+  } else if (event.operation >= LB_OP_CREATE && event.operation <= LB_OP_UNMAP) {
+    handles_->apply(event);
+  } else if (event.function < functions.size()) {
+    bound_.apply(event, functions[event.function].symbol, process_.seen_from_start);
+  }
+}
+
 void ProcessRecord::apply(EventOf<lb_finding_event>& update) {
   const auto stack_at = [this](std::uint32_t id) {
     Site* site = context_.registry.find(SiteId{id});
     if (!site || context_.registry.table(site->table).process != process_.id) return NamedStack{};
     return NamedStack{site->hash, &frames_of(*site, namer_)};
   };
-  const auto block_near = [this](std::uint64_t address) { return find_block_near(context_.kernel, tables_, address); };
+  const auto block_near = [this](std::uint64_t address) {
+    return find_block_near(context_.kernel, tables_, bound_, address);
+  };
   findings_.add(*update.event, {process_, context_.settings.plan.functions, context_.started, stack_at, block_near});
 }
 
@@ -107,6 +121,7 @@ void ProcessRecord::sweep(const Tallies& tallies) {
   }
   tables_.clear();
   namer_ = {};
+  bound_.clear();
   *handles_ = {};
 }
 
@@ -143,7 +158,9 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   if (slot_) measure_running();
   end_was_shown_ = !std::holds_alternative<Running>(life_);
 
+  findings_.confirm_failures(slot_ ? monotonic_now() : Duration::max());
   Process process = process_;
+  if (auto doubt = bound_.doubt()) process.warnings.push_back(std::move(*doubt));
   if (findings_.dropped() != 0) {
     process.warnings.push_back(
         {std::to_string(findings_.dropped()) + " later findings are not listed", "mend the first ones"});

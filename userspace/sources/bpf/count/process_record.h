@@ -2,6 +2,7 @@
 #pragma once
 
 #include "session/snapshot_builder.h"
+#include "sources/bpf/count/bound_blocks.h"
 #include "sources/bpf/count/finding_log.h"
 #include "sources/bpf/count/frame_namer.h"
 #include "sources/bpf/count/window_keeper.h"
@@ -30,7 +31,7 @@ class ProcessRecord {
   void apply(WindowClosed& update);
   void apply(CodeFound& update);
   void apply(PerfMapFound& update) { namer_.set_perf_map(std::move(update.file)); }
-  void apply(EventOf<lb_handle_event>& update) { handles_->apply(*update.event); }
+  void apply(EventOf<lb_handle_event>& update);
   void apply(EventOf<lb_finding_event>& update);
 
   // For the program that this process has just run exec from.
@@ -74,6 +75,7 @@ class ProcessRecord {
   std::vector<TableId> tables_;  // but for those of closed windows
   FrameNamer namer_;
   std::shared_ptr<Handles> handles_ = std::make_shared<Handles>();
+  BoundBlocks bound_{handles_};
   FindingLog findings_;
   WindowKeeper windows_;
   ViewSet inexact_;

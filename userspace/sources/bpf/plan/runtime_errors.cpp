@@ -110,4 +110,11 @@ std::string_view runtime_error_name(std::string_view function, std::int64_t code
   return {};
 }
 
+bool may_be_retried(std::string_view function, std::int64_t code) {
+  const std::string_view name = runtime_error_name(function, code);
+  return function.starts_with("cuMem") && function.find("Async") != std::string_view::npos &&
+         (name == "CUDA_ERROR_NOT_INITIALIZED" || name == "CUDA_ERROR_INVALID_CONTEXT" ||
+          name == "CUDA_ERROR_CONTEXT_IS_DESTROYED");
+}
+
 }  // namespace livebytes

@@ -1,5 +1,6 @@
 // The rows for CPython, PyTorch and the device runtimes.
 #include "sources/bpf/plan/functions.h"
+#include "sources/bpf/plan/npu_reports.h"
 #include "sources/bpf/plan/probe_shapes.h"
 
 namespace livebytes {
@@ -7,7 +8,9 @@ namespace {
 
 using namespace shapes;
 
-constexpr lb_probe acquires(__u8 view, __u8 size = 1) { return {LB_OP_ACQUIRE, view, 0, size, kNone, 0}; }
+constexpr lb_probe acquires(__u8 view, lb_operation operation = LB_OP_ACQUIRE_BOUND) {
+  return {static_cast<__u8>(operation), view, 0, 1, kNone, 0};
+}
 constexpr lb_probe runtime(lb_operation operation, __u8 size = kNone, __u8 pointer = 0) {
   return {static_cast<__u8>(operation), LB_SLOT_DEVICE, 0, size, kNone, pointer};
 }
@@ -15,13 +18,19 @@ constexpr lb_probe reports(__u8 device) { return {LB_OP_REPORT, LB_SLOT_TENSOR, 
 
 constexpr lb_probe kDevice = acquires(LB_SLOT_DEVICE);
 constexpr lb_probe kPinned = acquires(LB_SLOT_PINNED);
-constexpr lb_probe kPitched{LB_OP_ACQUIRE, LB_SLOT_DEVICE, LB_PROBE_PITCHED, 1, 3, 0};
+// CUDA's pools belong to no context, and outlive a reset.
+constexpr lb_probe kPooled = acquires(LB_SLOT_DEVICE, LB_OP_ACQUIRE);
+constexpr lb_probe kRegister = acquires(LB_SLOT_PINNED, LB_OP_REGISTER);
+constexpr lb_probe kUnregister = in(LB_SLOT_PINNED, runtime(LB_OP_UNREGISTER));
+constexpr lb_probe kVolume{LB_OP_ACQUIRE_VOLUME, LB_SLOT_DEVICE, LB_PROBE_PITCHED, 1, 3, 0};
+constexpr lb_probe kPitched{LB_OP_ACQUIRE_BOUND, LB_SLOT_DEVICE, LB_PROBE_PITCHED, 1, 3, 0};
 constexpr lb_probe kRelease = runtime(LB_OP_RELEASE);
 constexpr lb_probe kCreate = runtime(LB_OP_CREATE, 1);
 constexpr lb_probe kDestroy = runtime(LB_OP_DESTROY);
 constexpr lb_probe kMap = runtime(LB_OP_MAP, 1, 3);
 constexpr lb_probe kUnmap = runtime(LB_OP_UNMAP, 1);
 constexpr lb_probe kSetDevice = runtime(LB_OP_SET_DEVICE);
+constexpr lb_probe kResetDevice = runtime(LB_OP_RESET_DEVICE);
 constexpr lb_probe kCall = runtime(LB_OP_CALL, kNone, kNone);
 
 constexpr Row kPymalloc[] = {
@@ -37,6 +46,7 @@ constexpr Row kTorch[] = {
     {"_ZN3c1027reportMemoryUsageToProfilerEPvlmmNS_6DeviceE", reports(4)},
     {"_ZN3c1027reportMemoryUsageToProfilerEPvlllNS_6DeviceE", reports(4)},
     {"_ZN3c1027reportMemoryUsageToProfilerEPvlNS_6DeviceE", reports(2)},
+    {kNpuReportSymbol, {LB_OP_REPORT, LB_SLOT_TENSOR, 0, kNone, kNone, 0}},
 };
 
 // The driver, since the runtime is often linked statically and stripped. Names with no _v2 are the 32-bit interface.
@@ -48,8 +58,27 @@ constexpr Row kCuda[] = {
     {"MemHostAlloc", kPinned},
     {"MemAllocHost_v2", kPinned},
     {"MemFreeHost", in(LB_SLOT_PINNED, kRelease)},
+    {"MemHostRegister", kRegister},
+    {"MemHostRegister_v2", kRegister},
+    {"MemHostUnregister", kUnregister},
     {"CtxSynchronize", kCall},
     {"CtxSynchronize_v2", kCall},
+    {"CtxCreate_v3", runtime(LB_OP_CREATE_CONTEXT)},
+    {"CtxCreate_v4", runtime(LB_OP_CREATE_CONTEXT)},
+    {"CtxSetCurrent", runtime(LB_OP_SET_CONTEXT)},
+    {"DevicePrimaryCtxRetain", runtime(LB_OP_RETAIN_CONTEXT)},
+    // Only the driver knows the size of an array, and when a graph's node has its memory.
+    {"ArrayCreate_v2", kCall},
+    {"Array3DCreate_v2", kCall},
+    {"MipmappedArrayCreate", kCall},
+    {"GraphAddMemAllocNode", kCall},
+};
+
+// Each has a twin, NAME_v2, with the same arguments.
+constexpr Row kCudaContexts[] = {
+    {"cuCtxCreate", runtime(LB_OP_CREATE_CONTEXT)},  {"cuCtxPushCurrent", runtime(LB_OP_PUSH_CONTEXT)},
+    {"cuCtxPopCurrent", runtime(LB_OP_POP_CONTEXT)}, {"cuCtxDestroy", runtime(LB_OP_DESTROY_CONTEXT)},
+    {"cuDevicePrimaryCtxReset", kResetDevice},
 };
 
 // The same in CUDA and HIP.
@@ -61,8 +90,8 @@ constexpr Row kVirtualMemory[] = {{"MemCreate", kCreate},
 
 // Each has a twin, NAME_ptsz, for programs with a default stream for each thread.
 constexpr Row kCudaStreams[] = {
-    {"cuMemAllocAsync", kDevice},
-    {"cuMemAllocFromPoolAsync", kDevice},
+    {"cuMemAllocAsync", kPooled},
+    {"cuMemAllocFromPoolAsync", kPooled},
     {"cuMemFreeAsync", kRelease},
     {"cuStreamSynchronize", kCall},
     {"cuLaunchKernel", kCall},
@@ -78,6 +107,12 @@ constexpr Row kHip[] = {
     {"MallocAsync", kDevice},
     {"MallocFromPoolAsync", kDevice},
     {"MallocPitch", kPitched},
+    {"MemAllocPitch", kPitched},
+    {"Malloc3D", kVolume},
+    {"MemAllocHost", kPinned},
+    {"ExtHostAlloc", kPinned},
+    {"HostRegister", kRegister},
+    {"HostUnregister", kUnregister},
     {"MallocHost", kPinned},
     {"HostMalloc", kPinned},
     {"HostAlloc", kPinned},
@@ -86,6 +121,9 @@ constexpr Row kHip[] = {
     {"HostFree", in(LB_SLOT_PINNED, kRelease)},
     {"FreeHost", in(LB_SLOT_PINNED, kRelease)},
     {"SetDevice", kSetDevice},
+    {"DeviceReset", runtime(LB_OP_RESET_DEVICE, kNone, kNone)},
+    {"MallocArray", kCall},
+    {"Malloc3DArray", kCall},
     {"StreamSynchronize", kCall},
     {"DeviceSynchronize", kCall},
     {"LaunchKernel", kCall},
@@ -107,6 +145,9 @@ constexpr Row kAscendAcl[] = {
     {"FreeHost", in(LB_SLOT_PINNED, kRelease)},
     {"FreeHostWithDevSync", in(LB_SLOT_PINNED, kRelease)},
     {"MemPoolFreeAsync", kRelease},
+    {"HostRegister", kRegister},
+    {"HostRegisterV2", kRegister},
+    {"HostUnregister", kUnregister},
     {"MallocPhysical", with(LB_PROBE_ASCEND, kCreate)},
     {"FreePhysical", kDestroy},
     {"MapMem", kMap},
@@ -114,12 +155,17 @@ constexpr Row kAscendAcl[] = {
     {"ReserveMemAddress", kCall},
     {"ReleaseMemAddress", kCall},
     {"SetDevice", kSetDevice},
-    {"ResetDevice", kCall},
+    {"ResetDevice", kResetDevice},
+    {"ResetDeviceForce", kResetDevice},
+    {"SynchronizeEvent", kCall},
     {"SynchronizeStream", kCall},
     {"SynchronizeStreamWithTimeout", kCall},
     {"SynchronizeDevice", kCall},
     {"SynchronizeDeviceWithTimeout", kCall},
     {"LaunchKernel", kCall},
+    {"LaunchKernelV2", kCall},
+    {"LaunchKernelWithConfig", kCall},
+    {"LaunchKernelWithHostArgs", kCall},
 };
 
 constexpr Row kAscendRuntime[] = {{"rtMalloc", kDevice}, {"rtMallocCached", kDevice}, {"rtFree", kRelease}};
@@ -143,6 +189,8 @@ std::vector<ProbedFunction> runtime_functions() {
   add("", kTorch, "", "");
   add("cu", kCuda, "", "");
   add("cu", kVirtualMemory, "", "");
+  add("", kCudaContexts, "", "");
+  add("", kCudaContexts, "_v2", "");
   add("", kCudaStreams, "", "");
   add("", kCudaStreams, "_ptsz", "");
   functions.push_back({"cudaSetDevice", kSetDevice});
