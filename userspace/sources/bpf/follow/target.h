@@ -30,6 +30,8 @@ class Target {
   [[nodiscard]] bool held() const { return held_; }
   [[nodiscard]] bool is_anchor(int tid) const { return attachment_ && attachment_->anchor().tid == tid; }
 
+  // From now on, neither it nor what it starts waits for us.
+  void end_hold() { slot_.set_hold(held_ = false); }
   // `waiting` tells whether the thread that mapped the code is held until refresh has run.
   void note_new_code(bool waiting);
   // Brings tables and probes up to date with the process's code.
@@ -83,7 +85,7 @@ class Target {
   void publish();
 
   TargetContext& context_;
-  const bool held_;
+  bool held_;
   const bool forked_;
   Life life_;
   NewCode new_code_ = NewCode::kHeld;

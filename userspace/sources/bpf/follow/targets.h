@@ -27,6 +27,12 @@ class Targets {
 
   // Whether this signal is one that the probes sent to hold the thread.
   bool take_hold_signal(int tid, int signal);
+  void end_hold(int pid) {
+    if (const auto found = by_pid_.find(pid); found != by_pid_.end()) found->second->end_hold();
+  }
+  void end_all_holds() {
+    for (const auto& [pid, target] : by_pid_) target->end_hold();
+  }
   // For a held thread.
   void before_thread_exit(int tid);
 
