@@ -1,5 +1,7 @@
 #include "sources/bpf/plan/functions.h"
 
+#include <span>
+
 #include "base/numbers.h"
 #include "base/text.h"
 #include "sources/bpf/plan/probe_shapes.h"
@@ -33,6 +35,37 @@ constexpr Row kJemalloc[] = {
     {"dallocx", frees(0)},           {"sdallocx", frees(0)},
 };
 
+// Redis adds these to its copy of jemalloc.
+constexpr Row kJemallocWithUsize[] = {
+    {"malloc_with_usize", allocates(0)},
+    {"calloc_with_usize", allocates(1, 0)},
+    {"realloc_with_usize", reallocates(0, 1)},
+    {"free_with_usize", frees(0)},
+};
+
+// Redis's wrappers. GCC splits the test for null off zfree, and most callers go straight to the rest.
+constexpr Row kRedis[] = {
+    {"zmalloc", allocates(0)},
+    {"zmalloc_usable", allocates(0)},
+    {"ztrymalloc", allocates(0)},
+    {"ztrymalloc_usable", allocates(0)},
+    {"zcalloc", allocates(0)},
+    {"zcalloc_usable", allocates(0)},
+    {"zcalloc_num", allocates(1, 0)},
+    {"ztrycalloc", allocates(0)},
+    {"ztrycalloc_usable", allocates(0)},
+    {"zrealloc", reallocates(0, 1)},
+    {"zrealloc_usable", reallocates(0, 1)},
+    {"zrealloc_with_flags", reallocates(0, 1)},
+    {"ztryrealloc", reallocates(0, 1)},
+    {"ztryrealloc_usable", reallocates(0, 1)},
+    {"ztryrealloc_usable_internal", reallocates(0, 1)},
+    {"zfree", frees(0)},
+    {"zfree.part.0", frees(0)},
+    {"zfree_usable", frees(0)},
+    {"zfree_with_size", frees(0)},
+};
+
 constexpr Row kTcmalloc[] = {
     {"malloc", leaf(allocates(0))},
     {"malloc_skip_new_handler", allocates(0)},
@@ -42,11 +75,15 @@ constexpr Row kTcmalloc[] = {
     {"deletearray", frees(0)},
 };
 
-// Each of these also exists as mi_heap_NAME, with the heap before its other arguments.
+// Google's tcmalloc. Each returns the block and its size, in two registers.
+constexpr Row kAtLeast[] = {{"alloc_at_least", allocates(0)}, {"aligned_alloc_at_least", allocates(1)}};
+
+// Each of these also exists as mi_heap_NAME or mi_theap_NAME, with the heap before its other arguments.
 constexpr Row kMimallocByHeap[] = {
     {"malloc", allocates(0)},
     {"zalloc", allocates(0)},
     {"malloc_small", allocates(0)},
+    {"zalloc_small", allocates(0)},
     {"calloc", allocates(1, 0)},
     {"mallocn", allocates(1, 0)},
     {"malloc_aligned", allocates(0)},
@@ -54,12 +91,20 @@ constexpr Row kMimallocByHeap[] = {
     {"zalloc_aligned", allocates(0)},
     {"zalloc_aligned_at", allocates(0)},
     {"calloc_aligned", allocates(1, 0)},
+    {"calloc_aligned_at", allocates(1, 0)},
     {"realloc", reallocates(0, 1)},
+    {"reallocf", reallocates(0, 1)},
     {"rezalloc", reallocates(0, 1)},
     {"reallocn", reallocates(0, 2, 1)},
     {"recalloc", reallocates(0, 2, 1)},
     {"realloc_aligned", reallocates(0, 1)},
+    {"realloc_aligned_at", reallocates(0, 1)},
     {"rezalloc_aligned", reallocates(0, 1)},
+    {"rezalloc_aligned_at", reallocates(0, 1)},
+    {"recalloc_aligned", reallocates(0, 2, 1)},
+    {"recalloc_aligned_at", reallocates(0, 2, 1)},
+    {"alloc_new", throwing(allocates(0))},
+    {"alloc_new_n", throwing(allocates(1, 0))},
 };
 
 constexpr Row kMimalloc[] = {
@@ -70,7 +115,17 @@ constexpr Row kMimalloc[] = {
     {"new_reallocn", throwing(reallocates(0, 2, 1))},
     {"new_nothrow", throwing(allocates(0))},
     {"new_aligned_nothrow", throwing(allocates(0))},
-    {"zalloc_small", allocates(0)},
+    {"aligned_recalloc", reallocates(0, 2, 1)},
+    {"aligned_offset_recalloc", reallocates(0, 2, 1)},
+    {"umalloc", allocates(0)},
+    {"umalloc_small", allocates(0)},
+    {"umalloc_aligned", allocates(0)},
+    {"uzalloc_small", allocates(0)},
+    {"uzalloc_aligned", allocates(0)},
+    {"ucalloc", allocates(1, 0)},
+    {"urealloc", reallocates(0, 1)},
+    {"ufree", frees(0)},
+    {"free_small", frees(0)},
     {"free_size", frees(0)},
     {"free_aligned", frees(0)},
     {"free_size_aligned", frees(0)},
@@ -78,60 +133,81 @@ constexpr Row kMimalloc[] = {
 
 class Table {
  public:
-  template <typename Rows>
-  void add(const std::string& prefix, const Rows& rows, const std::string& marker = "") {
-    for (const Row& row : rows) functions.push_back({prefix + row.symbol, row.probe, marker});
+  // Each row takes its conditions from `like`.
+  void add(const std::string& prefix, std::span<const Row> rows, const ProbedFunction& like = {}) {
+    for (const Row& row : rows) add_one(prefix + row.symbol, row.probe, like);
   }
 
-  // The C++ runtime's own operators go through malloc and free, but those of these allocators do not.
+  void add_jemalloc(const std::string& prefix, lb_family prefixed_in) {
+    add(prefix, kLeaves, {.marker = prefix + "mallctl", .prefixed_in = prefixed_in});
+    add(prefix, kJemalloc, {.prefixed_in = prefixed_in});
+    add(prefix, kJemallocWithUsize, {.marker = prefix + "malloc_with_usize", .prefixed_in = prefixed_in});
+  }
+
+  // The C++ runtime's own operators go through malloc and free, but those of other allocators need not.
   // Even the nothrow ones call a new-handler, which may leave by longjmp or switch stacks.
-  void add_operators(const std::string& marker) {
+  void add_operators() {
+    const ProbedFunction like{.condition = Condition::kReplacesMalloc};
     const std::string nothrow = "RKSt9nothrow_t";
     const std::string aligned = "St11align_val_t";
     for (const std::string& suffix : {std::string(), aligned, nothrow, aligned + nothrow}) {
-      for (const char* name : {"_Znwm", "_Znam"}) functions.push_back({name + suffix, throwing(allocates(0)), marker});
+      for (const char* hint : {"", "12__hot_cold_t"}) {
+        for (const char* name : {"_Znwm", "_Znam"}) add_one(name + suffix + hint, throwing(allocates(0)), like);
+      }
     }
     for (const std::string& suffix :
          {std::string(), aligned, nothrow, aligned + nothrow, "m" + aligned, std::string("m")}) {
-      for (const char* name : {"_ZdlPv", "_ZdaPv"}) functions.push_back({name + suffix, frees(0), marker});
+      for (const char* name : {"_ZdlPv", "_ZdaPv"}) add_one(name + suffix, frees(0), like);
+    }
+    for (const std::string name : {"__size_returning_new", "tcmalloc_size_returning_operator_new"}) {
+      for (const char* alignment : {"", "_aligned"}) {
+        for (const char* suffix : {"", "_hot_cold", "_nothrow", "_hot_cold_nothrow"})
+          add_one(name + alignment + suffix, throwing(allocates(0)), {});
+      }
     }
   }
 
   void add_mimalloc() {
-    add("mi_", kMimallocByHeap);
-    add("mi_", kMimalloc);
-    add("mi_", kStandard);
+    const ProbedFunction like{.prefixed_in = LB_FAMILY_MIMALLOC};
+    add("mi_", kMimallocByHeap, like);
+    add("mi_", kMimalloc, like);
+    add("mi_", kStandard, like);
     for (Row row : kMimallocByHeap) {
       for (__u8* argument : {&row.probe.size_argument, &row.probe.count_argument, &row.probe.pointer_argument}) {
         if (*argument != kNone) ++*argument;
       }
-      functions.push_back({std::string("mi_heap_") + row.symbol, row.probe});
+      for (const std::string heap : {"mi_heap_", "mi_theap_"}) add_one(heap + row.symbol, row.probe, like);
     }
   }
 
   std::vector<ProbedFunction> functions;
+
+ private:
+  void add_one(std::string symbol, lb_probe probe, ProbedFunction function) {
+    function.symbol = std::move(symbol);
+    function.probe = probe;
+    functions.push_back(std::move(function));
+  }
 };
 
 }  // namespace
 
 std::vector<ProbedFunction> known_functions() {
   Table table{runtime_functions()};
-  table.add("", kLeaves, "malloc_info");
-  for (const std::string prefix : {"", "je_", "_rjem_"}) {
-    table.add(prefix, kLeaves, prefix + "mallctl");
-    table.add(prefix, kJemalloc);
-    if (!prefix.empty()) table.add(prefix, kStandard);
-    table.add_operators(prefix + "mallocx");
+  table.add("", kLeaves, {.marker = kGlibcMarker});
+  // These two need no proof that they are jemalloc's.
+  for (const std::string prefix : {"je_", "_rjem_"}) {
+    table.add_jemalloc(prefix, LB_FAMILY_UNKNOWN);
+    table.add(prefix, kStandard);
   }
+  table.add_jemalloc("", LB_FAMILY_JEMALLOC);
   table.add("tc_", kTcmalloc);
-  table.add("", kStandard);
+  table.add("", kStandard, {.prefixed_in = LB_FAMILY_JEMALLOC});
   table.add("tc_", kStandard);
   table.add_mimalloc();
-  for (const char* marker : {"tc_malloc", "TCMallocInternalNew", "mi_malloc"}) table.add_operators(marker);
-  for (const char* name :
-       {"__size_returning_new", "__size_returning_new_aligned", "tcmalloc_size_returning_operator_new"}) {
-    table.functions.push_back({name, throwing(allocates(0))});
-  }
+  table.add_operators();
+  table.add("", kAtLeast, {.marker = "aligned_alloc_at_least", .condition = Condition::kReplacesMalloc});
+  table.add("", kRedis, {.marker = "zmalloc_used_memory", .condition = Condition::kInlinesJemalloc});
   return table.functions;
 }
 

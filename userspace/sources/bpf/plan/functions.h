@@ -9,12 +9,25 @@
 
 namespace livebytes {
 
+// What a row asks of a binary, beyond its symbols.
+enum class Condition : std::uint8_t {
+  kNone,
+  kReplacesMalloc,   // it holds an allocator other than glibc's
+  kInlinesJemalloc,  // jemalloc's own functions are passed by
+};
+
 struct ProbedFunction {
   std::string symbol;   // a final * stands for any ending
   lb_probe probe{};     // its `function` is filled in with the row's position
   std::string marker;   // the row applies only to a binary that also defines this symbol
   std::string library;  // and only to one whose file name starts with this
+  Condition condition = Condition::kNone;
+  // The row also applies under whatever prefix a build has given this allocator.
+  lb_family prefixed_in = LB_FAMILY_UNKNOWN;
 };
+
+// Other allocators copy most of glibc's names, malloc_info among them, but not this one.
+inline constexpr const char* kGlibcMarker = "__libc_mallopt";
 
 // Where aliases match several rows, the earliest decides.
 std::vector<ProbedFunction> known_functions();

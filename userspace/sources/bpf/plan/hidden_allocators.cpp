@@ -11,14 +11,14 @@ namespace {
 
 struct Signature {
   std::string_view text;  // from one of its messages
-  const char* allocator;
+  HeldAllocator allocator;
 };
 
 constexpr std::array kSignatures{
-    Signature{"<jemalloc>: ", "jemalloc"},
-    Signature{"mimalloc: warning", "mimalloc"},
-    Signature{"TCMALLOC_RELEASE_RATE", "tcmalloc"},
-    Signature{"malloc(): memory corruption", "glibc's malloc"},
+    Signature{"<jemalloc>: ", {"jemalloc", LB_FAMILY_JEMALLOC}},
+    Signature{"mimalloc: warning", {"mimalloc", LB_FAMILY_MIMALLOC}},
+    Signature{"TCMALLOC_RELEASE_RATE", {"tcmalloc", LB_FAMILY_TCMALLOC}},
+    Signature{"malloc(): memory corruption", {"glibc's malloc", LB_FAMILY_GLIBC}},
 };
 
 // Larger ones are tables and GPU code, and would delay the start.
@@ -34,23 +34,30 @@ bool contains(const std::vector<std::uint8_t>& bytes, std::string_view text) {
   return !bytes.empty() && memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr;
 }
 
-// A stripped program that asks the kernel for memory, and no library for any, must be dividing it up itself.
+}  // namespace
+
+std::vector<HeldAllocator> find_held_allocators(const ElfFile& file) {
+  if (file.section(".go.buildinfo")) return {{"Go's own heap", LB_FAMILY_UNKNOWN}};
+  std::vector<HeldAllocator> found;
+  const auto constants = start_of(file, ".rodata");
+  for (const Signature& signature : kSignatures) {
+    if (contains(constants, signature.text)) found.push_back(signature.allocator);
+  }
+  return found;
+}
+
 bool maps_but_never_allocates(const ElfFile& file) {
   if (!file.segment_of_type(PT_INTERP) || file.section(".symtab")) return false;
   const auto names = start_of(file, ".dynstr");
   return (contains(names, "mmap") || contains(names, "sbrk")) && !contains(names, "alloc") && !contains(names, "_Zn");
 }
 
-}  // namespace
-
-std::optional<std::string> find_hidden_allocator(const ElfFile& file) {
-  if (file.section(".go.buildinfo")) return "Go's own heap";
-  const auto constants = start_of(file, ".rodata");
-  for (const Signature& signature : kSignatures) {
-    if (contains(constants, signature.text)) return signature.allocator;
-  }
-  if (maps_but_never_allocates(file)) return "what may be an allocator of its own";
-  return std::nullopt;
+bool is_packed(const ElfFile& file) {
+  // UPX drops the section headers, and puts its mark just after the program headers.
+  constexpr std::uint64_t kHeaderBytes = 1024;
+  if (!file.sections().empty()) return false;
+  const auto start = file.read(0, std::min(file.size(), kHeaderBytes));
+  return start && contains(*start, "UPX!");
 }
 
 }  // namespace livebytes
