@@ -4,6 +4,7 @@ import mmap
 import platform
 import re
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -11,6 +12,7 @@ import pytest
 from live.children import Child
 from live.harness import MIB, PLUGIN, SOURCES, Target, attach, launch, run, workload
 from live.marks import with_core
+from live.pythons import TOOLS
 from live.report import names, warnings
 
 LIBRARIES = Path(f"/usr/lib/{platform.machine()}-linux-gnu")
@@ -21,6 +23,12 @@ PRELOADS = {
     "mimalloc": LIBRARIES / "libmimalloc.so.2",
 }
 LEAK = (5 * MIB + 3000, 4)
+
+
+def from_conda(path):
+    if not (TOOLS / "allocators" / path).exists():
+        pytest.skip("scripts/install-deps test fetches it, if there is a micromamba")
+    return TOOLS / "allocators" / path
 
 
 def under(allocator, command):
@@ -65,6 +73,27 @@ def test_jemallocs_own_calls_are_exact():
     assert launch(under("jemalloc", workload("allocators", "extensions"))).live("extensions") == (24_301, 4)
 
 
+@pytest.mark.host
+def test_the_functions_of_mimalloc_3_are_exact():
+    command = ["env", f"LD_PRELOAD={from_conda('lib/libmimalloc.so.3')}", *workload("allocators", "version_3")]
+    report = launch(command)
+    assert report.live("version_3") == (4321, 4)
+    assert not report.process["warnings"]
+
+
+OTHER_NAMES = {"tcmalloc": (54_321, 5), "mimalloc": (700, 1), "neither": (0, 0)}
+
+
+@pytest.mark.parametrize("scenario", OTHER_NAMES)
+def test_allocators_are_found_under_other_names_and_lookalikes_are_not(scenario):
+    assert launch(workload("other_names", scenario)).live(scenario) == OTHER_NAMES[scenario]
+
+
+def test_googles_tcmalloc_is_not_taken_for_glibc():
+    report = launch(workload("other_names", "mismatch"), "--check")
+    assert [finding["kind"] for finding in report.json["findings"]] == ["mismatched_free"]
+
+
 def test_an_allocator_with_only_malloc_and_free_is_traced():
     command = ["env", f"LD_PRELOAD={workload('libminimal.so')[0]}", *workload("allocators", "arrays")]
     assert launch(command).live("arrays") == (20 * MIB, 20)
@@ -93,12 +122,14 @@ def test_musl_is_exact(link, tool, tmp_path):
     assert report.live("leak", view="mapped") == (0, 0)
 
 
-def link_jemalloc(prefix, tool, folder):
-    """A program that holds jemalloc, with a prefix on its functions."""
+def link_jemalloc(prefix, tool, folder, malloc=None):
+    """A program that holds jemalloc, with a prefix on its functions. It calls `malloc` by another name if given one."""
     functions = "malloc calloc realloc posix_memalign aligned_alloc memalign valloc free malloc_usable_size mallctl"
     functions += " mallocx rallocx xallocx dallocx sdallocx"
     renames = [f"--redefine-sym={name}={prefix}{name}" for name in functions.split()]
     build(tool("gcc"), *COMPILE, "-c", "-o", folder / "main.o")
+    if malloc:
+        build(tool("objcopy"), f"--redefine-sym=malloc={malloc}", folder / "main.o")
     build(tool("objcopy"), *renames, folder / "main.o")
     build(tool("objcopy"), "--strip-debug", *renames, LIBRARIES / "libjemalloc.a", folder / "jemalloc.a")
     build(tool("gcc"), "-no-pie", folder / "main.o", folder / "jemalloc.a", "-lm", "-o", folder / "program")
@@ -106,7 +137,7 @@ def link_jemalloc(prefix, tool, folder):
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("prefix", ["je_", "_rjem_"])
+@pytest.mark.parametrize("prefix", ["je_", "_rjem_", "je_arrow_"])
 def test_a_prefixed_allocator_is_exact_and_once_stripped_is_named(prefix, tool, tmp_path):
     program = link_jemalloc(prefix, tool, tmp_path)
     assert launch([program, "leak", 5]).live("leak") == LEAK
@@ -124,6 +155,44 @@ def test_a_prefixed_allocator_is_exact_and_once_stripped_is_named(prefix, tool, 
 
 
 @pytest.mark.host
+def test_the_function_that_an_allocator_is_inlined_in_is_named(tool, tmp_path):
+    # An inlined copy of malloc's fast path leaves only this call behind.
+    program = link_jemalloc("je_", tool, tmp_path, malloc="je_malloc_default")
+    assert re.search(
+        "jemalloc inlined in .*keep_mib.*misses the blocks", warnings(launch([program, "leak", 5]).process)
+    )
+
+
+@pytest.mark.host
+def test_a_stripped_program_with_jemalloc_in_it_loses_no_new(tool, tmp_path):
+    program = tmp_path / "program"
+    source = SOURCES / "allocators.cpp"
+    build(tool("g++"), "-O1", "-s", source, LIBRARIES / "libjemalloc_pic.a", "-o", program)
+    report = launch([program, "arrays"])
+    assert (20 * MIB, 20) in [(stack["live_bytes"], stack["live_count"]) for stack in report.stacks()]
+    assert report.live()[0] < 21 * MIB
+    assert not report.process["warnings"]
+
+
+@pytest.mark.host
+def test_a_program_that_runs_from_a_memfd_is_exact():
+    script = "import os, sys; fd = os.memfd_create('program', 0); os.write(fd, open(sys.argv[1], 'rb').read())"
+    script += "; os.execve(fd, sys.argv[1:], {})"
+    assert launch([sys.executable, "-S", "-c", script, *workload("static", "leak", 5)]).live("leak") == LEAK
+
+
+def test_a_file_with_the_mark_of_upx_is_said_to_be_packed(tmp_path):
+    # Debian 12 has no UPX. What it writes has this mark, and no section headers.
+    content = bytearray(workload("quick")[0].read_bytes())
+    content[12:16] = b"UPX!"
+    content[0x28:0x30], content[0x3C:0x40] = bytes(8), bytes(4)
+    program = tmp_path / "program"
+    program.write_bytes(content)
+    program.chmod(0o700)
+    assert re.search("program is packed.*upx -d", warnings(launch([program]).process))
+
+
+@pytest.mark.host
 def test_a_go_program_is_unharmed_and_its_c_blocks_are_seen(tool, tmp_path):
     build(tool("go"), "build", "-o", tmp_path / "cgo", SOURCES / "cgo.go")
     traced = run([tmp_path / "cgo"])
@@ -133,10 +202,11 @@ def test_a_go_program_is_unharmed_and_its_c_blocks_are_seen(tool, tmp_path):
 
 
 @pytest.mark.host
-def test_redis_grows_by_what_it_says_itself(tool, tmp_path):
+@pytest.mark.parametrize("version", [7, 8])
+def test_redis_grows_by_what_it_says_itself(version, tool, tmp_path):
     # Debian's redis-tools has the server under another name, and starts no service.
     server, socket = tmp_path / "redis-server", tmp_path / "socket"
-    server.symlink_to(tool("redis-check-rdb"))
+    server.symlink_to(tool("redis-check-rdb") if version == 7 else from_conda("bin/redis-server"))
 
     def ask(program, *arguments):
         return subprocess.check_output([tool(program), "-s", socket, *arguments], text=True)
@@ -155,6 +225,14 @@ def test_redis_grows_by_what_it_says_itself(tool, tmp_path):
     print(f"live bytes are {live / growth:.1%} of the growth in used_memory")
     assert growth > 10_000_000
     assert live == pytest.approx(growth, rel=0.05)
+
+
+@pytest.mark.host
+def test_redis_8_without_its_symbols_is_not_said_to_be_exact(tool, tmp_path):
+    server = tmp_path / "redis-server"
+    build(tool("strip"), "-o", server, from_conda("bin/redis-server"))
+    report = launch([server, "--version"], env={"LD_LIBRARY_PATH": str(from_conda("lib"))})
+    assert "may have jemalloc inlined" in warnings(report.process)
 
 
 POOL = ["libplugin.so:pool_alloc(_,size)", "pool_free(_,ptr)", "pool_resize(ptr,size)", "pool_array(out,count,size)"]

@@ -11,6 +11,13 @@
 static constexpr size_t kMib = 1 << 20;
 static const size_t page = getpagesize();
 
+template <typename Function>
+static Function* find(const char* name) {
+  void* found = dlsym(RTLD_DEFAULT, name);
+  require(found != nullptr);
+  return reinterpret_cast<Function*>(found);
+}
+
 extern "C" {
 
 static SITE void arrays(UNUSED long number) {
@@ -43,6 +50,19 @@ static SITE void extensions(UNUSED long number) {
   require(xallocx(mallocx(4000, 0), kMib, 0, 0) < kMib);
   dallocx(mallocx(50, 0), 0);
   sdallocx(mallocx(60, 0), 60, 0);
+}
+
+static SITE void version_3(UNUSED long number) {
+  size_t usable = 0;
+  const auto umalloc = find<void*(size_t, size_t*)>("mi_umalloc");
+  const auto theap_calloc = find<void*(void*, size_t, size_t)>("mi_theap_calloc");
+  void* theap = find<void*()>("mi_theap_get_default")();
+  keep(umalloc(1, &usable));
+  keep(theap_calloc(theap, 2, 10));
+  keep(find<void*(void*, size_t)>("mi_theap_malloc")(theap, 300));
+  keep(find<void*(void*, size_t, size_t*, size_t*)>("mi_urealloc")(umalloc(7, &usable), 4000, &usable, &usable));
+  find<void(void*, size_t*)>("mi_ufree")(umalloc(50, &usable), &usable);
+  find<void(void*)>("mi_free_small")(theap_calloc(theap, 6, 10));
 }
 
 static SITE char* map_pages(size_t count, void* at = nullptr, int protection = PROT_READ | PROT_WRITE) {
@@ -103,8 +123,10 @@ static SITE void jit(UNUSED long number) {
 
 int main(int argc, char** argv) {
   static const Scenario scenarios[] = {
-      {"arrays", arrays}, {"throws", throws}, {"extensions", extensions}, {"ranges", ranges},         {"fixed", fixed},
-      {"moves", moves},   {"raw", raw},       {"breaks", breaks},         {"impossible", impossible}, {"jit", jit},
+      {"arrays", arrays}, {"throws", throws},       {"extensions", extensions},
+      {"ranges", ranges}, {"fixed", fixed},         {"moves", moves},
+      {"raw", raw},       {"breaks", breaks},       {"impossible", impossible},
+      {"jit", jit},       {"version_3", version_3},
   };
   return run_scenario(argc, argv, scenarios, COUNT(scenarios));
 }

@@ -6,9 +6,18 @@
 
 namespace livebytes {
 
+std::uint64_t most_memory_spent_on(const Stack& row) {
+  // Size classes are at most a quarter apart, and a small block has a header and a least size.
+  constexpr std::uint64_t kBlockOverhead = 32;
+  const std::uint64_t bytes = std::max(row.allocated_bytes, row.live_bytes);
+  return bytes + bytes / 4 + row.allocated_count * kBlockOverhead;
+}
+
 void account_for_rss(Snapshot& snapshot) {
   std::unordered_map<Owner, std::map<View, std::uint64_t>> totals;
+  std::unordered_map<Owner, std::uint64_t> most_for_heap;
   for (const Stack& stack : snapshot.stacks) {
+    if (stack.view == View::kHeap) most_for_heap[stack.owner] += most_memory_spent_on(stack);
     if (!is_copy_on_write(stack)) totals[stack.owner][stack.view] += stack.live_bytes;
   }
   const bool has_heap = std::find(snapshot.views.begin(), snapshot.views.end(), View::kHeap) != snapshot.views.end();
@@ -32,8 +41,10 @@ void account_for_rss(Snapshot& snapshot) {
         take(std::min(in(View::kMapped), process.mapped_resident_bytes.value_or(UINT64_MAX)));
     // Pages touched while the heap was watched, that hold no live block and lie in no mapping of the program's own.
     if (has_heap && process.mode == Mode::kContinuous && process.heap_probed) {
-      account[AccountPart::kHeldByAllocator] =
-          take(touched - std::min(touched, account[AccountPart::kLiveHeap] + account[AccountPart::kMappings]));
+      // What the heap's blocks never had cannot be left over from them.
+      const std::uint64_t pages =
+          std::min(touched - std::min(touched, account[AccountPart::kMappings]), most_for_heap[process.id]);
+      account[AccountPart::kHeldByAllocator] = take(pages - std::min(pages, account[AccountPart::kLiveHeap]));
     }
     account[AccountPart::kUnexplained] = left;
   }

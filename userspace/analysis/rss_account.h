@@ -5,6 +5,9 @@
 
 namespace livebytes {
 
+// The most memory that an allocator can have spent on a row of the heap view, had it never used any twice.
+std::uint64_t most_memory_spent_on(const Stack& row);
+
 // Sets each process's `account`.
 void account_for_rss(Snapshot& snapshot);
 

@@ -18,9 +18,11 @@ class History {
     std::uint64_t anonymous_bytes = 0;
     std::uint64_t steps = 0;
     bool running = true;
+    std::uint64_t writable_bytes = 0;
   };
   static OwnerSample sample_of(const Process& process) {
-    return {process.id, process.rss_bytes, process.anonymous_bytes, process.steps, !process.exit};
+    return {process.id,    process.rss_bytes, process.anonymous_bytes,
+            process.steps, !process.exit,     process.writable_bytes};
   }
   static OwnerSample sample_of(const Cgroup& cgroup) { return {cgroup.id, cgroup.usage_bytes}; }
 

@@ -1,5 +1,6 @@
 #include "session/snapshot_maker.h"
 
+#include "analysis/unprobed_growth.h"
 #include "analysis/verdicts.h"
 #include "process/procfs.h"
 
@@ -24,6 +25,7 @@ SnapshotRef SnapshotMaker::make(const Sources& sources) {
     history_.forget_before(snapshot.elapsed - *history_length_);
   }
   history_.add(snapshot);
+  warn_of_unprobed_growth(history_, snapshot);
   judge(history_, snapshot);
   snapshot.history = std::make_shared<History>(history_);
   snapshot.time_to_make = monotonic_now() - begun;
