@@ -5,8 +5,18 @@
 // The kernel lets only programs with a GPL-compatible licence read memory.
 char LICENSE[] SEC("license") = "Dual BSD/GPL";
 
+// The first hit is in the tracer itself, as it measures the cost of a probe before it follows any process.
+static __always_inline void learn_registers_offset(const struct pt_regs* registers) {
+  if (shared.registers_offset) return;
+  // Passed through the map, where it becomes a plain number: the verifier allows no such sum with the context.
+  *(volatile __u64*)&shared.first_registers = (__u64)registers;
+  struct task_struct* task = current_task();
+  shared.registers_offset = *(volatile __u64*)&shared.first_registers - (__u64)BPF_CORE_READ(task, stack);
+}
+
 SEC("uprobe")
 int perf_entry(struct pt_regs* registers) {
+  learn_registers_offset(registers);
   handle_entry(registers);
   return 0;
 }
@@ -19,6 +29,7 @@ int perf_return(struct pt_regs* registers) {
 
 // Tells an entry from a return by the pc, as the kernel function for it has changed its signature.
 static __always_inline enum return_wish handle_entry_or_return(struct pt_regs* registers) {
+  learn_registers_offset(registers);
   if (bpf_get_func_ip(registers) == registers->pc) return handle_entry(registers);
   handle_return(registers);
   return WANT_RETURN;
@@ -78,6 +89,12 @@ int on_rename(struct bpf_raw_tracepoint_args* context) {
 SEC("raw_tp/cgroup_attach_task")
 int on_cgroup_move(struct bpf_raw_tracepoint_args* context) {
   report_candidate((void*)context->args[2], 0);
+  return 0;
+}
+
+SEC("raw_tp/vm_unmapped_area")
+int on_range_chosen(struct bpf_raw_tracepoint_args* context) {
+  handle_range_chosen(context->args[0], (void*)context->args[1]);
   return 0;
 }
 

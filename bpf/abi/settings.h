@@ -15,6 +15,7 @@ struct lb_settings {
   __u32 check;
   __u32 views;  // a bit for each
   __u32 report_candidates;
+  __u32 hooks_system_calls;
 };
 
 struct lb_tier_counts {
@@ -33,7 +34,8 @@ struct lb_shared {
   struct lb_room block_room;  // set at each poll, and kept up roughly in between
   struct lb_room page_room;
   __u64 lost[LB_LOSS_KINDS] __attribute__((aligned(64)));
-  __u64 registers_offset;  // of a thread's user registers in its kernel stack, learnt from any system call
+  __u64 registers_offset;  // of a thread's user registers in its kernel stack, learnt from the first probe hit
+  __u64 first_registers;   // their address at that hit
   __u32 tiers;             // how many maps of blocks exist
   __u32 first_open;        // the tier to try first for a new block
 };

@@ -66,6 +66,10 @@ struct lb_process {
   __u32 code_seen;
   __u64 fresh_start;
   __u64 fresh_end;
+  // With no hook on system calls: the size of its code as last seen, and a count of mappings that may come to hold
+  // more.
+  __u64 code_bytes;
+  __u64 possible_code_ranges;
   __u32 hold;        // stop the thread that maps code; the tracer is its ptracer
   __u32 anchor_tid;  // the thread that the probes are attached through
   __u32 frozen;      // the process is ending, so its tables keep what they hold

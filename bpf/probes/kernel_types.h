@@ -54,7 +54,12 @@ struct uprobes_state {
 
 struct mm_struct {
   unsigned long brk;
+  unsigned long exec_vm;
   struct uprobes_state uprobes_state;
+} KERNEL_TYPE;
+
+struct vm_unmapped_area_info {
+  unsigned long length;
 } KERNEL_TYPE;
 
 struct return_instance {

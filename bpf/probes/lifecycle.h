@@ -1,4 +1,4 @@
-// Follows traced processes through fork, exec, new code and exit.
+// Follows traced processes through fork, exec and exit.
 #pragma once
 
 #include "probes/deaths.h"
@@ -72,15 +72,4 @@ static __always_inline void handle_exit(struct task_struct* task) {
     event.kind = LB_EVENT_ANCHOR_EXIT;
     send_now(&event, sizeof(event));
   }
-}
-
-static __always_inline void handle_code_mapped(__u32 slot, struct lb_process* process, __u64 start, __u64 end,
-                                               int from_file) {
-  const int first = process->code_mapped == process->code_seen;
-  if (first || start < process->fresh_start) process->fresh_start = start;
-  if (first || end > process->fresh_end) process->fresh_end = end;
-  __sync_fetch_and_add(&process->code_mapped, 1);
-  process->code_salt = mix(process->code_salt, start);
-
-  report_and_hold(LB_EVENT_CODE_MAPPED, slot, from_file && process->hold);
 }

@@ -1,16 +1,11 @@
-// Watches the system calls that change a traced process's mappings.
-// Every system call on the machine comes here, so the first test must reject nearly all.
+// Watches the system calls that change a traced process's mappings, for the mapped view and the hold.
+// Every system call on the machine then comes here, so the first test must reject nearly all.
 #pragma once
 
 #include "probes/lifecycle.h"
-#include "probes/pages.h"
+#include "probes/ranges.h"
 
-#define PROT_EXEC 0x4
-#define MAP_SHARED 0x1
-#define MAP_PRIVATE 0x2
-#define MAP_ANONYMOUS 0x20
 #define MREMAP_DONTUNMAP 0x4
-#define MAX_ERRNO 4095
 
 static __always_inline int takes_ranges_away(__u64 number) {
   return number == SYSCALL_MUNMAP || number == SYSCALL_MREMAP || number == SYSCALL_BRK;
@@ -72,22 +67,7 @@ static __always_inline int describe_ranges(struct lb_mapping_event* event, const
   return 1;
 }
 
-// Nothing else in an interpreter maps private memory of just an arena's size: malloc adds a page for its header.
-static __always_inline void note_arena(const struct lb_python* python, const struct pt_regs* registers, __u64 number,
-                                       __u64 result) {
-  if (!python->arena_bytes || READ_REGISTER(registers, SYSCALL_ARGUMENT_1) != python->arena_bytes) return;
-  const __u64 key = arena_key(python, number == SYSCALL_MMAP ? result : READ_REGISTER(registers, SYSCALL_ARGUMENT_0));
-  if (number == SYSCALL_MUNMAP) bpf_map_delete_elem(&arenas, &key);
-  if (number == SYSCALL_MMAP && READ_REGISTER(registers, SYSCALL_ARGUMENT_3) == (MAP_PRIVATE | MAP_ANONYMOUS)) {
-    bpf_map_update_elem(&arenas, &key, &result, BPF_ANY);
-  }
-}
-
 static __always_inline void handle_syscall_exit(const struct pt_regs* registers, __u64 result) {
-  if (!shared.registers_offset) {
-    struct task_struct* task = current_task();
-    shared.registers_offset = (void*)registers - BPF_CORE_READ(task, stack);
-  }
   const __u64 number = READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER);
   if ((number != SYSCALL_MMAP && !takes_ranges_away(number)) || result >= (__u64)-MAX_ERRNO) return;
   struct thread* thread = current_thread();
@@ -100,7 +80,6 @@ static __always_inline void handle_syscall_exit(const struct pt_regs* registers,
                                    .entered_ns = thread->syscall_entered_ns,
                                    .returned_ns = bpf_ktime_get_ns()};
   const int anonymous = describe_ranges(&event, thread, registers, number, result);
-  if (has_view(LB_SLOT_RESIDENT)) note_arena(&process->python, registers, number, result);
   if (has_view(LB_SLOT_MAPPED) && event.table && !process->window_over && (event.length || event.old_length) &&
       !is_shutting_down(process)) {
     thread->frame = interrupted_frame(registers);
@@ -111,6 +90,7 @@ static __always_inline void handle_syscall_exit(const struct pt_regs* registers,
     flush_usage();
   }
   if (number == SYSCALL_MMAP && READ_REGISTER(registers, SYSCALL_ARGUMENT_2) & PROT_EXEC) {
-    handle_code_mapped(thread->slot, process, result, result + event.length, !anonymous);
+    mark_fresh(process, result, result + event.length);
+    report_and_hold(LB_EVENT_CODE_MAPPED, thread->slot, !anonymous && process->hold);
   }
 }

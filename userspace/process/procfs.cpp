@@ -81,6 +81,8 @@ ProcessStatus parse_status(std::string_view text) {
     if (key == "RssAnon")
       status.anonymous_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
     if (key == "VmData") status.writable_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
+    if (key == "VmExe" || key == "VmLib")
+      status.code_bytes += parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
     if (key == "VmRSS") {
       status.has_memory = true;
       status.rss_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
@@ -106,19 +108,25 @@ std::optional<std::string> read_comm(int pid) {
   return line->substr(0, line->size() - 1);
 }
 
-Result<UniqueFd> open_perf_map(int id) {
+Result<Duration> read_age(int pid) {
   constexpr int kFieldsBeforeStartTime = 19;
-  const ProcessStatus process = LB_TRY(read_status(id));
-  UniqueFd file = LB_TRY(open_regular_file_in(proc_path(id, "root"), fmt::format("/tmp/perf-{}.map", process.own_pid)));
-  const std::string text = LB_TRY(read_file(proc_path(process.pid, "stat"), kMaxStatusBytes));
+  const std::string text = LB_TRY(read_file(proc_path(pid, "stat"), kMaxStatusBytes));
   std::string_view fields = trim(std::string_view(text).substr(text.rfind(')') + 1));
   for (int field = 0; field < kFieldsBeforeStartTime; ++field) take_field(fields, ' ');
+  const Duration tick = Duration(std::chrono::seconds(1)) / sysconf(_SC_CLK_TCK);
+  const Duration started = tick * parse_number<std::int64_t>(take_field(fields, ' ')).value_or(0);
   timespec since_boot{};
   clock_gettime(CLOCK_BOOTTIME, &since_boot);
-  const std::time_t started = std::time(nullptr) - since_boot.tv_sec +
-                              parse_number<std::time_t>(take_field(fields, ' ')).value_or(0) / sysconf(_SC_CLK_TCK);
+  return std::chrono::seconds(since_boot.tv_sec) + Duration(since_boot.tv_nsec) - started;
+}
+
+Result<UniqueFd> open_perf_map(int id) {
+  const ProcessStatus process = LB_TRY(read_status(id));
+  UniqueFd file = LB_TRY(open_regular_file_in(proc_path(id, "root"), fmt::format("/tmp/perf-{}.map", process.own_pid)));
+  const Duration age = LB_TRY(read_age(process.pid));
+  const std::time_t started = std::time(nullptr) - std::chrono::duration_cast<std::chrono::seconds>(age).count();
   struct stat status {};
-  // Each of those three terms was rounded.
+  // Each of those times was rounded.
   if (fstat(file.get(), &status) != 0 || status.st_mtime < started - 2) return Error("the perf map is stale");
   return file;
 }

@@ -23,6 +23,7 @@ struct ProcessStatus {
   std::uint64_t rss_bytes = 0;
   std::uint64_t anonymous_bytes = 0;
   std::uint64_t writable_bytes = 0;
+  std::uint64_t code_bytes = 0;  // of all mappings that can be run and not written
 };
 
 bool is_file_code(const Mapping& mapping);
@@ -36,6 +37,7 @@ ProcessStatus parse_status(std::string_view text);
 
 Result<ProcessStatus> read_status(int id);
 std::optional<Duration> read_cpu_time(int pid);
+Result<Duration> read_age(int pid);
 std::optional<std::string> read_comm(int pid);
 
 // The perf map that the process's JIT compiler writes, unless it is one that an earlier process left.

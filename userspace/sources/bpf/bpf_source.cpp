@@ -76,6 +76,7 @@ class RunningBpfSource : public BpfSource {
 
 Result<std::unique_ptr<BpfSource>> BpfSource::start(const TraceSettings& settings, LaunchedCommand* command) {
   TraceSettings resolved = LB_TRY(resolve(settings));
+  resolved.hold &= command != nullptr;
   std::unique_ptr<Kernel> kernel = LB_TRY(Kernel::load(resolved));
   resolved.plan.return_probes = kernel->programs->features().return_probes;
   auto source = std::make_unique<RunningBpfSource>(std::move(resolved), std::move(kernel));

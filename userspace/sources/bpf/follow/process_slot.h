@@ -39,6 +39,7 @@ class ProcessSlot {
   void note_probes_overlap() { store_shared<__u32>(shared_.probes_overlap, 1); }
   void set_sees_every_block(bool sees) { store_shared<__u32>(shared_.sees_every_block, sees); }
   void set_python(lb_python python);
+  void set_code_bytes(std::uint64_t bytes) { store_shared<__u64>(shared_.code_bytes, bytes); }
   // `mapped` is the probes' count of new code from before the mappings were read.
   void note_code_seen(std::uint32_t mapped);
 

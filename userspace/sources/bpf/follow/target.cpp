@@ -27,6 +27,7 @@ Target::Target(TargetContext& context, Origin origin)
                .seen_from_start = origin.held},
       slot_(context.kernel, context.updates, origin.id, origin.slot),
       code_(context, origin.id, slot_),
+      code_watch_(context.kernel, slot_),
       process_meter_(context.limits),
       cost_meter_(context.kernel, origin.pid, origin.slot),
       attachment_(std::move(origin.attachment)) {
@@ -39,6 +40,16 @@ Target::Target(TargetContext& context, Origin origin)
 
 void Target::note_new_code(bool waiting) {
   new_code_ = std::max(new_code_, waiting ? NewCode::kHeld : NewCode::kRunning);
+}
+
+void Target::poll_code(Duration now) {
+  if (code_watch_.expects_code(now)) look_for_new_code();
+}
+
+void Target::look_for_new_code() {
+  if (life_ < Life::kTraced || !code_watch_.has_changed(live_thread())) return;
+  note_new_code(false);
+  refresh();
 }
 
 void Target::refresh() {
@@ -64,7 +75,9 @@ Status Target::update_code(bool ran_unprobed) {
     attachment_ = std::make_unique<Attachment>(context_.kernel.uprobes, context_.process_counts, Anchor{pid(), *tid});
   }
   slot_.set_anchor(live_thread());
+  code_watch_.begin_reading(live_thread());
   CodeMap::Changes changes = LB_TRY(code_.refresh(live_thread()));
+  code_watch_.end_reading(live_thread());
   for (Warning& warning : changes.caveats) warn(std::move(warning));
   if (!changes.added.empty()) attach_probes(ran_unprobed);
   // A process that ends meanwhile makes all its files unreadable, which is no fault of theirs.
@@ -167,6 +180,7 @@ void Target::note_coarsened() {
 void Target::add_site(const lb_site_event& event, std::span<const __u64> words) {
   // The stack may run through code that was mapped just before.
   refresh();
+  if (std::ranges::any_of(words, [](std::uint64_t word) { return word <= LB_ADDRESS_MASK; })) look_for_new_code();
   code_.add_site(event, words, live_thread());
 }
 
@@ -196,6 +210,7 @@ void Target::note_sharers() {
 
 bool Target::measure() {
   const bool has_memory = process_meter_.measure(live_thread(), process_, life_ == Life::kShuttingDown);
+  look_for_new_code();
   code_.look_for_perf_map(live_thread());
   note_sharers();
   const CostInterval interval = cost_meter_.read(process_);

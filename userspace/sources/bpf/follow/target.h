@@ -1,6 +1,7 @@
 // One program in one process, from when it is first seen until it exits or execs.
 #pragma once
 
+#include "sources/bpf/follow/code_watch.h"
 #include "sources/bpf/follow/cost_meter.h"
 #include "sources/bpf/follow/target_code.h"
 #include "sources/bpf/follow/window_policy.h"
@@ -34,6 +35,8 @@ class Target {
   void end_hold() { slot_.set_hold(held_ = false); }
   // `waiting` tells whether the thread that mapped the code is held until refresh has run.
   void note_new_code(bool waiting);
+  // Catches up with code that no event has told of, if some is expected.
+  void poll_code(Duration now);
   // Brings tables and probes up to date with the process's code.
   void refresh();
 
@@ -73,6 +76,7 @@ class Target {
   [[nodiscard]] ViewSet affordable(ViewSet views) const;
   [[nodiscard]] ViewSet views_to_probe() const;
 
+  void look_for_new_code();
   Status update_code(bool ran_unprobed);
   void attach_probes(bool ran_unprobed);
   void begin_tracing();
@@ -92,6 +96,7 @@ class Target {
   Process process_;
   ProcessSlot slot_;
   TargetCode code_;
+  CodeWatch code_watch_;
   ProcessMeter process_meter_;
   CostMeter cost_meter_;
   std::optional<WindowPolicy> windows_;  // unset without a budget

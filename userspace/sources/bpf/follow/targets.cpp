@@ -10,6 +10,8 @@
 namespace livebytes {
 namespace {
 
+constexpr Duration kLeastBetweenCodePolls = std::chrono::milliseconds(10);
+
 std::string comm_of(const lb_process_event& event) { return {event.comm, strnlen(event.comm, sizeof(event.comm))}; }
 
 Exit exit_of(std::uint32_t wait_status) {
@@ -100,6 +102,9 @@ void Targets::settle() {
   for (const std::uint32_t slot : std::exchange(stale_slots_, {})) {
     if (Target* target = in_slot(slot)) target->refresh();
   }
+  if (begun < next_code_poll_) return;
+  next_code_poll_ = begun + kLeastBetweenCodePolls;
+  for (const auto& [pid, target] : by_pid_) target->poll_code(begun);
 }
 
 template <typename Event>

@@ -64,6 +64,7 @@ class Targets {
   std::unordered_map<int, std::unique_ptr<Target>> by_pid_;
   std::unordered_map<std::uint32_t, Target*> by_slot_;
   std::vector<std::uint32_t> stale_slots_;
+  Duration next_code_poll_{};
   std::unordered_map<int, int> hold_signals_;  // by tid
 };
 

@@ -30,6 +30,7 @@ constexpr std::array kProgramFeatures{
     ProgramInfo{"session", "allocator probes on session links (try --disable session-links)"},
     ProgramInfo{"pages_", "the resident view (try --view heap)"},
     ProgramInfo{"on_syscall", "following mappings"},
+    ProgramInfo{"on_range", "following mappings"},
     ProgramInfo{"on_", "following processes"},
 };
 
@@ -107,6 +108,7 @@ Status Programs::configure(const TraceSettings& trace) {
   const auto cpus = static_cast<std::uint32_t>(std::max(libbpf_num_possible_cpus(), 1));
   const std::uint32_t shards = std::min<std::uint32_t>(std::bit_ceil(cpus), LB_MAX_SHARDS);
   const bool resident = trace.plan.views.contains(View::kResident);
+  const bool mapped = trace.plan.views.contains(View::kMapped);
   const std::uint32_t max_pages = std::min<std::uint32_t>(trace.max_blocks, features_.lazy_maps ? 1 << 20 : 256 << 10);
   max_sites_ = trace.max_stacks + kReservedSites;
   settings_ = {.min_size = trace.plan.min_size,
@@ -118,7 +120,8 @@ Status Programs::configure(const TraceSettings& trace) {
                .page_size = static_cast<__u32>(getpagesize()),
                .check = trace.plan.check,
                .views = slot_bits(trace.plan.views),
-               .report_candidates = !trace.selector.empty()};
+               .report_candidates = !trace.selector.empty(),
+               .hooks_system_calls = mapped || trace.hold};
   skeleton_->rodata->settings = settings_;
   shared().page_room = {max_pages, max_pages / 4};
 
@@ -149,7 +152,9 @@ Status Programs::configure(const TraceSettings& trace) {
   };
   enable(skeleton_->progs.multi, features_.multi_links, kAttachMulti);
   enable(skeleton_->progs.session, features_.session_links, kAttachSession);
-  bpf_program__set_autoload(skeleton_->progs.on_syscall_entry, trace.plan.views.contains(View::kMapped));
+  bpf_program__set_autoload(skeleton_->progs.on_syscall_entry, mapped);
+  bpf_program__set_autoload(skeleton_->progs.on_syscall_exit, settings_.hooks_system_calls != 0);
+  bpf_program__set_autoload(skeleton_->progs.on_range_chosen, resident || settings_.hooks_system_calls == 0);
   bpf_program__set_autoload(skeleton_->progs.on_rename, !trace.selector.empty());
   bpf_program__set_autoload(skeleton_->progs.on_cgroup_move, !trace.selector.empty());
   return {};
