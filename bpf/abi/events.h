@@ -49,6 +49,7 @@ struct lb_process_event {
   __u32 tid;
   __u32 slot;
   __u64 time_ns;
+  __u64 cpu_ns;         // exec and exit: the CPU time of the process, as of its last clock tick
   __u32 parent_pid;     // fork
   __u32 shares_memory;  // fork: the child borrows its parent's address space until it execs
   __u32 wait_status;    // exit

@@ -74,8 +74,9 @@ struct lb_process {
   __u32 anchor_tid;  // the thread that the probes are attached through
   __u32 frozen;      // the process is ending, so its tables keep what they hold
   __u64 steps;
-  __u64 call_limit;   // a window ends at this many calls in all; 0 for no limit
-  __u32 window_over;  // the call limit was reached, so calls are ignored until the next window
+  __u64 call_limit;         // a window ends at this many calls in all; 0 for no limit
+  __u32 window_over;        // the call limit was reached, so calls are ignored until the next window
+  __u32 children_can_wait;  // they would get no allocator probes, so their events do not wake the tracer
   __u32 has_forked;
   __u32 shutdown_reported;
   __u32 sees_every_block;  // so a pointer that is not known was never allocated

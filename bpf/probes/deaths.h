@@ -5,6 +5,7 @@
 
 #define SIGNALS 32
 #define SIGKILL 9
+#define SIGCHLD 17
 // SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ and SIGSYS.
 #define CORE_SIGNALS 0x830009f8
 // SIGILL, SIGBUS, SIGFPE and SIGSEGV.
@@ -41,7 +42,8 @@ static __always_inline struct lb_process* process_of(struct task_struct* task) {
 
 // Runs in the sender.
 static __always_inline void handle_signal_sent(__u32 signal, __u64 info, struct task_struct* receiver) {
-  const struct lb_process* process = process_of(receiver);
+  // Every exit sends this one, and it ends no process.
+  const struct lb_process* process = signal == SIGCHLD ? 0 : process_of(receiver);
   if (!process) return;
   const struct sender_key key = {process->tables[LB_SLOT_FINDINGS].id, signal};
   struct lb_sender sender = {};

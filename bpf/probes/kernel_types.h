@@ -42,6 +42,11 @@ struct signal_struct {
   atomic_t live;
   int group_exit_code;
   unsigned int flags;
+  unsigned long long sum_sched_runtime;
+} KERNEL_TYPE;
+
+struct sched_entity {
+  __u64 sum_exec_runtime;
 } KERNEL_TYPE;
 
 struct xol_area {
@@ -92,6 +97,7 @@ struct task_struct {
   int exit_code;
   unsigned int flags;
   void* stack;
+  struct sched_entity se;
   unsigned int ptrace;
   char comm[16];
   sigset_t blocked;

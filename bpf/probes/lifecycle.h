@@ -6,17 +6,34 @@
 
 #define SIGNAL_BITS 0x7f
 
+// Waking the tracer costs a short child more than all else that is done for it.
+static __always_inline int send_when_due(struct lb_process_event* event, __u32 can_wait) {
+  if (!can_wait) return send_now(event, sizeof(*event));
+  if (!send_quietly(event, sizeof(*event))) return 1;
+  count_loss(LB_LOST_EVENT_BUFFER_FULL);
+  return 0;
+}
+
 // Gives the event's process a fresh slot. Its views stay off until userspace has prepared it.
-static __always_inline void follow(struct lb_process_event* event) {
-  if (bpf_map_pop_elem(&free_slots, &event->slot)) {
+static __always_inline void follow(struct lb_process_event* event, __u32 can_wait) {
+  struct lb_process* process = bpf_map_pop_elem(&free_slots, &event->slot) ? 0 : process_in(event->slot);
+  if (!process) {
     bpf_map_delete_elem(&slot_by_pid, &event->pid);
     count_loss(LB_LOST_PROCESS_TABLE_FULL);
     return;
   }
+  process->children_can_wait = can_wait;
   bpf_map_update_elem(&slot_by_pid, &event->pid, &event->slot, BPF_ANY);
-  if (send_now(event, sizeof(*event))) return;
+  if (send_when_due(event, can_wait)) return;
   bpf_map_delete_elem(&slot_by_pid, &event->pid);
   bpf_map_push_elem(&free_slots, &event->slot, 0);
+}
+
+// For the last thread of a process. The first is the only other that stays once it has ended.
+static __always_inline __u64 cpu_time_of(struct task_struct* task) {
+  struct task_struct* leader = BPF_CORE_READ(task, group_leader);
+  return BPF_CORE_READ(task, signal, sum_sched_runtime) + BPF_CORE_READ(task, se.sum_exec_runtime) +
+         (leader == task ? 0 : BPF_CORE_READ(leader, se.sum_exec_runtime));
 }
 
 static __always_inline void forget_thread(__u32 tid) { bpf_map_delete_elem(&threads, &tid); }
@@ -39,22 +56,26 @@ static __always_inline void handle_fork(struct task_struct* parent, struct task_
   event.parent_pid = local_pid(parent);
   event.shares_memory = BPF_CORE_READ(parent, mm) == BPF_CORE_READ(child, mm);
   if (!event.shares_memory) process->has_forked = 1;
-  follow(&event);
+  follow(&event, process->children_can_wait);
 }
 
 static __always_inline void handle_exec(struct task_struct* task, __u32 former_tid) {
-  if (!slot_of(task)) {
+  const struct lb_process* process = process_of(task);
+  if (!process) {
     report_candidate(task, 0);
     return;
   }
   forget_thread(former_tid);
   struct lb_process_event event = describe(LB_EVENT_EXEC, task, 0);
-  follow(&event);
+  event.cpu_ns = cpu_time_of(task);
+  follow(&event, is_put_off(process));
 }
 
 static __always_inline void handle_exit(struct task_struct* task) {
-  flush_usage();
-  forget_thread(bpf_get_current_pid_tgid());
+  if (known_thread()) {
+    flush_usage();
+    forget_thread(bpf_get_current_pid_tgid());
+  }
   const __u32* slot = slot_of(task);
   struct lb_process* process = slot ? process_in(*slot) : 0;
   if (!process) return;
@@ -67,7 +88,8 @@ static __always_inline void handle_exit(struct task_struct* task) {
     if (bpf_map_delete_elem(&slot_by_pid, &event.pid)) return;
     event.wait_status = all_exiting ? BPF_CORE_READ(signal, group_exit_code) : BPF_CORE_READ(task, exit_code);
     if (event.wait_status & SIGNAL_BITS) report_death(event.slot, event.wait_status & SIGNAL_BITS);
-    send_now(&event, sizeof(event));
+    event.cpu_ns = cpu_time_of(task);
+    send_when_due(&event, is_put_off(process));
   } else if (!all_exiting && event.tid == process->anchor_tid) {
     event.kind = LB_EVENT_ANCHOR_EXIT;
     send_now(&event, sizeof(event));

@@ -97,6 +97,7 @@ __noinline int forget_group(__u64 first, __u32 order, __u32 group) {
 
 static __always_inline void handle_pages_freed(__u64 record, __u32 order) {
   const __u64 first = page_number(record);
+  if (order < LB_FINEST_PAGE_SHIFT && !sampled_in(first, order, 0, LB_FINEST_PAGE_SHIFT)) return;
   for (__u32 group = 0; group < MAX_GROUPS && group < groups_in(order); group++) forget_group(first, order, group);
 }
 
@@ -123,18 +124,20 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
   if (!record || !(gfp & GFP_MOVABLE)) return;
   const __u64 first = page_number(record);
   if (order < LB_FINEST_PAGE_SHIFT && !sampled_in(first, order, 0, LB_FINEST_PAGE_SHIFT)) return;
-  struct thread* thread = current_thread();
-  struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  // The thread comes last, as giving one its state costs more than a short child can pay.
+  struct task_struct* task = current_task();
+  const __u32* slot = slot_of(task);
+  struct lb_process* process = slot ? process_in(*slot) : 0;
   if (!process || !process->tables[LB_SLOT_RESIDENT].id || !shared.registers_offset) return;
   if (order < LB_FINEST_PAGE_SHIFT && !sampled_in(first, order, 0, page_shift_of(process))) return;
-  if (is_shutting_down(process)) return;
+  struct thread* thread = current_thread();
+  if (!thread || is_shutting_down(process)) return;
 
   const struct unchecked_pages run = {record, bpf_ktime_get_ns(), order, thread->slot};
   if (bpf_map_push_elem(&unchecked, &run, 0)) {
     count_loss(LB_LOST_PAGE_TABLE_FULL);
     return;
   }
-  struct task_struct* task = current_task();
   thread->frame = interrupted_frame(BPF_CORE_READ(task, stack) + shared.registers_offset);
   thread->label = is_copy(task, process, order, gfp) ? lb_word(LB_WORD_MARK, LB_MARK_COPY) : 0;
   const __u32 site = site_in(LB_SLOT_RESIDENT);

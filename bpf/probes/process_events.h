@@ -14,6 +14,11 @@ static __always_inline struct lb_process_event describe(enum lb_event_kind kind,
   return event;
 }
 
+// Whether it is a child that userspace has not begun to trace, and is in no hurry to.
+static __always_inline int is_put_off(const struct lb_process* process) {
+  return process->children_can_wait && !process->tables[LB_SLOT_FINDINGS].id;
+}
+
 // A signal stops a ptraced thread for its tracer. These two are ignored by default, should the tracer die first.
 static __always_inline __u32 hold_signal_for(struct task_struct* task) {
   if (!BPF_CORE_READ(task, ptrace)) return 0;

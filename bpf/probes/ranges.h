@@ -41,7 +41,7 @@ static __always_inline void watch_for_code(__u32 slot, struct lb_process* proces
   if (!changed && !(reported && may_be_code)) return;
   process->code_bytes = code_bytes;
   mark_fresh(process, start, may_be_code ? end : start);
-  if (is_code || !reported) report_and_hold(LB_EVENT_CODE_MAPPED, slot, 0);
+  if ((is_code || !reported) && !is_put_off(process)) report_and_hold(LB_EVENT_CODE_MAPPED, slot, 0);
 }
 
 __noinline int forget_arena_in(__u32 slot, __u64 start, __u64 end, __u32 index) {

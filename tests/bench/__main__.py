@@ -20,6 +20,7 @@ BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
     "serve": serve.measure_targets,
     "serve-leaks": serve.measure_leaks,
     "serve-idle": serve.measure_idle,
+    "serve-harm": serve.measure_harm,
     "page": page.measure,
     "soak": soak.measure,
 }

@@ -13,14 +13,16 @@ from concurrent.futures import ThreadPoolExecutor
 from statistics import median
 
 from bench.memory import MIB, map_bytes, process_bytes
-from bench.subjects import SUBJECTS, cpu_seconds
-from bench.table import Table, against, spread
+from bench.subjects import ALIKE, SUBJECTS, cpu_seconds
+from bench.table import Table, against, ratios, spread
 from live.children import Child
 from live.harness import LIVEBYTES, Target, workload
 
 SECONDS = 60
 SECONDS_TO_NAME = 120
 IDLE_PROCESSES = 200
+ROUNDS = 7
+REQUESTS = 4000
 
 
 @contextlib.contextmanager
@@ -70,12 +72,6 @@ def measure_leaks() -> Table:
     )
 
 
-def kernel_paths() -> list[float]:
-    with Target(workload("load", "kernel_paths", 1_000_000)) as target:
-        target.finish()
-        return [float(target.stdout.expect(rf"^{name} (\S+)")[1]) for name in ("call", "fault")]
-
-
 def measure_idle() -> Table:
     script = f"for n in $(seq {IDLE_PROCESSES}); do sleep 600 & done; echo ready; wait"
     with Target(["sh", "-c", script]) as shell, serving(shell.pid) as (server, get):
@@ -87,20 +83,6 @@ def measure_idle() -> Table:
         assert get("/metrics").count("\nlivebytes_running{") > IDLE_PROCESSES / 4
         scrape = (time.monotonic() - began) * 1000
         memory = (process_bytes(server.pid) + map_bytes(server.pid)) / MIB
-    with Target(workload("bursts")) as other:
-        plain, added = [], []
-        for _ in range(5):
-            plain.append(kernel_paths())
-            with serving(other.pid):
-                added.append([slow - fast for slow, fast in zip(kernel_paths(), plain[-1], strict=True)])
-    bystander = [
-        [
-            f"ns added to another process's {name} of {median(run[index] for run in plain):.0f} ns",
-            spread([run[index] for run in added]),
-            "",
-        ]
-        for index, name in enumerate(["system call", "page fault and free"])
-    ]
     return Table(
         f"serve by itself, with {IDLE_PROCESSES} idle processes",
         ["Measure", "Value", "Target"],
@@ -108,6 +90,78 @@ def measure_idle() -> Table:
             ["Percent of a core", f"{share:.2f}", against(share, 3)],
             ["MiB, with its maps", f"{memory:.0f}", against(memory, 256)],
             ["Milliseconds for a scrape", f"{scrape:.0f}", against(scrape, 100)],
-            *bystander,
         ],
+    )
+
+
+def kernel_paths() -> list[float]:
+    with Target(workload("load", "kernel_paths", 1_000_000)) as target:
+        target.finish()
+        return [float(target.stdout.expect(rf"^{name} (\S+)")[1]) for name in ("call", "fault")]
+
+
+def ratio_row(name: str, values: list[float], limit: float | None) -> list[str]:
+    return [name, spread(values), against(median(values), limit)]
+
+
+def bystander_rows() -> list[list[str]]:
+    plain, beside = [], []
+    with Target(workload("bursts")) as other:
+        for _ in range(3 * ROUNDS):
+            plain.append(kernel_paths())
+            with serving(other.pid):
+                beside.append(kernel_paths())
+    return [
+        ratio_row(
+            f"Another process's {name}, of {median(run[index] for run in plain):.0f} ns",
+            ratios([run[index] for run in beside], [run[index] for run in plain]),
+            limit,
+        )
+        for index, (name, limit) in enumerate([("system call", 1.03), ("page fault and free", None)])
+    ]
+
+
+@contextlib.contextmanager
+def forking_server(pairs: int) -> Iterator[Target]:
+    cpu = max(os.sched_getaffinity(0))
+    with Target(["taskset", "-c", cpu, *ALIKE, *workload("load", "forks", pairs)]) as server:
+        server.run_to("copied")
+        server.send()
+        yield server
+
+
+def cpu_for_requests(*servers: Target) -> list[float]:
+    """The servers take short turns, so that a machine's drift slows all alike."""
+    turn, totals = 20, [0.0] * len(servers)
+    for _ in range(REQUESTS // turn):
+        for index, server in enumerate(servers):
+            server.send(str(turn))
+            totals[index] += float(server.stdout.expect(r"^cpu (\S+)")[1])
+    return totals
+
+
+def forking_rows(pairs: int) -> list[list[str]]:
+    """A twin also passes the hooks that the whole machine does, so runs with no tracer come before and after."""
+    by_twin, by_alone = [], []
+    for _ in range(ROUNDS):
+        with forking_server(pairs) as traced, forking_server(pairs) as twin:
+            before, twin_before = cpu_for_requests(traced, twin)
+            with serving(traced.pid) as (server, _):
+                server.stderr.expect("^livebytes: tracing ")
+                during, twin_during = cpu_for_requests(traced, twin)
+            after, twin_after = cpu_for_requests(traced, twin)
+        by_twin.append(during / twin_during * (twin_before + twin_after) / (before + after))
+        by_alone.append(2 * during / (before + after))
+    name = f"{REQUESTS:,} children of {pairs:,} pairs each, from the attach on"
+    return [
+        ratio_row(f"{name}: against a twin", by_twin, 1.03),
+        ratio_row(f"{name}: against no tracer", by_alone, 1.03),
+    ]
+
+
+def measure_harm() -> Table:
+    return Table(
+        "CPU time under serve, of bystanders and of a fork-per-request server",
+        ["Measure", "Against untraced", "Target"],
+        [*bystander_rows(), *forking_rows(20_000)],
     )

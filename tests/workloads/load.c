@@ -1,5 +1,7 @@
 // Loads whose speed the benchmarks compare, with and without `serve`.
 #include <sys/mman.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 
 #include "workload.h"
 
@@ -32,6 +34,39 @@ static void churn(UNUSED long number) {
   for (long seconds = 0; read_numbers(&seconds, 1);) churn_for(seconds);
 }
 
+static double cpu_seconds_of(int who) {
+  struct rusage usage;
+  require(getrusage(who, &usage) == 0);
+  return (double)(usage.ru_utime.tv_sec + usage.ru_stime.tv_sec) +
+         (double)(usage.ru_utime.tv_usec + usage.ru_stime.tv_usec) / 1e6;
+}
+
+// A fork-per-request server. For the number on each line of input, it runs that many children, one at a time.
+// Tells their CPU time with its own, in milliseconds, and how many of them began or ended with a probe in their malloc.
+static SITE void forks(long pairs) {
+  enum { kComparedBytes = 1024 };
+  static char unprobed[kComparedBytes];
+  void* (*volatile code)(size_t) = malloc;
+  memcpy(unprobed, (const void*)code, sizeof unprobed);
+  step("copied");
+  for (long requests = 0; read_numbers(&requests, 1);) {
+    const double start = cpu_seconds_of(RUSAGE_SELF) + cpu_seconds_of(RUSAGE_CHILDREN);
+    double probed = 0;
+    for (long request = 0; request < requests; ++request) {
+      if (fork() == 0) {
+        const bool began_probed = memcmp(unprobed, (const void*)code, sizeof unprobed) != 0;
+        run_pairs(pairs);
+        _exit(began_probed || memcmp(unprobed, (const void*)code, sizeof unprobed) != 0);
+      }
+      int status = 0;
+      require(wait(&status) > 0);
+      probed += status != 0;
+    }
+    say_number("probed", probed);
+    say_number("cpu", 1000 * (cpu_seconds_of(RUSAGE_SELF) + cpu_seconds_of(RUSAGE_CHILDREN) - start));
+  }
+}
+
 // What every process on the machine passes through: system calls, and pages being taken and given back.
 static SITE void kernel_paths(long count) {
   double start = cpu_nanoseconds();
@@ -51,6 +86,6 @@ static SITE void kernel_paths(long count) {
 }
 
 int main(int argc, char** argv) {
-  static const struct Scenario scenarios[] = {{"churn", churn}, {"kernel_paths", kernel_paths}};
+  static const struct Scenario scenarios[] = {{"churn", churn}, {"forks", forks}, {"kernel_paths", kernel_paths}};
   return run_scenario(argc, argv, scenarios, COUNT(scenarios));
 }

@@ -59,7 +59,7 @@ struct Process {
 
   std::uint64_t probed_calls = 0;  // calls of probed functions, in all
   double calls_per_second = 0;     // over the last interval
-  // Estimated CPU time that probes added over the last interval, as a share of the rest: 0.05 is 5% slower.
+  // Estimated CPU time that probes have lately added, as a share of its running time: 0.05 is 5% slower.
   double slowdown = 0;
 
   std::uint64_t steps = 0;  // calls of the function that marks a step

@@ -1,19 +1,24 @@
 #include "sources/bpf/follow/budget.h"
 
 #include <algorithm>
+#include <utility>
 
 namespace livebytes {
 namespace {
 
-// Counted costs leave out the caches that probes disturb, and the test that every fault and system call passes.
+// Counted costs leave out the caches that probes disturb, and the test that every page passes. The margin also keeps
+// a full bucket, spent at once, within the share.
 constexpr double kCountedShare = 0.4;
-// The bucket holds this much running time's worth, which bounds how long a window slows a process.
-constexpr double kBucketNs = 8e9;
-// A process that mostly waits is treated as this busy, or it could never afford a probe.
-constexpr double kLeastBusy = 0.1;
 constexpr double kFirstGuessCallNs = 3000;
+// Attaching probes and taking them off both stop forks, and lock the memory of each process that maps the file.
+constexpr double kAttachingNs = 1e6;
+// The hooks on a child's fork, its exit and the signal for that.
+constexpr double kFollowingChildNs = 2000;
+constexpr double kChildsPart = 1.0 / 3;
 constexpr std::uint64_t kCallsToLearnFrom = 1000;
 constexpr std::uint32_t kCoarsestPageShift = 12;
+// Too few pages are sampled in less time to judge their cost.
+constexpr Duration kLeastBetweenPageShifts = std::chrono::milliseconds(100);
 constexpr std::uint64_t kGrowthBytes = 1 << 20;
 constexpr Duration kWindowEveryIfLevel = std::chrono::seconds(60);
 
@@ -23,41 +28,95 @@ double nanoseconds(Duration duration) { return static_cast<double>(duration.coun
 
 Budget::Budget(double share)
     : share_(share * kCountedShare),
-      full_ns_(share_ * kBucketNs),
-      credit_ns_(full_ns_ / 2),
+      full_ns_(share_ * nanoseconds(kSlowdownSpan)),
+      credit_ns_(share_ * nanoseconds(kLentRunningTime)),
+      credit_without_waiting_ns_(credit_ns_),
       call_ns_(kFirstGuessCallNs) {}
 
+void Budget::change_credit(double ns) {
+  const double most = had_window_ ? full_ns_ : std::max(full_ns_, price_of_first_window());
+  credit_ns_ = std::min(credit_ns_ + ns, most);
+  credit_without_waiting_ns_ = std::min(credit_without_waiting_ns_ + ns, credit_ns_);
+}
+
 void Budget::account(const Spending& spending) {
-  const double earned =
-      share_ * std::max(nanoseconds(spending.cpu - spending.probes), kLeastBusy * nanoseconds(spending.wall));
-  credit_ns_ = std::min(credit_ns_ + earned - nanoseconds(spending.probes), full_ns_);
+  if (spending.wall > Duration()) busy_cores_ = nanoseconds(spending.cpu) / nanoseconds(spending.wall);
+  const double earned = share_ * nanoseconds(spending.running_time());
+  credit_without_waiting_ns_ -= earned - share_ * nanoseconds(spending.own_time());
+  change_credit(earned - nanoseconds(spending.probes + spending.unseen));
   if (spending.calls >= kCallsToLearnFrom) {
     call_ns_ = nanoseconds(spending.probes - spending.pages) / static_cast<double>(spending.calls);
   }
-
-  // Pages get at most half. A burst is let pass while there is credit, as the finer sample is worth having.
-  double pages = nanoseconds(spending.pages);
-  if (pages < earned / 8 && page_shift_ > LB_FINEST_PAGE_SHIFT) --page_shift_;
-  while (pages > earned / 2 && credit_ns_ < full_ns_ / 2 && page_shift_ < kCoarsestPageShift) {
-    ++page_shift_;
-    pages /= 2;
-  }
+  note_pages({nanoseconds(spending.pages), earned});
+  if ((since_page_shift_ += spending.wall) >= kLeastBetweenPageShifts) adjust_page_shift();
   since_window_ += spending.wall;
   rss_bytes_ = spending.rss_bytes;
+}
+
+void Budget::note_pages(PageCosts costs) {
+  for (PageCosts* sum : {&recent_pages_, &all_pages_}) {
+    sum->spent_ns += costs.spent_ns;
+    sum->earned_ns += costs.earned_ns;
+  }
+}
+
+// Pages get at most half. A burst is let pass while there is credit, as the finer sample is worth having.
+void Budget::adjust_page_shift() {
+  since_page_shift_ = {};
+  auto [spent, earned] = std::exchange(recent_pages_, {});
+  if (spent < earned / 8 && page_shift_ > LB_FINEST_PAGE_SHIFT) --page_shift_;
+  while (spent > earned / 2 && credit_ns_ < full_ns_ / 2 && page_shift_ < kCoarsestPageShift) {
+    ++page_shift_;
+    spent /= 2;
+  }
+}
+
+bool Budget::can_fund_child() const {
+  return credit_ns_ >= full_ns_ / 8 && credit_ns_ * kChildsPart >= 2 * kAttachingNs;
+}
+
+Budget Budget::for_child(bool funded) {
+  const double gift = funded ? credit_ns_ * kChildsPart : 0;
+  change_credit(-gift);
+  Budget child = *this;
+  child.credit_ns_ = child.credit_without_waiting_ns_ = gift - kFollowingChildNs;
+  child.busy_cores_ = 1;
+  child.recent_pages_ = child.all_pages_ = {};
+  child.since_page_shift_ = child.since_window_ = {};
+  child.had_window_ = false;
+  if (funded) child.open_window();
+  return child;
+}
+
+void Budget::inherit_from(const Budget& child) {
+  // Children that wait side by side would otherwise earn for a parent many times what it could alone.
+  change_credit(std::min(child.credit_ns_, std::max(child.credit_without_waiting_ns_, 0.0)));
+  // Short children end before their own sampling is adjusted, so the next ones start with what these would have needed.
+  note_pages(child.all_pages_);
 }
 
 std::uint64_t Budget::calls_left() const {
   return static_cast<std::uint64_t>(std::max(credit_ns_, 0.0) / std::max(call_ns_, 1.0));
 }
 
-void Budget::close_window() {
-  since_window_ = {};
-  rss_after_window_ = rss_bytes_;
-}
+// It covers the worst that closing can cost, as the process may not live to repay a debt.
+double Budget::price_of_first_window() const { return 4 * kAttachingNs + busy_cores_ * nanoseconds(kTakingProbesOff); }
 
 bool Budget::may_open_window() const {
+  if (!had_window_) return credit_ns_ >= price_of_first_window();
   const bool growing = rss_bytes_ >= rss_after_window_ + kGrowthBytes;
   return credit_ns_ >= full_ns_ && (growing || since_window_ >= kWindowEveryIfLevel);
+}
+
+void Budget::open_window() {
+  // Under a very small share, the whole price would leave nothing for calls.
+  change_credit(-std::min(kAttachingNs, credit_ns_ / 2));
+}
+
+void Budget::close_window() {
+  had_window_ = true;
+  since_window_ = {};
+  rss_after_window_ = rss_bytes_;
 }
 
 }  // namespace livebytes

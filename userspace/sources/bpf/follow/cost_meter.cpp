@@ -5,54 +5,37 @@
 #include "process/procfs.h"
 
 namespace livebytes {
-namespace {
 
-void describe_cost(const CostSample& from, const CostSample& to, Process& process) {
-  // Where probes take nearly all the time, what is left is smaller than the error of the estimate.
-  constexpr double kLeastOwnShare = 0.01;
-  process.probed_calls = to.counts.calls;
-  if (to.time <= from.time) return;
-  process.calls_per_second = static_cast<double>(to.counts.calls - from.counts.calls) / to_seconds(to.time - from.time);
-  const double added = to.added_ns - from.added_ns;
-  const auto total = static_cast<double>((to.cpu_time - from.cpu_time).count());
-  process.slowdown = total > 0 ? added / std::max(total - added, added * kLeastOwnShare) : 0;
-}
+Moment CostMeter::now() const { return {monotonic_now(), read_cpu_time(pid_).value_or(last_.cpu_time)}; }
 
-}  // namespace
-
-Spending CostInterval::spending(std::uint64_t rss_bytes) const {
-  return {.wall = to.time - from.time,
-          .cpu = to.cpu_time - from.cpu_time,
-          .probes = Duration(static_cast<std::int64_t>(to.added_ns - from.added_ns)),
-          .pages = Duration(to.counts.page_ns - from.counts.page_ns),
-          .calls = to.counts.calls - from.counts.calls,
-          .rss_bytes = rss_bytes};
-}
-
-CostMeter::CostMeter(const Kernel& kernel, int pid, std::uint32_t slot) : kernel_(kernel), pid_(pid), slot_(slot) {
-  first_ = last_ = now();
-}
-
-CostSample CostMeter::now() const {
+Spending CostMeter::read(Moment moment, Duration strays_until) {
+  // An event may be older than the last reading.
+  moment = {std::max(moment.time, last_.time), std::max(moment.cpu_time, last_.cpu_time)};
   const lb_cost counts = kernel_.slots.cost_of(slot_);
-  const ProbeCost& cost = kernel_.probe_cost;
-  return {monotonic_now(), read_cpu_time(pid_).value_or(last_.cpu_time), counts,
-          last_.added_ns + cost.of(counts, sharers_) - cost.of(last_.counts, sharers_)};
-}
-
-CostInterval CostMeter::read(Process& process) {
-  const CostInterval interval{last_, now()};
-  last_ = interval.to;
+  const double added_ns = kernel_.probe_cost.of(counts, sharers_) - kernel_.probe_cost.of(counts_, sharers_);
+  Spending spending{.wall = moment.time - last_.time,
+                    .cpu = moment.cpu_time - last_.cpu_time,
+                    .probes = Duration(static_cast<std::int64_t>(added_ns)),
+                    .pages = Duration(counts.page_ns - counts_.page_ns),
+                    .calls = counts.calls - counts_.calls};
+  spending.unseen = std::clamp(std::min(strays_until, moment.time) - last_.time, Duration(), spending.own_time());
+  last_ = moment;
+  counts_ = counts;
   sharers_ = 0;
-  describe_cost(interval.from, interval.to, process);
-  return interval;
+  return spending;
 }
 
-void CostMeter::read_at_end(Process& process) const {
-  // Without its final CPU time, only the calls up to the last reading can be set against it.
-  const CostSample reading = now();
-  describe_cost(first_, reading.cpu_time != last_.cpu_time ? reading : last_, process);
-  process.probed_calls = reading.counts.calls;
+void CostMeter::describe_calls(Process& process) {
+  process.probed_calls = counts_.calls;
+  if (last_.time <= rate_since_) return;
+  process.calls_per_second = static_cast<double>(counts_.calls - std::exchange(calls_before_rate_, counts_.calls)) /
+                             to_seconds(last_.time - std::exchange(rate_since_, last_.time));
+}
+
+void CostMeter::describe_all_calls(Process& process) {
+  rate_since_ = started_;
+  calls_before_rate_ = 0;
+  describe_calls(process);
 }
 
 }  // namespace livebytes

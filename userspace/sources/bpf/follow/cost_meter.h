@@ -1,47 +1,49 @@
-// Works out a process's rate of probed calls, and how much they slow it.
+// Reads what the probes have cost a process, and its rate of probed calls.
 #pragma once
 
 #include "model/snapshot.h"
-#include "sources/bpf/follow/budget.h"
+#include "sources/bpf/follow/slowdown.h"
 #include "sources/bpf/kernel/kernel.h"
 
 namespace livebytes {
 
-struct CostSample {
+// A time, and the CPU time that a process had used by then.
+struct Moment {
   Duration time{};
   Duration cpu_time{};
-  lb_cost counts{};
-  double added_ns = 0;  // what they have cost so far
-};
-
-struct CostInterval {
-  CostSample from;
-  CostSample to;
-
-  [[nodiscard]] Spending spending(std::uint64_t rss_bytes) const;
 };
 
 class CostMeter {
  public:
-  CostMeter(const Kernel& kernel, int pid, std::uint32_t slot);
+  CostMeter(const Kernel& kernel, int pid, std::uint32_t slot, Moment start)
+      : kernel_(kernel), pid_(pid), slot_(slot), started_(start.time), last_(start), rate_since_(start.time) {}
 
-  [[nodiscard]] Duration started() const { return first_.time; }
+  [[nodiscard]] Duration started() const { return started_; }
+  [[nodiscard]] Moment now() const;
+  // These two are as of the last reading.
+  [[nodiscard]] Moment last() const { return last_; }
+  [[nodiscard]] std::uint64_t calls() const { return counts_.calls; }
+
   // Other processes that share its probes. Call it before probes come off, as their hits are priced only later.
   void note_sharers(std::size_t count) { sharers_ = std::max(sharers_, count); }
 
-  // These set the process's `probed_calls`, `calls_per_second` and `slowdown`: since the last reading, or for its life.
-  CostInterval read(Process& process);
-  void read_at_end(Process& process) const;
+  // What it has spent since the last reading. It had breakpoints that are not its own until `strays_until`.
+  Spending read(Moment moment, Duration strays_until);
+
+  // These set the process's `probed_calls` and `calls_per_second`: since the last such call, or for its life.
+  void describe_calls(Process& process);
+  void describe_all_calls(Process& process);
 
  private:
-  [[nodiscard]] CostSample now() const;
-
   const Kernel& kernel_;
   int pid_;
   std::uint32_t slot_;
+  Duration started_;
   std::size_t sharers_ = 0;
-  CostSample first_;
-  CostSample last_;
+  Moment last_;
+  lb_cost counts_{};
+  Duration rate_since_;
+  std::uint64_t calls_before_rate_ = 0;
 };
 
 }  // namespace livebytes

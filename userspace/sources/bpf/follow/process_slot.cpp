@@ -9,7 +9,8 @@ Status ProcessSlot::open_table(const ViewSlot* slot, std::uint32_t sample_bytes)
   if (!stackless_site)
     return Error("it is not traced, as too many processes are").with_hint("trace fewer processes at once");
   std::uint32_t period = slot && lb_is_sampled(slot->slot) ? sample_bytes : 0;
-  if (slot && slot->counted == Counted::kPages) period = LB_FINEST_PAGE_SHIFT;
+  if (slot && slot->counted == Counted::kPages)
+    period = std::max<std::uint32_t>(shared_.tables[slot->slot].period, LB_FINEST_PAGE_SHIFT);
   const std::uint32_t id = kernel_.sites.new_table_id();
   updates_.post(TableOpened{process_, slot, TableId{id}, SiteId{*stackless_site}, period != 0});
 

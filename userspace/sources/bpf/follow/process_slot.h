@@ -30,6 +30,7 @@ class ProcessSlot {
 
   void begin_window() { store_shared<__u32>(shared_.window_over, 0); }
   void set_call_limit(std::uint64_t calls) { store_shared<__u64>(shared_.call_limit, calls); }
+  void set_children_can_wait(bool can) { store_shared<__u32>(shared_.children_can_wait, can); }
   void set_page_shift(std::uint32_t shift) { store_shared<__u32>(shared_.tables[LB_SLOT_RESIDENT].period, shift); }
   // Ends the coarser sampling of each kernel table that has ample room again.
   void relax_sampling();

@@ -24,17 +24,16 @@ Target::Target(TargetContext& context, Origin origin)
                .pid = origin.pid,
                .comm = std::move(origin.comm),
                .seen_since = monotonic_now() - context.started,
-               .seen_from_start = origin.held},
+               .seen_from_start = origin.held && origin.expenses.is_probing()},
       slot_(context.kernel, context.updates, origin.id, origin.slot),
       code_(context, origin.id, slot_),
       code_watch_(context.kernel, slot_),
       process_meter_(context.limits),
-      cost_meter_(context.kernel, origin.pid, origin.slot),
+      expenses_(std::move(origin.expenses)),
+      cost_meter_(context.kernel, origin.pid, origin.slot, expenses_.start),
       attachment_(std::move(origin.attachment)) {
   slot_.set_hold(held_);
-  if (const std::optional<double> share = context.settings.max_overhead) {
-    slot_.set_call_limit(windows_.emplace(*share, monotonic_now()).budget().calls_left() + 1);
-  }
+  apply_budget();
   publish();
 }
 
@@ -58,6 +57,11 @@ void Target::refresh() {
   const Status updated = update_code(!held_ || new_code == NewCode::kRunning);
   // A process that has ended is told apart by its exit, which follows.
   if (!updated && find_live_thread(pid())) warn({updated.error().message(), updated.error().hint()});
+  if (updated && has_stray_breakpoints()) {
+    // It has probes of its own now, so its hits are counted.
+    account(cost_meter_.now(), false);
+    expenses_.strays_until = {};
+  }
   if (updated && life_ == Life::kStarting) begin_tracing();
   if (code_.python()) slot_.add_arena_site();
 
@@ -119,6 +123,7 @@ void Target::note_seen_only_since(Duration time) {
 
 void Target::begin_tracing() {
   life_ = Life::kTraced;
+  expenses_.put_off_until.reset();
   // If this fails, so do the views' tables, and they say why.
   (void)slot_.open_table(nullptr, 0);
   open_tables(affordable(context_.settings.plan.views));
@@ -140,26 +145,82 @@ void Target::open_window() {
 }
 
 void Target::close_window() {
-  const std::optional<Duration> opened = windows_ ? windows_->probing_since() : std::nullopt;
+  const std::optional<Duration> opened = expenses_.windows ? expenses_.windows->probing_since() : std::nullopt;
   if (!opened) return;
   note_sharers();
   note_coarsened();
-  windows_->close();
+  if (has_windowed_probes()) probes_off_at_ = monotonic_now() + kTakingProbesOff;
+  expenses_.windows->close();
+  apply_budget();
   slot_.close_window(*opened);
   if (attachment_) attachment_->keep_only(views_to_probe());
   publish();
 }
 
-void Target::keep_to_budget(const CostInterval& interval) {
-  const bool may_open = life_ == Life::kTraced && !load_shared(slot_.state().frozen);
-  const WindowPolicy::Action action =
-      windows_->account(interval.spending(process_.rss_bytes), interval.to.time, may_open);
-  slot_.set_call_limit(interval.to.counts.calls + windows_->budget().calls_left() + 1);
-  slot_.set_page_shift(windows_->budget().page_shift());
+bool Target::has_windowed_probes() const { return is_probing() && !windowed_among(probed_views_).empty(); }
+
+void Target::account(Moment moment, bool may_open_window) {
+  note_sharers();
+  Spending spending = cost_meter_.read(moment, expenses_.strays_until);
+  spending.rss_bytes = process_.rss_bytes;
+  expenses_.slowdown.add(spending.running_time(), spending.probes);
+  process_.slowdown = expenses_.slowdown.ratio();
+  std::optional<WindowPolicy>& windows = expenses_.windows;
+  if (!windows) return;
+  const WindowPolicy::Action action = windows->account(spending, moment.time, may_open_window);
+  apply_budget();
   if (action == WindowPolicy::Action::kOpenWindow) open_window();
   if (action == WindowPolicy::Action::kBecomeContinuous) {
     process_.anonymous_bytes_at_start = process_.anonymous_bytes;
-    note_seen_only_since(*windows_->probing_since());
+    note_seen_only_since(windows->probing_since().value_or(moment.time));
+  }
+}
+
+void Target::account_at_end(Moment moment) {
+  // The kernel adds up CPU time at clock ticks, and a short child may not have met one. A fork and an exit take this
+  // long.
+  constexpr Duration kLeastCpuTime = std::chrono::microseconds(300);
+  moment.cpu_time = std::max(moment.cpu_time, std::min(moment.time - cost_meter_.started(), kLeastCpuTime));
+  account(moment, false);
+}
+
+void Target::apply_budget() {
+  if (!expenses_.windows) return;
+  const Budget& budget = expenses_.windows->budget();
+  slot_.set_call_limit(cost_meter_.calls() + budget.calls_left() + 1);
+  slot_.set_page_shift(budget.page_shift());
+  slot_.set_children_can_wait(!held_ && !is_probing());
+}
+
+Expenses Target::provide_for_child(Duration when, bool shares_memory) {
+  constexpr Duration kPutOffFor = std::chrono::milliseconds(10);
+  expenses_.has_had_children = true;
+  Expenses child{.start = {.time = when}, .heir = pid()};
+  if (!expenses_.windows) return child;
+  if (is_probing()) account(cost_meter_.now(), false);
+  child.windows = expenses_.windows->for_child(when, held_);
+  apply_budget();
+  if (!child.is_probing() && !held_) child.put_off_until = when + kPutOffFor;
+  if (shares_memory) return child;
+  if (!child.is_probing() && !children_exec_) close_window();
+  child.strays_until = has_windowed_probes() ? Duration::max() : std::max(probes_off_at_, expenses_.strays_until);
+  return child;
+}
+
+void Target::take_back_breakpoints() {
+  children_exec_ = false;
+  close_window();
+}
+
+void Target::inherit(const Expenses& child) {
+  expenses_.slowdown.add(child.slowdown);
+  if (!expenses_.windows || !child.windows) return;
+  expenses_.windows->inherit_from(*child.windows);
+  apply_budget();
+  if (expenses_.windows->budget().is_spent()) close_window();
+  if (child.put_off_until) {
+    warn({"some of its children ended too soon to be traced within the budget, and are not listed",
+          "launch it with livebytes trace to see all of a short life"});
   }
 }
 
@@ -212,9 +273,8 @@ bool Target::measure() {
   const bool has_memory = process_meter_.measure(live_thread(), process_, life_ == Life::kShuttingDown);
   look_for_new_code();
   code_.look_for_perf_map(live_thread());
-  note_sharers();
-  const CostInterval interval = cost_meter_.read(process_);
-  if (windows_) keep_to_budget(interval);
+  account(cost_meter_.now(), life_ == Life::kTraced && !load_shared(slot_.state().frozen));
+  cost_meter_.describe_calls(process_);
   // The event for it may not have fitted the buffer.
   note_coarsened();
   slot_.relax_sampling();
@@ -227,23 +287,33 @@ void Target::begin_shutdown() {
   life_ = Life::kShuttingDown;
 }
 
-void Target::finish(const Exit& exit, Duration when) {
+void Target::finish(const Exit& exit, Moment when) {
   process_.exit = exit;
   process_.exit->oom_killed = exit.signal == SIGKILL && slot_.state().death.out_of_memory;
-  note_sharers();
-  cost_meter_.read_at_end(process_);
+  // The event leaves out threads that were ending at the same time.
+  if (life_ >= Life::kTraced) when.cpu_time = std::max(when.cpu_time, cost_meter_.now().cpu_time);
+  account_at_end(when);
+  cost_meter_.describe_all_calls(process_);
+  if (exit.signal) expenses_.put_off_until.reset();
+  if (expenses_.put_off_until) return context_.updates.post(ProcessDiscarded{id(), when.time});
   note_coarsened();
-  const bool too_soon = life_ < Life::kTraced || when - cost_meter_.started() < kStartingUp;
+  const bool too_soon = life_ < Life::kTraced || when.time - cost_meter_.started() < kStartingUp;
   if (!held_ && probed_views_.empty() && process_.warnings.empty() && too_soon) {
     warn({"it ended before its probes were in place", "launch it with livebytes to see all of a short life"});
   }
   publish();
-  context_.updates.post(life_ == Life::kDormant ? Update(ProcessDiscarded{id(), when}) : ProcessEnded{id(), when});
+  context_.updates.post(life_ == Life::kDormant ? Update(ProcessDiscarded{id(), when.time})
+                                                : ProcessEnded{id(), when.time});
 }
 
-std::unique_ptr<Attachment> Target::give_way_to(ProcessId successor) {
-  context_.updates.post(ProcessDiscarded{id(), monotonic_now(), successor});
-  return is_anchor(pid()) ? std::move(attachment_) : nullptr;
+void Target::give_way_to(Origin& successor, Moment when) {
+  account_at_end(when);
+  context_.updates.post(ProcessDiscarded{id(), monotonic_now(), successor.id});
+  if (is_anchor(pid())) successor.attachment = std::move(attachment_);
+  Expenses& expenses = successor.expenses = std::move(expenses_);
+  expenses.start = cost_meter_.last();
+  expenses.strays_until = {};
+  if (expenses.windows) expenses.windows->begin_program(when.time);
 }
 
 void Target::warn(Warning warning) { add_once(process_.warnings, std::move(warning), kMaxWarnings); }
@@ -251,7 +321,7 @@ void Target::warn(Warning warning) { add_once(process_.warnings, std::move(warni
 void Target::publish() {
   const ViewSet& views = context_.settings.plan.views;
   auto process = std::make_unique<Process>(process_);
-  process->mode = windows_ ? windows_->mode() : Mode::kContinuous;
+  process->mode = expenses_.windows ? expenses_.windows->mode() : Mode::kContinuous;
   process->heap_probed = views.contains(View::kHeap) && probed_views_.contains(View::kHeap) && !code_.hides_heap();
   process->steps = load_shared(slot_.state().steps);
   const bool settled =

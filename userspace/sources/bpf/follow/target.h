@@ -2,9 +2,8 @@
 #pragma once
 
 #include "sources/bpf/follow/code_watch.h"
-#include "sources/bpf/follow/cost_meter.h"
+#include "sources/bpf/follow/expenses.h"
 #include "sources/bpf/follow/target_code.h"
-#include "sources/bpf/follow/window_policy.h"
 
 namespace livebytes {
 
@@ -19,6 +18,7 @@ class Target {
     bool dormant = false;                    // there is nothing of its own to trace until it execs
     bool forked = false;                     // it has its parent's blocks
     std::unique_ptr<Attachment> attachment;  // from before an exec
+    Expenses expenses;
   };
 
   Target(TargetContext& context, Origin origin);
@@ -33,6 +33,19 @@ class Target {
 
   // From now on, neither it nor what it starts waits for us.
   void end_hold() { slot_.set_hold(held_ = false); }
+  [[nodiscard]] const Expenses& expenses() const { return expenses_; }
+  [[nodiscard]] bool has_stray_breakpoints() const { return expenses_.strays_until == Duration::max(); }
+
+  // For a fork at `when`.
+  Expenses provide_for_child(Duration when, bool shares_memory);
+  void note_child_exec() { children_exec_ = true; }
+  // For a child that it could not pay for, and that runs on with its breakpoints.
+  void take_back_breakpoints();
+  void note_strays_coming_off() { expenses_.strays_until = monotonic_now() + kTakingProbesOff; }
+  // For a child, or a later descendant, that has ended.
+  void inherit(const Expenses& child);
+  void set_heir(int pid) { expenses_.heir = pid; }
+
   // `waiting` tells whether the thread that mapped the code is held until refresh has run.
   void note_new_code(bool waiting);
   // Catches up with code that no event has told of, if some is expected.
@@ -57,9 +70,9 @@ class Target {
   // Marks its figures, if the probes have begun to sample more coarsely so as not to fill a kernel table.
   void note_coarsened();
 
-  void finish(const Exit& exit, Duration when);
-  // For an exec. Returns the probes, if the next program can use them.
-  std::unique_ptr<Attachment> give_way_to(ProcessId successor);
+  void finish(const Exit& exit, Moment when);
+  // For an exec. Passes on its expenses, and its probes if the next program can use them.
+  void give_way_to(Origin& successor, Moment when);
 
  private:
   enum class Life : std::uint8_t {
@@ -72,7 +85,7 @@ class Target {
   enum class NewCode : std::uint8_t { kNone, kHeld, kRunning };
 
   [[nodiscard]] int live_thread() const { return attachment_ ? attachment_->anchor().tid : pid(); }
-  [[nodiscard]] bool is_probing() const { return !windows_ || windows_->probing_since(); }
+  [[nodiscard]] bool is_probing() const { return expenses_.is_probing(); }
   [[nodiscard]] ViewSet affordable(ViewSet views) const;
   [[nodiscard]] ViewSet views_to_probe() const;
 
@@ -82,7 +95,10 @@ class Target {
   void begin_tracing();
   void open_tables(const ViewSet& views);
   void note_seen_only_since(Duration time);
-  void keep_to_budget(const CostInterval& interval);
+  [[nodiscard]] bool has_windowed_probes() const;
+  void account(Moment moment, bool may_open_window);
+  void account_at_end(Moment moment);
+  void apply_budget();
   void open_window();
   void note_sharers();
   void warn(Warning warning);
@@ -98,8 +114,10 @@ class Target {
   TargetCode code_;
   CodeWatch code_watch_;
   ProcessMeter process_meter_;
+  Expenses expenses_;
   CostMeter cost_meter_;
-  std::optional<WindowPolicy> windows_;  // unset without a budget
+  Duration probes_off_at_{};
+  bool children_exec_ = false;  // the last that it started did, which rids a child of its breakpoints
   std::unique_ptr<Attachment> attachment_;
   ViewSet probed_views_;
 };

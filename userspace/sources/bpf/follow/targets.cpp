@@ -19,14 +19,36 @@ Exit exit_of(std::uint32_t wait_status) {
   return {.code = WEXITSTATUS(wait_status)};
 }
 
+Moment moment_of(const lb_process_event& event) { return {Duration(event.time_ns), Duration(event.cpu_ns)}; }
+
 }  // namespace
+
+Targets::Targets(TargetContext& context) : context_(context), selector_(context.settings.selector) {
+  if (const auto share = context.settings.max_overhead) newcomers_.emplace(*share, monotonic_now());
+}
+
+Expenses Targets::expenses_of_running(int pid) {
+  Expenses expenses{.start = {monotonic_now(), read_cpu_time(pid).value_or(Duration())}};
+  const std::optional<double> share = context_.settings.max_overhead;
+  if (!share || !newcomers_) return expenses;
+  if (started_) {
+    expenses.windows = newcomers_->for_child(expenses.start.time, false);
+    return expenses;
+  }
+  expenses.windows.emplace(*share, expenses.start.time);
+  // As far as it has really run, that time has earned the loan.
+  const auto age = read_age(pid);
+  const Spending untraced{.wall = age ? *age : Duration(), .cpu = expenses.start.cpu_time};
+  expenses.slowdown.add(std::min(untraced.running_time(), kLentRunningTime), {});
+  return expenses;
+}
 
 Status Targets::add_running(int pid) {
   if (by_pid_.contains(pid)) return {};
   const auto status = read_status(pid);
   const auto slot = status ? context_.kernel.slots.follow(pid) : status.error();
   if (!slot) return slot.error().code() == EEXIST ? Status() : slot.error();
-  add({.id = new_process_id(), .pid = pid, .slot = *slot, .comm = status->comm});
+  add({.id = new_process_id(), .pid = pid, .slot = *slot, .comm = status->comm, .expenses = expenses_of_running(pid)});
   return {};
 }
 
@@ -54,6 +76,7 @@ Status Targets::add_running(const std::vector<int>& pids) {
   // From here on the kernel reports their children.
   roots.insert(roots.end(), pids.begin(), pids.end());
   add_if_running(find_descendants(roots));
+  started_ = true;
   return {};
 }
 
@@ -67,7 +90,9 @@ Status Targets::add_launched(int pid, bool held) {
        .pid = pid,
        .slot = LB_TRY(context_.kernel.slots.follow(pid)),
        .held = held,
-       .dormant = true});
+       .dormant = true,
+       .expenses = expenses_of_running(pid)});
+  started_ = true;
   return {};
 }
 
@@ -79,12 +104,28 @@ void Targets::add(Target::Origin origin) {
   stale_slots_.push_back(slot);
 }
 
+void Targets::finish(Target& target, const Exit& exit, Moment when) {
+  target.finish(exit, when);
+  const Expenses& expenses = target.expenses();
+  if (Target* heir = with_pid(expenses.heir)) {
+    heir->inherit(expenses);
+  } else if (newcomers_ && expenses.windows) {
+    newcomers_->inherit_from(*expenses.windows);
+  }
+  if (expenses.has_had_children) {
+    for (const auto& [pid, other] : by_pid_) {
+      if (other->expenses().heir == target.pid()) other->set_heir(expenses.heir);
+    }
+  }
+  remove(target);
+}
+
 void Targets::remove(const Target& target) {
   by_slot_.erase(target.slot());
   by_pid_.erase(target.pid());
 }
 
-const Target* Targets::find(int pid) const {
+Target* Targets::with_pid(int pid) const {
   const auto found = by_pid_.find(pid);
   return found == by_pid_.end() ? nullptr : found->second.get();
 }
@@ -94,14 +135,28 @@ Target* Targets::in_slot(std::uint32_t slot) const {
   return found == by_slot_.end() ? nullptr : found->second;
 }
 
+void Targets::refresh_stale(Duration now) {
+  for (const std::uint32_t slot : std::exchange(stale_slots_, {})) {
+    Target* target = in_slot(slot);
+    if (!target) continue;
+    if (now < target->expenses().put_off_until.value_or(now)) {
+      stale_slots_.push_back(slot);
+      continue;
+    }
+    if (target->has_stray_breakpoints() && !target->expenses().is_probing()) {
+      if (Target* parent = with_pid(target->expenses().heir)) parent->take_back_breakpoints();
+      target->note_strays_coming_off();
+    }
+    target->refresh();
+  }
+}
+
 void Targets::settle() {
   const Duration begun = monotonic_now();
   context_.kernel.events.drain([this](Bytes event) { handle(event); });
   context_.updates.mark_complete_until(begun);
   if (!candidates_.empty()) add_if_running(selector_.pick(std::exchange(candidates_, {})));
-  for (const std::uint32_t slot : std::exchange(stale_slots_, {})) {
-    if (Target* target = in_slot(slot)) target->refresh();
-  }
+  refresh_stale(begun);
   if (begun < next_code_poll_) return;
   next_code_poll_ = begun + kLeastBetweenCodePolls;
   for (const auto& [pid, target] : by_pid_) target->poll_code(begun);
@@ -152,16 +207,19 @@ void Targets::handle_start(const lb_process_event& event) {
                         .comm = comm_of(event),
                         .dormant = event.shares_memory != 0,
                         .forked = event.kind == LB_EVENT_FORK};
-  const Target* parent = find(static_cast<int>(event.kind == LB_EVENT_FORK ? event.parent_pid : event.pid));
-  origin.held = parent && parent->held();
-  if (const auto former = by_pid_.find(origin.pid); former != by_pid_.end()) {
-    if (event.kind == LB_EVENT_EXEC) {
-      origin.attachment = former->second->give_way_to(origin.id);
-    } else {
-      former->second->finish({}, Duration(event.time_ns));
-    }
-    remove(*former->second);
+  Target* former = with_pid(origin.pid);
+  if (event.kind == LB_EVENT_EXEC && former) {
+    origin.held = former->held();
+    former->give_way_to(origin, moment_of(event));
+    remove(*former);
+    if (Target* parent = with_pid(origin.expenses.heir)) parent->note_child_exec();
+    return add(std::move(origin));
   }
+  if (former) finish(*former, {}, {.time = Duration(event.time_ns)});
+  Target* parent = with_pid(static_cast<int>(event.parent_pid));
+  origin.held = parent && parent->held();
+  origin.expenses = parent ? parent->provide_for_child(Duration(event.time_ns), event.shares_memory != 0)
+                           : expenses_of_running(origin.pid);
   add(std::move(origin));
 }
 
@@ -181,14 +239,15 @@ void Targets::handle_change(const lb_process_event& event) {
   } else if (event.kind == LB_EVENT_COARSENED) {
     target->note_coarsened();
   } else if (event.kind == LB_EVENT_EXIT) {
-    context_.kernel.programs->check_pages();
-    target->finish(exit_of(event.wait_status), Duration(event.time_ns));
-    remove(*target);
+    if (!target->expenses().put_off_until) context_.kernel.programs->check_pages();
+    finish(*target, exit_of(event.wait_status), moment_of(event));
   }
 }
 
 void Targets::measure() {
   context_.limits.clear();
+  const Duration now = monotonic_now();
+  if (newcomers_) newcomers_->account({.wall = now - std::exchange(measured_at_, now)}, now, false);
   std::vector<std::uint32_t> gone;
   for (const auto& [pid, target] : by_pid_) {
     if (!target->measure() && has_ended(pid)) gone.push_back(target->slot());
@@ -198,8 +257,7 @@ void Targets::measure() {
     Target* target = in_slot(slot);
     if (!target) continue;
     context_.kernel.slots.unfollow(target->pid(), slot);
-    target->finish({}, monotonic_now());
-    remove(*target);
+    finish(*target, {}, {.time = monotonic_now()});
   }
 }
 

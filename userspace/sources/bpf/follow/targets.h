@@ -10,7 +10,7 @@ namespace livebytes {
 
 class Targets {
  public:
-  explicit Targets(TargetContext& context) : context_(context), selector_(context.settings.selector) {}
+  explicit Targets(TargetContext& context);
 
   // Adds these processes, those that the selector matches, and their descendants. Fails only for the former.
   Status add_running(const std::vector<int>& pids);
@@ -37,7 +37,7 @@ class Targets {
   void before_thread_exit(int tid);
 
   [[nodiscard]] std::size_t size() const { return by_pid_.size(); }
-  [[nodiscard]] const Target* find(int pid) const;
+  [[nodiscard]] const Target* find(int pid) const { return with_pid(pid); }
 
  private:
   ProcessId new_process_id() { return ProcessId{++last_process_id_}; }
@@ -46,7 +46,11 @@ class Targets {
   Status add_running(int pid);
   void add_if_running(const std::vector<int>& pids);
   void note_missed(int pid, const Error& error);
+  Expenses expenses_of_running(int pid);
+  void finish(Target& target, const Exit& exit, Moment when);
   void remove(const Target& target);
+  void refresh_stale(Duration now);
+  [[nodiscard]] Target* with_pid(int pid) const;
   [[nodiscard]] Target* in_slot(std::uint32_t slot) const;
   void handle(Bytes event);
   void handle_site(Bytes event);
@@ -59,6 +63,10 @@ class Targets {
   TargetContext& context_;
   const Selector& selector_;
   std::uint32_t last_process_id_ = 0;
+  bool started_ = false;
+  // Stands in as the parent of the processes that a selector finds later, which would otherwise each need a loan.
+  std::optional<WindowPolicy> newcomers_;
+  Duration measured_at_ = monotonic_now();
   std::set<int> missed_pids_;  // so that each is counted once
   std::map<int, std::string> candidates_;
   std::unordered_map<int, std::unique_ptr<Target>> by_pid_;

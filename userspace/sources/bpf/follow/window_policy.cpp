@@ -8,6 +8,16 @@ std::optional<Duration> WindowPolicy::probing_since() const {
   return std::nullopt;
 }
 
+WindowPolicy WindowPolicy::for_child(Duration now, bool held) {
+  const bool funded = (held || probing_since()) && budget_.can_fund_child();
+  return {budget_.for_child(funded), funded ? State(Continuous{now}) : Closed{}};
+}
+
+void WindowPolicy::begin_program(Duration now) {
+  budget_.begin_program();
+  if (probing_since()) state_ = Continuous{now};
+}
+
 void WindowPolicy::close() {
   budget_.close_window();
   state_ = Closed{};
@@ -21,6 +31,7 @@ WindowPolicy::Action WindowPolicy::account(const Spending& spending, Duration no
     return Action::kBecomeContinuous;
   }
   if (!std::holds_alternative<Closed>(state_) || !may_open || !budget_.may_open_window()) return Action::kNone;
+  budget_.open_window();
   state_ = Open{now};
   return Action::kOpenWindow;
 }

@@ -16,7 +16,7 @@ class WindowPolicy {
     kBecomeContinuous,  // the open window has turned out to fit the budget
   };
 
-  // Probes start out on.
+  // For a process that is there when tracing starts. Its probes start out on.
   WindowPolicy(double share, Duration now) : budget_(share), state_(Continuous{now}) {}
 
   [[nodiscard]] const Budget& budget() const { return budget_; }
@@ -25,6 +25,13 @@ class WindowPolicy {
   }
   // Unset while the probes are off.
   [[nodiscard]] std::optional<Duration> probing_since() const;
+
+  // A child's probes start out on only if this process pays for them. `held` children can be probed before they run, so
+  // they are worth paying for even while this process's own probes are off.
+  WindowPolicy for_child(Duration now, bool held);
+  void inherit_from(const WindowPolicy& child) { budget_.inherit_from(child.budget_); }
+  // For an exec, which starts the tables anew.
+  void begin_program(Duration now);
 
   // For probes that are on, and have used up the credit.
   void close();
@@ -40,8 +47,12 @@ class WindowPolicy {
   };
   struct Closed {};
 
+  using State = std::variant<Continuous, Open, Closed>;
+
+  WindowPolicy(const Budget& budget, State state) : budget_(budget), state_(state) {}
+
   Budget budget_;
-  std::variant<Continuous, Open, Closed> state_;
+  State state_;
 };
 
 }  // namespace livebytes
