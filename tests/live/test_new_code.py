@@ -13,6 +13,8 @@ from live.serving import bytes_at, serve
 
 # Runs each line of its input.
 PYTHON = [sys.executable, "-uc", "import ctypes, _ctypes\nwhile True: exec(input('ready\\n'))"]
+# So that pages are sampled at their finest, and the heap without a break.
+AMPLE_BUDGET = ("--max-overhead", "1000%")
 
 
 def run_line(target, line):
@@ -34,8 +36,10 @@ def is_link(fdinfo):
         return False
 
 
-def test_only_the_mapped_view_hooks_system_calls_of_an_attached_trace():
+def test_only_the_mapped_view_hooks_system_calls_to_attach():
     with Target(workload("resident", "plain", 1)) as target:
+        with serve("-p", target.pid) as server:
+            assert system_call_hooks(server.child) == set()
         with attach(target, "--view", "heap,resident") as tracer:
             assert system_call_hooks(tracer) == set()
         with attach(target, "--view", "heap,mapped") as tracer:
@@ -43,9 +47,8 @@ def test_only_the_mapped_view_hooks_system_calls_of_an_attached_trace():
 
 
 @pytest.mark.host
-def test_serve_hooks_no_system_call_and_finds_a_later_runtime_and_new_arenas():
-    with Target(PYTHON) as target, serve("-p", target.pid) as server:
-        assert system_call_hooks(server.child) == set()
+def test_serve_finds_a_later_runtime_and_new_arenas():
+    with Target(PYTHON) as target, serve("-p", target.pid, *AMPLE_BUDGET) as server:
         run_line(target, f"cuda = ctypes.CDLL('{BUILD}/tests/workloads/libcuda.so.1')")
 
         def allocate():
@@ -77,7 +80,7 @@ def test_a_library_that_takes_the_place_of_another_is_not_taken_for_it(tmp_path)
     def leaked_in(module):
         return sum(size for frame, size in leaks() if (frame["module"], frame["function"]) == (module, "plugin_leak"))
 
-    with Target(PYTHON) as target, serve("-p", target.pid, "--max-overhead", "1000%") as server:
+    with Target(PYTHON) as target, serve("-p", target.pid, *AMPLE_BUDGET) as server:
         target.send(f"library = ctypes.CDLL('{first}'); {where}")
         address = target.stdout.expect(r"^at (\d+)")[1]
         target.stdout.expect("^ready$")
