@@ -17,6 +17,8 @@ constexpr std::uint64_t kManyMappings = 16;
 // glibc's default.
 constexpr std::int64_t kThreadStackBytes = 8 << 20;
 
+constexpr const char* kNoFile = "code that lies in no file";
+
 using Rows = std::vector<const Stack*>;
 
 bool name_has(const Frame& frame, std::initializer_list<std::string_view> parts) {
@@ -41,9 +43,7 @@ bool starts_a_thread(const Stack& stack) {
   return std::ranges::any_of(innermost, [](const FrameRef& frame) { return name_has(*frame, {"pthread_create"}); });
 }
 
-std::string place_of_code(const Frame& frame) {
-  return frame.module ? frame.module->path : "code that lies in no file";
-}
+std::string place_of_code(const Frame& frame) { return frame.module ? frame.module->path : kNoFile; }
 
 // The frame that asked the kernel for a row of the mapped view. Null if the system's libraries did, for themselves.
 const FrameRef* mapping_frame(const Stack& stack) {
@@ -104,7 +104,9 @@ class Examiner {
       return Warning{
           "memory grows inside " + *place +
               ", which seems to hold an allocator that has no probes, so its blocks are not in the heap view",
-          "install its debug symbols, describe its functions with --allocator, or read the resident view"};
+          *place == kNoFile
+              ? "unpack the program if it is packed, or read the resident view"
+              : "install its debug symbols, describe its functions with --allocator, or read the resident view"};
     }
     return find_growth_beyond_the_heap();
   }
@@ -185,11 +187,12 @@ class Examiner {
 
     const auto& [place, rows] = largest_of(by_toucher);
     const bool touches_most = 2 * live_bytes_of(rows) > elsewhere;
-    return Warning{"memory grows outside every allocator that has probes, so it is not in the heap view" +
-                       (touches_most ? "; most new pages are first touched by " + place : ""),
-                   process_.views.contains(View::kMapped)
-                       ? "describe its allocator with --allocator, or read the resident view"
-                       : "read the resident view, or run livebytes trace, whose mapped view shows who maps it"};
+    return Warning{
+        "memory grows outside every allocator that has probes, so it is not in the heap view" +
+            (touches_most ? "; most new pages are first touched by " + place + ", which may only be using them" : ""),
+        process_.views.contains(View::kMapped)
+            ? "describe its allocator with --allocator, or read the resident view"
+            : "read the resident view, or run livebytes trace, whose mapped view shows who maps it"};
   }
 
   // At each point since the heap began to be seen.
