@@ -1,11 +1,11 @@
-// What a probe means: eight bytes that travel with it as its attach cookie.
+// What a probed function does with its arguments.
 #pragma once
 
 #include "abi/slots.h"
 
 enum lb_operation {
   LB_OP_NONE,
-  LB_OP_ALLOCATE,
+  LB_OP_ALLOCATE,  // with a pointer argument that is no out pointer, a copy of that string; the size limits it
   LB_OP_REALLOCATE,
   LB_OP_RESIZE,  // in place; it returns the size that the block has now
   LB_OP_FREE,
@@ -32,22 +32,17 @@ enum lb_operation {
   LB_OP_POP_CONTEXT,
   LB_OP_DESTROY_CONTEXT,
   LB_OP_CALL,  // only its status matters
-  // The exits of a function that may not have a return probe:
-  LB_OP_RETURN,        // a `ret`
-  LB_OP_RETURN_SOON,   // the last branch before one; the pointer argument is the saved register that has the result
-  LB_OP_RETURN_FIRST,  // a jump to a function that returns its first argument, as memset does
-  LB_OP_ESCAPE,        // a jump to code whose own exits are unknown
 };
 
 enum lb_probe_flag {
   // The function returns 0 for success and stores the block through its pointer argument.
   LB_PROBE_OUT_POINTER = 1 << 0,
-  // The function calls no other probed one, so a call that is not sampled needs no return probe.
+  // The function calls no other probed one, so a call that is not sampled can be forgotten at once.
   LB_PROBE_LEAF = 1 << 1,
-  // The kernel must single-step the probed instruction, which costs a second trap.
-  LB_PROBE_STEPPED = 1 << 2,
-  // The function may throw or switch stacks, which a return probe would turn into a crash. Its exits are probed.
-  LB_PROBE_EXITS = 1 << 3,
+  // Its exits cannot all be found, so it has a return probe.
+  LB_PROBE_RETURN_PROBED = 1 << 2,
+  // The function may throw, even once it has its block.
+  LB_PROBE_THROWS = 1 << 3,
   // The size argument points to where the call stores the bytes of each row.
   LB_PROBE_PITCHED = 1 << 4,
   // Its properties are laid out as Ascend's are.
@@ -77,14 +72,13 @@ enum lb_family { LB_FAMILY_UNKNOWN, LB_FAMILY_GLIBC, LB_FAMILY_JEMALLOC, LB_FAMI
 
 static inline __u32 lb_row_of(const struct lb_probe* probe) { return probe->function & ((1 << LB_FAMILY_SHIFT) - 1); }
 
+static inline __u32 lb_family_of(__u32 function) { return function >> LB_FAMILY_SHIFT; }
+
 static inline int lb_has_result(const struct lb_probe* probe) {
   return probe->operation < LB_OP_FREE || (probe->operation >= LB_OP_ACQUIRE && probe->operation <= LB_OP_CALL);
 }
 
-static inline int lb_is_exit(const struct lb_probe* probe) { return probe->operation >= LB_OP_RETURN; }
-
-// Stands in for the cookie on kernels that have none.
-struct lb_probe_key {
-  __u64 address;
-  __u64 process_slot;
-};
+static inline int lb_copies_string(const struct lb_probe* probe) {
+  return probe->operation == LB_OP_ALLOCATE && probe->pointer_argument != LB_NO_ARGUMENT &&
+         !(probe->flags & LB_PROBE_OUT_POINTER);
+}

@@ -110,6 +110,7 @@ struct lb_last_block {
   struct lb_moment allocated;
   struct lb_moment freed;
   __u64 checksum;  // while it lies in glibc's cache; else 0
+  __u64 link;      // its first word there
   __u64 function;  // that allocated it
 };
 

@@ -1,15 +1,10 @@
-// Turns the entries and returns of allocator functions into blocks.
-// A block goes out at its free's entry and comes in at its allocation's return, so no thread can race for the address.
+// Turns the beginnings and ends of allocator calls into blocks.
+// A block goes out before its free has changed anything, and comes in once it is taken, so no thread can race for it.
 #pragma once
 
 #include "probes/checks.h"
 #include "probes/coarsening.h"
-
-// Notes a call whose return will not be seen, so that the mappings it makes are not taken for the program's own.
-static __always_inline enum return_wish let_pass(const struct thread* thread, struct call* call) {
-  if (call->state != CALL_AWAITED) open_call(thread, call, CALL_PASSING);
-  return DECLINE_RETURN;
-}
+#include "probes/strings.h"
 
 static __always_inline int is_small_object(const struct thread* thread, const struct lb_python* python, __u64 size) {
   const __u64 caller = thread->frame.pc;
@@ -22,19 +17,31 @@ static __always_inline int is_inner_free(const struct thread* thread, const stru
   if (call->state == CALL_PASSING) {
     return call->pointer == pointer && call->probe.function != thread->probe.function && thread->frame.sp <= call->cfa;
   }
-  return is_nested(thread, call, LB_SLOT_HEAP);
+  // From glibc 2.43, a thread's first free sets up its cache and then jumps back to the start.
+  const int starts_again = call->state == CALL_AWAITED && call->pointer == pointer && returns_to_caller(thread, call);
+  return starts_again || is_nested(thread, call, LB_SLOT_HEAP);
 }
 
-static __always_inline enum return_wish check_free(struct thread* thread, struct call* call, __u64 pointer,
-                                                   int was_live) {
-  if (!was_live && is_inner_free(thread, call, pointer)) return DECLINE_RETURN;
-  const int may_be_cached = check_release(pointer, was_live);
-  if (is_nested(thread, call, LB_SLOT_HEAP)) return DECLINE_RETURN;
-  open_call(thread, call, may_be_cached ? CALL_AWAITED : CALL_PASSING);
+static __always_inline void check_free(struct thread* thread, struct call* call, __u64 pointer, int was_live) {
+  if (!was_live && is_inner_free(thread, call, pointer)) return;
+  check_release(pointer, was_live);
+  if (is_nested(thread, call, LB_SLOT_HEAP)) return;
+  // Only glibc's free has probes at its ends.
+  open_call(thread, call, lb_family_of(thread->probe.function) == LB_FAMILY_GLIBC ? CALL_AWAITED : CALL_PASSING);
   call->probe = thread->probe;
   call->pointer = pointer;
+  call->wanted = 0;
   call->size = read_word(pointer + 8);
-  return may_be_cached ? WANT_RETURN : DECLINE_RETURN;
+}
+
+// Whether a call that jumped to unknown code has ended there, rather than come to the function that begins now.
+__noinline int has_ended_unseen(__u32 view) {
+  struct thread* thread = known_thread();
+  if (!thread) return 0;
+  const struct call* call = call_in(thread, view);
+  if (!returns_to_caller(thread, call)) return !frames_inside_call(view);
+  // Before 2.34, glibc's functions start again after the hook that sets the allocator up.
+  return call->probe.function == thread->probe.function && lb_family_of(call->probe.function) != LB_FAMILY_GLIBC;
 }
 
 // Takes out the block that the thread's open call reallocates.
@@ -49,12 +56,13 @@ __noinline int take_old_block(__u32 view) {
 
 enum sampling { SAMPLING_UNDECIDED, SAMPLING_CHOSEN, SAMPLING_SKIPPED };
 
-// Nearly every call of a sampled view can be let go without reading any of the target's memory.
+// Nearly every call that is not sampled, or not of a wanted size, can be let go without reading any of the target's
+// memory.
 static __always_inline enum sampling sample_early(const struct thread* thread, const struct lb_process* process) {
   const struct lb_probe* probe = &thread->probe;
   const __u32 period = period_of(process, probe->view);
-  if (!period || settings.check || (has_view(LB_SLOT_PYTHON) && process->python.uses_malloc)) return SAMPLING_UNDECIDED;
-  if (probe->operation == LB_OP_FREE) {
+  if (settings.check || (has_view(LB_SLOT_PYTHON) && process->python.uses_malloc)) return SAMPLING_UNDECIDED;
+  if (probe->operation == LB_OP_FREE && period) {
     const __u64 pointer = argument(thread, probe->pointer_argument);
     return pointer && has_block(table_of(process, probe->view)->id, pointer) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
   }
@@ -74,17 +82,21 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
     struct lb_block block;
     const int was_live = pointer && take_block(table->id, pointer, &block);
     thread->unflushed.blocks -= was_live;
-    if (settings.check && view == LB_SLOT_HEAP && pointer) return check_free(thread, call, pointer, was_live);
-    return let_pass(thread, call);
+    if (settings.check && view == LB_SLOT_HEAP && pointer) check_free(thread, call, pointer, was_live);
+    return DECLINE_RETURN;
   }
 
   const __u64 size = requested_size(thread, probe);
   const __u32 period = period_of(process, view);
   const int wanted = (sampling == SAMPLING_CHOSEN || is_wanted(size, period)) &&
                      (view != LB_SLOT_PYTHON || is_small_object(thread, &process->python, size));
-  if (!wanted && probe->flags & LB_PROBE_LEAF) return let_pass(thread, call);
+  if (!wanted && probe->flags & LB_PROBE_LEAF) {
+    if (returns_to_caller(thread, call)) call->state = CALL_NONE;
+    return DECLINE_RETURN;
+  }
   if (is_nested(thread, call, view)) return DECLINE_RETURN;
-  if (call->state == CALL_AWAITED && call->escaped && call->wanted) count_loss(LB_LOST_BLOCK_ESCAPED);
+  if (call->state == CALL_AWAITED && call->escaped && call->wanted && has_ended_unseen(view))
+    count_loss(LB_LOST_BLOCK_ESCAPED);
   open_call(thread, call, CALL_AWAITED);
   call->probe = *probe;
   call->table = *table;
@@ -108,7 +120,9 @@ __noinline int handle_entry_as_small_object(void) {
 }
 
 // The address that a call yielded, or 0 if it failed.
-static __always_inline __u64 allocated_address(const struct call* call, __u64 result) {
+static __always_inline __u64 allocated_address(const struct call* call, const struct ending* ending) {
+  const __u64 result = ending->value;
+  if (ending->kind == LB_ENDING_BLOCK) return result;
   if (call->probe.operation == LB_OP_RESIZE) return result >= call->size ? call->pointer : 0;
   if (!(call->probe.flags & LB_PROBE_OUT_POINTER)) return result;
   return (__u32)result == 0 ? read_out_pointer(call) : 0;
@@ -126,7 +140,8 @@ __noinline int finish_allocation(__u32 view) {
   }
   // The table may have been closed, and its blocks swept, while the call ran.
   if (call->table.id != table_of(process, view)->id || process->window_over) return 0;
-  const __u64 address = allocated_address(call, thread->result);
+  const __u64 address = allocated_address(call, &thread->ending);
+  if (lb_copies_string(&call->probe)) measure_copy(view);
   // A reallocation to no bytes may return null for success.
   if (!address && call->has_old_block && call->size) {
     put_block_back(call->table.id, call->pointer, &call->old_block);
@@ -147,6 +162,6 @@ __noinline int finish_allocation(__u32 view) {
   thread->unflushed.blocks += add_block(call->table.id, address, &block);
   thread->unflushed.last_size = block.size;
   thread->unflushed.last_period = block.period;
-  if (settings.check && view == LB_SLOT_HEAP) note_allocation(call, address, block.site);
+  if (settings.check && view == LB_SLOT_HEAP) note_allocation(thread, call, address, block.site);
   return 0;
 }

@@ -29,13 +29,6 @@ static __always_inline int is_wanted(__u64 size, __u32 period) {
   return size >= period || ((__u64)bpf_get_prandom_u32() * period >> 32) < (size ? size : 1);
 }
 
-// Notes the caller's frame, from a function's first instruction or from one of its exits.
-static __always_inline void note_caller(struct thread* thread, const struct pt_regs* registers) {
-  thread->frame = (struct walk_registers){.pc = return_address(registers) & settings.address_mask,
-                                          .sp = registers->sp + CALL_PUSHES_BYTES,
-                                          .fp = registers->fp};
-}
-
 static __always_inline int returns_to_caller(const struct thread* thread, const struct call* call) {
   return thread->frame.sp == call->cfa && thread->frame.pc == call->return_address;
 }
@@ -49,8 +42,9 @@ static __always_inline void open_call(const struct thread* thread, struct call* 
 }
 
 static __always_inline int is_nested(const struct thread* thread, const struct call* call, __u32 view) {
-  // With the same caller and no trampoline between, a call takes the place of the one before.
-  return call->state == CALL_AWAITED && !returns_to_caller(thread, call) && frames_inside_call(view);
+  // With the same caller and no trampoline between, a call takes the place of the one before. So does one that is made
+  // for a call whose end may never be seen.
+  return call->state == CALL_AWAITED && !call->escaped && !returns_to_caller(thread, call) && frames_inside_call(view);
 }
 
 static __always_inline __u64 read_out_pointer(const struct call* call) {

@@ -21,16 +21,15 @@ static __always_inline struct lb_moment moment_at(__u32 site) {
   return (struct lb_moment){bpf_ktime_get_ns(), site, local_tid(current_task())};
 }
 
-// Of the block's first word, and of its body after the second. Returns 0 if it cannot be read.
+// Of the block's body after its second word. It leaves the first in `block_copy`. Returns 0 if it cannot be read.
 static __always_inline __u64 checksum_block(struct thread* thread, __u64 address, __u64 size) {
   __u64 bytes = size < 8 ? 8 : size;
   barrier_var(bytes);
   if (bytes > sizeof(thread->block_copy)) bytes = sizeof(thread->block_copy);
   __builtin_memset(thread->block_copy, 0, sizeof(thread->block_copy));
   if (bpf_probe_read_user(thread->block_copy, bytes, (void*)address)) return 0;
-  thread->block_copy[1] = 0;
   __u64 sum = 0;
-  for (int word = 0; word < CHECKED_WORDS; word++) sum = mix(sum, thread->block_copy[word]);
+  for (int word = 2; word < CHECKED_WORDS; word++) sum = mix(sum, thread->block_copy[word]);
   return sum | 1;
 }
 
@@ -58,7 +57,12 @@ __noinline int check_unchanged(__u64 address, __u32 at_site) {
   struct lb_last_block* past = process ? last_block_at(process, address) : 0;
   if (!past || !past->checksum) return 0;
   const __u64 sum = checksum_block(thread, address, past->size);
-  if (sum && sum != past->checksum) report_misuse(thread, LB_FINDING_WRITE_AFTER_FREE, address, past, at_site);
+  // From glibc 2.38, taking an aligned block out of a list rewrites the link in the block before it.
+  const int relinked = thread->block_copy[0] != past->link && thread->cache_relinked_ns < past->freed.time_ns;
+  // From 2.43, an ending thread hands its cached blocks to the shared lists unseen, and those write in them.
+  const int is_own = past->freed.tid == local_tid(current_task());
+  if (sum && is_own && (sum != past->checksum || relinked))
+    report_misuse(thread, LB_FINDING_WRITE_AFTER_FREE, address, past, at_site);
   past->checksum = 0;
   return 0;
 }
@@ -69,7 +73,9 @@ __noinline int check_lately_freed(void) {
   return 0;
 }
 
-static __always_inline void note_allocation(const struct call* call, __u64 address, __u32 site) {
+static __always_inline void note_allocation(struct thread* thread, const struct call* call, __u64 address, __u32 site) {
+  if (call->probe.operation == LB_OP_ALLOCATE && !(call->probe.flags & LB_PROBE_LEAF))
+    thread->cache_relinked_ns = bpf_ktime_get_ns();
   // Only malloc hands a cached block out untouched.
   if (call->probe.flags & LB_PROBE_LEAF && call->probe.count_argument == LB_NO_ARGUMENT) check_unchanged(address, site);
   const struct lb_block_key key = {address, call->table.id};
@@ -129,12 +135,12 @@ __noinline int check_release(__u64 address, int was_live) {
   }
   if (!past) return 0;
   const __u32 site = site_in(LB_SLOT_FINDINGS);
-  const __u32 family = past->function >> LB_FAMILY_SHIFT;
-  const __u32 freeing_family = thread->probe.function >> LB_FAMILY_SHIFT;
+  const __u32 family = lb_family_of(past->function);
+  const __u32 freeing_family = lb_family_of(thread->probe.function);
   if (family && freeing_family && family != freeing_family)
     report_misuse(thread, LB_FINDING_MISMATCHED_FREE, address, past, site);
   past->freed = moment_at(site);
-  return family == LB_FAMILY_GLIBC && past->size <= MAX_CACHED_BYTES;
+  return 0;
 }
 
 // At the return of a free. From 2.34, glibc marks a cached block with a random second word, where the other
@@ -142,8 +148,10 @@ __noinline int check_release(__u64 address, int was_live) {
 static __always_inline void note_cached(struct thread* thread, const struct lb_process* process,
                                         const struct call* call) {
   struct lb_last_block* past = last_block_at(process, call->pointer);
+  if (!past || !past->freed.time_ns || past->size > MAX_CACHED_BYTES || lb_family_of(past->function) != LB_FAMILY_GLIBC)
+    return;
   const __u64 mark = read_word(call->pointer + 8);
-  if (!past || !past->freed.time_ns || mark == call->size || !(mark >> LB_MODULE_SHIFT)) return;
+  if (mark == call->size || !(mark >> LB_MODULE_SHIFT)) return;
   // Once a block is on a shared list another thread may have it, and write anything. The mark is the same for all.
   if (thread->cache_mark != mark) {
     const int first = !thread->cache_mark;
@@ -151,5 +159,6 @@ static __always_inline void note_cached(struct thread* thread, const struct lb_p
     if (!first || past->freed.tid != local_tid(current_task())) return;
   }
   past->checksum = checksum_block(thread, call->pointer, past->size);
+  past->link = thread->block_copy[0];
   thread->lately_freed[thread->frees++ % LATELY_FREED] = call->pointer;
 }

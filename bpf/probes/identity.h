@@ -1,6 +1,7 @@
 // Which traced process and thread a task is.
 #pragma once
 
+#include "abi/point.h"
 #include "probes/globals.h"
 #include "unwind/walk.h"
 
@@ -11,7 +12,7 @@
 enum call_state {
   CALL_NONE,
   CALL_AWAITED,  // its return will be seen
-  CALL_PASSING,  // it may still be running, or long over
+  CALL_PASSING,  // a free under --check, which may still be running, or long over
 };
 
 // The outermost call of one view's allocators that a thread is in.
@@ -28,6 +29,12 @@ struct call {
   __u8 wanted;
   __u8 has_old_block;
   __u8 escaped;  // it left by a jump, so its return may never be seen
+};
+
+// How a call has ended, or is about to.
+struct ending {
+  __u64 value;
+  __u64 kind;  // an lb_ending_kind
 };
 
 // A busy thread flushes its usage in batches, so that threads share no counter at each call.
@@ -51,15 +58,17 @@ struct thread {
   __u64 flushed_calls;
   __u64 walks;
   struct usage unflushed;
+  __u64 registers[LB_REGISTERS];
   __u64 arguments[LB_NO_ARGUMENT + 1];
   struct lb_probe probe;
-  __u64 result;
+  struct ending ending;
   __u64 label;  // a word to add to the next stack, or 0
   __u64 python_state;
   __u64 fault_address;
   __u32 fault_signal;
   __u32 frees;
   __u64 cache_mark;
+  __u64 cache_relinked_ns;  // when it last made a call that can take a block from the middle of glibc's cache
   __u64 lately_freed[LATELY_FREED];
   __u64 block_copy[32];
   __u64 runtime_arguments[LB_NO_ARGUMENT + 1];

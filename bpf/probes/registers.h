@@ -1,7 +1,7 @@
 // Each CPU's registers and calling conventions, for functions and for system calls.
 #pragma once
 
-#include "abi/probe.h"
+#include "abi/point.h"
 #include "probes/kernel_types.h"
 #include "unwind/walk.h"
 
@@ -27,19 +27,19 @@ struct pt_regs {
 #define SYSCALL_ARGUMENT_2 x[2]
 #define SYSCALL_ARGUMENT_3 x[3]
 
-static __always_inline void copy_arguments(const struct pt_regs* registers, __u64* arguments) {
+static __always_inline void copy_registers(const struct pt_regs* registers, __u64* copy) {
+  const __u64* words = (const __u64*)registers;
 #pragma unroll
-  for (int i = 0; i < LB_MAX_ARGUMENTS; i++) arguments[i] = registers->x[i];
+  for (int i = 0; i < LB_REGISTERS; i++) copy[i] = i == LB_ZERO_REGISTER ? 0 : words[i];
 }
 
+// As an lb_condition numbers its rows.
+static __always_inline __u32 row_of_flags(const struct pt_regs* registers) { return registers->pstate >> 28 & 0xf; }
+
 #define READ_LINK_REGISTER(registers) READ_REGISTER(registers, lr)
-#define COPY_SAVED_REGISTERS(registers, to)
 static __always_inline __u64 thread_pointer(struct task_struct* task) {
   return BPF_CORE_READ(task, thread.uw.tp_value);
 }
-
-// Valid at a function's first instruction and at its `ret`.
-static __always_inline __u64 return_address(const struct pt_regs* registers) { return registers->lr; }
 
 #else
 
@@ -61,25 +61,20 @@ struct pt_regs {
 #define SYSCALL_ARGUMENT_2 dx
 #define SYSCALL_ARGUMENT_3 r10
 
-static __always_inline void copy_arguments(const struct pt_regs* registers, __u64* arguments) {
-  arguments[0] = registers->di;
-  arguments[1] = registers->si;
-  arguments[2] = registers->dx;
-  arguments[3] = registers->cx;
-  arguments[4] = registers->r8;
-  arguments[5] = registers->r9;
+static __always_inline void copy_registers(const struct pt_regs* registers, __u64* copy) {
+  const __u64* words = (const __u64*)registers;
+#pragma unroll
+  for (int i = 0; i < LB_X86_SP; i++) copy[i] = words[i];
+  copy[LB_X86_SP] = registers->sp;
+}
+
+static __always_inline __u32 row_of_flags(const struct pt_regs* registers) {
+  const __u64 flags = registers->flags;
+  return (flags & 1) | (flags >> 1 & 2) | (flags >> 4 & 0xc) | (flags >> 7 & 0x10);
 }
 
 #define READ_LINK_REGISTER(registers) 0
-// The six that a function must preserve come first.
-#define COPY_SAVED_REGISTERS(registers, to) bpf_probe_read_kernel(to, 6 * sizeof(__u64), registers)
 static __always_inline __u64 thread_pointer(struct task_struct* task) { return BPF_CORE_READ(task, thread.fsbase); }
-
-static __always_inline __u64 return_address(const struct pt_regs* registers) {
-  __u64 address = 0;
-  bpf_probe_read_user(&address, sizeof(address), (void*)registers->sp);
-  return address;
-}
 
 #endif
 

@@ -186,7 +186,7 @@ __noinline int finish_runtime_call(void) {
   if (!process) return 0;
   struct call* call = &thread->calls[LB_SLOT_DEVICE];
   const struct lb_probe* probe = &call->probe;
-  const int status = (int)thread->result;
+  const int status = (int)thread->ending.value;
   call->state = CALL_NONE;
   __builtin_memcpy(thread->arguments, thread->runtime_arguments, sizeof(thread->arguments));
   // Programs switch contexts often, and pop until that fails, so neither says anything of an error.

@@ -3,31 +3,28 @@
 
 #include "probes/allocators.h"
 #include "probes/lifecycle.h"
+#include "probes/points.h"
 #include "probes/runtimes.h"
 
-MAP(HASH, struct lb_probe_key, __u64, SIZED_AT_LOAD, 0) probe_by_address SEC(".maps");
-
-static __always_inline void note_probe(struct thread* thread, struct pt_regs* registers) {
-  __u64 cookie = 0;
-  if (settings.has_cookies) {
-    cookie = bpf_get_attach_cookie(registers);
-  } else {
-    const struct lb_probe_key key = {registers->pc, thread->slot};
-    const __u64* found = bpf_map_lookup_elem(&probe_by_address, &key);
-    if (found) cookie = *found;
-  }
-  __builtin_memcpy(&thread->probe, &cookie, sizeof(cookie));
+static __always_inline int is_awaited_here(const struct thread* thread, const struct call* call) {
+  return call->state == CALL_AWAITED && call->cfa == thread->frame.sp;
 }
 
 // Ends the calls that return to `thread->frame`. After a tail call there are two.
 // Inlined, as calls may nest only eight deep and the walker needs five.
-static __always_inline void finish_calls(const struct thread* thread, int at_exit_instruction) {
+static __always_inline void finish_calls(struct thread* thread, int by_return_probe) {
   for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
-    const struct call* call = &thread->calls[view];
-    if (call->state != CALL_AWAITED || call->cfa != thread->frame.sp) continue;
-    // A call with a return probe of its own may have found another's trampoline as its return address.
-    if ((at_exit_instruction || call->probe.flags & LB_PROBE_EXITS) && !returns_to_caller(thread, call)) continue;
-    if (view != LB_SLOT_DEVICE) {
+    struct call* call = &thread->calls[view];
+    if (!is_awaited_here(thread, call)) continue;
+    // A call with a return probe of its own may have found another's trampoline as its return address. And another
+    // tracer's return probe on the same function swaps return addresses in our targets too.
+    const int has_returned = by_return_probe && call->probe.flags & LB_PROBE_RETURN_PROBED;
+    if (!has_returned && !returns_to_caller(thread, call) && !is_trampoline(thread->frame.pc) &&
+        !is_trampoline(call->return_address))
+      continue;
+    if (thread->ending.kind == LB_ENDING_ESCAPE) {
+      call->escaped = !(call->probe.flags & LB_PROBE_RETURN_PROBED);
+    } else if (view != LB_SLOT_DEVICE) {
       finish_allocation(view);
     } else if (has_runtime_views()) {
       finish_runtime_call();
@@ -35,66 +32,19 @@ static __always_inline void finish_calls(const struct thread* thread, int at_exi
   }
 }
 
-static __always_inline void handle_exit_instruction(struct thread* thread, __u64 returned) {
-  struct call* call = call_in(thread, thread->probe.view);
-  const __u8 operation = thread->probe.operation;
-  // Another tracer's return probe on the same function swaps return addresses in our targets too.
-  if (thread->frame.sp == call->cfa && is_trampoline(thread->frame.pc)) thread->frame.pc = call->return_address;
-  if (operation == LB_OP_ESCAPE) {
-    if (call->state == CALL_AWAITED && returns_to_caller(thread, call)) call->escaped = 1;
-    return;
-  }
-  thread->result = operation == LB_OP_RETURN ? returned : argument(thread, thread->probe.pointer_argument);
-  if (operation == LB_OP_RETURN_SOON) {
-    if (call->state != CALL_AWAITED || call->probe.function != thread->probe.function) return;
-    // Else this is a call nested in the open one.
-    if (frames_inside_call(thread->probe.view) != 1) return;
-    thread->frame = (struct walk_registers){.pc = call->return_address, .sp = call->cfa, .fp = call->caller_fp};
-  }
-  finish_calls(thread, 1);
+static __always_inline int ends_a_call(const struct thread* thread) {
+  int found = 0;
+#pragma unroll
+  for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) found |= is_awaited_here(thread, &thread->calls[view]);
+  return found;
 }
 
-static __always_inline enum return_wish handle_entry(struct pt_regs* registers) {
-  struct thread* thread = current_thread();
-  struct lb_process* process = thread ? process_in(thread->slot) : 0;
-  // The tracer's own measurement of a probe's cost comes here, and it wants the return.
-  if (!process) return WANT_RETURN;
-  note_probe(thread, registers);
+static __always_inline enum return_wish begin_call(struct thread* thread, const struct lb_process* process,
+                                                   enum sampling sampling) {
   const struct lb_probe* probe = &thread->probe;
-  const __u8 operation = probe->operation;
-  thread->unflushed.calls++;
-  thread->unflushed.stepped += (probe->flags & LB_PROBE_STEPPED) != 0;
-  if (is_flush_due(thread)) flush_usage();
-  if (operation == LB_OP_STEP) add(&process->steps, 1);
-  if (operation == LB_OP_NONE || operation == LB_OP_STEP) return DECLINE_RETURN;
-  copy_arguments(registers, thread->arguments);
-  const enum sampling sampling = sample_early(thread, process);
-  if (sampling == SAMPLING_SKIPPED) {
-    if (!has_view(LB_SLOT_MAPPED)) return DECLINE_RETURN;
-    note_caller(thread, registers);
-    return let_pass(thread, call_in(thread, probe->view));
-  }
-  if (is_shutting_down(process)) {
-    // So that its RSS is read while it still matches the tables.
-    if (!process->shutdown_reported++) report_and_hold(LB_EVENT_SHUTDOWN, thread->slot, (int)process->hold);
-    return DECLINE_RETURN;
-  }
-
-  note_caller(thread, registers);
-  if (lb_is_exit(probe)) {
-    if (operation == LB_OP_RETURN_SOON) {
-      COPY_SAVED_REGISTERS(registers, thread->arguments);
-      thread->frame = interrupted_frame(registers);
-    }
-    // Loaded apart, as the verifier refuses one instruction that reads either the context or a map.
-    __u64 returned = registers->REGISTER_RESULT;
-    barrier_var(returned);
-    handle_exit_instruction(thread, returned);
-    return DECLINE_RETURN;
-  }
-  if (operation >= LB_OP_ACQUIRE) return has_runtime_views() ? begin_runtime_call() : DECLINE_RETURN;
+  if (probe->operation >= LB_OP_ACQUIRE) return has_runtime_views() ? begin_runtime_call() : DECLINE_RETURN;
   if (process->window_over) return DECLINE_RETURN;
-  if (operation == LB_OP_REPORT) {
+  if (probe->operation == LB_OP_REPORT) {
     if (has_view(LB_SLOT_TENSOR) && process->tables[LB_SLOT_TENSOR].id) handle_tensor_report();
     return DECLINE_RETURN;
   }
@@ -105,12 +55,63 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   return wish;
 }
 
+// Counts a call that begins here, and lets it go if that can be decided at once.
+static __always_inline enum sampling consider_call(struct thread* thread, struct lb_process* process,
+                                                   const struct lb_point* point) {
+  thread->probe = point->probe;
+  const __u8 operation = point->probe.operation;
+  thread->unflushed.calls++;
+  if (is_flush_due(thread)) flush_usage();
+  if (operation == LB_OP_STEP) add(&process->steps, 1);
+  if (operation == LB_OP_NONE || operation == LB_OP_STEP) return SAMPLING_SKIPPED;
+  note_arguments(thread, point);
+  const enum sampling sampling = sample_early(thread, process);
+  // Of the hits that begin one call, the last decides.
+  struct call* call = call_in(thread, point->probe.view);
+  if (sampling == SAMPLING_SKIPPED && operation != LB_OP_FREE && is_awaited_here(thread, call)) call->state = CALL_NONE;
+  return sampling;
+}
+
+static __always_inline enum return_wish handle_entry(struct pt_regs* registers) {
+  struct thread* thread = current_thread();
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  // The tracer's own measurement of a probe's cost comes here, and it wants the return.
+  if (!process) return WANT_RETURN;
+  const struct lb_point* point = point_hit(thread, registers);
+  if (!point) return DECLINE_RETURN;
+  copy_registers(registers, thread->registers);
+  read_operand(thread, &point->cfa, &thread->frame.sp);
+  const struct lb_ending* ending = ending_at(point, thread, registers);
+  thread->ending.kind = ending->kind;
+  thread->unflushed.stepped += point->stepped;
+
+  enum sampling sampling = SAMPLING_SKIPPED;
+  if (point->begins == LB_BEGINS_ALWAYS || (point->begins == LB_BEGINS_IF_ENDING && thread->ending.kind)) {
+    sampling = consider_call(thread, process, point);
+  } else {
+    thread->unflushed.returns++;
+  }
+  if (sampling == SAMPLING_SKIPPED && !(thread->ending.kind && ends_a_call(thread))) return DECLINE_RETURN;
+  if (is_shutting_down(process)) {
+    // So that its RSS is read while it still matches the tables.
+    if (!process->shutdown_reported++) report_and_hold(LB_EVENT_SHUTDOWN, thread->slot, (int)process->hold);
+    return DECLINE_RETURN;
+  }
+
+  // Only --check asks where a block is freed.
+  if (settings.check || point->probe.operation != LB_OP_FREE) note_caller(thread, point);
+  read_operand(thread, &ending->value, &thread->ending.value);
+  const enum return_wish wish = sampling == SAMPLING_SKIPPED ? DECLINE_RETURN : begin_call(thread, process, sampling);
+  if (thread->ending.kind) finish_calls(thread, 0);
+  return wish;
+}
+
 static __always_inline void handle_return(struct pt_regs* registers) {
   struct thread* thread = current_thread();
   if (!thread) return;
   thread->unflushed.returns++;
   thread->frame =
       (struct walk_registers){.pc = registers->pc & settings.address_mask, .sp = registers->sp, .fp = registers->fp};
-  thread->result = registers->REGISTER_RESULT;
-  finish_calls(thread, 0);
+  thread->ending = (struct ending){registers->REGISTER_RESULT, LB_ENDING_RESULT};
+  finish_calls(thread, 1);
 }

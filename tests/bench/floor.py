@@ -8,8 +8,7 @@ from live.harness import BUILD, Target
 
 
 @contextlib.contextmanager
-def attach(mode: str, pids: Sequence[int]) -> Iterator[Child]:
-    """floor.cpp has the modes."""
-    with Target([BUILD / "tests/bench/floor", mode, *pids]) as floor:
+def attach(pids: Sequence[int]) -> Iterator[Child]:
+    with Target([BUILD / "tests/bench/floor", *pids]) as floor:
         yield floor
         floor.finish()

@@ -19,16 +19,15 @@ SHALLOW, DEEP = 8, 64
 TRAP_NS = 1150
 
 EXACT, SAMPLED, CHECKING = "livebytes", "livebytes --sample 512KiB", "livebytes --check"
-HEAP_SAMPLED = f"{SAMPLED} --view heap"
-FLOOR_EXACT, FLOOR_SAMPLED = "floor, with the return probe", "floor, without it"
+LARGE_ONLY = "livebytes --min-size 4KiB"
+FLOOR = "floor"
 TRACERS: dict[str, Callable[[Child], contextlib.AbstractContextManager[object]]] = {
     "untraced": contextlib.nullcontext,
-    FLOOR_EXACT: lambda target: floor.attach("returns", [target.pid]),
+    FLOOR: lambda target: floor.attach([target.pid]),
     EXACT: attach,
     CHECKING: lambda target: attach(target, "--check"),
-    FLOOR_SAMPLED: lambda target: floor.attach("entries", [target.pid]),
     SAMPLED: lambda target: attach(target, "--sample", "512KiB"),
-    HEAP_SAMPLED: lambda target: attach(target, "--sample", "512KiB", "--view", "heap"),
+    LARGE_ONLY: lambda target: attach(target, "--min-size", "4KiB"),
 }
 
 
@@ -79,15 +78,13 @@ def measure() -> list[Table]:
     def two_threads(name: str) -> list[float]:
         return ratios(added(name, shapes[2]), added(name))
 
-    traps = [pair / 2 / TRAP_NS for pair in added(FLOOR_SAMPLED)]
+    traps = [pair / 2 / TRAP_NS for pair in added(FLOOR)]
     goals = [
         ("Exact, against memleak", ratios(added(EXACT), added("memleak")), 0.45),
-        ("Its floor, against memleak", ratios(added(FLOOR_EXACT), added("memleak")), None),
-        ("Exact, against its floor", ratios(added(EXACT), added(FLOOR_EXACT)), None),
         ("Sampled, against memleak", ratios(added(SAMPLED), added("memleak")), 0.25),
-        ("Its floor, against memleak", ratios(added(FLOOR_SAMPLED), added("memleak")), None),
-        ("Sampled, against its floor", ratios(added(SAMPLED), added(FLOOR_SAMPLED)), 1.15),
-        ("The same, with --view heap", ratios(added(HEAP_SAMPLED), added(FLOOR_SAMPLED)), 1.15),
+        ("The floor, against memleak", ratios(added(FLOOR), added("memleak")), None),
+        ("Exact, against the floor", ratios(added(EXACT), added(FLOOR)), None),
+        ("Sampled, against the floor", ratios(added(SAMPLED), added(FLOOR)), 1.15),
         ("--check, against exact", ratios(added(CHECKING), added(EXACT)), 2),
         (f"ns for a further frame, where a trap is {TRAP_NS:,}", ratios(per_frame(EXACT), traps), 50),
         ("Two threads at one site, against one", two_threads(EXACT), 1.2),
@@ -102,7 +99,7 @@ def measure() -> list[Table]:
                     name,
                     spread([time / 1000 for time in added(name)]),
                     f"{median(per_frame(name)):.0f}",
-                    f"{median(two_threads(name)):.2f}",
+                    "" if name == LARGE_ONLY else f"{median(two_threads(name)):.2f}",
                 ]
                 for name in list(targets)[1:]
             ],

@@ -13,7 +13,9 @@ from live.harness import Tracer
 
 ROUNDS = 7
 SECONDS = 1
-FLAGS: dict[str, list[str]] = {"sampled": ["--sample", "512KiB"], "exact": []}
+FLAGS: dict[str, list[str]] = {"sampled": ["--sample", "512KiB"], "exact": [], "large": ["--min-size", "4KiB"]}
+EXACT_TARGETS = {"Redis": 0.55, "SQLite inserts": 0.55}
+LARGE_TARGETS = {"PyTorch loop": 1.2}
 
 
 def start_all(name: str, stack: contextlib.ExitStack) -> dict[str, Running]:
@@ -41,22 +43,34 @@ def start_all(name: str, stack: contextlib.ExitStack) -> dict[str, Running]:
     return running
 
 
-def row(name: str) -> list[str]:
+def rows(name: str) -> tuple[list[str], list[str]]:
     with contextlib.ExitStack() as stack:
         running = start_all(name, stack)
         rounds = [{tracer: copy.work(SECONDS) for tracer, copy in running.items()} for _ in range(ROUNDS + 1)][1:]
     added = {tracer: [rates["untraced"] / rates[tracer] - 1 for rates in rounds] for tracer in running}
-    share = ratios(added["sampled"], added["memleak"])
     times = [
         f"{1 + median(added[tracer]):.2f}" if tracer in added else ""
-        for tracer in ("sampled", "exact", "memleak", "heaptrack", "memray")
+        for tracer in ("large", "sampled", "exact", "memleak", "heaptrack", "memray")
     ]
-    return [name, *times, spread(share), against(median(share), 1 / 3)]
+    goals = [
+        (ratios(added["exact"], added["memleak"]), EXACT_TARGETS.get(name)),
+        (ratios(added["sampled"], added["memleak"]), 1 / 3),
+        ([1 + share for share in added["large"]], LARGE_TARGETS.get(name)),
+    ]
+    return [name, *times], [name, *(f"{spread(values)} {against(median(values), limit)}" for values, limit in goals)]
 
 
-def measure() -> Table:
-    return Table(
-        f"CPU time of real programs, against untraced ({ROUNDS} rounds)",
-        ["Program", "--sample 512KiB", "Exact", "memleak", "heaptrack", "memray", "Sampled / memleak, added", "Target"],
-        [row(name) for name in PROGRAMS],
-    )
+def measure() -> list[Table]:
+    times, goals = zip(*(rows(name) for name in PROGRAMS), strict=True)
+    return [
+        Table(
+            f"CPU time of real programs, against untraced ({ROUNDS} rounds)",
+            ["Program", "--min-size 4KiB", "--sample 512KiB", "Exact", "memleak", "heaptrack", "memray"],
+            times,
+        ),
+        Table(
+            "The same, against their targets",
+            ["Program", "Exact / memleak, added", "Sampled / memleak, added", "--min-size 4KiB / untraced"],
+            goals,
+        ),
+    ]

@@ -34,7 +34,7 @@ def fill(crowd: Child) -> float:
 def on_the_floor(processes: int) -> float:
     with Target(workload("crowd", processes, processes, 50_000)) as crowd:
         children = Path(f"/proc/{crowd.pid}/task/{crowd.pid}/children").read_text().split()
-        with floor.attach("pairs", [crowd.pid, *map(int, children)]):
+        with floor.attach([crowd.pid, *map(int, children)]):
             microseconds = fill(crowd)
             # Probes come off far sooner once their processes are gone.
             crowd.finish()

@@ -47,7 +47,7 @@ def test_doctor_measures_probes_and_lists_what_it_would_probe():
         text = doctor("-p", target.pid)
     assert float(re.search(r"([\d.]+) us on an emulated instruction", text)[1]) > 0
     assert re.search(r"would probe \S+/libc.so.6", text)
-    assert re.search(r"heap +emulated +free\n", text)
+    assert re.search(r"heap +at entry +emulated +free\n", text)
     assert "FAIL" not in text
 
 

@@ -119,7 +119,7 @@ TEST(PoolFunction, TellsTheOperationFromTheArguments) {
   EXPECT_EQ(array->library, "libpool.so");
   EXPECT_EQ(array->symbol, "take");
   EXPECT_EQ(array->probe.operation, LB_OP_ALLOCATE);
-  EXPECT_EQ(array->probe.flags, LB_PROBE_OUT_POINTER | LB_PROBE_EXITS);
+  EXPECT_EQ(array->probe.flags, LB_PROBE_OUT_POINTER | LB_PROBE_THROWS);
   EXPECT_EQ(array->probe.pointer_argument, 0);
   EXPECT_EQ(array->probe.count_argument, 2);
   EXPECT_EQ(array->probe.size_argument, 3);

@@ -1,36 +1,52 @@
-// Where probes go in x86-64 and arm64 code, and the arm64 class table against Capstone.
+// Where probes go in small pieces of x86-64 and arm64 code.
 #include "machine_code/placement.h"
 
-#include <capstone.h>
 #include <gtest/gtest.h>
 
-#include <random>
+#include "machine_code/large_frees.h"
+#include "tests/unit/machine_code.h"
 
 namespace livebytes::test {
 namespace {
 
-constexpr std::uint64_t kEntry = 0x10000000;
 constexpr std::uint8_t kFirstArgument = 1;
 constexpr std::uint8_t kSecondArgument = 2;
 // The entry, where the kernel must single-step.
 constexpr int kStepped = -1;
 
-int offset_of(const Placement& placement) {
-  const auto offset = static_cast<int>(placement.address - kEntry);
-  EXPECT_TRUE(placement.emulated || offset == 0);
-  return placement.emulated ? offset : kStepped;
+int entry_offset(Bytes code, Cpu cpu, std::uint8_t arguments, bool for_return_probe) {
+  Function function(code, cpu);
+  const auto [address, point] = place_entry_probe(function.graph(), arguments, for_return_probe);
+  const auto offset = static_cast<int>(address - kEntry);
+  EXPECT_TRUE(!point.stepped || offset == 0);
+  return point.stepped ? kStepped : offset;
 }
 
-int x86(const std::vector<std::uint8_t>& code, std::uint8_t arguments = kFirstArgument) {
-  return offset_of(place_entry_probe(code, kEntry, Cpu::kX86, arguments));
+int x86(const std::vector<std::uint8_t>& code, std::uint8_t arguments = kFirstArgument, bool for_return_probe = true) {
+  return entry_offset(code, Cpu::kX86, arguments, for_return_probe);
 }
 
-Bytes bytes_of(std::span<const std::uint32_t> words) {
-  return {reinterpret_cast<const std::uint8_t*>(words.data()), words.size_bytes()};
+int arm64(const std::vector<std::uint32_t>& code, std::uint8_t arguments = kFirstArgument,
+          bool for_return_probe = true) {
+  return entry_offset(bytes_of(code), Cpu::kArm64, arguments, for_return_probe);
 }
 
-int arm64(const std::vector<std::uint32_t>& code, std::uint8_t arguments = kFirstArgument) {
-  return offset_of(place_entry_probe(bytes_of(code), kEntry, Cpu::kArm64, arguments));
+// Each point as "offset kind", such as "4 whole" or "9 ends stepped".
+std::string summary_of(const Points& points) {
+  std::string text;
+  for (const auto& [address, point] : points) {
+    const bool ends = point.endings[0].kind != LB_ENDING_NONE || point.endings[1].kind != LB_ENDING_NONE;
+    text += (text.empty() ? "" : ", ") + std::to_string(address - kEntry);
+    text += point.begins == LB_BEGINS_NEVER ? " ends" : ends ? " whole" : " begins";
+    if (point.stepped) text += " stepped";
+  }
+  return text;
+}
+
+std::string placed(const std::vector<std::uint8_t>& code, CallShape shape = {.is_leaf = true}) {
+  shape.arguments = kFirstArgument;
+  Function function(code, Cpu::kX86);
+  return summary_of(place_call_probes(function.graph(), shape)->points);
 }
 
 TEST(PlacementX86, TakesTheJumpAfterATest) { EXPECT_EQ(x86({0x48, 0x85, 0xff, 0x74, 0x01, 0x90, 0xc3}), 3); }
@@ -48,7 +64,12 @@ TEST(PlacementX86, NeverPassesAWriteToAWantedArgument) {
   EXPECT_EQ(x86({0x48, 0x97, 0x55, 0xc3}), kStepped);        // xchg rdi, rax
 }
 
-TEST(PlacementX86, NeverPassesAChangeToTheFrame) {
+TEST(PlacementX86, NeverPassesAStore) {
+  EXPECT_EQ(x86({0x48, 0x89, 0x37, 0x55, 0x5d, 0xc3}), kStepped);  // mov [rdi], rsi; push rbp
+}
+
+TEST(PlacementX86, PassesAChangeToTheFrameUnlessForAReturnProbe) {
+  EXPECT_EQ(x86({0x48, 0x83, 0xec, 0x08, 0x55, 0xc3}, kFirstArgument, false), 4);
   EXPECT_EQ(x86({0x48, 0x83, 0xec, 0x08, 0x55, 0xc3}), kStepped);  // sub rsp, 8
   EXPECT_EQ(x86({0x48, 0x89, 0xe5, 0x53, 0xc3}), kStepped);        // mov rbp, rsp
 }
@@ -58,9 +79,10 @@ TEST(PlacementX86, NeverEntersALoop) {
   EXPECT_EQ(x86({0x90, 0x55, 0x5d, 0xe2, 0xfc, 0xc3}), kStepped);        // nop; 1: push; pop; loop 1b
 }
 
-TEST(PlacementX86, StaysAtTheEntryOfCodeThatItCannotDecode) {
-  EXPECT_EQ(x86({0x90, 0x55, 0x06}), kStepped);
-  EXPECT_EQ(x86({}), kStepped);
+TEST(PlacementX86, RefusesCodeThatItCannotDecode) {
+  for (const std::vector<std::uint8_t>& code :
+       {std::vector<std::uint8_t>{0x90, 0x55, 0x06}, {0xeb, 0x01, 0x31, 0xc0, 0xc3}})
+    EXPECT_FALSE(Function(code, Cpu::kX86).built());
 }
 
 // The kernel refuses a probe on the first, and single-steps the others.
@@ -81,7 +103,8 @@ TEST(PlacementArm64, TakesTheCbzAtOrAfterTheEntry) {
   EXPECT_EQ(arm64({kBti, kCbz, kRet}), 4);
 }
 
-TEST(PlacementArm64, NeverPassesSigningOrSavingTheReturnAddress) {
+TEST(PlacementArm64, PassesSavingTheReturnAddressUnlessForAReturnProbe) {
+  EXPECT_EQ(arm64({kBti, kPaciasp, kPushFrame, kCbz, kRet}, kFirstArgument, false), 12);
   EXPECT_EQ(arm64({kBti, kPaciasp, kCbz, kRet}), kStepped);
   EXPECT_EQ(arm64({kBti, kPushFrame, kCbz, kRet}), kStepped);
 }
@@ -105,70 +128,85 @@ TEST(PlacementArm64, NeverEntersALoop) {
   EXPECT_EQ(arm64({kBti, kCbz, 0x54fffff1, kRet}), kStepped);  // bc.ne .-4
 }
 
-Flow flow_by_capstone(const cs_insn& decoded) {
-  const std::string name = decoded.mnemonic;
-  if (name == "ret") return Flow::kReturn;
-  if (name == "brk") return Flow::kStop;
-  if (name == "bl" || name == "blr") return Flow::kCall;
-  if (name == "b" || name == "br") return Flow::kJump;
-  const bool tests = name == "cbz" || name == "cbnz" || name == "tbz" || name == "tbnz";
-  return tests || name.starts_with("b.") ? Flow::kBranch : Flow::kNext;
+// 0: mov rax, [rsi]; 3: test rax, rax; 6: je 12; 8: mov [rsi], rdx; 11: ret; 12: ud2
+const std::vector<std::uint8_t> kPopsAList{0x48, 0x8b, 0x06, 0x48, 0x85, 0xc0, 0x74,
+                                           0x04, 0x48, 0x89, 0x16, 0xc3, 0x0f, 0x0b};
+
+TEST(CallPlacement, OneBranchTellsOfAWholeFastPath) { EXPECT_EQ(placed(kPopsAList), "6 whole"); }
+
+TEST(CallPlacement, ASizeThatIsLostTakesAProbeBeforeThat) {
+  std::vector<std::uint8_t> code{0x53, 0x5b, 0x31, 0xff};  // push rbx; pop rbx; xor edi, edi
+  code.insert(code.end(), kPopsAList.begin(), kPopsAList.end());
+  EXPECT_EQ(placed(code), "0 begins, 10 ends");
 }
 
-// Judges by the text, which is more reliable than Capstone's record of written registers.
-void expect_the_written_register(const Instruction& instruction, const cs_insn& decoded) {
-  const std::string name = decoded.mnemonic;
-  const std::string operands = decoded.op_str;
-  unsigned arguments = 0;
-  if (name != "cmp" && name != "cmn" && name != "tst" && operands.substr(1, 2) != "zr") {
-    ASSERT_TRUE(operands[0] == 'x' || operands[0] == 'w');
-    ASSERT_TRUE(std::isdigit(operands[1]));
-    ASSERT_TRUE(!name.starts_with("st") && !operands.ends_with('!') && operands.find("],") == std::string::npos);
-    const int number = std::stoi(operands.substr(1));
-    ASSERT_LT(number, 19);
-    arguments = number < 8 ? 1U << number : 0;
-  }
-  ASSERT_EQ(instruction.written_arguments, arguments);
+TEST(CallPlacement, AResultThatIsSettledOnlyAfterTheLastBranchTakesASteppedProbe) {
+  EXPECT_EQ(placed({0x53, 0x5b, 0x48, 0x0f, 0xc1, 0x06, 0xc3}), "6 whole stepped");  // xadd [rsi], rax
 }
 
-TEST(Arm64Classes, AgreeWithCapstoneOnRandomWords) {
-  csh decoder = 0;
-  ASSERT_EQ(cs_open(CS_ARCH_ARM64, CS_MODE_ARM, &decoder), CS_ERR_OK);
-  cs_insn* decoded = cs_malloc(decoder);
-  std::mt19937 random(3);
-  int targets = 0;
-  int writes = 0;
-  for (int round = 0; round < 100000 && !HasFailure(); ++round) {
-    auto word = static_cast<std::uint32_t>(random());
-    // Chance alone would never give ret, br, blr or brk.
-    constexpr std::array<std::uint32_t, 4> kRare{0xd65f0000, 0xd61f0000, 0xd63f0000, 0xd4200000};
-    if (round < 100) word = kRare.at(round % 4) | (word & 0x3e0);
-    const Bytes code = bytes_of({&word, 1});
-    const std::uint8_t* next = code.data();
-    std::size_t left = code.size();
-    std::uint64_t address = kEntry;
-    if (!cs_disasm_iter(decoder, &next, &left, &address, decoded)) continue;
-    const Instruction instruction = decode(code, kEntry, Cpu::kArm64).at(0);
-    // Only newer versions of Capstone know these, and they are not for probes.
-    if (!instruction.emulated && (instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch)) continue;
-    const std::string operands = decoded->op_str;
-    SCOPED_TRACE(std::string(decoded->mnemonic) + " " + operands);
-    EXPECT_EQ(instruction.flow, flow_by_capstone(*decoded));
-    std::optional<std::uint64_t> target;
-    const std::size_t constant = operands.rfind('#');
-    if (instruction.flow != Flow::kNext && instruction.flow != Flow::kStop && constant != std::string::npos) {
-      target = std::stoull(operands.substr(constant + 1), nullptr, 0);
-      ++targets;
-    }
-    EXPECT_EQ(instruction.target, target);
-    if (!instruction.keeps_frame) continue;
-    expect_the_written_register(instruction, *decoded);
-    ++writes;
-  }
-  cs_free(decoded, 1);
-  cs_close(&decoder);
-  EXPECT_GT(targets, 5000);
-  EXPECT_GT(writes, 5000);
+TEST(CallPlacement, AnAddressInTheFileIsNoResult) {
+  EXPECT_EQ(placed({0x53, 0x5b, 0x48, 0x8d, 0x05, 0, 1, 0, 0, 0xc3}), "9 whole stepped");  // lea rax, [rip + 256]
+}
+
+TEST(CallPlacement, AFunctionThatMayThrowEndsOnlyAfterItsLastTest) {
+  // 0: push rbx; 1: pop rbx; 2: test rax, rax; 5: js 10 (hinted, so that no probe can go there); 8: nop; 9: ret; 10:
+  // ud2
+  const std::vector<std::uint8_t> code{0x53, 0x5b, 0x48, 0x85, 0xc0, 0x3e, 0x78, 0x02, 0x90, 0xc3, 0x0f, 0x0b};
+  EXPECT_EQ(placed(code), "0 whole");
+  EXPECT_EQ(placed(code, {.end_rule = EndRule::kAfterFailures}), "9 whole stepped");
+}
+
+TEST(CallPlacement, AVariableWhoseAddressIsHandedOutIsNotTrusted) {
+  // 0: push rdi; 1: mov rsi, rsp; 4: mov [rdx], rcx; 7: pop rax; 8: ret
+  EXPECT_EQ(placed({0x57, 0x48, 0x89, 0xe6, 0x48, 0x89, 0x0a, 0x58, 0xc3}), "8 whole stepped");
+  EXPECT_EQ(placed({0x57, 0x48, 0x89, 0xce, 0x48, 0x89, 0x0a, 0x58, 0xc3}), "0 whole");  // mov rsi, rcx
+}
+
+TEST(CallPlacement, CodeThatAJumpTableMayEnterIsProbedAtEachReturn) {
+  // 0: push rbx; 1: pop rbx; 2: test rsi, rsi; 5: je 10; 7: jmp rsi; 9: ret; 10: ret
+  EXPECT_EQ(placed({0x53, 0x5b, 0x48, 0x85, 0xf6, 0x74, 0x03, 0xff, 0xe6, 0xc3, 0xc3}),
+            "0 begins, 7 ends stepped, 9 ends stepped, 10 ends stepped");
+}
+
+TEST(CallPlacement, AStoreThroughTheOutPointerGivesTheBlock) {
+  // 0: push rbx; 1: pop rbx; 2: mov [rsi], rdx; 5: xor eax, eax; 7: ret
+  const std::vector<std::uint8_t> code{0x53, 0x5b, 0x48, 0x89, 0x16, 0x31, 0xc0, 0xc3};
+  EXPECT_EQ(placed(code, {.end_rule = EndRule::kAfterStores, .out_pointer = LB_X86_SI}), "0 whole");
+  EXPECT_EQ(placed(code, {.end_rule = EndRule::kAfterStores, .out_pointer = LB_X86_CX}), "7 whole stepped");
+}
+
+TEST(CallPlacement, APathOfSmallRequestsGetsNoProbeIfOnlyLargeOnesAreWanted) {
+  // 0: cmp rdi, 1024; 7: ja 23; 9: the fast path; 23: the same, for the rest
+  std::vector<std::uint8_t> code{0x48, 0x81, 0xff, 0x00, 0x04, 0x00, 0x00, 0x77, 0x0e};
+  for (int path = 0; path < 2; ++path) code.insert(code.end(), kPopsAList.begin(), kPopsAList.end());
+  const auto from = [](std::uint64_t least) { return CallShape{.is_leaf = true, .assumptions = {least, LB_X86_DI}}; };
+  EXPECT_EQ(placed(code, from(1025)), "29 whole");
+  EXPECT_NE(placed(code, from(1024)), "29 whole");
+}
+
+TEST(LargeFrees, AreProbedPastTheTestOfTheirHeader) {
+  // 0: mov rax, [rdi - 8]; 4: cmp rax, 1056; 10: ja 16; 12: mov [rsi], rdi; 15: ret; 16: push rbx; pop rbx; mov [rdx],
+  // rdi; ret
+  const std::vector<std::uint8_t> code{0x48, 0x8b, 0x47, 0xf8, 0x48, 0x3d, 0x20, 0x04, 0x00, 0x00, 0x77,
+                                       0x04, 0x48, 0x89, 0x3e, 0xc3, 0x53, 0x5b, 0x48, 0x89, 0x3a, 0xc3};
+  Function free(code, Cpu::kX86);
+  EXPECT_EQ(summary_of(place_large_free_probes(free.index(), free.graph(), 4096, kNothingIsProbed).value_or(Points())),
+            "16 begins");
+  EXPECT_FALSE(place_large_free_probes(free.index(), free.graph(), 1056, kNothingIsProbed));
+}
+
+TEST(CallPlacement, Arm64FindsTheSizeAndTheReturnAddressWhereTheyWereSaved) {
+  // mov x19, x0; ldr x0, [x1]; cbz x0, +16; mov x19, xzr; ldp x29, x30, [sp], #16; ret; brk
+  const std::vector<std::uint32_t> code{kPushFrame, 0xaa0003f3, 0xf9400020, 0xb4000080,
+                                        0xaa1f03f3, 0xa8c17bfd, kRet,       0xd4200000};
+  Function function(bytes_of(code), Cpu::kArm64);
+  const Points points = place_call_probes(function.graph(), {.arguments = kFirstArgument, .is_leaf = true})->points;
+  ASSERT_EQ(summary_of(points), "12 whole");
+  const lb_point& point = points.begin()->second;
+  EXPECT_EQ(point.arguments[0].base, 19);
+  EXPECT_EQ(point.cfa.offset, 16);
+  EXPECT_TRUE(point.return_address.loads && point.return_address.offset == 8);
+  EXPECT_TRUE(point.condition.mask == UINT64_MAX && point.condition.table == 1);
 }
 
 }  // namespace

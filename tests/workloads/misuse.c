@@ -1,4 +1,5 @@
 // Programs that misuse the heap, or die.
+#include <execinfo.h>
 #include <pthread.h>
 #include <setjmp.h>
 #include <signal.h>
@@ -64,6 +65,20 @@ static SITE void survives(long number UNUSED) {
   if (sigsetjmp(recovery, 1) == 0) write_to(laundered((void*)8));
 }
 
+static void count_frames(int number UNUSED) {
+  void* frames[64];
+  say_number("frames", backtrace(frames, COUNT(frames)));
+}
+
+// Overwrites the size of the heap's top, at which the next malloc aborts.
+static SITE void own_backtrace(long number UNUSED) {
+  // The first one loads the unwinder.
+  count_frames(0);
+  signal(SIGABRT, count_frames);
+  memset(make_block(100008) + 100008, 0xff, 8);
+  make_block(100008);
+}
+
 static SITE void leaks_for_ever(long number UNUSED) {
   for (;; usleep(2000)) memset(make_block(1 << 18), 1, 1 << 18);
 }
@@ -102,6 +117,7 @@ int main(int argc, char** argv) {
                                               {"late_double_free", late_double_free},
                                               {"unmapped", unmapped},
                                               {"survives", survives},
+                                              {"own_backtrace", own_backtrace},
                                               {"leaks_for_ever", leaks_for_ever},
                                               {"server", server}};
   return run_scenario(argc, argv, scenarios, COUNT(scenarios));

@@ -77,14 +77,30 @@ void examine_privileges() {
   }
 }
 
-void describe_probes(const InspectedFile& file, const PlanOptions& options) {
-  if (file.plan.probes.empty()) return;
+const char* name_of(Method method) {
+  switch (method) {
+    case Method::kEntry:
+      return "at entry";
+    case Method::kExit:
+      return "at exit";
+    case Method::kEntryAndExit:
+      return "entry and exit";
+    case Method::kLargeOnly:
+      return "past its cache";
+    case Method::kOtherFunction:
+      return "through another";
+    case Method::kReturnProbe:
+      return "return probe";
+  }
+  return "";
+}
+
+void describe_probes(const InspectedFile& file) {
+  if (file.plan.functions.empty()) return;
   print("ok", "would probe " + file.path);
-  for (const PlannedProbe& planned : file.plan.probes) {
-    if (lb_is_exit(&planned.probe)) continue;
-    const char* place = planned.probe.flags & LB_PROBE_STEPPED ? "single-stepped" : "emulated";
-    fmt::print("          {:<9} {:<15} {}\n", name_of(view_of(planned.probe)), place,
-               printable(options.functions[lb_row_of(&planned.probe)].symbol));
+  for (const PlannedFunction& function : file.plan.functions) {
+    fmt::print("          {:<9} {:<16} {:<15} {}\n", name_of(function.view), name_of(function.method),
+               function.stepped ? "single-stepped" : "emulated", printable(function.name));
   }
 }
 
@@ -107,7 +123,7 @@ bool examine_process(int pid, const PlanOptions& options) {
   ViewSet probed;
   for (const InspectedFile& file : inspection->files) {
     for (const View view : file.plan.views) probed.insert(view);
-    describe_probes(file, options);
+    describe_probes(file);
     for (const Warning& skipped : file.plan.skipped) print("skip", skipped.message, skipped.remedy);
   }
   for (const Warning& problem : inspection->problems) print("skip", problem.message, problem.remedy);
@@ -128,7 +144,10 @@ bool examine_process(int pid, const PlanOptions& options) {
 class DoctorCommand : public CliCommand {
  public:
   Flags flags() override {
-    return {{"Targets", {{"-p,--pid", "PID,..", "Also examine these processes", each(pid_into(pids_))}}},
+    return {{"Targets",
+             {{"-p,--pid", "PID,..", "Also examine these processes", each(pid_into(pids_))},
+              {"--min-size", "SIZE", "Show the probes for blocks at least this large",
+               size_into(set(settings_.plan.min_size))}}},
             view_flags(settings_.plan, views_),
             kernel_flags(settings_)};
   }

@@ -30,7 +30,10 @@ struct Frame {
   bool inlined = false;
 };
 
-inline bool is_in_libc(const Frame& frame) { return frame.module && frame.module->name.starts_with("libc.so"); }
+// Before glibc 2.34, its file is named like libc-2.31.so.
+inline bool is_in_libc(const Frame& frame) {
+  return frame.module && (frame.module->name.starts_with("libc.so") || frame.module->name.starts_with("libc-2."));
+}
 
 // Stacks share frames, so an exporter may use the pointer as a cache key.
 using FrameRef = std::shared_ptr<const Frame>;

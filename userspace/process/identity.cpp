@@ -99,10 +99,11 @@ std::string read_cgroups(int id) {
 
 std::optional<int> read_rank(int id) { return examine_environment(id, parse_rank); }
 
-bool has_variable(int id, std::string_view start) {
+bool has_variable(int id, std::string_view start, std::string_view containing) {
   return examine_environment(id, [&](std::string_view environment) {
     while (!environment.empty()) {
-      if (take_field(environment, '\0').starts_with(start)) return true;
+      const std::string_view variable = take_field(environment, '\0');
+      if (variable.starts_with(start) && variable.find(containing) != std::string_view::npos) return true;
     }
     return false;
   });

@@ -23,6 +23,6 @@ std::string read_cgroups(int id);
 // Keeps nothing else of the environment.
 std::optional<int> read_rank(int id);
 // Whether it was started with a variable that begins so, as "NAME=value".
-bool has_variable(int id, std::string_view start);
+bool has_variable(int id, std::string_view start, std::string_view containing = "");
 
 }  // namespace livebytes

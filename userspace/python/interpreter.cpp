@@ -87,10 +87,10 @@ bool is_plausible(const lb_python& python) {
 bool has_inlined_allocator(const ElfFile& file, const Symbols& symbols) {
   const auto allocator = symbols.find("PyObject_Malloc");
   if (allocator == symbols.end()) return true;
-  ExitFinder finder(file, [](const std::string&) { return false; });
+  CodeIndex code(file);
   return !std::all_of(std::begin(kAllocatingFunctions), std::end(kAllocatingFunctions), [&](std::string_view name) {
     const auto function = symbols.find(name);
-    return function != symbols.end() && finder.calls(function->second, allocator->second.start);
+    return function != symbols.end() && code.calls(function->second, allocator->second.start);
   });
 }
 
@@ -142,7 +142,7 @@ Result<std::optional<Interpreter>> find_interpreter(const Binary& binary) {
         "upgrade livebytes"};
   }
   if (interpreter.minor < 11) {
-    interpreter.eval_code = ExitFinder(file, [](const std::string&) { return false; }).parts_of(eval->second);
+    interpreter.eval_code = CodeIndex(file).parts_of(eval->second);
   }
   interpreter.inlined_allocator = has_inlined_allocator(file, symbols);
   return std::optional(std::move(interpreter));

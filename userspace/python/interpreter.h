@@ -6,7 +6,7 @@
 
 #include "abi/python.h"
 #include "elf/binary.h"
-#include "machine_code/exits.h"
+#include "machine_code/code_index.h"
 #include "model/snapshot.h"
 
 namespace livebytes {

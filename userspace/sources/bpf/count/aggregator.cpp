@@ -21,6 +21,8 @@ void Aggregator::apply_updates() {
 }
 
 void Aggregator::apply(lb_mapping_event& update) {
+  // What an allocator maps is counted as its blocks.
+  if (const Site* site = registry_.find(SiteId{update.site}); site && site->inside_allocator) update.site = LB_NO_SITE;
   ProbedTable* table = registry_.find(TableId{update.table});
   if (Mappings* mappings = table ? table->ledger->mappings() : nullptr) mappings->apply(update);
 }

@@ -12,6 +12,7 @@ namespace livebytes {
 struct Site {
   TableId table{};
   bool complete = false;
+  bool inside_allocator = false;
   std::uint64_t hash = 0;
   std::vector<SiteId> ids;  // more than one if threads raced to announce the stack
 

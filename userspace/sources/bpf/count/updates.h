@@ -76,6 +76,7 @@ struct SiteFound {
   std::uint64_t hash;
   bool complete;
   std::vector<std::uint64_t> words;
+  bool inside_allocator = false;  // for a mapping
 };
 
 struct PerfMapFound {

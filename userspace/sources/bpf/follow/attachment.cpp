@@ -20,14 +20,14 @@ std::size_t Attachment::sharers() const {
 Result<std::vector<Link>> Attachment::link(const Group& group, std::size_t others) {
   std::vector<PlannedProbe> probes;
   for (const PlannedProbe& planned : group.first->plan.probes) {
-    if (probe_group(planned.probe) == group.second) probes.push_back(planned);
+    if (probe_group(planned.point.probe) == group.second) probes.push_back(planned);
   }
   return uprobes_.attach(group.first->binary().file.fd(), probes, anchor_, others);
 }
 
 Status Attachment::attach(const ProbedBinaryRef& probed, const ViewSet& views) {
   for (const PlannedProbe& planned : probed->plan.probes) {
-    const Group group{probed, probe_group(planned.probe)};
+    const Group group{probed, probe_group(planned.point.probe)};
     if (!is_wanted(group.second, views) || links_.contains(group)) continue;
     const auto count = process_counts_.find(group);
     links_.emplace(group, LB_TRY(link(group, count == process_counts_.end() ? 0 : count->second)));

@@ -57,7 +57,7 @@ Status CodeMap::add(Range& range, const ProcessImage& process, ProbedBinaries& b
   range.probed = probed;
   for (const PlannedProbe& planned : probed->plan.probes) {
     const std::uint64_t address = planned.address + *bias;
-    if (covers(mapping, address)) LB_TRY(kernel_.uprobes.describe(slot_.index(), address, planned.probe));
+    if (covers(mapping, address)) LB_TRY(kernel_.uprobes.describe(slot_.index(), address, planned.point));
   }
   const StoredUnwindTable& table = *probed->unwind_table;
   return kernel_.code.add_range(slot_.index(), mapping.start, mapping.end,

@@ -29,10 +29,19 @@ void TargetCode::add_binary(const CodeMap::Added& code, int tid, std::vector<War
   }
 }
 
+bool TargetCode::is_in_allocator(std::uint64_t frame) const {
+  return std::ranges::any_of(binaries_, [&](const ProbedBinaryRef& probed) {
+    const auto holds_it = [&](const CodeRange& code) { return code.contains(frame & LB_ADDRESS_MASK); };
+    return probed->module == frame >> LB_MODULE_SHIFT && std::ranges::any_of(probed->plan.allocator_code, holds_it);
+  });
+}
+
 void TargetCode::add_site(const lb_site_event& event, std::span<const __u64> words, int tid) {
   SiteFound site{TableId{event.table}, SiteId{event.site}, event.hash, event.stack.complete != 0};
   site.words.reserve(words.size());
   for (const std::uint64_t word : words) site.words.push_back(map_.place(word));
+  site.inside_allocator = event.table == slot_.state().tables[LB_SLOT_MAPPED].id &&
+                          std::ranges::any_of(site.words, [this](std::uint64_t word) { return is_in_allocator(word); });
   const auto in_no_file = [](std::uint64_t word) { return word <= LB_ADDRESS_MASK; };
   if (perf_map_ == PerfMapSearch::kNoJitSeen && std::ranges::any_of(site.words, in_no_file)) {
     perf_map_ = PerfMapSearch::kSearching;

@@ -31,6 +31,7 @@ class TargetCode {
  private:
   enum class PerfMapSearch : std::uint8_t { kNoJitSeen, kSearching, kFound };
 
+  [[nodiscard]] bool is_in_allocator(std::uint64_t frame) const;
   void add_binary(const CodeMap::Added& code, int tid, std::vector<Warning>& warnings);
 
   TargetContext& context_;

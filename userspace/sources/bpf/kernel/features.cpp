@@ -41,12 +41,6 @@ bool has_link(std::uint32_t attach_type) {
   return program && error_for(getpid()) == EBADF && error_for(-1) == EINVAL;
 }
 
-// Before this allocator, a hash map that grows from a probe could deadlock, and the kernel warns of it.
-bool has_safe_map_allocator() {
-  const std::unique_ptr<btf, void (*)(btf*)> types(btf__parse_raw(kBtfPath), btf__free);
-  return types && btf__find_by_name_kind(types.get(), "bpf_mem_alloc", BTF_KIND_STRUCT) > 0;
-}
-
 [[maybe_unused]] bool may_filter_return_probes() {
   utsname name{};
   uname(&name);
@@ -115,12 +109,18 @@ Status check_kernel() {
 }
 
 Features detect_features(const std::vector<std::string>& disabled) {
+  const std::unique_ptr<btf, void (*)(btf*)> types(btf__parse_raw(kBtfPath), btf__free);
+  const auto has = [&](const char* name, std::uint32_t kind) {
+    return types && btf__find_by_name_kind(types.get(), name, kind) > 0;
+  };
   Features features{
       .cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, nullptr) == 1,
-      .lazy_maps = has_safe_map_allocator(),
+      // Before this allocator, a hash map that grows from a probe could deadlock, and the kernel warns of it.
+      .lazy_maps = has("bpf_mem_alloc", BTF_KIND_STRUCT),
       .multi_links = has_link(kAttachMulti),
       .session_links = has_link(kAttachSession),
       .return_probes = has_safe_return_probes(),
+      .breaks_shadow_stacks = has("shstk_prctl", BTF_KIND_FUNC) && !has("shstk_update_last_frame", BTF_KIND_FUNC),
   };
   for (const FeatureInfo& info : kFeatures) {
     if (std::find(disabled.begin(), disabled.end(), info.name) != disabled.end()) features.*info.flag = false;

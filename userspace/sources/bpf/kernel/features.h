@@ -16,6 +16,8 @@ struct Features {
   bool multi_links = false;
   bool session_links = false;
   bool return_probes = false;  // are safe in a process that seccomp confines
+  // It has shadow stacks for programs, but its return probes do not yet update them.
+  bool breaks_shadow_stacks = false;
 };
 
 struct FeatureInfo {
@@ -30,9 +32,11 @@ inline constexpr std::array kFeatures{
     FeatureInfo{"lazy-maps", &Features::lazy_maps, "6.1", "tables take their memory before they fill"},
     FeatureInfo{"multi-links", &Features::multi_links, "6.10",
                 "probes attach through perf events, which is slower and needs CAP_SYS_ADMIN"},
-    FeatureInfo{"session-links", &Features::session_links, "6.13", "--sample cannot skip return probes"},
+    FeatureInfo{"session-links", &Features::session_links, "6.13",
+                "--sample cannot skip the python view's return probes"},
     FeatureInfo{"return-probes", &Features::return_probes, "6.12.14, 6.13.3 or 6.14",
-                "they would crash a seccomp-confined process, so each `ret` is probed instead, which is slower"},
+                "they would crash a seccomp-confined process, so calls of CPython or a device runtime that leave by an "
+                "indirect jump are lost"},
 };
 
 // Fails unless the kernel has BTF and uprobes, and lets this process load BPF.

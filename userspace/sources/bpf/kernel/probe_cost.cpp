@@ -48,7 +48,8 @@ Result<ProbeCost> measure_probe_cost(Uprobes& uprobes) {
   const ElfFile self = LB_TRY(ElfFile::open(LB_TRY(open_regular_file("/proc/self/exe"))));
   const auto probe_on = [&](void (*function)(), bool probe_return) {
     const std::uint64_t address = reinterpret_cast<std::uint64_t>(function) - _r_debug.r_map->l_addr;
-    return PlannedProbe{address, self.offset_of(address).value_or(0), {.operation = LB_OP_NONE}, probe_return};
+    const lb_probe probe{.flags = static_cast<__u8>(probe_return ? LB_PROBE_RETURN_PROBED : 0)};
+    return PlannedProbe{address, self.offset_of(address).value_or(0), {probe}};
   };
   const std::array probes{probe_on(livebytes_emulated, false), probe_on(livebytes_stepped, false),
                           probe_on(livebytes_returning, true)};

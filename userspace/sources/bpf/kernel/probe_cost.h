@@ -9,7 +9,7 @@ namespace livebytes {
 struct ProbeCost {
   double hit = 0;        // on an emulated instruction
   double step = 0;       // more, where the instruction must be single-stepped
-  double returning = 0;  // more, for a return probe
+  double returning = 0;  // more, for a return probe; an exit's own probe costs about as much
 
   // At each hit the kernel also passes over the probes that `sharers`, other processes, have on the same address.
   [[nodiscard]] double of(const lb_cost& counts, std::size_t sharers) const {

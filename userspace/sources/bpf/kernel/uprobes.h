@@ -6,6 +6,7 @@
 #include <mutex>
 #include <span>
 #include <thread>
+#include <unordered_map>
 
 #include "base/unique_fd.h"
 #include "sources/bpf/kernel/programs.h"
@@ -39,10 +40,12 @@ class Uprobes {
   void detach(std::vector<Link> links);
 
   // Where the kernel has no cookies, it must be told what the probe at each runtime address means.
-  Status describe(std::uint32_t slot, std::uint64_t address, const lb_probe& probe);
+  Status describe(std::uint32_t slot, std::uint64_t address, const lb_point& point);
   void forget(std::uint32_t slot, std::uint64_t address);
 
  private:
+  // Enters the point in the kernel's table. Equal points share an entry, which is kept for good.
+  Result<std::uint32_t> number_of(const lb_point& point);
   Status attach_perf_events(const std::string& path, std::span<const PlannedProbe> probes, int tid,
                             std::vector<Link>& links);
   Status attach_multi_links(const std::string& path, std::span<const PlannedProbe> probes, int pid, bool alone,
@@ -50,6 +53,7 @@ class Uprobes {
   void close_links();
 
   const Programs& programs_;
+  std::unordered_map<std::string, std::uint32_t> point_numbers_;  // by their bytes
   std::mutex mutex_;
   std::condition_variable wake_;
   std::deque<Link> closing_;

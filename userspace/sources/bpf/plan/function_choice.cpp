@@ -145,7 +145,7 @@ class Chooser {
     first.probe.function = static_cast<__u16>(row | family << LB_FAMILY_SHIFT);
     // If it may throw under any of its names, it may throw.
     choice_.functions.emplace(definition.address, first).first->second.probe.flags |=
-        function.probe.flags & LB_PROBE_EXITS;
+        function.probe.flags & LB_PROBE_THROWS;
     if (probe_group(function.probe) != View::kHeap) return;
     probed_families_.insert({family, family_by_name(function.symbol)});
   }

@@ -245,7 +245,7 @@ Result<ProbedFunction> parse_pool_function(std::string_view text) {
   if (probe.size_argument == kNone && !takes_block) return refuse("has neither a size nor a ptr argument");
   probe.operation = probe.size_argument == kNone ? LB_OP_FREE : takes_block ? LB_OP_REALLOCATE : LB_OP_ALLOCATE;
   // Nothing is known of what it may throw.
-  if (probe.operation != LB_OP_FREE) probe.flags |= LB_PROBE_EXITS;
+  if (probe.operation != LB_OP_FREE) probe.flags |= LB_PROBE_THROWS;
   return function;
 }
 

@@ -1,97 +1,212 @@
 #include "sources/bpf/plan/probe_plan.h"
 
 #include <algorithm>
-#include <map>
 
-#include "base/text.h"
-#include "machine_code/exits.h"
-#include "machine_code/placement.h"
+#include "machine_code/large_frees.h"
 #include "sources/bpf/plan/view_slots.h"
 
 namespace livebytes {
 namespace {
 
-constexpr std::uint64_t kMaxFunctionBytes = 64 << 10;
+// Below this, too many of the wanted blocks are those of glibc's cache for the analysis to be worth its time.
+constexpr std::uint64_t kLeastLargeBytes = 1024;
+constexpr std::size_t kMaxHelpers = 1024;
+
+bool is_runtime_call(const lb_probe& probe) { return probe.operation >= LB_OP_ACQUIRE; }
+bool is_glibc(const lb_probe& probe) { return lb_family_of(probe.function) == LB_FAMILY_GLIBC; }
+
+std::uint8_t arguments_of(const lb_probe& probe) {
+  // These also read arguments by position.
+  if (is_runtime_call(probe) || probe.operation == LB_OP_REPORT) return UINT8_MAX;
+  return 1U << probe.size_argument | 1U << probe.count_argument | 1U << probe.pointer_argument;
+}
+
+EndRule end_rule_of(const lb_probe& probe) {
+  if (is_runtime_call(probe) || probe.operation == LB_OP_FREE || probe.flags & LB_PROBE_OUT_POINTER)
+    return EndRule::kAfterStores;
+  return probe.flags & LB_PROBE_THROWS ? EndRule::kAfterFailures : EndRule::kOnceSettled;
+}
+
 class Planner {
  public:
-  Planner(const Binary& binary, const PlanOptions& options) : binary_(binary), options_(options) {}
+  Planner(const Binary& binary, const PlanOptions& options)
+      : binary_(binary), options_(options), choice_(choose_functions(binary, options)) {}
 
-  ProbePlan plan() {
-    FunctionChoice choice = choose_functions(binary_, options_);
-    plan_.skipped = std::move(choice.warnings);
-    plan_.has_hidden_allocator = choice.has_hidden_allocator;
-    for (const auto& [address, chosen] : choice.functions) add_function(address, chosen);
-    for (const auto& [address, planned] : probes_) plan_.probes.push_back(planned);
-    std::stable_partition(plan_.probes.begin(), plan_.probes.end(),
-                          [](const PlannedProbe& planned) { return !lb_has_result(&planned.probe); });
+  ProbePlan plan() && {
+    plan_.skipped = std::move(choice_.warnings);
+    plan_.has_hidden_allocator = choice_.has_hidden_allocator;
+    if (choice_.functions.empty()) return std::move(plan_);
+    index_ = std::make_unique<CodeIndex>(binary_.file);
+    if (std::ranges::any_of(choice_.functions, [](const auto& chosen) { return is_glibc(chosen.second.probe); }))
+      note_glibcs_abort();
+
+    // Functions share helpers, whose probes are placed once. Those for a function that reads stores serve all.
+    std::vector<std::pair<std::uint64_t, ChosenFunction>> functions(choice_.functions.begin(), choice_.functions.end());
+    std::ranges::stable_partition(
+        functions, [](const auto& function) { return end_rule_of(function.second.probe) == EndRule::kAfterStores; });
+    for (const auto& [address, function] : functions) add_function(address, function);
+
+    for (const auto& [address, point] : points_) {
+      const auto offset = binary_.file.offset_of(address);
+      if (offset && binary_.file.segment_at(address)->executable) plan_.probes.push_back({address, *offset, point});
+    }
+    std::ranges::stable_partition(plan_.probes, [](const PlannedProbe& planned) {
+      return planned.point.begins == LB_BEGINS_NEVER || !lb_has_result(&planned.point.probe);
+    });
     return std::move(plan_);
   }
 
  private:
-  // Only once glibc's free has returned can a block be seen to lie in its cache.
-  [[nodiscard]] bool shows_cached_blocks(const lb_probe& probe) const {
-    return options_.check && options_.return_probes && probe.operation == LB_OP_FREE &&
-           probe.function >> LB_FAMILY_SHIFT == LB_FAMILY_GLIBC;
+  // The probes of one function, with those of its helpers.
+  struct Probes {
+    Points points;
+    Method method = Method::kEntry;
+    bool stepped = false;
+    bool escapes = false;
+  };
+
+  [[nodiscard]] bool is_probed(const Destination& destination) const {
+    if (destination.address) {
+      const auto found = choice_.functions.find(*destination.address);
+      return found != choice_.functions.end() && found->second.probe.operation != LB_OP_STEP &&
+             found->second.probe.operation != LB_OP_REPORT;
+    }
+    return destination.symbol &&
+           std::ranges::count(options_.functions, *destination.symbol, &ProbedFunction::symbol) != 0;
   }
 
-  void add_function(std::uint64_t address, ChosenFunction chosen) {
-    lb_probe& probe = chosen.probe;
-    const bool has_result = lb_has_result(&probe);
-    if (has_result && !options_.return_probes) probe.flags |= LB_PROBE_EXITS;
-    const auto code = binary_.file.read_memory(address, std::min(chosen.size, kMaxFunctionBytes));
-    // The runtimes' calls also read arguments by position.
-    const std::uint8_t arguments =
-        probe.operation >= LB_OP_ACQUIRE
-            ? UINT8_MAX
-            : 1U << probe.size_argument | 1U << probe.count_argument | 1U << probe.pointer_argument;
-    const Placement entry = place_entry_probe(code, address, binary_.file.cpu(), arguments);
-    if (probe.flags & LB_PROBE_EXITS) {
-      if (const Status added = add_exits(address, chosen); !added) {
-        const std::string& name = options_.functions[lb_row_of(&probe)].symbol;
-        plan_.skipped.push_back(
-            {"calls of " + name + " in " + binary_.path + " are not seen: " + added.error().message(),
-             "read the resident view"});
-        return;
-      }
-    }
-    // An entry takes the place of an exit at the same instruction.
-    probes_.erase(entry.address);
-    add_probe(entry.address, entry.emulated, probe,
-              (has_result && !(probe.flags & LB_PROBE_EXITS)) || shows_cached_blocks(probe));
-    if (const auto group = probe_group(probe)) plan_.views.insert(*group);
+  // glibc's failed assertions call the function that __libc_fatal does. It has no symbol, and until 2.37 could return.
+  void note_glibcs_abort() {
+    (void)for_each_symbol(binary_.file, [this](const Symbol& symbol) {
+      if (symbol.name != "__libc_fatal") return;
+      const auto code = index_->code_of({symbol.address, symbol.address + symbol.size});
+      if (!code) return;
+      const auto call = std::ranges::find(*code, Flow::kCall, &Instruction::flow);
+      if (call != code->end() && call->target) index_->note_aborts(*call->target);
+    });
   }
 
-  Status add_exits(std::uint64_t address, const ChosenFunction& chosen) {
-    if (binary_.file.section(".go.buildinfo") && chosen.probe.view == LB_SLOT_POOL)
-      return Error("Go code is never probed");
-    if (!exit_finder_) {
-      exit_finder_.emplace(binary_.file, [this](const std::string& name) {
-        const auto& rows = options_.functions;
-        return std::any_of(rows.begin(), rows.end(), [&](const ProbedFunction& row) { return row.symbol == name; });
-      });
+  // Only once glibc's free has ended can a block be seen to lie in its cache.
+  [[nodiscard]] bool needs_end(const lb_probe& probe) const {
+    return lb_has_result(&probe) || (options_.check && probe.operation == LB_OP_FREE && is_glibc(probe));
+  }
+
+  // CPython's functions and the device runtimes' often jump through a table to the code that does the work.
+  [[nodiscard]] bool may_probe_return(const lb_probe& probe) const {
+    return options_.return_probes && lb_has_result(&probe) && (is_runtime_call(probe) || probe.view == LB_SLOT_PYTHON);
+  }
+
+  [[nodiscard]] CallShape shape_of(const lb_probe& probe) const {
+    const auto& registers = convention_of(binary_.file.cpu()).arguments;
+    CallShape shape{.arguments = arguments_of(probe),
+                    .begins_at_entry = probe.operation != LB_OP_ALLOCATE || probe.view != LB_SLOT_HEAP,
+                    .is_leaf = (probe.flags & LB_PROBE_LEAF) != 0,
+                    .may_hand_over = !lb_copies_string(&probe),
+                    .end_rule = end_rule_of(probe)};
+    if (probe.flags & LB_PROBE_OUT_POINTER) shape.out_pointer = registers.at(probe.pointer_argument);
+    if (shape.is_leaf && probe.count_argument == LB_NO_ARGUMENT && options_.min_size >= kLeastLargeBytes) {
+      shape.assumptions = {.least_size = options_.min_size,
+                           .size = registers.at(probe.size_argument),
+                           .glibc = is_glibc(probe) ? index_.get() : nullptr};
     }
-    for (const auto& [place, exit] : LB_TRY(exit_finder_->exits_of(address, chosen.size))) {
-      add_probe(place, exit.emulated,
-                {.operation = static_cast<__u8>(exit.operation),
-                 .view = static_cast<__u8>(slot_of(*probe_group(chosen.probe))->slot),
-                 .pointer_argument = exit.result_register,
-                 .function = chosen.probe.function},
-                false);
+    return shape;
+  }
+
+  Result<const Placement*> helper_at(std::uint64_t address, EndRule rule) {
+    if (const auto known = helpers_.find(address); known != helpers_.end()) return &known->second;
+    if (helpers_.size() == kMaxHelpers) return Error("it has too much code");
+    const FlowGraph graph = LB_TRY(build_flow_graph(*index_, address, 0, is_probed_));
+    return &(helpers_[address] = LB_TRY(place_end_probes(graph, rule)));
+  }
+
+  Status add_helpers(const lb_probe& probe, const Placement& own, Probes& probes) {
+    std::vector<std::uint64_t> pending = own.helpers;
+    std::set<std::uint64_t> seen;
+    while (!pending.empty()) {
+      const std::uint64_t address = pending.back();
+      pending.pop_back();
+      if (!seen.insert(address).second) continue;
+      const Placement& placement = *LB_TRY(helper_at(address, end_rule_of(probe)));
+      for (const auto& [place, point] : placement.points) add_point(probes.points, place, point);
+      pending.insert(pending.end(), placement.helpers.begin(), placement.helpers.end());
+      probes.escapes |= placement.escapes;
+      probes.stepped |= !own.has_usual_end && placement.usually_stepped;
     }
     return {};
   }
 
-  void add_probe(std::uint64_t address, bool emulated, lb_probe probe, bool probe_return) {
-    if (!emulated) probe.flags |= LB_PROBE_STEPPED;
-    const Segment* segment = binary_.file.segment_at(address);
-    const auto offset = binary_.file.offset_of(address);
-    if (offset && segment->executable) probes_.emplace(address, PlannedProbe{address, *offset, probe, probe_return});
+  Result<Probes> place_with_ends(const lb_probe& probe, const FlowGraph& graph) {
+    if (binary_.file.section(".go.buildinfo") && probe.view == LB_SLOT_POOL) return Error("Go code is never probed");
+    const Placement own = LB_TRY(place_call_probes(graph, shape_of(probe)));
+    const Method method = own.points.empty()                           ? Method::kOtherFunction
+                          : own.leaves_out_small && !own.has_usual_end ? Method::kLargeOnly
+                          : own.usually_one_trap                       ? Method::kExit
+                                                                       : Method::kEntryAndExit;
+    Probes probes{own.points, method, own.usually_stepped, own.escapes};
+    LB_TRY(add_helpers(probe, own, probes));
+    return probes;
+  }
+
+  Probes place_entry(std::uint64_t address, const lb_probe& probe, const Result<FlowGraph>& graph, Method method) {
+    if (graph && probe.operation == LB_OP_FREE && is_glibc(probe) && options_.min_size >= kLeastLargeBytes) {
+      if (auto points = place_large_free_probes(*index_, *graph, options_.min_size, is_probed_))
+        return {std::move(*points), Method::kLargeOnly};
+    }
+    const auto entry = graph ? place_entry_probe(*graph, arguments_of(probe), method == Method::kReturnProbe)
+                             : Points::value_type(address, point_at_entry(binary_.file.cpu()));
+    return {{entry}, method, entry.second.stepped != 0};
+  }
+
+  Result<Probes> place(std::uint64_t address, const lb_probe& probe, const Result<FlowGraph>& graph) {
+    if (!needs_end(probe)) return place_entry(address, probe, graph, Method::kEntry);
+    Result<Probes> probes = graph ? place_with_ends(probe, *graph) : graph.error();
+    if ((!probes || probes->escapes) && may_probe_return(probe))
+      return place_entry(address, probe, graph, Method::kReturnProbe);
+    return probes;
+  }
+
+  void note_allocator_code(const FlowGraph& graph, int depth = 0) {
+    constexpr int kMaxDepth = 4;
+    plan_.allocator_code.insert(graph.ranges.begin(), graph.ranges.end());
+    for (const Node& node : graph.nodes) {
+      if (node.kind != NodeKind::kHelper || !node.callee || depth == kMaxDepth ||
+          !followed_.insert(*node.callee).second)
+        continue;
+      if (const auto helper = build_flow_graph(*index_, *node.callee, 0, is_probed_))
+        note_allocator_code(*helper, depth + 1);
+    }
+  }
+
+  void add_function(std::uint64_t address, const ChosenFunction& function) {
+    lb_probe probe = function.probe;
+    const Result<FlowGraph> graph = build_flow_graph(*index_, address, function.size, is_probed_);
+    auto placed = place(address, probe, graph);
+    if (!placed) {
+      plan_.skipped.push_back(
+          {"calls of " + function.name + " in " + binary_.path + " are not seen: " + placed.error().message(),
+           "read the resident view"});
+      plan_.has_hidden_allocator |= probe.view == LB_SLOT_HEAP;
+      return;
+    }
+    Probes probes = placed.take();
+    if (probes.method == Method::kReturnProbe) probe.flags |= LB_PROBE_RETURN_PROBED;
+    for (auto& [place, point] : probes.points) {
+      point.probe = probe;
+      add_point(points_, place, point);
+    }
+    if (graph && probe.view == LB_SLOT_HEAP) note_allocator_code(*graph);
+    plan_.functions.push_back({function.name, view_of(probe), probes.method, probes.stepped});
+    if (const auto group = probe_group(probe)) plan_.views.insert(*group);
   }
 
   const Binary& binary_;
   const PlanOptions& options_;
-  std::optional<ExitFinder> exit_finder_;
-  std::map<std::uint64_t, PlannedProbe> probes_;
+  FunctionChoice choice_;
+  const IsProbed is_probed_ = [this](const Destination& destination) { return is_probed(destination); };
+  std::unique_ptr<CodeIndex> index_;
+  std::map<std::uint64_t, Placement> helpers_;
+  std::set<std::uint64_t> followed_;
+  Points points_;
   ProbePlan plan_;
 };
 

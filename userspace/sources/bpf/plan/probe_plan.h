@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "elf/binary.h"
+#include "machine_code/code_index.h"
 #include "model/snapshot.h"
 #include "sources/bpf/plan/function_choice.h"
 
@@ -13,13 +14,34 @@ namespace livebytes {
 struct PlannedProbe {
   std::uint64_t address = 0;  // in the ELF file
   std::uint64_t offset = 0;
-  lb_probe probe{};
-  bool probe_return = false;
+  lb_point point{};
+
+  [[nodiscard]] bool probes_return() const { return point.probe.flags & LB_PROBE_RETURN_PROBED; }
+};
+
+// How a function's likeliest path is seen.
+enum class Method : std::uint8_t {
+  kEntry,
+  kExit,  // one trap tells of the whole call
+  kEntryAndExit,
+  kLargeOnly,      // small requests that its cache serves meet no probe
+  kOtherFunction,  // it jumps to one that has probes
+  kReturnProbe,
+};
+
+struct PlannedFunction {
+  std::string name;
+  View view;
+  Method method = Method::kEntry;
+  bool stepped = false;
 };
 
 struct ProbePlan {
-  // Frees and exits come before the entries that open a call, which is the order to attach them in.
+  // Frees and ends come before the probes that begin a call, which is the order to attach them in.
   std::vector<PlannedProbe> probes;
+  std::vector<PlannedFunction> functions;
+  // The heap's functions and those that they jump to. What is mapped from below them is the allocator's.
+  std::set<CodeRange> allocator_code;
   std::vector<Warning> skipped;
   ViewSet views;  // those that its probes feed
 

@@ -24,7 +24,7 @@ constexpr lb_probe with(__u8 flags, lb_probe probe) {
   return probe;
 }
 constexpr lb_probe leaf(lb_probe probe) { return with(LB_PROBE_LEAF, probe); }
-constexpr lb_probe throwing(lb_probe probe) { return with(LB_PROBE_EXITS, probe); }
+constexpr lb_probe throwing(lb_probe probe) { return with(LB_PROBE_THROWS, probe); }
 
 constexpr lb_probe in(__u8 view, lb_probe probe) {
   probe.view = view;
