@@ -48,7 +48,8 @@ constexpr Metric kAllocatedBlocks{"livebytes_allocated_blocks_total", "Blocks al
 constexpr Metric kRss{"livebytes_rss_bytes", "Resident set size of the process."};
 constexpr Metric kRunning{"livebytes_running", "1 while the process runs, 0 once its figures are its last."};
 constexpr Metric kProbedCalls{"livebytes_probed_calls_total", "Calls of probed functions."};
-constexpr Metric kSlowdown{"livebytes_slowdown_ratio", "Estimated CPU time added by probes, as a share of the rest."};
+constexpr Metric kSlowdown{"livebytes_slowdown_ratio",
+                           "Estimated CPU time added by probes, as a share of running time."};
 constexpr Metric kMode{"livebytes_mode", "1 for the way in which the process's allocators are probed."};
 constexpr Metric kCopiedBytes{"livebytes_copy_on_write_bytes",
                               "Resident bytes that were copied on write after a fork."};

@@ -21,8 +21,8 @@ from live.harness import LIVEBYTES, Target, workload
 SECONDS = 60
 SECONDS_TO_NAME = 120
 IDLE_PROCESSES = 200
-ROUNDS = 7
-REQUESTS = 4000
+ROUNDS = 5
+REQUESTS = 20_000
 
 
 @contextlib.contextmanager
@@ -130,14 +130,14 @@ def forking_server(pairs: int) -> Iterator[Target]:
         yield server
 
 
-def cpu_for_requests(*servers: Target) -> list[float]:
+def cpu_for_a_request(servers: list[Target], requests: int) -> list[float]:
     """The servers take short turns, so that a machine's drift slows all alike."""
     turn, totals = 20, [0.0] * len(servers)
-    for _ in range(REQUESTS // turn):
+    for _ in range(requests // turn):
         for index, server in enumerate(servers):
             server.send(str(turn))
             totals[index] += float(server.stdout.expect(r"^cpu (\S+)")[1])
-    return totals
+    return [total / requests for total in totals]
 
 
 def forking_rows(pairs: int) -> list[list[str]]:
@@ -145,11 +145,11 @@ def forking_rows(pairs: int) -> list[list[str]]:
     by_twin, by_alone = [], []
     for _ in range(ROUNDS):
         with forking_server(pairs) as traced, forking_server(pairs) as twin:
-            before, twin_before = cpu_for_requests(traced, twin)
+            before, twin_before = cpu_for_a_request([traced, twin], REQUESTS // 10)
             with serving(traced.pid) as (server, _):
                 server.stderr.expect("^livebytes: tracing ")
-                during, twin_during = cpu_for_requests(traced, twin)
-            after, twin_after = cpu_for_requests(traced, twin)
+                during, twin_during = cpu_for_a_request([traced, twin], REQUESTS)
+            after, twin_after = cpu_for_a_request([traced, twin], REQUESTS // 10)
         by_twin.append(during / twin_during * (twin_before + twin_after) / (before + after))
         by_alone.append(2 * during / (before + after))
     name = f"{REQUESTS:,} children of {pairs:,} pairs each, from the attach on"
