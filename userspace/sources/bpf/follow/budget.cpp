@@ -12,8 +12,6 @@ constexpr double kCountedShare = 0.4;
 constexpr double kFirstGuessCallNs = 3000;
 // Attaching probes and taking them off both stop forks, and lock the memory of each process that maps the file.
 constexpr double kAttachingNs = 1e6;
-// The hooks on a child's fork, its exit and the signal for that.
-constexpr double kFollowingChildNs = 2000;
 constexpr double kChildsPart = 1.0 / 3;
 constexpr std::uint64_t kCallsToLearnFrom = 1000;
 constexpr std::uint32_t kCoarsestPageShift = 12;
@@ -79,7 +77,7 @@ Budget Budget::for_child(bool funded) {
   const double gift = funded ? credit_ns_ * kChildsPart : 0;
   change_credit(-gift);
   Budget child = *this;
-  child.credit_ns_ = child.credit_without_waiting_ns_ = gift - kFollowingChildNs;
+  child.credit_ns_ = child.credit_without_waiting_ns_ = gift;
   child.busy_cores_ = 1;
   child.recent_pages_ = child.all_pages_ = {};
   child.since_page_shift_ = child.since_window_ = {};
@@ -90,7 +88,9 @@ Budget Budget::for_child(bool funded) {
 
 void Budget::inherit_from(const Budget& child) {
   // Children that wait side by side would otherwise earn for a parent many times what it could alone.
-  change_credit(std::min(child.credit_ns_, std::max(child.credit_without_waiting_ns_, 0.0)));
+  const double earned = child.credit_without_waiting_ns_ - nanoseconds(kFollowingChild);
+  // Following a child cannot be saved on, so it makes no debt, which could grow without end.
+  change_credit(std::min(child.credit_ns_, std::max(earned, 0.0)));
   // Short children end before their own sampling is adjusted, so the next ones start with what these would have needed.
   note_pages(child.all_pages_);
 }

@@ -10,6 +10,8 @@ namespace livebytes {
 
 // Breakpoints may still be hit for this long after they were told to come off.
 inline constexpr Duration kTakingProbesOff = std::chrono::milliseconds(50);
+// What the hooks on its fork and its exit cost a child. Nearly all of it is cache misses, so it is not measured here.
+inline constexpr Duration kFollowingChild = std::chrono::microseconds(10);
 // A process that is there when tracing starts is lent the credit of this much running time.
 inline constexpr Duration kLentRunningTime = kSlowdownSpan / 2;
 

@@ -214,6 +214,7 @@ void Target::take_back_breakpoints() {
 
 void Target::inherit(const Expenses& child) {
   expenses_.slowdown.add(child.slowdown);
+  expenses_.slowdown.add({}, kFollowingChild);
   if (!expenses_.windows || !child.windows) return;
   expenses_.windows->inherit_from(*child.windows);
   apply_budget();
