@@ -22,6 +22,7 @@ print("ready", flush=True)
 for _ in sys.stdin:
     for number in range(50_000):
         kept = (kept, number)
+    bytes(1 << 20), bytes(1 << 20)
     print("round", flush=True)
 """
 
@@ -56,6 +57,8 @@ def assert_only_the_unprobed_are_named(targets, snapshot):
             assert process["warnings"][0]["remedy"]
         else:
             assert warnings(process) == "", case
+        if case != "fragments":
+            assert process["rss_account"]["held_by_allocator"] < 8 * MIB, case
     told_of_retention = {finding["pid"] for finding in snapshot["findings"] if finding["kind"] == "retention"}
     assert told_of_retention == {targets["fragments"].pid}
 

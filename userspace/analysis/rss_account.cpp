@@ -16,7 +16,10 @@ std::uint64_t most_memory_spent_on(const Stack& row) {
 void account_for_rss(Snapshot& snapshot) {
   std::unordered_map<Owner, std::map<View, std::uint64_t>> totals;
   std::unordered_map<Owner, std::uint64_t> most_for_heap;
+  std::unordered_map<Owner, std::uint64_t> in_arenas;
   for (const Stack& stack : snapshot.stacks) {
+    if (stack.view == View::kResident && stack.frames->size() == 1 && stack.frames->front()->function == kArenaFrame)
+      in_arenas[stack.owner] += stack.live_bytes;
     if (stack.view == View::kHeap) most_for_heap[stack.owner] += most_memory_spent_on(stack);
     if (!is_copy_on_write(stack)) totals[stack.owner][stack.view] += stack.live_bytes;
   }
@@ -41,9 +44,10 @@ void account_for_rss(Snapshot& snapshot) {
         take(std::min(in(View::kMapped), process.mapped_resident_bytes.value_or(UINT64_MAX)));
     // Pages touched while the heap was watched, that hold no live block and lie in no mapping of the program's own.
     if (has_heap && process.mode == Mode::kContinuous && process.heap_probed) {
+      // CPython's arenas are such mappings, and are known even without the mapped view.
+      const std::uint64_t in_mappings = std::max(account[AccountPart::kMappings], in_arenas[process.id]);
       // What the heap's blocks never had cannot be left over from them.
-      const std::uint64_t pages =
-          std::min(touched - std::min(touched, account[AccountPart::kMappings]), most_for_heap[process.id]);
+      const std::uint64_t pages = std::min(touched - std::min(touched, in_mappings), most_for_heap[process.id]);
       account[AccountPart::kHeldByAllocator] = take(pages - std::min(pages, account[AccountPart::kLiveHeap]));
     }
     account[AccountPart::kUnexplained] = left;

@@ -34,7 +34,7 @@ bool is_in_system_library(const Frame& frame) {
 
 // CPython's arenas and the frames that stand for them are known, and the python view shows what is in them.
 bool is_in_interpreter(const Frame& frame) {
-  return is_managed(frame) || (frame.module ? frame.module->interpreter : frame.function.starts_with('['));
+  return is_managed(frame) || (frame.module && frame.module->interpreter) || frame.function == kArenaFrame;
 }
 
 bool starts_a_thread(const Stack& stack) {
