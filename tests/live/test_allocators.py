@@ -81,6 +81,15 @@ def test_the_functions_of_mimalloc_3_are_exact():
     assert not report.process["warnings"]
 
 
+@pytest.mark.host
+@pytest.mark.parametrize("version", [2, 3])
+def test_the_strings_that_mimalloc_copies_are_exact(version):
+    library = PRELOADS["mimalloc"] if version == 2 else from_conda("lib/libmimalloc.so.3")
+    report = launch(["env", f"LD_PRELOAD={library}", *workload("allocators", "strings")])
+    copies = [stack["live_bytes"] for stack in report.stacks("strings") if "new_heap" not in names(stack)]
+    assert sorted(filter(None, copies)) == [21, 40, 300, 5000]
+
+
 OTHER_NAMES = {"tcmalloc": (54_321, 5), "mimalloc": (700, 1), "neither": (0, 0)}
 
 

@@ -52,6 +52,20 @@ static SITE void extensions(UNUSED long number) {
   sdallocx(mallocx(60, 0), 60, 0);
 }
 
+static SITE void* new_heap() { return find<void*()>("mi_heap_new")(); }
+
+static SITE void strings(UNUSED long number) {
+  static char text[5000];
+  memset(text, 'x', sizeof(text) - 1);
+  const auto mi_strdup = find<char*(const char*)>("mi_strdup");
+  const auto mi_strndup = find<char*(const char*, size_t)>("mi_strndup");
+  keep(mi_strdup(text));
+  keep(mi_strndup(text, 299));
+  keep(mi_strndup("shorter than a limit", 100));
+  keep(find<char*(void*, const char*, size_t)>("mi_heap_strndup")(new_heap(), text, 39));
+  find<void(void*)>("mi_free")(mi_strdup("freed"));
+}
+
 static SITE void version_3(UNUSED long number) {
   size_t usable = 0;
   const auto umalloc = find<void*(size_t, size_t*)>("mi_umalloc");
@@ -123,10 +137,10 @@ static SITE void jit(UNUSED long number) {
 
 int main(int argc, char** argv) {
   static const Scenario scenarios[] = {
-      {"arrays", arrays}, {"throws", throws},       {"extensions", extensions},
-      {"ranges", ranges}, {"fixed", fixed},         {"moves", moves},
-      {"raw", raw},       {"breaks", breaks},       {"impossible", impossible},
-      {"jit", jit},       {"version_3", version_3},
+      {"arrays", arrays}, {"throws", throws},   {"extensions", extensions},
+      {"ranges", ranges}, {"fixed", fixed},     {"moves", moves},
+      {"raw", raw},       {"breaks", breaks},   {"impossible", impossible},
+      {"jit", jit},       {"strings", strings}, {"version_3", version_3},
   };
   return run_scenario(argc, argv, scenarios, COUNT(scenarios));
 }

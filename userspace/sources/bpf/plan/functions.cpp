@@ -103,6 +103,8 @@ constexpr Row kMimallocByHeap[] = {
     {"rezalloc_aligned_at", reallocates(0, 1)},
     {"recalloc_aligned", reallocates(0, 2, 1)},
     {"recalloc_aligned_at", reallocates(0, 2, 1)},
+    {"strdup", duplicates(0)},
+    {"strndup", duplicates(0, 1)},
     {"alloc_new", throwing(allocates(0))},
     {"alloc_new_n", throwing(allocates(1, 0))},
 };
@@ -124,12 +126,16 @@ constexpr Row kMimalloc[] = {
     {"uzalloc_aligned", allocates(0)},
     {"ucalloc", allocates(1, 0)},
     {"urealloc", reallocates(0, 1)},
+    {"mbsdup", duplicates(0)},
     {"ufree", frees(0)},
     {"free_small", frees(0)},
     {"free_size", frees(0)},
     {"free_aligned", frees(0)},
     {"free_size_aligned", frees(0)},
 };
+
+// Other allocators leave these to libc, whose versions call malloc.
+constexpr Row kMimallocOverrides[] = {{"strdup", duplicates(0)}, {"strndup", duplicates(0, 1)}};
 
 class Table {
  public:
@@ -172,6 +178,7 @@ class Table {
     add("mi_", kMimallocByHeap, like);
     add("mi_", kMimalloc, like);
     add("mi_", kStandard, like);
+    add("", kMimallocOverrides, {.marker = "mi_malloc"});
     for (Row row : kMimallocByHeap) {
       for (__u8* argument : {&row.probe.size_argument, &row.probe.count_argument, &row.probe.pointer_argument}) {
         if (*argument != kNone) ++*argument;

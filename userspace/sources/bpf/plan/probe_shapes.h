@@ -13,6 +13,10 @@ constexpr lb_probe allocates(__u8 size, __u8 count = kNone) {
 constexpr lb_probe allocates_through(__u8 pointer, __u8 size) {
   return {LB_OP_ALLOCATE, LB_SLOT_HEAP, LB_PROBE_OUT_POINTER, size, kNone, pointer};
 }
+// A copy of a string, of at most `limit` characters.
+constexpr lb_probe duplicates(__u8 string, __u8 limit = kNone) {
+  return {LB_OP_ALLOCATE, LB_SLOT_HEAP, 0, limit, kNone, string};
+}
 constexpr lb_probe reallocates(__u8 pointer, __u8 size, __u8 count = kNone) {
   return {LB_OP_REALLOCATE, LB_SLOT_HEAP, 0, size, count, pointer};
 }
