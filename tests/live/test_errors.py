@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 from live.children import Child
-from live.harness import LIVEBYTES
+from live.harness import LIVEBYTES, Tracer
 
 COMMAND = ["--", "sh", "-c", "echo ran"]
 # Above the kernel's highest possible pid.
@@ -77,3 +77,18 @@ def test_no_btf(tool):
 
 def test_an_unknown_command_is_answered_with_the_known_ones():
     assert "begin with trace, serve" in refusal([LIVEBYTES, "tarce"], 2)
+
+
+@pytest.mark.parametrize("limit", [16, 40])
+def test_too_few_descriptors_are_named(limit):
+    message = refusal(["prlimit", f"--nofile={limit}", LIVEBYTES, "trace", *COMMAND], 1)
+    assert f"run out of file descriptors, so raise its limit of {limit} (ulimit -n" in message
+
+
+def test_a_trace_that_runs_out_of_descriptors_says_so_and_is_still_written():
+    with Tracer(
+        "--", "sh", "-c", "for n in $(seq 60); do sleep 2 & done; wait", prefix=["prlimit", "--nofile=128"]
+    ) as tracer:
+        tracer.finish()
+        assert tracer.report().json["processes"]
+        assert "run out of file descriptors, so raise its limit of 128" in tracer.stderr.text()

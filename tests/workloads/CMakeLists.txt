@@ -84,6 +84,12 @@ endif()
 
 workload(growth growth.c)
 workload(misuse misuse.c)
+include(CheckLinkerFlag)
+check_linker_flag(C -fsanitize=address HAVE_ADDRESS_SANITIZER)
+if(HAVE_ADDRESS_SANITIZER)
+  workload(sanitized sanitized.c "-pie;-fsanitize=address")
+  workload(sanitized_static sanitized.c "-pie;-fsanitize=address;$<$<C_COMPILER_ID:GNU>:-static-libasan>")
+endif()
 
 add_library(refusing_libbpf MODULE refusing_libbpf.c)
 target_compile_definitions(refusing_libbpf PRIVATE _GNU_SOURCE)

@@ -13,6 +13,7 @@ class Error {
   explicit Error(std::string message) : message_(std::move(message)) {}
   static Error from_errno(int code, const std::string& action);
 
+  // A lack of descriptors can strike any call, and keeps its own hint.
   [[nodiscard]] Error with_hint(std::string hint) const;
   [[nodiscard]] Error with_context(const std::string& context) const;
 

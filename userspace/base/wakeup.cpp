@@ -5,11 +5,23 @@
 #include <sys/signalfd.h>
 
 #include <algorithm>
+#include <cerrno>
+#include <stdexcept>
 #include <vector>
 
-namespace livebytes {
+#include "base/error.h"
 
-Wakeup::Wakeup() : fd_(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)) {}
+namespace livebytes {
+namespace {
+
+UniqueFd checked(int fd) {
+  if (fd < 0) throw std::runtime_error(Error::from_errno(errno, "wait for events").text());
+  return UniqueFd(fd);
+}
+
+}  // namespace
+
+Wakeup::Wakeup() : fd_(checked(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) {}
 void Wakeup::notify() const { eventfd_write(fd(), 1); }
 
 bool Wakeup::take() const {
@@ -24,10 +36,23 @@ Signals::Signals(std::initializer_list<int> numbers) {
     // A blocked signal is queued even if it is ignored.
     struct sigaction action {};
     sigaction(number, nullptr, &action);
-    if (number != SIGHUP || action.sa_handler != SIG_IGN) sigaddset(&set, number);
+    if ((number != SIGHUP && number != SIGTSTP) || action.sa_handler != SIG_IGN) sigaddset(&set, number);
   }
+  sigset_t blocked = set;
+  // It continues a process all the same, and then stays pending until the next signal to stop.
+  if (sigismember(&set, SIGTSTP) == 1) sigaddset(&blocked, SIGCONT);
+  pthread_sigmask(SIG_BLOCK, &blocked, nullptr);
+  fd_ = checked(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
+}
+
+void stop_until_continued() {
+  sigset_t set;
+  if (sigpending(&set) == 0 && sigismember(&set, SIGCONT) == 1) return;
+  sigemptyset(&set);
+  sigaddset(&set, SIGTSTP);
+  raise(SIGTSTP);
+  pthread_sigmask(SIG_UNBLOCK, &set, nullptr);
   pthread_sigmask(SIG_BLOCK, &set, nullptr);
-  fd_ = UniqueFd(signalfd(-1, &set, SFD_CLOEXEC | SFD_NONBLOCK));
 }
 
 std::optional<Signals::Received> Signals::take() const {

@@ -10,6 +10,7 @@
 
 namespace livebytes {
 
+// This and Signals throw if there is no descriptor to be had.
 class Wakeup {
  public:
   Wakeup();
@@ -30,7 +31,7 @@ class Signals {
     bool from_keyboard;  // Ctrl-C, which the whole foreground group gets
   };
 
-  // SIGHUP is left out where it is ignored, as under nohup.
+  // SIGHUP and SIGTSTP are left out where they are ignored, as the first is under nohup.
   Signals(std::initializer_list<int> numbers);
   [[nodiscard]] std::optional<Received> take() const;
   [[nodiscard]] int fd() const { return fd_.get(); }
@@ -38,6 +39,9 @@ class Signals {
  private:
   UniqueFd fd_;
 };
+
+// Does what a SIGTSTP that was read would have done: nothing if SIGCONT has come since.
+void stop_until_continued();
 
 // Threads inherit the mask, so those started under this never take a signal that the tracer waits for.
 class SignalsBlocked {

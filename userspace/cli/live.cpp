@@ -2,11 +2,14 @@
 
 #include <csignal>
 
+#include "base/descriptors.h"
 #include "base/log.h"
 #include "exporters/sinks/server_sink.h"
 
 namespace livebytes {
 namespace {
+
+constexpr std::size_t kReservedDescriptors = 12;
 
 std::string describe_targets(const Snapshot& snapshot) {
   if (snapshot.processes.empty()) return "nothing yet, as no process matches";
@@ -39,6 +42,10 @@ class Announcer : public SnapshotSink {
 
 Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals, LaunchedCommand* command,
                              const std::function<void(Session&)>& add_sinks) {
+  LB_TRY(check_descriptors());
+  // Targets can take every descriptor that there is.
+  std::vector<UniqueFd> for_sinks = LB_TRY(reserve_descriptors(kReservedDescriptors));
+  std::vector<UniqueFd> for_last_report = LB_TRY(reserve_descriptors(kReservedDescriptors));
   std::signal(SIGPIPE, SIG_IGN);
   const BackgroundLog log;
   std::unique_ptr<HttpServer> server;
@@ -48,6 +55,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   const BpfSource& probes = *started;
   sources.push_back(std::move(started));
 
+  for_sinks.clear();
   Session session(options.session, probes.epoch(), std::move(sources), signals);
   if (server) session.add(std::make_unique<ServerSink>(*server));
   session.add(std::make_unique<Announcer>(server.get(), options.announcement_ending));
@@ -55,11 +63,13 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   options.outputs.add_sinks(session, options.exports);
 
   session.run();
+  for_last_report.clear();
   if (command) LB_TRY(command->check_started());
   const SnapshotRef last = session.finish();
   LiveOutcome outcome{options.outputs.exit_status(*last, session.all_written()), probes.command_wait_status()};
   session.close();
   outcome.signals = session.received_signals();
+  outcome.ended_to_pause = session.ended_to_pause();
   return outcome;
 }
 

@@ -21,6 +21,7 @@ struct LiveOutcome {
   int exit_status = 0;
   std::optional<int> command_wait_status;
   std::vector<Signals::Received> signals;
+  bool ended_to_pause = false;  // by SIGTSTP, and livebytes has been continued since
 };
 
 // `command` may be null. `add_sinks` adds those that only one command has.

@@ -1,6 +1,7 @@
 // The serve command: traces within a budget for as long as it is left running, and answers over HTTP.
 #include <csignal>
 
+#include "base/log.h"
 #include "cli/command.h"
 #include "cli/live.h"
 #include "cli/server_flags.h"
@@ -50,11 +51,16 @@ class ServeCommand : public CliCommand {
   Result<int> run() override {
     LB_TRY(live_.outputs.check());
     if (!dumps_.folder.empty()) LB_TRY(check_dump_folder(dumps_.folder));
-    const Signals signals{SIGINT, SIGTERM};
+    const Signals signals{SIGINT, SIGTERM, SIGTSTP};
     const auto add_dumps = [this](Session& session) {
       if (!dumps_.folder.empty()) session.add(std::make_unique<DumpSink>(dumps_));
     };
-    return LB_TRY(run_live(live_, signals, nullptr, add_dumps)).exit_status;
+    while (true) {
+      const LiveOutcome outcome = LB_TRY(run_live(live_, signals, nullptr, add_dumps));
+      // A new trace would write over the outputs of the last.
+      if (!outcome.ended_to_pause || !outcome.signals.empty() || !live_.outputs.empty()) return outcome.exit_status;
+      log_line("starting a new trace, whose figures begin at zero");
+    }
   }
 
  private:

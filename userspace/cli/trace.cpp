@@ -34,7 +34,12 @@ int wait_for_command(int pid, const Signals& signals, std::vector<Signals::Recei
       kill(pid, received[0].number);
     if (received.size() > 1) return 128 + received[1].number;
     wait_readable({signals.fd()}, monotonic_now() + kCheckEvery);
-    if (const auto signal = signals.take()) received.push_back(*signal);
+    const auto signal = signals.take();
+    if (signal && signal->number == SIGTSTP) {
+      stop_until_continued();
+    } else if (signal) {
+      received.push_back(*signal);
+    }
   }
   return shell_status(status);
 }
@@ -54,7 +59,7 @@ Result<int> trace(const TraceOptions& options) {
     command = LB_TRY(LaunchedCommand::prepare(options.command));
   }
   std::signal(SIGCHLD, SIG_DFL);
-  const Signals signals{SIGINT, SIGTERM, SIGHUP};
+  const Signals signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP};
 
   // A launched command has the keyboard and standard output.
   const TerminalSink::Options terminal{

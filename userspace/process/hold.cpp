@@ -20,6 +20,7 @@ Status begin_holding(int pid) {
 
 bool Stop::ended() const { return !WIFSTOPPED(wait_status); }
 bool Stop::about_to_exit() const { return !ended() && ptrace_event(*this) == PTRACE_EVENT_EXIT; }
+bool Stop::after_exec() const { return !ended() && ptrace_event(*this) == PTRACE_EVENT_EXEC; }
 int Stop::signal() const { return !ended() && ptrace_event(*this) == 0 ? WSTOPSIG(wait_status) : 0; }
 
 std::optional<Stop> next_stop() {
@@ -35,6 +36,10 @@ void resume(const Stop& stop, bool drop_signal) {
   } else {
     ptrace(PTRACE_CONT, stop.tid, nullptr, static_cast<long>(drop_signal ? 0 : stop.signal()));
   }
+}
+
+void let_go(const Stop& stop, bool drop_signal) {
+  ptrace(PTRACE_DETACH, stop.tid, nullptr, static_cast<long>(drop_signal ? 0 : stop.signal()));
 }
 
 }  // namespace livebytes

@@ -17,6 +17,7 @@ struct Stop {
 
   [[nodiscard]] bool ended() const;
   [[nodiscard]] bool about_to_exit() const;
+  [[nodiscard]] bool after_exec() const;
   // The signal that is about to be delivered, or 0.
   [[nodiscard]] int signal() const;
 };
@@ -25,5 +26,7 @@ std::optional<Stop> next_stop();
 
 // Lets the thread go on as it would have, but for a signal of our own, which is dropped.
 void resume(const Stop& stop, bool drop_signal);
+// The same, and it is never held again, nor is what it starts.
+void let_go(const Stop& stop, bool drop_signal);
 
 }  // namespace livebytes

@@ -49,7 +49,10 @@ bool Session::wait_until(Duration time) {
     wait_readable({signals_.fd(), stop_request_->fd(), ends.empty() ? -1 : *unfinished}, time);
   }
   take_signals();
-  return received_.empty() && !stop_request_->take() && (ends.empty() || !std::ranges::all_of(ends, is_readable));
+  ended_to_pause_ = received_.empty() && !pause_if_asked();
+  if (ended_to_pause_) log_line("the trace ends here, as SIGTSTP would leave its probes unwatched");
+  return !ended_to_pause_ && received_.empty() && !stop_request_->take() &&
+         (ends.empty() || !std::ranges::all_of(ends, is_readable));
 }
 
 void Session::publish() {
@@ -62,7 +65,22 @@ void Session::publish() {
 }
 
 void Session::take_signals() {
-  while (const auto signal = signals_.take()) received_.push_back(*signal);
+  while (const auto signal = signals_.take()) {
+    if (signal->number == SIGTSTP) {
+      asked_to_pause_ = true;
+    } else {
+      received_.push_back(*signal);
+    }
+  }
+}
+
+bool Session::pause_if_asked() {
+  if (!asked_to_pause_) return true;
+  if (!std::ranges::all_of(sources_, &Source::prepare_to_pause)) return false;
+  asked_to_pause_ = false;
+  let_log_drain();
+  stop_until_continued();
+  return true;
 }
 
 SnapshotRef Session::finish() {
@@ -80,6 +98,7 @@ void Session::wait_while_unhurried(int done_fd) {
   while (!is_readable(done_fd) && (received_.empty() || (received_.size() == 1 && received_[0].from_keyboard))) {
     wait_readable({done_fd, signals_.fd()}, Duration::max());
     take_signals();
+    pause_if_asked();
   }
 }
 
@@ -95,6 +114,8 @@ bool Session::wait_for_reader(const SinkWorker& sink) {
 
 void Session::close() {
   sources_.clear();
+  take_signals();
+  pause_if_asked();
   for (const SinkWorker& sink : sinks_) {
     if (!wait_for_reader(sink)) log_line("the last report was not printed in full, as nothing was reading it");
   }

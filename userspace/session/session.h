@@ -28,6 +28,7 @@ class Session {
   [[nodiscard]] const std::shared_ptr<Wakeup>& stop_request() const { return stop_request_; }
 
   // Until a signal, a stop request, the duration's end or the last target's. Then it stops the sources.
+  // SIGTSTP pauses it if every source allows that. Otherwise it ends, and livebytes stops only in `close`.
   void run();
 
   // Hands the last snapshot to each sink, and waits for them all but those whose reader is not keeping up.
@@ -37,6 +38,7 @@ class Session {
   void close();
 
   [[nodiscard]] bool all_written() const;
+  [[nodiscard]] bool ended_to_pause() const { return ended_to_pause_; }
   [[nodiscard]] const std::vector<Signals::Received>& received_signals() const { return received_; }
 
  private:
@@ -44,6 +46,8 @@ class Session {
   bool wait_until(Duration time);
   void publish();
   void take_signals();
+  // Returns false if a source must end first.
+  bool pause_if_asked();
 
   bool wait_for_reader(const SinkWorker& sink);
   void wait_while_unhurried(int done_fd);
@@ -54,8 +58,10 @@ class Session {
   SnapshotMaker maker_;
   std::deque<SinkWorker> sinks_;
   std::shared_ptr<Wakeup> stop_request_ = std::make_shared<Wakeup>();
-  std::set<Owner> ended_with_findings_;  // in the last snapshot
-  std::vector<Signals::Received> received_;
+  std::set<Owner> ended_with_findings_;      // in the last snapshot
+  std::vector<Signals::Received> received_;  // but for SIGTSTP
+  bool asked_to_pause_ = false;
+  bool ended_to_pause_ = false;
 };
 
 }  // namespace livebytes

@@ -15,6 +15,8 @@ class Source {
   // Called about once a second, for upkeep that cannot wait for a snapshot.
   virtual void maintain() {}
   virtual void collect(SnapshotBuilder& builder) = 0;
+  // Livebytes is about to be stopped, for any length of time. Returns false if the source must end instead.
+  virtual bool prepare_to_pause() { return true; }
   // Lets go of the targets. One more `collect` follows.
   virtual void stop() {}
 

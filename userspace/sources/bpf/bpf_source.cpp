@@ -59,6 +59,7 @@ class RunningBpfSource : public BpfSource {
     builder.add_tracer_memory(kernel_->programs->unmapped_bytes() + kernel_->blocks.memory_bytes());
   }
 
+  bool prepare_to_pause() override { return follower_.prepare_to_pause(); }
   void stop() override { follower_.stop(); }
 
  private:

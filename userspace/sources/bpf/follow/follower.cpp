@@ -1,5 +1,7 @@
 #include "sources/bpf/follow/follower.h"
 
+#include "base/descriptors.h"
+#include "base/log.h"
 #include "process/hold.h"
 
 namespace livebytes {
@@ -9,9 +11,20 @@ namespace {
 constexpr Duration kPollEvery = std::chrono::milliseconds(50);
 constexpr Duration kSearchEvery = std::chrono::seconds(5);
 
+// The kernel ends a hold as the thread that began it ends, which is a moment after it can be joined.
+void run_on_own_thread(const std::function<void()>& work) {
+  int tid = 0;
+  std::thread([&] {
+    tid = gettid();
+    work();
+  }).join();
+  while (tgkill(getpid(), tid, 0) == 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
+
 }  // namespace
 
 Status Follower::start(LaunchedCommand* command) {
+  launched_ = command != nullptr;
   std::promise<Status> started;
   std::future<Status> result = started.get_future();
   thread_ = std::thread(&Follower::run, this, command, std::move(started));
@@ -22,15 +35,29 @@ void Follower::run(LaunchedCommand* command, std::promise<Status> started) {
   ProbedBinaries binaries(kernel_.code, settings_.plan);
   TargetContext context{kernel_, binaries, updates_, settings_, started_};
   Targets targets(context);
-  const Status added = add_targets(targets, command);
-  target_count_ = targets.size();
-  started.set_value(added);
-  if (added) follow(targets, command ? command->pid() : 0);
+  const int command_pid = command ? command->pid() : 0;
+  bool finished = false;
+  run_on_own_thread([&] {
+    const Status added = add_targets(targets, command);
+    target_count_ = targets.size();
+    started.set_value(added);
+    finished = !added || follow(targets, command_pid);
+    // Before the held threads run on.
+    if (finished) finish(targets);
+    targets.end_all_holds();
+  });
+  hold_ended_.notify();
+  if (finished) return;
+  follow(targets, command_pid);
+  finish(targets);
+}
+
+void Follower::finish(Targets& targets) {
+  watch_descriptors();
   targets.freeze();
   kernel_.programs->check_pages();
   targets.settle();
   targets.measure();
-
   done_.notify();
 }
 
@@ -47,15 +74,16 @@ Status Follower::add_targets(Targets& targets, LaunchedCommand* command) {
   return {};
 }
 
-void Follower::follow(Targets& targets, int command_pid) {
+bool Follower::follow(Targets& targets, int command_pid) {
   Duration next_poll{};
   Duration next_measure = monotonic_now() + settings_.measure_every;
   Duration next_search = monotonic_now() + kSearchEvery;
   const auto expects_more = [&] { return !settings_.selector.empty() || (command_pid != 0 && !command_wait_status()); };
   while (!stop_.take() && (targets.size() != 0 || expects_more())) {
-    wait_readable({kernel_.events.fd(), children_.fd(), stop_.fd()}, std::min(next_poll, next_measure));
+    wait_readable({kernel_.events.fd(), children_.fd(), stop_.fd(), end_hold_.fd()}, std::min(next_poll, next_measure));
     targets.settle();
     handle_stops(targets, command_pid);
+    if (end_hold_.take()) return false;
     target_count_ = targets.size();
     const Duration now = monotonic_now();
     if (now >= next_poll) {
@@ -68,10 +96,12 @@ void Follower::follow(Targets& targets, int command_pid) {
     }
     if (now >= next_measure) {
       next_measure = now + settings_.measure_every;
+      watch_descriptors();
       targets.measure();
       targets.drop_unused_binaries();
     }
   }
+  return true;
 }
 
 void Follower::tend_kernel_tables() {
@@ -85,6 +115,14 @@ void Follower::tend_kernel_tables() {
   }
 }
 
+// Without one to read /proc with, a process looks as if it had ended, and nothing else would tell.
+void Follower::watch_descriptors() {
+  if (const auto spare = reserve_descriptors(2); !spare) {
+    updates_.post(
+        TraceTrouble{std::make_unique<Warning>(warning_from("processes and libraries may be missed", spare.error()))});
+  }
+}
+
 void Follower::handle_stops(Targets& targets, int command_pid) {
   if (!children_.take()) return;
   std::vector<Stop> stops;
@@ -92,18 +130,36 @@ void Follower::handle_stops(Targets& targets, int command_pid) {
   // The event that explains a stop was sent before it.
   targets.settle();
   for (const Stop& stop : stops) {
+    const bool needs_ptrace = ptrace_users_.should_let_go(stop);
     if (stop.ended()) {
       if (stop.tid == command_pid) command_wait_status_ = stop.wait_status;
       continue;
     }
     if (stop.about_to_exit()) targets.before_thread_exit(stop.tid);
-    resume(stop, targets.take_hold_signal(stop.tid, stop.signal()));
+    const bool is_our_signal = targets.take_hold_signal(stop.tid, stop.signal());
+    if (needs_ptrace) {
+      targets.end_hold(stop.tid);
+      let_go(stop, is_our_signal);
+    } else {
+      resume(stop, is_our_signal);
+    }
   }
 }
 
 std::optional<int> Follower::command_wait_status() const {
   const int status = command_wait_status_;
   return status < 0 ? std::nullopt : std::optional(status);
+}
+
+bool Follower::prepare_to_pause() {
+  if (!launched_ || settings_.max_overhead) return false;
+  if (!settings_.hold || is_readable(hold_ended_.fd())) return true;
+  end_hold_.notify();
+  while (!is_readable(hold_ended_.fd())) wait_readable({hold_ended_.fd()}, Duration::max());
+  log_line(
+      "the command is no longer held, so that it can run while livebytes is stopped; what it loads or starts is probed "
+      "late");
+  return true;
 }
 
 void Follower::stop() {

@@ -8,6 +8,7 @@
 
 #include "base/wakeup.h"
 #include "process/command.h"
+#include "sources/bpf/follow/ptrace_users.h"
 #include "sources/bpf/follow/targets.h"
 
 namespace livebytes {
@@ -24,6 +25,9 @@ class Follower {
   Status start(LaunchedCommand* command);
   // Takes the probes off and lets held processes go. The tables keep what they hold.
   void stop();
+  // Ends the hold for good, so that the targets can run while livebytes does not. Returns false, and does nothing,
+  // if their probes may not be left unwatched: on processes that it did not launch, or under a budget.
+  bool prepare_to_pause();
 
   // Readable once no target is left.
   [[nodiscard]] int done_fd() const { return done_.fd(); }
@@ -33,8 +37,11 @@ class Follower {
  private:
   void run(LaunchedCommand* command, std::promise<Status> started);
   Status add_targets(Targets& targets, LaunchedCommand* command);
-  void follow(Targets& targets, int command_pid);
+  // Returns false if it left off only so that the hold can end.
+  bool follow(Targets& targets, int command_pid);
+  void finish(Targets& targets);
   void tend_kernel_tables();
+  void watch_descriptors();
   void handle_stops(Targets& targets, int command_pid);
 
   Kernel& kernel_;
@@ -44,6 +51,10 @@ class Follower {
   const Signals children_{SIGCHLD};
   Wakeup stop_;
   Wakeup done_;
+  Wakeup end_hold_;
+  Wakeup hold_ended_;
+  bool launched_ = false;
+  PtraceUsers ptrace_users_;
   std::atomic<std::size_t> target_count_{0};
   std::atomic<int> command_wait_status_{-1};
   std::thread thread_;

@@ -1,5 +1,7 @@
 #include "sources/bpf/kernel/kernel.h"
 
+#include "base/descriptors.h"
+
 namespace livebytes {
 
 Kernel::Kernel(std::unique_ptr<Programs> loaded, const TraceSettings& trace)
@@ -13,6 +15,7 @@ Kernel::Kernel(std::unique_ptr<Programs> loaded, const TraceSettings& trace)
 
 Result<std::unique_ptr<Kernel>> Kernel::load(const TraceSettings& trace) {
   LB_TRY(check_kernel());
+  LB_TRY(check_descriptors());
   auto programs = LB_TRY(Programs::load(trace, detect_features(trace.disabled_features)));
   auto kernel = std::make_unique<Kernel>(std::move(programs), trace);
   LB_TRY(kernel->events.open());
