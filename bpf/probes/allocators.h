@@ -91,7 +91,7 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
   const int wanted = (sampling == SAMPLING_CHOSEN || is_wanted(size, period)) &&
                      (view != LB_SLOT_PYTHON || is_small_object(thread, &process->python, size));
   if (!wanted && probe->flags & LB_PROBE_LEAF) {
-    if (returns_to_caller(thread, call)) call->state = CALL_NONE;
+    if (returns_to_caller(thread, call) && !has_jumped_here(thread, call)) call->state = CALL_NONE;
     return DECLINE_RETURN;
   }
   if (is_nested(thread, call, view)) return DECLINE_RETURN;

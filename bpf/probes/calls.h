@@ -41,10 +41,17 @@ static __always_inline void open_call(const struct thread* thread, struct call* 
   call->return_address = thread->frame.pc;
 }
 
+// Whether an open call with the present caller has jumped to the function that begins now. A plain allocation has
+// nothing to lose by giving way to it, and may have been let go by sampling.
+static __always_inline int has_jumped_here(const struct thread* thread, const struct call* call) {
+  return call->probe.function != thread->probe.function && call->probe.operation != LB_OP_ALLOCATE;
+}
+
 static __always_inline int is_nested(const struct thread* thread, const struct call* call, __u32 view) {
-  // With the same caller and no trampoline between, a call takes the place of the one before. So does one that is made
-  // for a call whose end may never be seen.
-  return call->state == CALL_AWAITED && !call->escaped && !returns_to_caller(thread, call) && frames_inside_call(view);
+  if (call->state != CALL_AWAITED) return 0;
+  if (returns_to_caller(thread, call)) return has_jumped_here(thread, call);
+  // What is allocated for a call whose end may never be seen counts by itself.
+  return !call->escaped && frames_inside_call(view);
 }
 
 static __always_inline __u64 read_out_pointer(const struct call* call) {

@@ -68,7 +68,9 @@ static __always_inline enum sampling consider_call(struct thread* thread, struct
   const enum sampling sampling = sample_early(thread, process);
   // Of the hits that begin one call, the last decides.
   struct call* call = call_in(thread, point->probe.view);
-  if (sampling == SAMPLING_SKIPPED && operation != LB_OP_FREE && is_awaited_here(thread, call)) call->state = CALL_NONE;
+  if (sampling == SAMPLING_SKIPPED && operation != LB_OP_FREE && is_awaited_here(thread, call) &&
+      !has_jumped_here(thread, call))
+    call->state = CALL_NONE;
   return sampling;
 }
 

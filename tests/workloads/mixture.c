@@ -1,6 +1,7 @@
 // Allocator calls of many kinds and sizes, which take the fast and the slow paths. It says what it still holds.
 #include <malloc.h>
 #include <pthread.h>
+#include <stdint.h>
 
 #include "workload.h"
 
@@ -10,6 +11,9 @@ static struct {
   void* block;
   size_t size;
 } held[200];
+
+// Volatile, or the compiler would reject the call.
+static volatile size_t impossible_size = SIZE_MAX / 4;
 
 static unsigned long state = 14;
 static size_t below(size_t limit) {
@@ -24,6 +28,11 @@ static SITE void* mix(void* calls) {
     const size_t kind = below(8);
     void* block = NULL;
     if (kind != 0) free(held[index].block);
+    // A request that fails must leave the block as it was.
+    if (kind == 0 && call % 2) {
+      require(reallocarray(held[index].block, 1, impossible_size) == NULL);
+      continue;
+    }
     if (kind == 0) block = realloc(held[index].block, size);
     if (kind == 1) block = calloc(size, 1);
     if (kind == 2) require(posix_memalign(&block, 8UL << below(5), size) == 0);
@@ -77,6 +86,8 @@ static SITE void* only_frees(void* block) {
 
 // Correct uses of the thread's cache that look like misuse. Each thread reuses what the one before left in its cache.
 static void look_alikes(long number UNUSED) {
+  // It passes the block on to realloc by a jump.
+  free(reallocarray(malloc(10), 10, 10));
   for (int round = 0; round < 6; ++round) {
     pthread_t thread = 0;
     require(pthread_create(&thread, NULL, round % 3 == 2 ? only_frees : aligned_from_cache, malloc(50)) == 0);

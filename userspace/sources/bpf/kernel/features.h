@@ -32,8 +32,7 @@ inline constexpr std::array kFeatures{
     FeatureInfo{"lazy-maps", &Features::lazy_maps, "6.1", "tables take their memory before they fill"},
     FeatureInfo{"multi-links", &Features::multi_links, "6.10",
                 "probes attach through perf events, which is slower and needs CAP_SYS_ADMIN"},
-    FeatureInfo{"session-links", &Features::session_links, "6.13",
-                "--sample cannot skip the python view's return probes"},
+    FeatureInfo{"session-links", &Features::session_links, "6.13", "a call cannot decline its return probe"},
     FeatureInfo{"return-probes", &Features::return_probes, "6.12.14, 6.13.3 or 6.14",
                 "they would crash a seccomp-confined process, so calls of CPython or a device runtime that leave by an "
                 "indirect jump are lost"},

@@ -71,8 +71,9 @@ class Planner {
       return found != choice_.functions.end() && found->second.probe.operation != LB_OP_STEP &&
              found->second.probe.operation != LB_OP_REPORT;
     }
-    return destination.symbol &&
-           std::ranges::count(options_.functions, *destination.symbol, &ProbedFunction::symbol) != 0;
+    return std::ranges::any_of(options_.functions, [&](const ProbedFunction& row) {
+      return row.symbol == destination.symbol && is_wanted(probe_group(row.probe), options_.views);
+    });
   }
 
   // glibc's failed assertions call the function that __libc_fatal does. It has no symbol, and until 2.37 could return.
