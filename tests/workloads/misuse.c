@@ -74,7 +74,7 @@ static void count_frames(int number UNUSED) {
 static SITE void own_backtrace(long number UNUSED) {
   // The first one loads the unwinder.
   count_frames(0);
-  signal(SIGABRT, count_frames);
+  sigaction(SIGABRT, &(struct sigaction){.sa_handler = count_frames}, NULL);
   memset(make_block(100008) + 100008, 0xff, 8);
   make_block(100008);
 }

@@ -14,7 +14,7 @@ struct CodeRange {
   std::uint64_t end = 0;
 
   [[nodiscard]] bool contains(std::uint64_t address) const { return address >= start && address < end; }
-  auto operator<=>(const CodeRange&) const = default;
+  bool operator<(const CodeRange& other) const { return std::pair(start, end) < std::pair(other.start, other.end); }
 };
 
 // Where a call or a jump leads. With neither field, that is computed as the program runs.

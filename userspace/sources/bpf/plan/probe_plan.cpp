@@ -42,15 +42,16 @@ class Planner {
 
     // Functions share helpers, whose probes are placed once. Those for a function that reads stores serve all.
     std::vector<std::pair<std::uint64_t, ChosenFunction>> functions(choice_.functions.begin(), choice_.functions.end());
-    std::ranges::stable_partition(
-        functions, [](const auto& function) { return end_rule_of(function.second.probe) == EndRule::kAfterStores; });
+    std::stable_partition(functions.begin(), functions.end(), [](const auto& function) {
+      return end_rule_of(function.second.probe) == EndRule::kAfterStores;
+    });
     for (const auto& [address, function] : functions) add_function(address, function);
 
     for (const auto& [address, point] : points_) {
       const auto offset = binary_.file.offset_of(address);
       if (offset && binary_.file.segment_at(address)->executable) plan_.probes.push_back({address, *offset, point});
     }
-    std::ranges::stable_partition(plan_.probes, [](const PlannedProbe& planned) {
+    std::stable_partition(plan_.probes.begin(), plan_.probes.end(), [](const PlannedProbe& planned) {
       return planned.point.begins == LB_BEGINS_NEVER || !lb_has_result(&planned.point.probe);
     });
     return std::move(plan_);
