@@ -54,6 +54,19 @@ __noinline int take_old_block(__u32 view) {
   return was_live;
 }
 
+// PyTorch's function for freeing may only jump to free, and then has no probe of its own.
+static __always_inline int may_free_tensor(const struct lb_process* process, __u32 view) {
+  return has_view(LB_SLOT_TENSOR) && view == LB_SLOT_HEAP && process->has_tensors;
+}
+
+// Such a call is not opened. It may jump to malloc, whose cache has no probe to end it.
+static __always_inline int is_small_and_new(const struct thread* thread, const struct lb_probe* probe) {
+  if (!settings.min_size || probe->view != LB_SLOT_HEAP || lb_copies_string(probe)) return 0;
+  const int is_new = probe->operation == LB_OP_ALLOCATE ||
+                     (probe->operation == LB_OP_REALLOCATE && !argument(thread, probe->pointer_argument));
+  return is_new && requested_size(thread, probe) < settings.min_size;
+}
+
 enum sampling { SAMPLING_UNDECIDED, SAMPLING_CHOSEN, SAMPLING_SKIPPED };
 
 // Nearly every call that is not sampled, or not of a wanted size, can be let go without reading any of the target's
@@ -61,10 +74,14 @@ enum sampling { SAMPLING_UNDECIDED, SAMPLING_CHOSEN, SAMPLING_SKIPPED };
 static __always_inline enum sampling sample_early(const struct thread* thread, const struct lb_process* process) {
   const struct lb_probe* probe = &thread->probe;
   const __u32 period = period_of(process, probe->view);
+  if (is_small_and_new(thread, probe)) return SAMPLING_SKIPPED;
   if (settings.check || (has_view(LB_SLOT_PYTHON) && process->python.uses_malloc)) return SAMPLING_UNDECIDED;
   if (probe->operation == LB_OP_FREE && period) {
     const __u64 pointer = argument(thread, probe->pointer_argument);
-    return pointer && has_block(table_of(process, probe->view)->id, pointer) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
+    const int is_known =
+        pointer && (has_block(table_of(process, probe->view)->id, pointer) ||
+                    (may_free_tensor(process, probe->view) && has_block(process->tables[LB_SLOT_TENSOR].id, pointer)));
+    return is_known ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
   }
   if (probe->operation != LB_OP_ALLOCATE || !(probe->flags & LB_PROBE_LEAF)) return SAMPLING_UNDECIDED;
   return is_wanted(requested_size(thread, probe), period) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
@@ -82,6 +99,8 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
     struct lb_block block;
     const int was_live = pointer && take_block(table->id, pointer, &block);
     thread->unflushed.blocks -= was_live;
+    if (may_free_tensor(process, view))
+      thread->unflushed.blocks -= remove_block(process->tables[LB_SLOT_TENSOR].id, pointer);
     if (settings.check && view == LB_SLOT_HEAP && pointer) check_free(thread, call, pointer, was_live);
     return DECLINE_RETURN;
   }
@@ -159,6 +178,7 @@ __noinline int finish_allocation(__u32 view) {
 
   struct lb_block block = {.size = call->size, .born_ns = bpf_ktime_get_ns(), .period = call->table.period};
   block.site = site_in(view);
+  if (view == LB_SLOT_TENSOR && !process->has_tensors) process->has_tensors = 1;
   thread->unflushed.blocks += add_block(call->table.id, address, &block);
   thread->unflushed.last_size = block.size;
   thread->unflushed.last_period = block.period;

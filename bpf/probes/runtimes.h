@@ -103,6 +103,12 @@ __noinline int send_runtime_event(__u32 operation, __u64 handle, __u64 address, 
   return 0;
 }
 
+// For a call whose end may never be seen.
+static __always_inline void assume_release_works(struct call* call) {
+  if (call->has_old_block && lb_is_bound(&call->old_block)) send_runtime_event(LB_OP_RELEASE, 0, call->pointer, -1);
+  call->has_old_block = 0;
+}
+
 static __always_inline int adds_memory(__u8 operation) {
   return (operation >= LB_OP_ACQUIRE && operation <= LB_OP_REGISTER) || operation == LB_OP_CREATE;
 }
@@ -114,10 +120,14 @@ static __always_inline void add_runtime_block(struct thread* thread, struct call
   __u64 size = argument(thread, probe->size_argument);
   if (probe->flags & LB_PROBE_PITCHED) size = multiply(read_word(size), argument(thread, probe->count_argument));
   // Ascend also registers memory that it pinned itself.
-  if (operation == LB_OP_REGISTER && has_block(process->tables[LB_SLOT_PINNED].id, call->pointer)) return;
+  if (operation == LB_OP_REGISTER && probe->flags & LB_PROBE_ASCEND &&
+      has_block(process->tables[LB_SLOT_PINNED].id, call->pointer))
+    return;
   const __u64 address = operation == LB_OP_REGISTER ? call->pointer ^ REGISTERED_ADDRESS_BIT : read_out_pointer(call);
   const __u32 view = locate(thread, probe);
   const __u32 table = table_of(process, view)->id;
+  // The blocks that a reset has freed are still in the kernel's tables, where one would take this block's free.
+  if (operation != LB_OP_CREATE) remove_block(table_of(process, LB_SLOT_DEVICE + LB_SLOT_PINNED - view)->id, address);
   if (table && (address || operation == LB_OP_CREATE) && is_wanted(size, 0)) {
     struct lb_block* block = &call->old_block;
     *block = (struct lb_block){.size = size, .born_ns = bpf_ktime_get_ns(), .site = site_in(view)};

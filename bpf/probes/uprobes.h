@@ -10,6 +10,13 @@ static __always_inline int is_awaited_here(const struct thread* thread, const st
   return call->state == CALL_AWAITED && call->cfa == thread->frame.sp;
 }
 
+// A free's end may lie in the last function that it calls.
+static __always_inline int ends_inside_free(const struct thread* thread, const struct lb_point* point) {
+  const struct call* call = &thread->calls[LB_SLOT_HEAP];
+  return settings.check && point->probe.operation == LB_OP_FREE && call->state == CALL_AWAITED &&
+         call->probe.operation == LB_OP_FREE && thread->frame.sp < call->cfa;
+}
+
 // Ends the calls that return to `thread->frame`. After a tail call there are two.
 // Inlined, as calls may nest only eight deep and the walker needs five.
 static __always_inline void finish_calls(struct thread* thread, int by_return_probe) {
@@ -24,6 +31,7 @@ static __always_inline void finish_calls(struct thread* thread, int by_return_pr
       continue;
     if (thread->ending.kind == LB_ENDING_ESCAPE) {
       call->escaped = !(call->probe.flags & LB_PROBE_RETURN_PROBED);
+      if (has_runtime_views() && view == LB_SLOT_DEVICE && call->escaped) assume_release_works(call);
     } else if (view != LB_SLOT_DEVICE) {
       finish_allocation(view);
     } else if (has_runtime_views()) {
@@ -86,6 +94,7 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   const struct lb_ending* ending = ending_at(point, thread, registers);
   thread->ending.kind = ending->kind;
   thread->unflushed.stepped += point->stepped;
+  if (ending->kind && ends_inside_free(thread, point)) finish_allocation(LB_SLOT_HEAP);
 
   enum sampling sampling = SAMPLING_SKIPPED;
   if (point->begins == LB_BEGINS_ALWAYS || (point->begins == LB_BEGINS_IF_ENDING && thread->ending.kind)) {

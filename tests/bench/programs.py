@@ -11,8 +11,8 @@ from bench.subjects import PROGRAMS, PYTHON, PYTHON_KINDS, Running, python
 from bench.table import Table, against, ratios, spread
 from live.harness import Tracer
 
-ROUNDS = 7
-SECONDS = 1
+ROUNDS = 25
+SECONDS = 0.3
 FLAGS: dict[str, list[str]] = {"sampled": ["--sample", "512KiB"], "exact": [], "large": ["--min-size", "4KiB"]}
 EXACT_TARGETS = {"Redis": 0.55, "SQLite inserts": 0.55}
 LARGE_TARGETS = {"PyTorch loop": 1.2}

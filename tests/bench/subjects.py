@@ -22,7 +22,7 @@ ALIKE = ["setarch", "--addr-no-randomize", "env", "PYTHONHASHSEED=0"]
 class Running:
     pid: int
     # Works for so many seconds, and gives the rounds done for each second of CPU time.
-    work: Callable[[int], float]
+    work: Callable[[float], float]
 
 
 @dataclass
@@ -43,7 +43,7 @@ def program(command: Command, leak: str, steps: int = 0) -> Subject:
             for _ in range(steps):
                 target.send()
 
-            def work(seconds: int) -> float:
+            def work(seconds: float) -> float:
                 target.send(str(seconds))
                 return float(target.stdout.expect(r"^rate (\S+)")[1])
 
@@ -65,7 +65,7 @@ def redis(cpu: int, wrapper: Command) -> Iterator[Running]:
         def keys() -> int:
             return int(subprocess.run(["redis-cli", "-s", socket, "dbsize"], capture_output=True, check=True).stdout)
 
-        def work(seconds: int) -> float:
+        def work(seconds: float) -> float:
             keys_before, cpu_before = keys(), cpu_seconds(pid)
             load = ["redis-benchmark", "-s", socket, "-t", "set", "-l", "-r", "1000000000", "-P", "4", "-q"]
             subprocess.run([*pinned, "timeout", str(seconds), *load], stdout=subprocess.DEVNULL, check=False)

@@ -6,6 +6,7 @@ import pytest
 
 from live.harness import BUILD, Target, attach, launch
 from live.pythons import python_frames
+from live.report import warnings
 
 pytestmark = pytest.mark.host
 CUDA, HIP, ACL, C10 = "libcuda.so.1", "libamdhip64.so", "libascendcl.so", "libc10.so"
@@ -23,6 +24,7 @@ class Extent(Structure): _fields_ = [(name, c_size_t) for name in ("width", "hei
 def pause(word): print(word, flush=True); sys.stdin.readline()
 def properties(*words): return (c_int * 8)(*words)
 def fail_next(code): c_int.in_dll(library, "next_status").value = code
+def reuse_address(): c_uint64.in_dll(library, "last_address").value -= 1 << 24
 class Names(dict):
     def __missing__(self, name): return globals()[name] if name in globals() else getattr(library, name)
 for number, calls in enumerate(sys.argv[2:]):
@@ -190,6 +192,36 @@ def test_a_call_that_the_runtime_tries_again_with_a_context_is_no_failure():
     assert [(finding["code"], finding["first"]) for finding in report.json["findings"]] == [(2, True), (201, False)]
 
 
+def test_a_failure_that_awaits_its_second_try_is_listed_when_the_trace_ends():
+    calls = [
+        "pause('ready')",
+        "fail_next(201); cuMemAllocAsync(out, size, null)",
+        "import threading as t; fail_next(2); o = t.Thread(target=cuMemAlloc_v2, args=(out, size)); o.start(); o.join()",
+    ]
+    with Target(command_for(CUDA, *calls, "pause('done')")) as target, attach(target, "--view", "device") as tracer:
+        target.run_to("done")
+        findings = tracer.stop().json["findings"]
+    assert {finding["code"]: finding["first"] for finding in findings} == {201: True, 2: False}
+    assert sum("first failure" in finding["message"] for finding in findings) == 1
+
+
+def test_without_return_probes_a_jump_through_a_table_gets_a_warning():
+    call = "cuMemAllocManaged(out, size, 1)"
+    assert "indirect jump" not in warnings(trace(CUDA, call).process)
+    assert "cuMemAllocManaged leaves by an indirect jump" in warnings(
+        trace(CUDA, call, flags=("--disable", "return-probes")).process
+    )
+
+
+def test_a_block_that_a_reset_freed_does_not_take_the_free_of_the_next_at_its_address():
+    report = trace(
+        CUDA,
+        "cudaSetDevice(0); cuMemAlloc_v2(out, size); cuDevicePrimaryCtxReset_v2(0)",
+        "reuse_address(); cuMemHostAlloc(out, size, 0); cuMemFreeHost(block)",
+    )
+    assert held(report) == []
+
+
 def test_destroying_a_context_frees_its_own_blocks_but_not_pooled_ones():
     report = trace(
         CUDA,
@@ -229,10 +261,10 @@ def test_blocks_that_a_reset_may_have_freed_are_kept_with_a_warning():
     assert doubts(report) == ["cuDevicePrimaryCtxReset_v2 may have freed 4.00 KiB that still counts as live"]
 
 
-@pytest.mark.parametrize(("free", "warnings"), [("", 1), ("aclrtFree(block)", 0)])
-def test_what_an_ascend_reset_frees_is_not_known(free, warnings):
+@pytest.mark.parametrize(("free", "left"), [("", 1), ("aclrtFree(block)", 0)])
+def test_what_an_ascend_reset_frees_is_not_known(free, left):
     report = trace(ACL, "aclrtSetDevice(0); aclrtMalloc(out, size, 0); aclrtResetDevice(0)", free)
-    assert len(held(report)) == len(doubts(report)) == warnings
+    assert len(held(report)) == len(doubts(report)) == left
 
 
 def test_registering_pinned_memory_changes_nothing():

@@ -12,17 +12,20 @@ inline Bytes bytes_of(std::span<const std::uint32_t> words) {
   return {reinterpret_cast<const std::uint8_t*>(words.data()), words.size_bytes()};
 }
 
+inline CodeIndex index_of(Bytes code, Cpu cpu, CodeRange function) {
+  const auto read = [code, address = function.start](std::uint64_t from, std::uint64_t bytes) {
+    const Bytes rest = from - address < code.size() ? code.subspan(from - address) : Bytes();
+    const Bytes part = rest.first(std::min<std::size_t>(bytes, rest.size()));
+    return std::vector(part.begin(), part.end());
+  };
+  return {cpu, read, {function}};
+}
+
 class Function {
  public:
   // Bytes after `size` are another function's.
   Function(Bytes code, Cpu cpu, std::uint64_t address = kEntry, std::size_t size = 0)
-      : index_(cpu,
-               [code, address](std::uint64_t from, std::uint64_t bytes) {
-                 const Bytes rest = from - address < code.size() ? code.subspan(from - address) : Bytes();
-                 const Bytes read = rest.first(std::min<std::size_t>(bytes, rest.size()));
-                 return std::vector(read.begin(), read.end());
-               },
-               {{address, address + (size != 0 ? size : code.size())}}),
+      : index_(index_of(code, cpu, {address, address + (size != 0 ? size : code.size())})),
         graph_(build_flow_graph(index_, address, 0, kNothingIsProbed)) {}
 
   [[nodiscard]] bool built() const { return static_cast<bool>(graph_); }

@@ -184,6 +184,46 @@ TEST(CallPlacement, APathOfSmallRequestsGetsNoProbeIfOnlyLargeOnesAreWanted) {
   EXPECT_NE(placed(code, from(1024)), "29 whole");
 }
 
+TEST(CallPlacement, InAFileWithRestartableSequencesOnlyEntriesAndExitsTakeProbes) {
+  CodeIndex index = index_of(kPopsAList, Cpu::kX86, {kEntry, kEntry + kPopsAList.size()});
+  index.note_restartable_code();
+  const auto graph = build_flow_graph(index, kEntry, 0, kNothingIsProbed);
+  EXPECT_EQ(summary_of(place_call_probes(*graph, {.arguments = kFirstArgument, .is_leaf = true})->points),
+            "11 whole stepped");
+}
+
+TEST(CallPlacement, AFreeEndsInItsLastCallOnlyIfLittleFollowsThat) {
+  const auto helpers_with = [](std::size_t stores) {
+    // push rbx; call to the function after this one; mov [rsi], edx, so many times; pop rbx; ret
+    std::vector<std::uint8_t> code{0x53, 0xe8, static_cast<std::uint8_t>(2 * stores + 2), 0, 0, 0};
+    for (std::size_t store = 0; store < stores; ++store) code.insert(code.end(), {0x89, 0x16});
+    code.insert(code.end(), {0x5b, 0xc3, 0xc3});
+    const Function free(code, Cpu::kX86, kEntry, code.size() - 1);
+    const CallShape shape{.arguments = kFirstArgument, .begins_at_entry = true, .end_rule = EndRule::kAfterStores};
+    return place_call_probes(ended_by_last_calls(free.graph()), shape)->helpers.size();
+  };
+  EXPECT_EQ(helpers_with(1), 1);
+  EXPECT_EQ(helpers_with(2), 0);
+}
+
+TEST(FlowGraphs, OfOneFileShareALimitOnWork) {
+  std::vector<std::uint8_t> code(30'000, 0x90);
+  code.push_back(0xc3);
+  CodeIndex index = index_of(code, Cpu::kX86, {kEntry, kEntry + code.size()});
+  int built = 0;
+  while (built < 100 && build_flow_graph(index, kEntry + built, 0, kNothingIsProbed)) ++built;
+  EXPECT_GT(built, 1);
+  EXPECT_LT(built, 100);
+}
+
+TEST(PlacementArm64, NoProbeGoesBetweenAnExclusiveLoadAndItsStore) {
+  // ldaxr x1, [x0]; cbz; stxr w2, x3, [x0]; cbz; ret
+  const std::vector<std::uint32_t> words{0xc85ffc01, kCbz, 0xc8027c03, kCbz, kRet};
+  const std::vector<Instruction> code = decode_arm64(bytes_of(words), kEntry);
+  EXPECT_EQ(code[1].probing, Probing::kNever);
+  EXPECT_EQ(code[3].probing, Probing::kEmulated);
+}
+
 TEST(LargeFrees, AreProbedPastTheTestOfTheirHeader) {
   // 0: mov rax, [rdi - 8]; 4: cmp rax, 1056; 10: ja 16; 12: mov [rsi], rdi; 15: ret; 16: push rbx; pop rbx; mov [rdx],
   // rdi; ret

@@ -59,7 +59,8 @@ class Arm64Describer {
 
   void branch_on_bits(std::uint64_t mask, int width) {
     branch(Flow::kBranch, 5, width);
-    if (or_zero(0) != kNoRegister) out_.condition = {mask, field(24, 1) ? 2U : 1U, or_zero(0)};
+    if (or_zero(0) != kNoRegister && or_zero(0) != LB_ZERO_REGISTER)
+      out_.condition = {mask, field(24, 1) ? 2U : 1U, or_zero(0)};
   }
 
   bool describe_branch() {
@@ -228,13 +229,22 @@ class Arm64Describer {
   Instruction out_;
 };
 
+// ldxr, stxr, and their forms for pairs and with ordering.
+bool is_exclusive(std::uint32_t word) { return (word & 0x3fa00000) == 0x08000000 || (word & 0xbfa00000) == 0x88200000; }
+
 }  // namespace
 
 std::vector<Instruction> decode_arm64(Bytes code, std::uint64_t address) {
   std::vector<Instruction> instructions;
+  // A trap between an exclusive load and its store would fail the store at every try. They are at most this far apart.
+  constexpr std::uint64_t kLongestExclusiveBytes = 128;
+  std::uint64_t exclusive_until = 0;
   for (ByteReader reader(code, address); reader.rest().size() >= 4;) {
     const std::uint64_t place = reader.address();
-    instructions.push_back(Arm64Describer(reader.read<std::uint32_t>(), place).describe());
+    const auto word = reader.read<std::uint32_t>();
+    Instruction& instruction = instructions.emplace_back(Arm64Describer(word, place).describe());
+    if (place < exclusive_until && instruction.flow != Flow::kReturn) instruction.probing = Probing::kNever;
+    if (is_exclusive(word)) exclusive_until = word >> 22 & 1 ? place + kLongestExclusiveBytes : 0;
   }
   return instructions;
 }

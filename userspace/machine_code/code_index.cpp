@@ -9,6 +9,7 @@ namespace {
 
 constexpr std::uint64_t kMaxFunctionBytes = 256 << 10;
 constexpr std::uint64_t kMaxDecodedBytes = 4 << 20;
+constexpr std::uint64_t kMaxAnalysedInstructions = 1 << 20;
 
 std::vector<CodeRange> functions_of(const ElfFile& file) {
   std::vector<CodeRange> functions;
@@ -35,7 +36,9 @@ bool never_returns(std::string_view symbol) {
 CodeIndex::CodeIndex(const ElfFile& file)
     : CodeIndex(
           file.cpu(), [&file](std::uint64_t address, std::uint64_t size) { return file.read_memory(address, size); },
-          functions_of(file), [&file] { return read_linked_slots(file); }) {}
+          functions_of(file), [&file] { return read_linked_slots(file); }) {
+  if (file.section("__rseq_cs")) note_restartable_code();
+}
 
 CodeIndex::CodeIndex(Cpu cpu, Reader read, std::vector<CodeRange> functions, SlotReader read_slots)
     : cpu_(cpu), read_(std::move(read)), functions_(std::move(functions)), read_slots_(std::move(read_slots)) {}
@@ -53,9 +56,16 @@ std::optional<CodeRange> CodeIndex::function_at(std::uint64_t address) const {
   return *std::prev(after);
 }
 
-std::optional<CodeRange> CodeIndex::function_at_or_from(std::uint64_t address) const {
+std::optional<CodeRange> CodeIndex::function_at_or_from(std::uint64_t address) {
   if (const auto function = function_at(address)) return function;
+  const auto [guess, is_new] = guessed_.try_emplace(address);
+  if (is_new) guess->second = guess_function_from(address);
+  return guess->second;
+}
+
+std::optional<CodeRange> CodeIndex::guess_function_from(std::uint64_t address) {
   for (const std::uint64_t bytes : {512, 16 << 10}) {
+    if ((decoded_bytes_ += bytes) > kMaxDecodedBytes) break;
     std::uint64_t furthest = address;
     for (const Instruction& instruction : decode_start_of({address, address + bytes})) {
       // An unconditional jump may be a tail call.
@@ -69,7 +79,17 @@ std::optional<CodeRange> CodeIndex::function_at_or_from(std::uint64_t address) c
 }
 
 std::vector<Instruction> CodeIndex::decode_start_of(CodeRange range) const {
-  return decode(read_(range.start, std::min(range.end - range.start, kMaxFunctionBytes)), range.start, cpu_);
+  auto code = decode(read_(range.start, std::min(range.end - range.start, kMaxFunctionBytes)), range.start, cpu_);
+  if (!has_restartable_code_) return code;
+  for (Instruction& instruction : code) {
+    const bool jumps_out = instruction.flow == Flow::kJump && !range.contains(instruction.target.value_or(0));
+    if (instruction.flow != Flow::kReturn && !jumps_out) instruction.probing = Probing::kNever;
+  }
+  return code;
+}
+
+bool CodeIndex::may_analyse(std::size_t instructions) {
+  return (analysed_instructions_ += instructions) <= kMaxAnalysedInstructions;
 }
 
 Result<std::span<const Instruction>> CodeIndex::code_of(CodeRange range) {

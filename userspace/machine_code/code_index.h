@@ -38,7 +38,7 @@ class CodeIndex {
 
   [[nodiscard]] std::optional<CodeRange> function_at(std::uint64_t address) const;
   // For code with no unwind information, as musl's: from `address` to where it can no longer go on.
-  [[nodiscard]] std::optional<CodeRange> function_at_or_from(std::uint64_t address) const;
+  std::optional<CodeRange> function_at_or_from(std::uint64_t address);
   // Whole ranges only, from their first byte: a probe in the middle of an instruction would corrupt it.
   Result<std::span<const Instruction>> code_of(CodeRange range);
 
@@ -47,12 +47,19 @@ class CodeIndex {
   // For a function that is known to end the program, though its code has a way to return.
   void note_aborts(std::uint64_t address) { returns_[address] = false; }
 
+  // For a file with restartable sequences. One that a trap interrupts starts again, after its probe has counted it, so
+  // only the ways out of a function take probes.
+  void note_restartable_code() { has_restartable_code_ = true; }
+  // Counts instructions that are about to be analysed. False once the file has had its share.
+  bool may_analyse(std::size_t instructions);
+
   // The function, and the cold parts that the compiler split from it.
   std::vector<CodeRange> parts_of(CodeRange function);
   // Whether any part of the function calls `callee`, directly or through the PLT.
   bool calls(CodeRange function, std::uint64_t callee);
 
  private:
+  std::optional<CodeRange> guess_function_from(std::uint64_t address);
   [[nodiscard]] std::vector<Instruction> decode_start_of(CodeRange range) const;
 
   Cpu cpu_;
@@ -62,6 +69,9 @@ class CodeIndex {
   std::optional<std::unordered_map<std::uint64_t, LinkedSlot>> slots_;
   std::map<CodeRange, std::vector<Instruction>> decoded_;
   std::uint64_t decoded_bytes_ = 0;
+  std::uint64_t analysed_instructions_ = 0;
+  bool has_restartable_code_ = false;
+  std::map<std::uint64_t, std::optional<CodeRange>> guessed_;
   std::map<std::uint64_t, bool> returns_;
 };
 

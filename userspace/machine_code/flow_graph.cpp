@@ -5,6 +5,9 @@
 namespace livebytes {
 namespace {
 
+// Looking through instructions for a jump is this much quicker than following values through them.
+constexpr std::size_t kScannedForOneAnalysed = 128;
+
 bool jumps(const Instruction& instruction) {
   return instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch;
 }
@@ -44,7 +47,8 @@ class GraphBuilder {
     constexpr std::size_t kMaxRanges = 64;
     constexpr std::size_t kMaxNodes = 32 << 10;
     const std::span<const Instruction> code = LB_TRY(index_.code_of(range));
-    if (graph_.ranges.size() == kMaxRanges || graph_.size() + code.size() > kMaxNodes)
+    if (graph_.ranges.size() == kMaxRanges || graph_.size() + code.size() > kMaxNodes ||
+        !index_.may_analyse(code.size()))
       return Error("it has too much code");
     graph_.ranges.push_back(range);
     for (const Instruction& instruction : code) {
@@ -65,6 +69,7 @@ class GraphBuilder {
              is_inside(*other.target);
     };
     const auto code = index_.code_of(*part);
+    if (code && !index_.may_analyse(code->size() / kScannedForOneAnalysed)) return Error("it has too much code");
     const bool is_own = part->start != *jump.target || (code && std::ranges::any_of(*code, leads_back));
     return is_own ? add_range(*part, !index_.function_at(*jump.target)) : Status();
   }

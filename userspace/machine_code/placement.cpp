@@ -232,6 +232,27 @@ Result<Placement> place_end_probes(const FlowGraph& graph, EndRule rule) {
   return Placer(graph, shape).place(false);
 }
 
+FlowGraph ended_by_last_calls(FlowGraph graph) {
+  const KnownValues known = find_known_values(graph);
+  const auto only_returns = [&](NodeId id) {
+    constexpr int kLongestEpilogue = 16;
+    for (int steps = 0, stores = 0; graph[id].instruction && steps < kLongestEpilogue; ++steps) {
+      const Instruction& instruction = *graph[id].instruction;
+      stores += has_side_effects(instruction, known.before[id].value_or(MachineState()), graph.cpu);
+      if (graph[id].next.size() != 1 || graph[id].is_call() || stores > 1) return false;
+      id = graph[id].next.front();
+    }
+    return graph[id].kind == NodeKind::kReturn;
+  };
+  for (NodeId id = 0, count = graph.size(); id < count; ++id) {
+    if (!graph[id].is_plain_call || !graph[id].callee || !only_returns(graph[id].next.front())) continue;
+    std::erase(graph.nodes[graph[id].next.front()].previous, id);
+    graph.nodes[id].next = {graph.size()};
+    graph.nodes.push_back({.kind = NodeKind::kHelper, .callee = graph[id].callee, .previous = {id}});
+  }
+  return graph;
+}
+
 bool has_side_effects(const Instruction& instruction, const MachineState& state, Cpu cpu) {
   const Register stack_pointer = convention_of(cpu).stack_pointer;
   return instruction.flow == Flow::kCall || std::ranges::any_of(instruction.effects, [&](const Effect& effect) {

@@ -36,6 +36,10 @@ Result<Placement> place_call_probes(const FlowGraph& graph, const CallShape& sha
 // For a helper, whose caller's probes have begun the call.
 Result<Placement> place_end_probes(const FlowGraph& graph, EndRule rule);
 
+// Makes each call after which the function only restores errno and returns a jump to a helper. The call's end is then
+// seen inside that helper, with the helper's frame.
+FlowGraph ended_by_last_calls(FlowGraph graph);
+
 // The first emulated instruction that runs once for each call, before anything outside its frame has changed.
 // Failing that, the entry. A return probe also needs the frame to be as it was.
 Points::value_type place_entry_probe(const FlowGraph& graph, std::uint8_t arguments, bool for_return_probe = false);

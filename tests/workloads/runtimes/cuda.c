@@ -16,7 +16,10 @@ typedef struct CUmemAllocationProp_st CUmemAllocationProp;
 #endif
 
 SITE CUresult cuMemAlloc_v2(CUdeviceptr* out, size_t size) { return acquire(out); }
-SITE CUresult cuMemAllocManaged(CUdeviceptr* out, size_t size, unsigned flags) { return acquire(out); }
+// A real driver's functions jump through a table like this.
+static CUresult allocate_managed(CUdeviceptr* out) { return acquire(out); }
+static CUresult (*volatile managed_in_table)(CUdeviceptr*) = allocate_managed;
+SITE CUresult cuMemAllocManaged(CUdeviceptr* out, size_t size, unsigned flags) { return managed_in_table(out); }
 SITE CUresult cuMemAllocPitch_v2(CUdeviceptr* out, size_t* pitch, size_t width, size_t height, unsigned element) {
   return acquire_rows(out, pitch, width);
 }

@@ -15,10 +15,12 @@ static inline int status(void) {
   return result;
 }
 
+// A test sets this back to have an address used again.
+uint64_t last_address = 0x700000000000;
+
 static inline int acquire(void* out) {
-  static uint64_t next = 0x700000000000;
-  next += 1 << 24;
-  if (next_status == 0) *(uint64_t*)out = next;
+  last_address += 1 << 24;
+  if (next_status == 0) *(uint64_t*)out = last_address;
   return status();
 }
 

@@ -60,7 +60,10 @@ class RunningBpfSource : public BpfSource {
   }
 
   bool prepare_to_pause() override { return follower_.prepare_to_pause(); }
-  void stop() override { follower_.stop(); }
+  void stop() override {
+    follower_.stop();
+    aggregator_.note_stopped();
+  }
 
  private:
   const TraceSettings settings_;

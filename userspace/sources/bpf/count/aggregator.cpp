@@ -100,7 +100,10 @@ void Aggregator::collect(SnapshotBuilder& builder, Duration now) {
   apply_updates();
   if (has_unswept_window()) sweep(now);
   const Tallies tallies = tally_for_snapshot(builder, now);
-  for (auto& [id, record] : records_) record.report(builder, tallies);
+  for (auto& [id, record] : records_) {
+    record.confirm_failures(stopped_ ? Duration::max() : now);
+    record.report(builder, tallies);
+  }
 
   builder.note_sampling(context_.settings.sample_bytes);
   for (const Warning& warning : troubles_) builder.warn(warning);

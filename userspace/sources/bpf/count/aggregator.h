@@ -18,6 +18,8 @@ class Aggregator {
 
   // Also sweeps a window that has just closed, so that it can be shown.
   void collect(SnapshotBuilder& builder, Duration now);
+  // The next `collect` is the last, so nothing can wait for a later event.
+  void note_stopped() { stopped_ = true; }
 
  private:
   void apply_updates();
@@ -42,6 +44,7 @@ class Aggregator {
   Duration events_complete_until_{};
   Duration next_sweep_{};
   std::uint64_t dropped_events_ = 0;
+  bool stopped_ = false;
   std::vector<Warning> troubles_;
   std::map<std::string, std::pair<Warning, std::uint64_t>> lost_processes_;  // by message
 };

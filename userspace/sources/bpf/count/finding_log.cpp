@@ -192,13 +192,13 @@ void FindingLog::add(const lb_finding_event& event, const FindingContext& contex
   if (is_runtime_error && may_be_retried(row_at(context, event.function).symbol, event.code)) {
     unconfirmed_[event.at.tid] = {place, std::move(finding), Duration(event.at.time_ns)};
   } else {
-    list(place, std::move(finding));
+    list(place, std::move(finding), Duration(event.at.time_ns));
   }
 }
 
 bool FindingLog::has_room_for(FindingKind kind) const { return findings_.size() < kMaxFindings || is_death(kind); }
 
-void FindingLog::list(const Place& place, Finding finding) {
+void FindingLog::list(const Place& place, Finding finding, Duration time) {
   if (const auto known = places_.find(place); known != places_.end()) {
     ++findings_[known->second].count;
     return;
@@ -207,10 +207,20 @@ void FindingLog::list(const Place& place, Finding finding) {
     ++dropped_;
     return;
   }
-  finding.first = finding.kind == FindingKind::kRuntimeError && !std::exchange(has_runtime_error_, true);
-  if (finding.first) finding.message += "; it is the first failure seen in this process";
   places_.emplace(place, findings_.size());
   findings_.push_back(std::move(finding));
+  if (findings_.back().kind == FindingKind::kRuntimeError && time < first_failure_time_) mark_last_as_first(time);
+}
+
+// A failure that waited for a second try may be listed after a later one.
+void FindingLog::mark_last_as_first(Duration time) {
+  constexpr std::string_view kRemark = "; it is the first failure seen in this process";
+  for (Finding& other : findings_) {
+    if (std::exchange(other.first, false)) other.message.erase(other.message.rfind(kRemark), kRemark.size());
+  }
+  findings_.back().first = true;
+  findings_.back().message += kRemark;
+  first_failure_time_ = time;
 }
 
 void FindingLog::settle_unconfirmed(const lb_finding_event& next, const FindingContext& context) {
@@ -220,7 +230,7 @@ void FindingLog::settle_unconfirmed(const lb_finding_event& next, const FindingC
   // The true failure may be that of making the context, or that of the second try.
   const bool was_retried = row_at(context, next.function).probe.operation == LB_OP_RETAIN_CONTEXT ||
                            (next.function == function && next.code != code);
-  if (!was_retried) list(waiting.mapped().place, std::move(waiting.mapped().finding));
+  if (!was_retried) list(waiting.mapped().place, std::move(waiting.mapped().finding), waiting.mapped().time);
 }
 
 void FindingLog::note_success(std::uint32_t tid, std::uint32_t function) {
@@ -234,7 +244,7 @@ void FindingLog::confirm_failures(Duration now) {
       ++next;
       continue;
     }
-    list(next->second.place, std::move(next->second.finding));
+    list(next->second.place, std::move(next->second.finding), next->second.time);
     next = unconfirmed_.erase(next);
   }
 }

@@ -50,7 +50,8 @@ class FindingLog {
   };
 
   [[nodiscard]] bool has_room_for(FindingKind kind) const;
-  void list(const Place& place, Finding finding);
+  void list(const Place& place, Finding finding, Duration time);
+  void mark_last_as_first(Duration time);
   void settle_unconfirmed(const lb_finding_event& next, const FindingContext& context);
 
   std::vector<Finding> findings_;
@@ -58,7 +59,7 @@ class FindingLog {
   std::map<std::uint32_t, Unconfirmed> unconfirmed_;  // by thread
   std::size_t inherited_ = 0;                         // the first so many are of earlier programs
   std::uint64_t dropped_ = 0;
-  bool has_runtime_error_ = false;
+  Duration first_failure_time_ = Duration::max();
 };
 
 }  // namespace livebytes

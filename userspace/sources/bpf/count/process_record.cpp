@@ -158,7 +158,6 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   if (slot_) measure_running();
   end_was_shown_ = !std::holds_alternative<Running>(life_);
 
-  findings_.confirm_failures(slot_ ? monotonic_now() : Duration::max());
   Process process = process_;
   if (auto doubt = bound_.doubt()) process.warnings.push_back(std::move(*doubt));
   if (findings_.dropped() != 0) {

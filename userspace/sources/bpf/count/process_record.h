@@ -45,6 +45,7 @@ class ProcessRecord {
   [[nodiscard]] std::optional<SiteId> site_of_death() const;
   void reclaim_code(const ReclaimClock& clock);
 
+  void confirm_failures(Duration now) { findings_.confirm_failures(slot_ ? now : Duration::max()); }
   void report(SnapshotBuilder& builder, const Tallies& tallies);
   // Never before a snapshot has shown how it ended.
   [[nodiscard]] bool can_be_forgotten(Duration now) const;

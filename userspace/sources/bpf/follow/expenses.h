@@ -15,6 +15,7 @@ struct Expenses {
   // A fork copies the parent's breakpoints, whose hits cost the child as much and are not counted. They stay until the
   // child execs or has probes of its own, or the parent's come off.
   Duration strays_until{};
+  int strays_from = 0;  // the pid of the ancestor whose they are
   // Set for a child with no credit, until it is traced. Most such children end sooner than that would pay.
   std::optional<Duration> put_off_until;
 

@@ -204,6 +204,7 @@ Expenses Target::provide_for_child(Duration when, bool shares_memory) {
   if (shares_memory) return child;
   if (!child.is_probing() && !children_exec_) close_window();
   child.strays_until = has_windowed_probes() ? Duration::max() : std::max(probes_off_at_, expenses_.strays_until);
+  child.strays_from = has_windowed_probes() ? pid() : expenses_.strays_from;
   return child;
 }
 

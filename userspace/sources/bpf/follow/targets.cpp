@@ -144,7 +144,7 @@ void Targets::refresh_stale(Duration now) {
       continue;
     }
     if (target->has_stray_breakpoints() && !target->expenses().is_probing()) {
-      if (Target* parent = with_pid(target->expenses().heir)) parent->take_back_breakpoints();
+      if (Target* source = with_pid(target->expenses().strays_from)) source->take_back_breakpoints();
       target->note_strays_coming_off();
     }
     target->refresh();

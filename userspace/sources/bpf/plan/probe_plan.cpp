@@ -40,11 +40,9 @@ class Planner {
     if (std::ranges::any_of(choice_.functions, [](const auto& chosen) { return is_glibc(chosen.second.probe); }))
       note_glibcs_abort();
 
-    // Functions share helpers, whose probes are placed once. Those for a function that reads stores serve all.
+    // Functions share helpers, whose probes are placed once. Those placed by the strictest rule serve all.
     std::vector<std::pair<std::uint64_t, ChosenFunction>> functions(choice_.functions.begin(), choice_.functions.end());
-    std::stable_partition(functions.begin(), functions.end(), [](const auto& function) {
-      return end_rule_of(function.second.probe) == EndRule::kAfterStores;
-    });
+    std::ranges::stable_sort(functions, {}, [](const auto& function) { return end_rule_of(function.second.probe); });
     for (const auto& [address, function] : functions) add_function(address, function);
 
     for (const auto& [address, point] : points_) {
@@ -72,8 +70,10 @@ class Planner {
       return found != choice_.functions.end() && found->second.probe.operation != LB_OP_STEP &&
              found->second.probe.operation != LB_OP_REPORT;
     }
+    // Whether a row with a condition applies depends on the file that the loader will choose.
     return std::ranges::any_of(options_.functions, [&](const ProbedFunction& row) {
-      return row.symbol == destination.symbol && is_wanted(probe_group(row.probe), options_.views);
+      return row.symbol == destination.symbol && row.condition == Condition::kNone && row.marker.empty() &&
+             is_wanted(probe_group(row.probe), options_.views);
     });
   }
 
@@ -139,7 +139,9 @@ class Planner {
 
   Result<Probes> place_with_ends(const lb_probe& probe, const FlowGraph& graph) {
     if (binary_.file.section(".go.buildinfo") && probe.view == LB_SLOT_POOL) return Error("Go code is never probed");
-    const Placement own = LB_TRY(place_call_probes(graph, shape_of(probe)));
+    Placement own = LB_TRY(place_call_probes(graph, shape_of(probe)));
+    if (probe.operation == LB_OP_FREE && own.usually_stepped)
+      own = LB_TRY(place_call_probes(ended_by_last_calls(graph), shape_of(probe)));
     const Method method = own.points.empty()                           ? Method::kOtherFunction
                           : own.leaves_out_small && !own.has_usual_end ? Method::kLargeOnly
                           : own.usually_one_trap                       ? Method::kExit
@@ -159,7 +161,21 @@ class Planner {
     return {{entry}, method, entry.second.stepped != 0};
   }
 
+  // The heap's probes also take out a tensor's block.
+  bool only_jumps_to_free(const lb_probe& probe, const FlowGraph& graph) {
+    if (probe.view != LB_SLOT_TENSOR || probe.operation != LB_OP_FREE) return false;
+    NodeId id = graph.entry;
+    const auto does_nothing = [](const Instruction* first) {
+      return first->flow == Flow::kNext && first->effects.empty() && first->clobbers == 0;
+    };
+    if (does_nothing(graph[id].instruction)) id = graph[id].next.front();
+    const Instruction* jump = graph[id].instruction;
+    return jump && jump->flow == Flow::kJump && graph[graph[id].next.front()].kind == NodeKind::kHandOver &&
+           index_->follow(*jump).symbol == "free";
+  }
+
   Result<Probes> place(std::uint64_t address, const lb_probe& probe, const Result<FlowGraph>& graph) {
+    if (graph && only_jumps_to_free(probe, *graph)) return Probes{.method = Method::kOtherFunction};
     if (!needs_end(probe)) return place_entry(address, probe, graph, Method::kEntry);
     Result<Probes> probes = graph ? place_with_ends(probe, *graph) : graph.error();
     if ((!probes || probes->escapes) && may_probe_return(probe))
@@ -191,6 +207,11 @@ class Planner {
       return;
     }
     Probes probes = placed.take();
+    if (probes.escapes && is_runtime_call(probe) && !std::exchange(told_of_escapes_, true)) {
+      plan_.skipped.push_back({"blocks and failures of " + binary_.path + " may be missed: " + function.name +
+                                   " leaves by an indirect jump, which only a return probe can follow",
+                               "livebytes doctor says why return probes are off"});
+    }
     if (probes.method == Method::kReturnProbe) probe.flags |= LB_PROBE_RETURN_PROBED;
     for (auto& [place, point] : probes.points) {
       point.probe = probe;
@@ -210,6 +231,7 @@ class Planner {
   std::set<std::uint64_t> followed_;
   Points points_;
   ProbePlan plan_;
+  bool told_of_escapes_ = false;
 };
 
 }  // namespace
