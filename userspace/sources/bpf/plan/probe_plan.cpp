@@ -140,7 +140,8 @@ class Planner {
   Result<Probes> place_with_ends(const lb_probe& probe, const FlowGraph& graph) {
     if (binary_.file.section(".go.buildinfo") && probe.view == LB_SLOT_POOL) return Error("Go code is never probed");
     Placement own = LB_TRY(place_call_probes(graph, shape_of(probe)));
-    if (probe.operation == LB_OP_FREE && own.usually_stepped)
+    const auto is_stepped = [](const auto& placed) { return placed.second.stepped != 0; };
+    if (probe.operation == LB_OP_FREE && std::ranges::any_of(own.points, is_stepped))
       own = LB_TRY(place_call_probes(ended_by_last_calls(graph), shape_of(probe)));
     const Method method = own.points.empty()                           ? Method::kOtherFunction
                           : own.leaves_out_small && !own.has_usual_end ? Method::kLargeOnly
