@@ -104,6 +104,7 @@ class ValueFollower {
 
   [[nodiscard]] Value load(const MachineState& state, const Value& address) const {
     constexpr std::uint64_t kCacheBins = 64;
+    constexpr std::uint64_t kLargestFastChunk = 176;
     if (address.origin == convention_.stack_pointer) {
       const auto found = state.frame.find(address.offset);
       return found == state.frame.end() ? Value() : found->second;
@@ -112,11 +113,11 @@ class ValueFollower {
     if (assumptions_.block != kNoRegister && address.origin == assumptions_.block &&
         address.offset == assumptions_.block_offset - 8)
       return {.least = assumptions_.least_size};
+    if (address.origin != kNoRegister || !assumptions_.glibc) return {};
+    const std::optional<std::uint64_t> initial = assumptions_.glibc->initial_word(address.offset);
     // A tunable can only lower it.
-    if (address.origin == kNoRegister && assumptions_.glibc &&
-        assumptions_.glibc->initial_word(address.offset) == kCacheBins)
-      return {.most = kCacheBins};
-    return {};
+    if (initial == kCacheBins) return {.most = kCacheBins};
+    return !initial && assumptions_.is_inner_free ? Value{.most = kLargestFastChunk} : Value();
   }
 
   void store(MachineState& state, const Effect& effect) {

@@ -45,6 +45,9 @@ struct Assumptions {
   std::int64_t block_offset = 0;
   // Set for glibc, to read the number of bins in its thread cache.
   const CodeIndex* glibc = nullptr;
+  // The function to which glibc's free left its cache until 2.40. Before it changes anything, the one variable of .bss
+  // that it compares a size with is the limit of the fast bins.
+  bool is_inner_free = false;
 };
 
 struct KnownValues {

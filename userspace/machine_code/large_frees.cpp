@@ -97,8 +97,11 @@ class LargeFreePlacer {
       // It is given the address of the block's header.
       if (value.origin != assumptions_.block || value.offset != -16) continue;
       const auto inner = build_flow_graph(index_, *callee, 0, is_probed_);
-      const Assumptions assumptions{
-          .least_size = assumptions_.least_size, .block = argument, .block_offset = 16, .glibc = &index_};
+      const Assumptions assumptions{.least_size = assumptions_.least_size,
+                                    .block = argument,
+                                    .block_offset = 16,
+                                    .glibc = &index_,
+                                    .is_inner_free = true};
       auto points = inner ? LargeFreePlacer(index_, *inner, assumptions, is_probed_, true).place() : std::nullopt;
       if (points) points_.merge(*points);
       return points.has_value();
