@@ -46,6 +46,8 @@ AllocatorSymbols::AllocatorSymbols(std::span<const ProbedFunction> rows) {
     if (row.symbol.ends_with('*')) patterns_.push_back(row.symbol);
     if (!row.marker.empty()) names_[row.marker];
   }
+  longest_name_ = kLongestAllocatorName;
+  for (const auto& [name, definition] : names_) longest_name_ = std::max(longest_name_, name.size());
 }
 
 Status AllocatorSymbols::read(const ElfFile& file) {
@@ -65,6 +67,8 @@ void AllocatorSymbols::note(const Symbol& symbol) {
       return keep(names_.find(pattern)->second);
     }
   }
+  // Hashing the long names of a C++ library would take most of the time.
+  if (symbol.name.size() > longest_name_) return;
   if (const auto known = names_.find(symbol.name); known != names_.end()) return keep(known->second);
   if (may_be_an_allocators(symbol.name) && names_.size() < kMostNames)
     keep(names_[std::string(without_lto_suffix(symbol.name))]);

@@ -47,6 +47,7 @@ class AllocatorSymbols {
 
   std::unordered_map<std::string, Definition, NameHash, std::equal_to<>> names_;
   std::vector<std::string_view> patterns_;
+  std::size_t longest_name_ = 0;
 };
 
 // Link-time optimisation gives a private function a name of its own, and changes nothing else.

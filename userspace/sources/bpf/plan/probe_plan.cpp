@@ -36,7 +36,7 @@ class Planner {
     plan_.skipped = std::move(choice_.warnings);
     plan_.has_hidden_allocator = choice_.has_hidden_allocator;
     if (choice_.functions.empty()) return std::move(plan_);
-    index_ = std::make_unique<CodeIndex>(binary_.file);
+    index_ = std::make_unique<CodeIndex>(make_index());
     if (std::ranges::any_of(choice_.functions, [](const auto& chosen) { return is_glibc(chosen.second.probe); }))
       note_glibcs_abort();
 
@@ -63,6 +63,18 @@ class Planner {
     bool stepped = false;
     bool escapes = false;
   };
+
+  // A function that marks steps needs only its entry found. It lies in a library so large that indexing it is slow.
+  [[nodiscard]] CodeIndex make_index() const {
+    const auto marks_steps = [](const auto& chosen) {
+      return chosen.second.probe.operation == LB_OP_STEP && chosen.second.size != 0;
+    };
+    if (!std::ranges::all_of(choice_.functions, marks_steps)) return CodeIndex(binary_.file);
+    const auto read = [this](std::uint64_t address, std::uint64_t size) {
+      return binary_.file.read_memory(address, size);
+    };
+    return {binary_.file.cpu(), read, {}};
+  }
 
   [[nodiscard]] bool is_probed(const Destination& destination) const {
     if (destination.address) {
