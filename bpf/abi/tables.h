@@ -78,6 +78,7 @@ struct lb_process {
   __u32 window_over;        // the call limit was reached, so calls are ignored until the next window
   __u32 children_can_wait;  // they would get no allocator probes, so their events do not wake the tracer
   __u32 has_forked;
+  __u32 has_threads;  // in the table of threads
   __u32 has_tensors;  // so a block that is freed may be in that table too
   __u32 shutdown_reported;
   __u32 sees_every_block;  // so a pointer that is not known was never allocated

@@ -124,7 +124,9 @@ __noinline int adopt_current_thread(void) {
   const __u64 id = bpf_get_current_pid_tgid();
   const __u32 tid = id;
   const __u32* slot = slot_of(current_task());
-  if (!slot) return 0;
+  struct lb_process* process = slot ? process_in(*slot) : 0;
+  if (!process) return 0;
+  process->has_threads = 1;
   bpf_map_update_elem(&threads, &tid, new_thread, BPF_ANY);
   struct thread* thread = bpf_map_lookup_elem(&threads, &tid);
   if (!thread) {

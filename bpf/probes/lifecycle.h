@@ -72,12 +72,13 @@ static __always_inline void handle_exec(struct task_struct* task, __u32 former_t
 }
 
 static __always_inline void handle_exit(struct task_struct* task) {
-  if (known_thread()) {
+  const __u32* slot = slot_of(task);
+  struct lb_process* process = slot ? process_in(*slot) : 0;
+  // For a short child, each lookup misses the CPU's caches.
+  if ((!process || process->has_threads) && known_thread()) {
     flush_usage();
     forget_thread(bpf_get_current_pid_tgid());
   }
-  const __u32* slot = slot_of(task);
-  struct lb_process* process = slot ? process_in(*slot) : 0;
   if (!process) return;
   struct lb_process_event event = describe(LB_EVENT_EXIT, task, *slot);
   struct signal_struct* signal = BPF_CORE_READ(task, signal);

@@ -34,11 +34,18 @@ def serving(pid: int) -> Iterator[tuple[Child, Callable[[str], str]]]:
 
 
 def compare(name: str, cpu: int) -> list[str]:
-    """Twins share one CPU at the same time, so that a machine's drift slows both alike."""
+    """Twins share one CPU at the same time, so that a machine's drift slows both alike. Untraced, they can differ by
+    over a percent, so that is measured first."""
     start = SUBJECTS[name].start
-    with start(cpu, ()) as traced, start(cpu, ()) as plain, serving(traced.pid), ThreadPoolExecutor() as pool:
-        runs = [pool.submit(twin.work, SECONDS) for twin in (traced, plain)]
-        percent = 100 * (runs[1].result() / runs[0].result() - 1)
+    with start(cpu, ()) as traced, start(cpu, ()) as plain, ThreadPoolExecutor() as pool:
+
+        def ratio(seconds: float) -> float:
+            runs = [pool.submit(twin.work, seconds) for twin in (traced, plain)]
+            return runs[1].result() / runs[0].result()
+
+        untraced = ratio(SECONDS / 2)
+        with serving(traced.pid):
+            percent = 100 * (ratio(SECONDS) / untraced - 1)
     return [name, f"{percent:.1f}%", against(percent, 2)]
 
 
@@ -145,11 +152,11 @@ def forking_rows(pairs: int) -> list[list[str]]:
     by_twin, by_alone = [], []
     for _ in range(ROUNDS):
         with forking_server(pairs) as traced, forking_server(pairs) as twin:
-            before, twin_before = cpu_for_a_request([traced, twin], REQUESTS // 10)
+            before, twin_before = cpu_for_a_request([traced, twin], REQUESTS // 4)
             with serving(traced.pid) as (server, _):
                 server.stderr.expect("^livebytes: tracing ")
                 during, twin_during = cpu_for_a_request([traced, twin], REQUESTS)
-            after, twin_after = cpu_for_a_request([traced, twin], REQUESTS // 10)
+            after, twin_after = cpu_for_a_request([traced, twin], REQUESTS // 4)
         by_twin.append(during / twin_during * (twin_before + twin_after) / (before + after))
         by_alone.append(2 * during / (before + after))
     name = f"{REQUESTS:,} children of {pairs:,} pairs each, from the attach on"
