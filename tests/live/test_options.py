@@ -79,6 +79,13 @@ def test_duration_ends_the_trace_and_not_the_target():
         assert target.finish() == 0
 
 
+def test_a_trace_that_ends_just_after_a_reading_keeps_its_rate_of_calls():
+    with Target(workload("resident", "drip", 4)) as target:
+        target.send()
+        with attach(target, "--duration", "2s") as tracer:
+            assert tracer.report().process["calls_per_second"] > 0
+
+
 def test_sampling_estimates_small_blocks_and_never_misses_a_large_one():
     report = launch(workload("accounting", "sampled"), "--sample", "32KiB")
     assert report.json["sample_bytes"] == 32 << 10

@@ -27,7 +27,9 @@ Spending CostMeter::read(Moment moment, Duration strays_until) {
 
 void CostMeter::describe_calls(Process& process) {
   process.probed_calls = counts_.calls;
-  if (last_.time <= rate_since_) return;
+  // The last reading of a trace may come just after another, too soon for a call to have been made.
+  constexpr Duration kShortestSpan = std::chrono::milliseconds(100);
+  if (last_.time - rate_since_ <= (rate_since_ == started_ ? Duration() : kShortestSpan)) return;
   process.calls_per_second = static_cast<double>(counts_.calls - std::exchange(calls_before_rate_, counts_.calls)) /
                              to_seconds(last_.time - std::exchange(rate_since_, last_.time));
 }
