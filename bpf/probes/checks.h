@@ -73,15 +73,20 @@ __noinline int check_lately_freed(void) {
   return 0;
 }
 
+// Not inlined, as its caller also walks the stack, and a chain of calls has only 512 bytes for its variables.
+__noinline int remember_block(__u32 table, __u64 address, __u64 size, __u32 site, __u32 function) {
+  const struct lb_block_key key = {address, table};
+  const struct lb_last_block fresh = {.size = size, .allocated = moment_at(site), .function = function};
+  bpf_map_update_elem(&last_blocks, &key, &fresh, BPF_ANY);
+  return 0;
+}
+
 static __always_inline void note_allocation(struct thread* thread, const struct call* call, __u64 address, __u32 site) {
   if (call->probe.operation == LB_OP_ALLOCATE && !(call->probe.flags & LB_PROBE_LEAF))
     thread->cache_relinked_ns = bpf_ktime_get_ns();
   // Only malloc hands a cached block out untouched.
   if (call->probe.flags & LB_PROBE_LEAF && call->probe.count_argument == LB_NO_ARGUMENT) check_unchanged(address, site);
-  const struct lb_block_key key = {address, call->table.id};
-  const struct lb_last_block fresh = {
-      .size = call->size, .allocated = moment_at(site), .function = call->probe.function};
-  bpf_map_update_elem(&last_blocks, &key, &fresh, BPF_ANY);
+  remember_block(call->table.id, address, call->size, site, call->probe.function);
 }
 
 // The size of the live block at an address, at most 2^30; or 0.

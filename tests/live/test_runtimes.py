@@ -196,7 +196,8 @@ def test_a_failure_that_awaits_its_second_try_is_listed_when_the_trace_ends():
     calls = [
         "pause('ready')",
         "fail_next(201); cuMemAllocAsync(out, size, null)",
-        "import threading as t; fail_next(2); o = t.Thread(target=cuMemAlloc_v2, args=(out, size)); o.start(); o.join()",
+        "import threading; other = threading.Thread(target=cuMemAlloc_v2, args=(out, size)); "
+        "fail_next(2); other.start(); other.join()",
     ]
     with Target(command_for(CUDA, *calls, "pause('done')")) as target, attach(target, "--view", "device") as tracer:
         target.run_to("done")
