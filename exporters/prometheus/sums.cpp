@@ -26,6 +26,7 @@ void add_empty_views(OwnerSums& group, const ViewSet& with_tables, const Snapsho
 // Running processes first, then the largest.
 std::vector<const Process*> rank_processes(const Snapshot& snapshot) {
   std::vector<const Process*> ranked;
+  ranked.reserve(snapshot.processes.size());
   for (const Process& process : snapshot.processes) ranked.push_back(&process);
   const auto rank = [](const Process* process) { return std::tuple(!process->exit, process->rss_bytes, process->id); };
   std::sort(ranked.begin(), ranked.end(), [&](const Process* a, const Process* b) { return rank(a) > rank(b); });

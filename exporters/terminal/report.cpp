@@ -202,6 +202,7 @@ class Report {
   // Those that died come first, then the largest: the ones to keep when there are too many to list.
   [[nodiscard]] std::vector<const Process*> notable_processes() const {
     std::vector<const Process*> processes;
+    processes.reserve(now_.processes.size());
     for (const Process& process : now_.processes) processes.push_back(&process);
     if (processes.size() <= kMostProcesses) return processes;
     const auto rank = [](const Process* process) {

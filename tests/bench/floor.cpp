@@ -34,7 +34,7 @@ Status hold_probes(const std::vector<std::string>& pids) {
       links.push_back(LB_TRY(create_multi_link(request)));
     }
   }
-  std::cout << "ready" << std::endl;
+  std::cout << "ready\n" << std::flush;
   std::cin.get();
   // Each link waits for a grace period as it closes, and threads wait together.
   std::vector<std::jthread> closers;
@@ -46,7 +46,7 @@ Status hold_probes(const std::vector<std::string>& pids) {
 }  // namespace
 }  // namespace livebytes
 
-int main(int argc, char** argv) {
+int main(int argc, char** argv) {  // NOLINT(bugprone-exception-escape): ending with its message will do
   if (argc < 2) return 2;
   const livebytes::Status held = livebytes::hold_probes({argv + 1, argv + argc});
   if (!held) std::cerr << held.error().text() << "; the floor needs Linux 6.10 or later\n";

@@ -41,8 +41,8 @@ std::vector<LineTable> line_tables() {
 TEST(PythonCode, LinesAreThoseThatTheInterpreterGives) {
   for (const auto& [minor, table, lines] : line_tables()) {
     const CodeObject code{.first_line = 1, .line_table = table};
-    std::vector<std::uint32_t> found;
-    for (std::uint32_t i = 0; i < lines.size(); ++i) found.push_back(line_at(code, minor == 10 ? i : 2 * i, minor));
+    std::vector<std::uint32_t> found(lines.size());
+    for (std::uint32_t i = 0; i < lines.size(); ++i) found[i] = line_at(code, minor == 10 ? i : 2 * i, minor);
     EXPECT_EQ(found, lines) << "3." << minor;
   }
 }

@@ -81,6 +81,7 @@ class NinthView : public testing::Test {
     const Signals no_signals{};
     Session session = session_over(no_signals, std::make_unique<ScriptedSource>(View(kNinthView), 9, yield_segments));
     std::vector<std::string> paths;
+    paths.reserve(expected_.size());
     for (const auto& [extension, parts] : expected_) paths.push_back(folder_.path + "/out" + extension);
     session.add(std::make_unique<FileSink>(paths, ExportOptions{View(kNinthView)}));
     session.add(std::make_unique<RecordingSink>(folder_.path + "/run.db", RecorderOptions{}));

@@ -44,7 +44,8 @@ static inline void say_number(const char* name, double number) {
 static inline bool read_numbers(long* numbers, size_t count) {
   char line[128] = "";
   size_t length = 0;
-  while (length + 1 < sizeof line && read(STDIN_FILENO, &line[length], 1) == 1 && line[length++] != '\n') {
+  while (length + 1 < sizeof line && read(STDIN_FILENO, &line[length], 1) == 1) {
+    if (line[length++] == '\n') break;
   }
   char* rest = line;
   for (size_t i = 0; i < count; ++i) numbers[i] = strtol(rest, &rest, 10);

@@ -34,6 +34,7 @@ Timeline timeline_of(const Snapshot& snapshot) {
   Timeline timeline;
   std::set<Owner> ended;
   std::vector<History::OwnerSample> latest;
+  latest.reserve(snapshot.processes.size() + snapshot.cgroups.size());
   for (const Process& process : snapshot.processes) latest.push_back(History::sample_of(process));
   for (const Cgroup& cgroup : snapshot.cgroups) latest.push_back(History::sample_of(cgroup));
   for (const History::OwnerSample& sample : latest) timeline.tracks[sample.owner];

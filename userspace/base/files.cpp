@@ -92,7 +92,7 @@ std::optional<std::string> find_on_path(const std::string& name) {
   const char* variable = std::getenv("PATH");
   for (std::string_view folders = variable ? variable : "/bin:/usr/bin"; !folders.empty();) {
     const std::string_view folder = take_field(folders, ':');
-    const std::string path = std::string(folder.empty() ? "." : folder).append("/").append(name);
+    std::string path = std::string(folder.empty() ? "." : folder).append("/").append(name);
     struct stat status {};
     if (stat(path.c_str(), &status) == 0 && S_ISREG(status.st_mode) && access(path.c_str(), X_OK) == 0) return path;
   }

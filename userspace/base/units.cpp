@@ -133,7 +133,7 @@ std::string format_bytes(std::uint64_t bytes) {
   constexpr std::array kNames{"KiB", "MiB", "GiB", "TiB", "PiB", "EiB"};
   double value = static_cast<double>(bytes) / 1024;
   std::size_t unit = 0;
-  for (; value >= 1023.5; value /= 1024) ++unit;
+  for (; value >= 1023.5; ++unit) value /= 1024;
   return fmt::format("{} {}", round_for_reading(value), kNames.at(unit));
 }
 
@@ -158,7 +158,7 @@ std::string format_count(std::uint64_t count) {
   constexpr std::string_view kNames = "MGTPE";
   double value = static_cast<double>(count) / 1e6;
   std::size_t unit = 0;
-  for (; value >= 999.5; value /= 1000) ++unit;
+  for (; value >= 999.5; ++unit) value /= 1000;
   return round_for_reading(value) + kNames.at(unit);
 }
 

@@ -33,9 +33,11 @@ class RangeIndex {
   }
 
   Dwarf_Die* find(std::uint64_t address) {
-    auto after = std::partition_point(ranges_.begin(), ranges_.end(),
-                                      [&](const Range& range) { return range.start <= address; });
-    return after != ranges_.begin() && address < (--after)->end ? &after->die : nullptr;
+    const auto after = std::partition_point(ranges_.begin(), ranges_.end(),
+                                            [&](const Range& range) { return range.start <= address; });
+    if (after == ranges_.begin()) return nullptr;
+    Range& range = *std::prev(after);
+    return address < range.end ? &range.die : nullptr;
   }
 
  private:
