@@ -1,4 +1,5 @@
 // The BPF programs. Each way of attaching a uprobe needs a copy of its own, loaded with that attach type.
+#include "probes/free_lists.h"
 #include "probes/syscalls.h"
 #include "probes/uprobes.h"
 
@@ -122,6 +123,11 @@ int pages_freed(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
-// Attached to nothing: userspace runs it.
+// The last two are attached to nothing: userspace runs them.
 SEC("raw_tp")
 int pages_check(__attribute__((unused)) void* context) { return check_pages(); }
+
+SEC("raw_tp")
+int stock_free_list(struct bpf_raw_tracepoint_args* context) {
+  return push_free_numbers(context->args[0], context->args[1], context->args[2]);
+}

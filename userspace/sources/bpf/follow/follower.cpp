@@ -105,7 +105,6 @@ bool Follower::follow(Targets& targets, int command_pid) {
 }
 
 void Follower::tend_kernel_tables() {
-  kernel_.sites.supply();
   kernel_.programs->check_pages();
   // The probes sample more coarsely meanwhile.
   if (const Status grown = kernel_.blocks.make_room(); !grown) {

@@ -29,6 +29,7 @@ constexpr std::array kProgramFeatures{
     ProgramInfo{"multi", "allocator probes on multi links (try --disable multi-links)"},
     ProgramInfo{"session", "allocator probes on session links (try --disable session-links)"},
     ProgramInfo{"pages_", "the resident view (try --view heap)"},
+    ProgramInfo{"stock_", "setting up its tables"},
     ProgramInfo{"on_syscall", "following mappings"},
     ProgramInfo{"on_range", "following mappings"},
     ProgramInfo{"on_", "following processes"},
@@ -173,7 +174,7 @@ Status Programs::attach_tracepoints() {
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
     if (bpf_program__type(program) != BPF_PROG_TYPE_RAW_TRACEPOINT || !bpf_program__autoload(program)) continue;
-    if (program == skeleton_->progs.pages_check) continue;
+    if (program == skeleton_->progs.pages_check || program == skeleton_->progs.stock_free_list) continue;
     if (!tracepoints_.emplace_back(bpf_program__attach(program))) {
       return Error::from_errno(errno, std::string("attach to ") + bpf_program__section_name(program));
     }
@@ -197,6 +198,17 @@ std::uint64_t Programs::skipped_runs() const {
     if (name.starts_with("on_") && program != skeleton_->progs.on_signal_sent) total += skipped_runs_of(program);
   }
   return total;
+}
+
+Status Programs::stock(lb_free_list list, std::uint32_t first, std::uint32_t end) const {
+  for (; first < end; first += LB_STOCKED_AT_ONCE) {
+    const std::array<std::uint64_t, 3> arguments{list, first, end - first};
+    bpf_test_run_opts options{.sz = sizeof(options), .ctx_in = arguments.data(), .ctx_size_in = sizeof(arguments)};
+    const int run = bpf_prog_test_run_opts(bpf_program__fd(skeleton_->progs.stock_free_list), &options);
+    const int error = run != 0 ? -run : static_cast<int>(options.retval);
+    if (error != 0) return Error::from_errno(error, "set up the BPF tables");
+  }
+  return {};
 }
 
 void Programs::check_pages() const {

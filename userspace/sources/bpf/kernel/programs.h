@@ -4,6 +4,7 @@
 #include <memory>
 #include <vector>
 
+#include "abi/free_lists.h"
 #include "abi/settings.h"
 #include "sources/bpf/kernel/features.h"
 #include "sources/bpf/plan/settings.h"
@@ -38,6 +39,9 @@ class Programs {
 
   // How often the kernel skipped a tracepoint program because it was already running on that CPU.
   [[nodiscard]] std::uint64_t skipped_runs() const;
+
+  // Adds the numbers from `first` up to, but not with, `end`.
+  [[nodiscard]] Status stock(lb_free_list list, std::uint32_t first, std::uint32_t end) const;
 
   // Takes the pages that turned out to belong to files out of the resident view. Call it often.
   void check_pages() const;

@@ -5,9 +5,6 @@
 #include "sources/bpf/kernel/maps.h"
 
 namespace livebytes {
-namespace {
-constexpr std::uint32_t kSupplyBatch = 32 << 10;
-}  // namespace
 
 SitePool::SitePool(const Programs& programs)
     : programs_(programs),
@@ -22,14 +19,9 @@ Status SitePool::open() {
   const std::size_t shards = programs_.settings().shard_mask + 1;
   sites_ = LB_TRY(map_array<lb_site>(programs_.map("sites"), size()));
   busy_rows_ = LB_TRY(map_array<lb_site_counters>(programs_.map("busy_rows"), shards * LB_BUSY_ROWS));
-  for (std::uint32_t row = 1; row < LB_BUSY_ROWS; ++row) push_number(free_rows_, row);
-  supply();
-  return {};
-}
-
-void SitePool::supply() {
-  const std::uint32_t end = std::min(supplied_ + kSupplyBatch, first_reserved_);
-  while (supplied_ < end) push_number(free_sites_, supplied_++);
+  // Row 0 means that a site has none.
+  LB_TRY(programs_.stock(LB_FREE_ROWS, 1, LB_BUSY_ROWS));
+  return programs_.stock(LB_FREE_SITES, 0, first_reserved_);
 }
 
 std::optional<std::uint32_t> SitePool::take_reserved() {

@@ -15,8 +15,6 @@ class SitePool {
 
   [[nodiscard]] std::uint32_t size() const { return programs_.max_sites(); }
 
-  // Gives the kernel more numbers. All at once would delay the start.
-  void supply();
   // A site that the kernel never hands out itself.
   std::optional<std::uint32_t> take_reserved();
   std::uint32_t new_table_id() { return ++last_table_id_; }
@@ -43,7 +41,6 @@ class SitePool {
   const std::uint32_t first_reserved_;
   std::shared_ptr<lb_site[]> sites_;
   std::shared_ptr<lb_site_counters[]> busy_rows_;
-  std::uint32_t supplied_ = 0;
   std::uint32_t last_table_id_ = 0;
   std::mutex reserved_mutex_;
   std::vector<std::uint32_t> reserved_;

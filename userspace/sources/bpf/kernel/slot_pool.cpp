@@ -10,9 +10,7 @@ namespace livebytes {
 
 Status SlotPool::open() {
   slots_ = LB_TRY(map_array<lb_process>(programs_.map("processes"), LB_MAX_PROCESSES));
-  const int queue = programs_.map("free_slots");
-  for (std::uint32_t slot = 0; slot < LB_MAX_PROCESSES; ++slot) push_number(queue, slot);
-  return {};
+  return programs_.stock(LB_FREE_SLOTS, 0, LB_MAX_PROCESSES);
 }
 
 Result<std::uint32_t> SlotPool::follow(int pid) {
