@@ -77,7 +77,7 @@ int on_signal_delivered(struct bpf_raw_tracepoint_args* context) {
 
 SEC("raw_tp/mark_victim")
 int on_oom_victim(struct bpf_raw_tracepoint_args* context) {
-  handle_oom_victim((void*)context->args[0]);
+  handle_oom_victim(context->args[0]);
   return 0;
 }
 

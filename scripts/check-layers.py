@@ -14,7 +14,7 @@ def folders_of(root: str) -> list[str]:
 BPF = ["bpf/abi", "bpf/unwind", "bpf/probes", "bpf"]
 USERSPACE = ["bpf/abi", *folders_of("userspace")]
 # Exporters know of no source, and of userspace only the programs may use them.
-FOR_EXPORTERS = [f"userspace/{name}" for name in ("base", "model", "analysis", "recording", "session")]
+FOR_EXPORTERS = [f"userspace/{name}" for name in ("base", "model", "verdicts", "analysis", "recording", "session")]
 EXPORTERS = [*FOR_EXPORTERS, *folders_of("exporters")]
 FIRST_PROGRAM = USERSPACE.index("userspace/cli")
 PROGRAMS = [*EXPORTERS, *USERSPACE]

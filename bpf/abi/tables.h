@@ -56,6 +56,9 @@ struct lb_death {
   __u16 out_of_memory;
 };
 
+// A process that still runs so long after it began to end was not ending after all.
+#define LB_LONGEST_ENDING_NS 60000000000ULL
+
 // A process takes a fresh slot at each fork and exec, so that a slot never describes the wrong program.
 struct lb_process {
   struct lb_table tables[LB_SLOT_FINDINGS + 1];
@@ -73,6 +76,7 @@ struct lb_process {
   __u32 hold;        // stop the thread that maps code; the tracer is its ptracer
   __u32 anchor_tid;  // the thread that the probes are attached through
   __u32 frozen;      // the process is ending, so its tables keep what they hold
+  __u64 ending_ns;   // when it was told to stop or began to exit; or 0
   __u64 steps;
   __u64 call_limit;         // a window ends at this many calls in all; 0 for no limit
   __u32 window_over;        // the call limit was reached, so calls are ignored until the next window

@@ -4,7 +4,9 @@
 #include "probes/checks.h"
 
 #define SIGNALS 32
+#define SIGINT 2
 #define SIGKILL 9
+#define SIGTERM 15
 #define SIGCHLD 17
 // SIGQUIT, SIGILL, SIGTRAP, SIGABRT, SIGBUS, SIGFPE, SIGSEGV, SIGXCPU, SIGXFSZ and SIGSYS.
 #define CORE_SIGNALS 0x830009f8
@@ -13,6 +15,7 @@
 #define SI_KERNEL 0x80
 // The kernel passes 0 for a plain send, and 1 for one of its own, in place of a pointer.
 #define INFO_FROM_KERNEL 1
+#define PID_LIMIT (1 << 22)
 
 // The start of the kernel's siginfo, which is part of its interface.
 struct signal_info {
@@ -28,6 +31,8 @@ struct sender_key {
 };
 
 MAP(LRU_HASH, struct sender_key, struct lb_sender, 4096, 0) senders SEC(".maps");
+// The slot of each thread that the kernel has lately killed, by its own tid.
+MAP(LRU_HASH, __u32, __u32, 4096, 0) killed SEC(".maps");
 
 static __always_inline struct signal_info read_signal_info(__u64 address) {
   struct signal_info info = {.code = address == INFO_FROM_KERNEL ? SI_KERNEL : 0};
@@ -43,8 +48,15 @@ static __always_inline struct lb_process* process_of(struct task_struct* task) {
 // Runs in the sender.
 static __always_inline void handle_signal_sent(__u32 signal, __u64 info, struct task_struct* receiver) {
   // Every exit sends this one, and it ends no process.
-  const struct lb_process* process = signal == SIGCHLD ? 0 : process_of(receiver);
+  const __u32* slot = signal == SIGCHLD ? 0 : slot_of(receiver);
+  struct lb_process* process = slot ? process_in(*slot) : 0;
   if (!process) return;
+  if (signal == SIGINT || signal == SIGTERM) note_ending(process);
+  if (signal == SIGKILL && info == INFO_FROM_KERNEL) {
+    const __u32 tid = BPF_CORE_READ(receiver, pid);
+    const __u32 index = *slot;
+    bpf_map_update_elem(&killed, &tid, &index, BPF_ANY);
+  }
   const struct sender_key key = {process->tables[LB_SLOT_FINDINGS].id, signal};
   struct lb_sender sender = {};
   if (read_signal_info(info).code <= 0) {
@@ -81,9 +93,14 @@ static __always_inline void handle_signal_delivered(__u32 signal, __u64 info_add
   if (settings.check) check_lately_freed();
 }
 
-static __always_inline void handle_oom_victim(struct task_struct* task) {
-  struct lb_process* process = process_of(task);
+// Before Linux 6.9 and its backports, the tracepoint passes a tid in place of the task. That leads to no process, but the
+// kernel has just sent the same thread its SIGKILL.
+static __always_inline void handle_oom_victim(__u64 task_or_tid) {
+  const __u32 tid = task_or_tid < PID_LIMIT ? task_or_tid : BPF_CORE_READ((struct task_struct*)task_or_tid, pid);
+  const __u32* slot = bpf_map_lookup_elem(&killed, &tid);
+  struct lb_process* process = slot ? process_in(*slot) : 0;
   if (!process) return;
+  bpf_map_delete_elem(&killed, &tid);
   process->death.out_of_memory = 1;
   // The kernel's reaper is about to free its pages.
   process->frozen = 1;

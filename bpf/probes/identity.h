@@ -114,6 +114,11 @@ static __always_inline __u32 local_pid(struct task_struct* task) {
 
 static __always_inline struct lb_process* process_in(__u32 slot) { return bpf_map_lookup_elem(&processes, &slot); }
 
+static __always_inline void note_ending(struct lb_process* process) {
+  const __u64 now = bpf_ktime_get_ns();
+  if (!process->ending_ns || now - process->ending_ns > LB_LONGEST_ENDING_NS) process->ending_ns = now;
+}
+
 static __always_inline __u32* slot_of(struct task_struct* task) {
   const __u32 pid = local_pid(task);
   return bpf_map_lookup_elem(&slot_by_pid, &pid);

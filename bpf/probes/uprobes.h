@@ -68,6 +68,10 @@ static __always_inline enum sampling consider_call(struct thread* thread, struct
                                                    const struct lb_point* point) {
   thread->probe = point->probe;
   const __u8 operation = point->probe.operation;
+  if (operation == LB_OP_END) {
+    note_ending(process);
+    return SAMPLING_SKIPPED;
+  }
   thread->unflushed.calls++;
   if (is_flush_due(thread)) flush_usage();
   if (operation == LB_OP_STEP) add(&process->steps, 1);

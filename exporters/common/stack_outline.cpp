@@ -23,7 +23,7 @@ std::string place_of(const Frame& frame) {
 
 OutlineLine line_for(const FrameRef& frame, FrameNames& names) {
   const FrameName& name = names.of(frame);
-  return {.kind = name.role == FrameRole::kProgram ? OutlineLine::Kind::kProgram : OutlineLine::Kind::kLibrary,
+  return {.kind = name.own ? OutlineLine::Kind::kProgram : OutlineLine::Kind::kLibrary,
           .text = name.text,
           .place = place_of(*frame)};
 }
@@ -61,6 +61,14 @@ Frames without_interpreter_and_frameworks(const Frames& frames, const Frame& use
     }
   }
   return kept;
+}
+
+// A deep library would crowd out the frame to blame. Its innermost frames stay, and the call that led into it.
+std::span<const FrameRef> crowding_library_frames(const Frames& kept, const FrameRef* blamed) {
+  constexpr std::ptrdiff_t kInnermost = 2;
+  const auto place = blamed ? std::ranges::find(kept, *blamed) : kept.end();
+  if (place == kept.end() || is_managed(**place) || place - kept.begin() <= kInnermost + 2) return {};
+  return {kept.begin() + kInnermost, place - 1};
 }
 
 std::vector<OutlineLine> headline_of(const Frames& frames, FrameNames& names) {
@@ -101,6 +109,11 @@ std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names)
   if (const Frame* user = user_frame(frames)) kept = without_interpreter_and_frameworks(kept, *user);
   std::vector<OutlineLine> lines = headline_of(frames, names);
   std::span<const FrameRef> rest = kept;
+  if (const auto hidden = crowding_library_frames(kept, names.blamed_frame(frames)); !hidden.empty()) {
+    for (const FrameRef& frame : std::span(rest.data(), hidden.data())) lines.push_back(line_for(frame, names));
+    lines.push_back({.text = fmt::format("... {} more frames of libraries", hidden.size())});
+    rest = rest.subspan(hidden.data() - rest.data() + hidden.size());
+  }
   // The last line goes to the last frame rather than to a remark that one is missing.
   while (!rest.empty() && (lines.size() + 1 < kMostLines || rest.size() == 1)) {
     const auto [length, repeats] = cycle_at_start(rest);

@@ -41,10 +41,7 @@ void write_csv(const Snapshot& snapshot, const ExportOptions& options, const Byt
       frames += frames.empty() ? "" : " > ";
       frames += captions.all()[caption].name;
     }
-    const Captions::Path brief = captions.brief_path(unlabelled);
-    const auto is_own = [&](std::uint32_t caption) { return captions.all()[caption].kind < Caption::Kind::kLibrary; };
-    const auto own = std::find_if(brief.rbegin(), brief.rend(), is_own);
-    const Caption& site = captions.all()[own == brief.rend() ? brief.back() : *own];
+    const Caption site = captions.blamed(unlabelled);
     const Process* process = snapshot.process_of(stack.owner);
     const Cgroup* cgroup = snapshot.cgroup_of(stack.owner);
     sink(fmt::format("{},{},{},{},{},{},{},{},{},{},{},{},{},{}", process ? std::to_string(process->pid) : "",

@@ -8,6 +8,7 @@
 #include "analysis/call_tree.h"
 #include "analysis/timeline.h"
 #include "base/text.h"
+#include "base/units.h"
 #include "exporters/common/json_values.h"
 #include "exporters/common/stack_outline.h"
 #include "model/history.h"
@@ -80,6 +81,7 @@ PageJson page_owner(const Snapshot& snapshot, const Owner& owner, const Timeline
           {"windows", process->mode == Mode::kWindows},
           {"bytes", process->rss_bytes},
           {"account", process->account.bytes},
+          {"charge", charge_of(*process).bytes},
           {"warnings", json_of(process->warnings)},
           {"rss", rss},
           {"views", views}};
@@ -95,7 +97,7 @@ std::vector<View> page_views(const Timeline& timeline) {
   return {views.begin(), views.end()};
 }
 
-PageJson page_finding(const Finding& finding, FrameNames& names) {
+PageJson page_finding(const Finding& finding, const Snapshot& snapshot, FrameNames& names) {
   PageJson stacks = PageJson::object();
   for (const auto& [name, occurrence] : finding.stacks) {
     PageJson& lines = stacks[printable(name)] = PageJson::array();
@@ -106,6 +108,7 @@ PageJson page_finding(const Finding& finding, FrameNames& names) {
   return {{"kind", name_of(finding.kind)},
           {"verdict", is_verdict(finding.kind)},
           {"process", number_of(finding.owner)},
+          {"owner", snapshot.process_of(finding.owner) ? title_of(*snapshot.process_of(finding.owner)) : snapshot.title(finding.owner)},
           {"message", printable(finding.message)},
           {"count", finding.count},
           {"view", finding.view ? name_of(*finding.view) : ""},
@@ -121,12 +124,20 @@ PageJson page_summary(const Snapshot& snapshot, const ExportOptions& options, co
       {"lost", {{"blocks", snapshot.lost.blocks}, {"stacks", snapshot.lost.stacks}, {"events", snapshot.lost.events}}},
       {"warnings", json_of(snapshot.warnings)},
       {"processes", PageJson::array()},
+      {"cgroups", PageJson::array()},
+      {"noFindings", snapshot.too_short_to_judge ? fmt::format("None yet: {}.", kTooShortToJudge) : "None."},
       {"findings", PageJson::array()}};
+  for (const ChargePartInfo& part : kChargeParts) data["chargeParts"].push_back(part.name);
+  for (const Cgroup& cgroup : snapshot.cgroups) {
+    data["cgroups"].push_back({{"name", title_of(cgroup)},
+                               {"status", cgroup.limit_bytes ? "limit " + format_bytes(*cgroup.limit_bytes) : "no limit"},
+                               {"charge", cgroup.parts.bytes}});
+  }
   for (const AccountPartInfo& part : kAccountParts) data["parts"].push_back(part.words);
   for (const Duration time : timeline.times) data["times"].push_back(to_seconds(time));
   for (const auto& [owner, track] : timeline.tracks) data["processes"].push_back(page_owner(snapshot, owner, track));
   FrameNames names;
-  for (const Finding& finding : snapshot.findings) data["findings"].push_back(page_finding(finding, names));
+  for (const Finding& finding : snapshot.findings) data["findings"].push_back(page_finding(finding, snapshot, names));
   return data;
 }
 

@@ -31,7 +31,16 @@ Json describe(const RssAccount& account) {
   return parts;
 }
 
-Json describe(const Process& process) {
+Json describe(const Charge& charge) {
+  Json parts;
+  for (const ChargePartInfo& part : kChargeParts) parts[std::string(part.name)] = charge[part.value];
+  return parts;
+}
+
+Json path_or_null(const Cgroup* cgroup) { return cgroup ? Json(printable(cgroup->path)) : Json(); }
+
+Json describe(const Process& process, const Snapshot& snapshot) {
+  const Charge charge = charge_of(process);
   return {
       {"id", static_cast<std::uint32_t>(process.id)},
       {"pid", process.pid},
@@ -41,6 +50,10 @@ Json describe(const Process& process) {
       {"rank", value_or_null(process.rank)},
       {"rss_bytes", process.rss_bytes},
       {"rss_account", describe(process.account)},
+      {"usage_bytes", total_of(charge)},
+      {"parts", describe(charge)},
+      {"swapped_bytes", process.swapped_bytes},
+      {"cgroup", path_or_null(snapshot.find_cgroup(process.cgroup))},
       {"memory_limit_bytes", value_or_null(process.memory_limit_bytes)},
       {"mode", process.mode == Mode::kWindows ? "windows" : "continuous"},
       {"exit", process.exit ? describe(*process.exit) : Json()},
@@ -57,7 +70,9 @@ Json describe(const Process& process) {
 Json describe(const Cgroup& cgroup) {
   return {{"path", printable(cgroup.path)},
           {"limit_bytes", value_or_null(cgroup.limit_bytes)},
-          {"usage_bytes", cgroup.usage_bytes}};
+          {"usage_bytes", cgroup.usage_bytes},
+          {"parts", describe(cgroup.parts)},
+          {"swapped_bytes", cgroup.swapped_bytes}};
 }
 
 Json describe(const Frame& frame) {
@@ -92,6 +107,10 @@ Json describe(const Finding& finding, const Snapshot& snapshot) {
   members.update({
       {"message", printable(finding.message)},
       {"code", value_or_null(finding.code)},
+      {"basis", finding.basis ? Json(name_of(*finding.basis)) : Json()},
+      {"part", text_or_null(finding.part)},
+      {"share", value_or_null(finding.share)},
+      {"cause", text_or_null(finding.cause)},
       {"view", finding.view ? Json(name_of(*finding.view)) : Json()},
       {"bytes", value_or_null(finding.bytes)},
       {"bytes_per_second", value_or_null(finding.bytes_per_second)},
@@ -119,6 +138,7 @@ Json describe_trace(const Snapshot& snapshot) {
       {"views", std::move(views)},
       {"lost", {{"blocks", lost.blocks}, {"stacks", lost.stacks}, {"events", lost.events}}},
       {"warnings", json_of(snapshot.warnings)},
+      {"too_short_to_judge", snapshot.too_short_to_judge},
   };
 }
 
@@ -152,10 +172,9 @@ class StackWriter {
 void write_json(const Snapshot& snapshot, const ExportOptions& /*options*/, const ByteSink& sink) {
   StackWriter stacks(snapshot);
   const auto stack_text = [&](const Stack& stack) { return stacks.text(stack); };
-  const auto owner_text = [](const auto& owner) { return describe(owner).dump(); };
   sink(open_object(describe_trace(snapshot)));
-  write_list(sink, "processes", snapshot.processes, owner_text);
-  if (!snapshot.cgroups.empty()) write_list(sink, "cgroups", snapshot.cgroups, owner_text);
+  write_list(sink, "processes", snapshot.processes, [&](const Process& process) { return describe(process, snapshot).dump(); });
+  write_list(sink, "cgroups", snapshot.cgroups, [](const Cgroup& cgroup) { return describe(cgroup).dump(); });
   write_list(sink, "findings", snapshot.findings,
              [&](const Finding& finding) { return describe(finding, snapshot).dump(); });
   write_list(sink, "windows", snapshot.windows, [&](const Window& window) {

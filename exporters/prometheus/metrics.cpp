@@ -46,6 +46,10 @@ constexpr Metric kIncompleteBytes{"livebytes_incomplete_stack_live_bytes",
 constexpr Metric kAllocatedBytes{"livebytes_allocated_bytes_total", "Bytes allocated since tracing began."};
 constexpr Metric kAllocatedBlocks{"livebytes_allocated_blocks_total", "Blocks allocated since tracing began."};
 constexpr Metric kRss{"livebytes_rss_bytes", "Resident set size of the process."};
+constexpr Metric kCharged{"livebytes_charged_bytes", "The process's RSS and page tables, by part."};
+constexpr Metric kCgroupCharged{"livebytes_cgroup_charged_bytes", "What the kernel charges to the cgroup, by part."};
+constexpr Metric kCgroupLimit{"livebytes_cgroup_limit_bytes", "The cgroup's own memory limit."};
+constexpr Metric kFinding{"livebytes_finding", "Current findings of this kind and site."};
 constexpr Metric kRunning{"livebytes_running", "1 while the process runs, 0 once its figures are its last."};
 constexpr Metric kProbedCalls{"livebytes_probed_calls_total", "Calls of probed functions."};
 constexpr Metric kSlowdown{"livebytes_slowdown_ratio",
@@ -130,8 +134,16 @@ void add_window(Exposition& out, const OwnerSums& group, Duration trace_start) {
 
 void add_group(Exposition& out, const OwnerSums& group) {
   for (const auto& [view, usage] : group.usage) add_usage(out, group, view, usage);
-  if (group.cgroup) return;
   const SeriesLabels labels = labels_of(group);
+  for (const auto& [key, count] : group.findings)
+    out.add(kFinding, with(with(labels, "kind", std::string(name_of(key.first))), "site", key.second), count);
+  for (const ChargePartInfo& part : kChargeParts) {
+    // A process has no account of its sockets.
+    if (group.cgroup || part.value <= ChargePart::kKernel || group.charge[part.value] != 0)
+      out.add(group.cgroup ? kCgroupCharged : kCharged, with(labels, "part", std::string(part.name)), group.charge[part.value]);
+  }
+  if (group.limit_bytes) out.add(kCgroupLimit, labels, *group.limit_bytes);
+  if (group.cgroup) return;
   out.add(kRss, labels, group.rss_bytes);
   out.add(kRunning, labels, group.running);
   out.add(kSlowdown, labels, group.slowdown);

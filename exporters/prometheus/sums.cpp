@@ -23,6 +23,21 @@ void add_empty_views(OwnerSums& group, const ViewSet& with_tables, const Snapsho
   }
 }
 
+void add_charge(OwnerSums& group, const Charge& charge) {
+  for (const ChargePartInfo& part : kChargeParts) group.charge[part.value] += charge[part.value];
+}
+
+void add_finding(OwnerSums& group, const Finding& finding, const MetricLimits& limits, FrameNames& names) {
+  std::string site;
+  for (const char* role : {"grew", "allocated", "at"}) {
+    if (const auto stack = finding.stacks.find(role); stack != finding.stacks.end()) site = names.site(stack->second.frames);
+  }
+  if (finding.kind == FindingKind::kCgroupGrowth) site = printable(finding.part);
+  if (finding.kind == FindingKind::kCopyOnWrite && !finding.cause.empty()) site = kCollectorFrame;
+  if (group.findings.size() >= limits.sites_per_process && !group.findings.contains({finding.kind, site})) site = kOther;
+  ++group.findings[{finding.kind, site}];
+}
+
 // Running processes first, then the largest.
 std::vector<const Process*> rank_processes(const Snapshot& snapshot) {
   std::vector<const Process*> ranked;
@@ -53,6 +68,7 @@ GroupIndexes group_processes(const Snapshot& snapshot, std::size_t limit, std::v
     }
     OwnerSums& group = groups[indexes[process->id] = is_named ? groups.size() - 1 : *other];
     group.rss_bytes += process->rss_bytes;
+    add_charge(group, charge_of(*process));
     group.running += process->exit ? 0 : 1;
     ++(process->mode == Mode::kWindows ? group.in_windows : group.continuous);
     group.slowdown = std::max(group.slowdown, process->slowdown);
@@ -68,15 +84,19 @@ void group_cgroups(const Snapshot& snapshot, std::size_t limit, std::vector<Owne
     const auto [entry, is_new] =
         by_path.try_emplace(by_path.size() < limit ? printable(cgroup.path) : kOther, groups.size());
     if (is_new) groups.push_back({.cgroup = entry->first});
-    add_empty_views(groups[indexes[cgroup.id] = entry->second], cgroup.views, snapshot);
+    OwnerSums& group = groups[indexes[cgroup.id] = entry->second];
+    add_empty_views(group, cgroup.views, snapshot);
+    add_charge(group, cgroup.parts);
+    group.limit_bytes = is_new && entry->first != kOther ? cgroup.limit_bytes : std::nullopt;
   }
 }
 
-std::vector<OwnerSums> sum_by_owner(const Snapshot& snapshot, std::size_t limit) {
+std::vector<OwnerSums> sum_by_owner(const Snapshot& snapshot, const MetricLimits& limits) {
   std::vector<OwnerSums> groups;
-  GroupIndexes indexes = group_processes(snapshot, limit, groups);
-  group_cgroups(snapshot, limit, groups, indexes);
+  GroupIndexes indexes = group_processes(snapshot, limits.processes, groups);
+  group_cgroups(snapshot, limits.processes, groups, indexes);
   FrameNames names;
+  for (const Finding& finding : snapshot.findings) add_finding(groups[indexes.at(finding.owner)], finding, limits, names);
   for (const Stack& stack : snapshot.stacks) {
     ViewSums& usage = groups[indexes.at(stack.owner)].usage[stack.view];
     add_site(usage.live, stack, names);
@@ -128,7 +148,7 @@ void choose_top_sites(std::vector<OwnerSums>& groups, const MetricLimits& limits
 }  // namespace
 
 std::vector<OwnerSums> sum_for_metrics(const Snapshot& snapshot, const MetricLimits& limits) {
-  std::vector<OwnerSums> groups = sum_by_owner(snapshot, limits.processes);
+  std::vector<OwnerSums> groups = sum_by_owner(snapshot, limits);
   choose_top_sites(groups, limits);
   return groups;
 }

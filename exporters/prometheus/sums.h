@@ -38,6 +38,10 @@ struct OwnerSums {
   const Process* process = nullptr;   // null for the other processes, and for cgroups
   std::optional<std::string> cgroup;  // a printable path, or kOther
   std::uint64_t rss_bytes = 0;
+  Charge charge;
+  std::optional<std::uint64_t> limit_bytes;  // of one cgroup
+  // How many there are of each kind and site.
+  std::map<std::pair<FindingKind, std::string>, std::uint64_t> findings;
   std::uint64_t running = 0;
   std::uint64_t in_windows = 0;
   std::uint64_t continuous = 0;

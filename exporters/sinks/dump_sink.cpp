@@ -56,7 +56,7 @@ void DumpSink::dump_crashes(const Snapshot& snapshot) {
 }
 
 void DumpSink::dump_near_limits(const Snapshot& snapshot) {
-  std::set<std::string> near;
+  std::set<std::optional<CgroupId>> near;
   for (const Process& process : snapshot.processes) {
     if (process.exit || !process.memory_limit_bytes || !process.memory_usage_bytes) continue;
     const bool was_near = cgroups_near_limit_.contains(process.limiting_cgroup);

@@ -37,7 +37,7 @@ class DumpSink : public SnapshotSink {
 
   DumpOptions options_;
   std::set<Owner> crashed_;
-  std::set<std::string> cgroups_near_limit_;
+  std::set<std::optional<CgroupId>> cgroups_near_limit_;
 };
 
 }  // namespace livebytes

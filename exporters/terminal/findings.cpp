@@ -32,7 +32,8 @@ void add_recent_calls(Page& page, const std::vector<RuntimeCall>& calls) {
 }
 
 void add_finding(Page& page, const Finding& finding, const Snapshot& snapshot) {
-  const std::string subject = snapshot.has_several_owners() ? snapshot.title(finding.owner) + ": " : "";
+  const bool needs_owner = snapshot.has_several_owners() || snapshot.cgroup_of(finding.owner) != nullptr;
+  const std::string subject = needs_owner ? snapshot.title(finding.owner) + ": " : "";
   page.add_line({{std::string(name_of(finding.kind)) + ": ", kRed},
                  {subject},
                  {printable(finding.message), kBold},
@@ -50,6 +51,10 @@ void add_finding(Page& page, const Finding& finding, const Snapshot& snapshot) {
 }  // namespace
 
 void add_findings(Page& page, const Snapshot& snapshot) {
+  if (snapshot.too_short_to_judge) {
+    page.add_line({{std::string(kTooShortToJudge), kDim}});
+    page.add_line({});
+  }
   std::vector<const Finding*> findings;
   findings.reserve(snapshot.findings.size());
   for (const Finding& finding : snapshot.findings) findings.push_back(&finding);

@@ -117,7 +117,8 @@ void LiveScreen::add_heading(Page& page) const {
   page.add_line(status);
   page.add_line({{"up/down select   enter open   a all frames   s sort   v view   q quit", kDim}});
   for (const Finding& finding : std::span(now_->findings).first(std::min(now_->findings.size(), kFindingsOnScreen))) {
-    page.add_line({{std::string(name_of(finding.kind)) + ": ", kRed}, {printable(finding.message)}});
+    const std::string subject = now_->cgroup_of(finding.owner) ? now_->title(finding.owner) + ": " : "";
+    page.add_line({{std::string(name_of(finding.kind)) + ": ", kRed}, {subject + printable(finding.message)}});
   }
   page.add_line({{fmt::format("{:>10}{:>12}{:>10}{:>8}{:>11}  {}", "LIVE", "CHANGE", "BLOCKS", "AGE", "ALLOCATED",
                               now_->has_several_owners() ? "    PID  SITE" : "SITE"),

@@ -100,6 +100,7 @@ class Report {
     for (const View view : now_.views) add_view(view);
     add_windows();
     add_processes();
+    add_cgroups();
     page_.add_line(status_line(now_));
     add_warnings();
     return page_.take();
@@ -199,6 +200,31 @@ class Report {
     if (!text.empty()) page_.add_line({{text, kDim}});
   }
 
+  void add_charge(std::string_view lead, const Charge& charge) {
+    std::string text;
+    for (const ChargePartInfo& part : kChargeParts) {
+      if (charge[part.value] != 0)
+        text += fmt::format("{}{} {}", text.empty() ? lead : " + ", format_bytes(charge[part.value]), part.name);
+    }
+    if (!text.empty()) page_.add_line({{text, kDim}});
+  }
+
+  void add_cgroups() {
+    std::vector<const Cgroup*> cgroups;
+    cgroups.reserve(now_.cgroups.size());
+    for (const Cgroup& cgroup : now_.cgroups) cgroups.push_back(&cgroup);
+    std::ranges::stable_sort(cgroups, std::greater(), &Cgroup::usage_bytes);
+    const std::size_t shown = std::min(cgroups.size(), kMostProcesses);
+    for (const Cgroup* cgroup : std::span(cgroups).first(shown)) {
+      page_.add_line({{title_of(*cgroup), kBold},
+                      {"  " + format_bytes(cgroup->usage_bytes)},
+                      {cgroup->limit_bytes ? " of " + format_bytes(*cgroup->limit_bytes) : ", no limit"},
+                      {cgroup->holds_tracer ? "; livebytes is in it too" : "", kDim}});
+      add_charge("  = ", cgroup->parts);
+    }
+    if (shown < cgroups.size()) page_.add_line({{"... and " + counted(cgroups.size() - shown, "more cgroup"), kDim}});
+  }
+
   // Those that died come first, then the largest: the ones to keep when there are too many to list.
   [[nodiscard]] std::vector<const Process*> notable_processes() const {
     std::vector<const Process*> processes;
@@ -230,6 +256,7 @@ class Report {
             kYellow},
            {process->mode == Mode::kWindows ? "; over budget, so its heap is probed in windows" : "", kYellow}});
       add_account(process->account);
+      if (process->threads != 0) add_charge("  charged as ", charge_of(*process));
     }
     if (shown.size() == now_.processes.size()) return;
     const auto count_hidden = [&](auto matches) {

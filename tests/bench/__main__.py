@@ -5,7 +5,7 @@ import os
 import platform
 from collections.abc import Callable
 
-from bench import children, memory, page, pair_cost, programs, pytorch, report, scale, serve, soak, startup
+from bench import children, memory, page, pair_cost, programs, pytorch, report, scale, serve, soak, startup, verdicts
 from bench.table import Table
 
 BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
@@ -21,6 +21,7 @@ BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
     "serve-leaks": serve.measure_leaks,
     "serve-idle": serve.measure_idle,
     "serve-harm": serve.measure_harm,
+    "verdicts": verdicts.measure,
     "page": page.measure,
     "soak": soak.measure,
 }

@@ -2,6 +2,7 @@
 #include "base/text.h"
 #include "model/names.h"
 #include "process/identity.h"
+#include "process/memory_cgroup.h"
 #include "process/procfs.h"
 #include "symbols/demangle.h"
 #include "symbols/perf_map.h"
@@ -19,6 +20,7 @@ void proc(Bytes input) {
   }
   parse_status(text);
   parse_container(text);
+  parse_cgroup_mounts(text);
   is_in_container(text, "c0ffee");
   require(parse_rank(text).value_or(0) >= 0, "a rank is not negative");
   const std::string name = function_name(text);

@@ -22,6 +22,7 @@
 #include "recording/database.h"
 #include "recording/reader.h"
 #include "tests/fuzz/targets.h"
+#include "verdicts/verdicts.h"
 
 namespace livebytes::fuzz {
 namespace {
@@ -102,6 +103,7 @@ void recording(Bytes input) {
   if (!snapshot) return;
   static const Snapshot sound = read_recording(kSound, {}).take();
   apply_filter({}, *snapshot);
+  draw_verdicts(*snapshot->history, *snapshot);
   show(merge_snapshots({*snapshot, sound}), sound);
 }
 

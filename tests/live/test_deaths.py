@@ -11,8 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from live.cgroups import memory_cgroup
 from live.children import Child, eventually
-from live.conftest import unavailable
 from live.harness import LIVEBYTES, MIB, Target, Tracer, attach, launch, run, workload
 from live.pythons import SCRIPTS, TORCH_PYTHONS
 from live.report import names
@@ -25,8 +25,7 @@ MISUSE = {"double_free", "invalid_free", "mismatched_free", "write_after_free", 
 
 def misuse(scenario, *flags, dies_by=0):
     report = launch(workload("misuse", *scenario.split()), *flags, status=128 + dies_by if dies_by else 0)
-    # Under emulation a server starts its threads so slowly that their stacks count as growth.
-    return {finding["kind"]: finding for finding in report.json["findings"] if finding["kind"] != "growth"}
+    return {finding["kind"]: finding for finding in report.json["findings"]}
 
 
 def functions(finding, part):
@@ -134,28 +133,16 @@ def test_a_free_by_the_wrong_allocator_is_mismatched(library, calls):
     assert report.json["findings"][0]["kind"] == "mismatched_free"
 
 
-@contextlib.contextmanager
-def memory_limit(limit):
-    """A cgroup below the test's own, and the start of a command that runs in it."""
-    own = dict(line.split(":", 2)[1:] for line in Path("/proc/self/cgroup").read_text().splitlines())
-    parent, setting = (f"memory{own['memory']}", "limit_in_bytes") if "memory" in own else (own[""][1:], "max")
-    folder = Path("/sys/fs/cgroup", parent, f"lb{secrets.token_hex(6)}")
-    folder.mkdir()
-    try:
-        if not (folder / f"memory.{setting}").exists():
-            unavailable("this cgroup cannot give its children a memory limit")
-        (folder / f"memory.{setting}").write_text(str(limit))
-        yield ["sh", "-c", f'echo $$ > {folder}/cgroup.procs && exec "$@"', "sh"]
-    finally:
-        folder.rmdir()
-
-
-@pytest.mark.host
+@pytest.mark.core
 def test_an_oom_kill_names_the_limit_with_the_leak_on_top():
-    with memory_limit(32 * MIB) as confined:
-        report = launch([*confined, *workload("misuse", "leaks_for_ever")], status=128 + signal.SIGKILL)
-    (finding,) = report.json["findings"]
+    with memory_cgroup(32 * MIB) as cgroup:
+        report = launch([*cgroup.enter, *workload("misuse", "leaks_for_ever")], status=128 + signal.SIGKILL)
+    finding = report.json["findings"][0]
     assert (finding["kind"], finding["bytes"]) == ("oom_kill", 32 * MIB)
+    assert "leaks_for_ever" in functions(finding, "largest") and "leaks_for_ever" in functions(finding, "grew")
+    (account,) = [account for account in report.json["cgroups"] if account["path"] == report.process["cgroup"]]
+    assert account["path"].endswith(cgroup.folder.name) and account["limit_bytes"] == 32 * MIB
+    assert sum(account["parts"].values()) == account["usage_bytes"] and account["parts"]["kernel"] > 0
     assert report.process["exit"] == {"code": None, "signal": 9, "oom_killed": True}
     for view in ("heap", "resident"):
         top = report.stacks(view=view)[0]
@@ -169,8 +156,8 @@ def test_serve_dumps_near_a_limit_and_at_a_crash_and_keeps_only_so_many(tmp_path
 
     script = "print('ready', flush=True); input(); kept = b'x' * (116 << 20); input(); kept *= 2"
     with (
-        memory_limit(128 * MIB) as confined,
-        Target([*confined, sys.executable, "-c", script]) as target,
+        memory_cgroup(128 * MIB) as cgroup,
+        Target([*cgroup.enter, sys.executable, "-c", script]) as target,
         serve("-p", target.pid, "--dump-dir", tmp_path, "--max-dumps", 1),
     ):
         target.send()

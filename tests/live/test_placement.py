@@ -45,7 +45,7 @@ def calls_seen_of_1000_pairs(command, *flags):
 
 
 def misuses(command):
-    return [finding["kind"] for finding in launch(command, "--check").json["findings"] if finding["kind"] != "growth"]
+    return [finding["kind"] for finding in launch(command, "--check").json["findings"]]
 
 
 @pytest.mark.parametrize("allocator", with_core(PRELOADS, "glibc", "jemalloc"))

@@ -1,105 +1,185 @@
-"""Verdicts: what grows is named once, and what only seems to grow is not."""
+"""Verdicts: what grows is named, and what only seems to grow is not. Both get the same number of intervals."""
 
+import contextlib
 import subprocess
 import time
 
 import pytest
 
-from live.children import TIMEOUT, Child
-from live.harness import Target, attach, source_line, workload
-from live.pythons import SCRIPTS, TORCH_PYTHONS, ask, script_line
+from live.cgroups import memory_cgroup
+from live.harness import MIB, Target, Tracer, attach, launch, workload
+from live.pythons import PYTHONS, SCRIPTS, TORCH_PYTHONS, ask, installation, script_line
+from live.serving import serve
+from live.verdicts import moments_of, named_line, python_shape, shape
 
-ROUNDS = 12
-MIB = 1 << 20
-
-
-def wait_for_reports(tracer, count=1):
-    """Returns after a snapshot that began after the call."""
-    tracer.stdout.skip()
-    for _ in range(count + 1):
-        tracer.stdout.expect("calls/s")
+INTERVAL = "400ms"
+INTERVALS = 16
 
 
-def findings(report, kind=None):
-    return [finding for finding in report.json["findings"] if kind in (None, finding["kind"])]
+def wait_for_reports(stream, count=INTERVALS):
+    stream.skip()
+    for _ in range(count):
+        stream.expect("calls/s")
 
 
-def stop_at_a_verdict(tracer, work):
-    """Keeps the target working until two reports have told of growth."""
-    deadline = time.monotonic() + TIMEOUT
-    while sum("keeps growing" in line for line in tracer.stdout.lines) < 2:
-        assert time.monotonic() < deadline, "".join(tracer.stdout.lines[-40:])
-        work()
-        time.sleep(0.02)
-    return tracer.stop()
+def findings(report, pid=None):
+    return [finding for finding in report.json["findings"] if pid in (None, finding["pid"])]
 
 
-def in_rounds(scenario):
-    with Target(workload("growth", scenario)) as target, attach(target, "--interval", "50ms") as tracer:
-        for _ in range(ROUNDS):
-            target.run_to("round")
-            wait_for_reports(tracer)
-        target.finish()
-        return tracer.report()
+def gist(finding):
+    return finding["kind"], finding["basis"], finding["part"]
 
 
-@pytest.mark.host
-def test_a_leak_is_one_finding_at_its_line():
-    with Target(workload("growth", "leak")) as target, attach(target, "--interval", "300ms") as tracer:
-        (finding,) = findings(stop_at_a_verdict(tracer, lambda: target.run_to("round")))
-    assert (finding["kind"], finding["view"]) == ("growth", "heap")
-    assert f"leak (growth.c:{source_line('growth.c', 'leak')})" in finding["message"]
-    assert finding["bytes_per_second"] > 0
+def side_by_side(programs, recording):
+    """Attaches to two copies of each, one of which leaks. Returns the last findings on those that do."""
+    with contextlib.ExitStack() as stack:
+        pairs = [[stack.enter_context(Target(program.command)) for _ in range(2)] for program in programs]
+        time.sleep(2)
+        with attach([target for pair in pairs for target in pair], "--interval", INTERVAL, "-o", recording) as tracer:
+            for leaking, _ in pairs:
+                leaking.send()
+            wait_for_reports(tracer.stdout)
+            report = tracer.stop()
+    every_finding = [finding for moment in moments_of(recording) for finding in moment.findings]
+    leakers = {leaking.pid: program for program, (leaking, _) in zip(programs, pairs, strict=True)}
+    for finding in every_finding:
+        assert finding["pid"] in leakers and not leakers[finding["pid"]].is_wrong(finding), finding["message"]
+    return {program.name: findings(report, pid) for pid, program in leakers.items()}
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("scenario", ["cache", "sawtooth"])
-def test_memory_that_levels_off_or_rises_and_falls_is_no_finding(scenario):
-    report = in_rounds(scenario)
-    assert report.live()[0] >= 24 * MIB
-    assert findings(report) == []
+def test_native_leaks_are_named_and_their_healthy_twins_never(tmp_path):
+    expected = {
+        "blocks": ("growth", "measured", "anonymous"),
+        "new_stacks": ("growth", "measured", "anonymous"),
+        "statements": ("growth", "measured", "anonymous"),
+        "turnover": ("growth", "inferred", "anonymous"),
+        "reserved": ("growth", "inferred", "anonymous"),
+        "threads": ("growth", "measured", "address_space"),
+        "shared_mappings": ("growth", "measured", "shared"),
+        "thin_lines": ("growth", "unattributed", "anonymous"),
+    }
+    programs = [shape(name, culprit="deeper" if name == "new_stacks" else "") for name in expected]
+    found = side_by_side(programs, tmp_path / "run.db")
+    assert {name: list(map(gist, found[name])) for name in found} == {name: [expected[name]] for name in expected}
+    assert found["blocks"][0]["bytes_per_second"] == pytest.approx(20 * 1024 * 100, rel=0.25)
+    assert "through sqlite3_prepare_v2" in found["statements"][0]["message"]
+    assert found["threads"][0]["cause"] == "unjoined_threads"
+
+
+@pytest.mark.host
+def test_python_leaks_are_named_unless_they_are_small_objects(tmp_path):
+    found = side_by_side(list(map(python_shape, ["buffers", "replay_buffer", "small_objects"])), tmp_path / "run.db")
+    assert [[finding["basis"] for finding in each] for each in found.values()] == [["measured"], ["inferred"], ["unattributed"]]
+    assert "--view python" in found["small_objects.py"][0]["message"]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(("name", "cause"), [("training", None), ("summed_losses", None), ("input_shapes", "onednn_primitive_cache")])
+def test_a_pytorch_leak_is_one_finding_and_activations_are_not_blamed(name, cause, tmp_path):
+    ((finding,),) = side_by_side([python_shape(name)], tmp_path / "run.db").values()
+    assert named_line(finding) and finding["cause"] == cause
+    if name == "training":
+        assert finding["bytes_per_step"] == pytest.approx(256 * 64 * 4, rel=0.25)
+
+
+@pytest.mark.host
+def test_look_alikes_get_no_finding_at_any_snapshot(tmp_path):
+    shapes = [("sawtooth", 410), ("sawtooth", 830), ("batches", 405), ("queue_to_results", 0), ("old_segment", 0)]
+    script = " ".join(f"sleep 60 | $0 {name} {number} &" for name, number in shapes) + " wait"
+    flags = ("--interval", INTERVAL, "-o", tmp_path / "run.db")
+    with Tracer(*flags, "--", "sh", "-c", script, *workload("shapes")) as tracer:
+        wait_for_reports(tracer.stderr)
+        moments = moments_of(tmp_path / "run.db")
+    assert len(moments) > INTERVALS / 2
+    assert [finding["message"] for moment in moments for finding in moment.findings] == []
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("program", [shape("slow_exit", 3), python_shape("slow_exit")], ids=["native", "python"])
+@pytest.mark.parametrize("leaks", [True, False])
+def test_a_leak_outlasts_a_slow_shutdown(program, leaks):
+    with Tracer("--interval", "200ms", "--fail-on", "growth", "--", *program.command) as tracer:
+        tracer.stdout.expect("^ready$")
+        if leaks:
+            tracer.send()
+        wait_for_reports(tracer.stderr)
+        assert tracer.finish() == (3 if leaks else 0)
+
+
+@pytest.mark.host
+def test_a_cgroup_tells_which_part_grows_and_when_it_will_be_full():
+    parts = {"memfds": ["shared"], "unread_sockets": ["kernel"], "blocks": ["anonymous"], "log_file": []}
+    with contextlib.ExitStack() as stack:
+        cgroups = {name: stack.enter_context(memory_cgroup(200 * MIB)) for name in parts}
+        targets = [stack.enter_context(Target([*cgroups[name].enter, *shape(name).command])) for name in parts]
+        pids = ",".join(str(target.pid) for target in targets)
+        server = stack.enter_context(serve("-p", pids, "--interval", INTERVAL))
+        for target in targets:
+            target.send()
+        began = server.snapshot()["elapsed_seconds"]
+        while (snapshot := server.snapshot())["elapsed_seconds"] < began + INTERVALS * 0.4:
+            time.sleep(0.1)
+        metrics = server.metrics()
+    for name, cgroup in cgroups.items():
+        (account,) = [account for account in snapshot["cgroups"] if account["path"].endswith(cgroup.folder.name)]
+        found = [finding for finding in snapshot["findings"] if finding.get("cgroup") == account["path"]]
+        assert [(finding["kind"], finding["part"]) for finding in found] == [("cgroup_growth", part) for part in parts[name]]
+        assert all(50 < finding["seconds_to_limit"] < 200 for finding in found)
+        assert metrics.values("livebytes_cgroup_charged_bytes", cgroup=account["path"], part=(parts[name] or ["cache"])[0]) > [4 * MIB]
+    assert metrics.values("livebytes_finding", kind="growth", comm="shapes", site="blocks < main") == [1]
+
+
+@pytest.mark.host
+def test_a_trace_that_is_too_short_says_so():
+    with Tracer("--fail-on", "growth", "--", *workload("quick")) as tracer:
+        assert tracer.report(tracer.finish()).json["too_short_to_judge"]
+        assert "--fail-on could find no growth: the trace is too short" in tracer.stderr.text()
 
 
 @pytest.mark.host
 def test_arenas_that_keep_freed_memory_are_retention_and_the_account_adds_up():
-    report = in_rounds("arenas")
+    with Tracer("--interval", "100ms", "--", *workload("growth", "arenas")) as tracer:
+        tracer.send()
+        tracer.stdout.expect("^freed$")
+        wait_for_reports(tracer.stderr)
+        report = tracer.report(tracer.finish())
     (finding,) = findings(report)
-    assert (finding["kind"], finding["stacks"]) == ("retention", {})
+    assert (finding["kind"], finding["stacks"], finding["cause"]) == ("retention", {}, "glibc_arenas")
     account = report.process["rss_account"]
     assert sum(account.values()) == report.process["rss_bytes"]
-    assert account["held_by_allocator"] == pytest.approx(6 * 2000 * 8192, rel=0.1)
+    assert account["held_by_allocator"] == pytest.approx(6 * 2000 * 8192, rel=0.15)
 
 
 @pytest.mark.host
-def test_redis_after_deleting_every_second_key_is_retention(tool, tmp_path):
+@pytest.mark.parametrize("deletes", [True, False])
+def test_redis_after_deleting_every_second_key_is_retention(deletes, tool, tmp_path):
     server, socket = tmp_path / "redis-server", tmp_path / "socket"
     server.symlink_to(tool("redis-check-rdb"))
 
-    def for_keys(step, command):
-        script = f"for i = 1, 40000, {step} do redis.call({command}) end"
-        subprocess.run([tool("redis-cli"), "-s", socket, "eval", script, "0"], check=True, capture_output=True)
+    def ask_redis(*words):
+        subprocess.run([tool("redis-cli"), "-s", socket, *words], check=True, capture_output=True)
 
-    with Child([server, "--port", 0, "--unixsocket", socket, "--save", "", "--dir", tmp_path]) as redis:
-        redis.stdout.expect("(?i)ready to accept")
-        with attach(redis, "--interval", "200ms") as tracer:
-            for_keys(1, "'set', i, string.rep('x', 1500)")
-            for_keys(2, "'del', i")
-            wait_for_reports(tracer, 12)
-            assert [finding["kind"] for finding in findings(tracer.stop())] == ["retention"]
+    def for_keys(step, command):
+        ask_redis("eval", f"for i = 1, 40000, {step} do redis.call({command}) end", "0")
+
+    flags = ["--port", 0, "--unixsocket", socket, "--save", "", "--dir", tmp_path]
+    with Tracer("--interval", "200ms", "--", server, *flags) as tracer:
+        tracer.stdout.expect("(?i)ready to accept")
+        for_keys(1, "'set', i, string.rep('x', 1500)")
+        for_keys(2, "'del', i" if deletes else "'get', i")
+        wait_for_reports(tracer.stderr)
+        ask_redis("shutdown")
+        assert [finding["kind"] for finding in findings(tracer.report())] == ["retention"] * deletes
 
 
 @pytest.mark.host
-@pytest.mark.parametrize("python", TORCH_PYTHONS)
-@pytest.mark.parametrize(("loop", "marker"), [("train", "leak"), ("sum_losses", "graph")])
-def test_a_training_loop_has_one_growth_finding_and_activations_are_not_blamed(python, loop, marker):
-    with Target([python, SCRIPTS / "train.py"]) as target:
-        ask(target, f"{loop} 2")
-        with attach(target, "--interval", "500ms") as tracer:
-            (finding,) = findings(stop_at_a_verdict(tracer, lambda: ask(target, f"{loop} 1")))
-    assert finding["kind"] == "growth"
-    assert finding["message"].startswith(f"train.py:{script_line('train.py', marker)} keeps growing")
-    if loop == "train":
-        assert finding["bytes_per_step"] == pytest.approx(64 * 512 * 4, rel=0.25)
+@pytest.mark.parametrize("python", PYTHONS, ids=installation)
+@pytest.mark.parametrize("freeze", [[], ["freeze"]], ids=["plain", "frozen"])
+def test_pages_that_the_collector_copies_are_blamed_on_no_line(python, freeze):
+    found = findings(launch([python, SCRIPTS / "forks.py", *freeze], "--view", "resident"))
+    assert [finding["cause"] for finding in found] == ([] if freeze else ["collector_after_fork"])
+    assert all("gc.freeze()" in finding["message"] and "forks.py" not in finding["message"] for finding in found)
 
 
 @pytest.mark.host

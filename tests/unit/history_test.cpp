@@ -1,9 +1,8 @@
-// The history stays small and exact, and verdicts follow from it.
+// The history stays small and exact.
 #include "model/history.h"
 
 #include <random>
 
-#include "analysis/verdicts.h"
 #include "tests/unit/snapshot_builder.h"
 
 namespace livebytes::test {
@@ -63,50 +62,20 @@ TEST(History, AProcessThatIsGoneTakesItsSeriesAndWindows) {
   EXPECT_TRUE(history.windows().empty());
 }
 
-// The findings after twelve seconds in which one line held `mebibytes(second)`.
-std::vector<Finding> verdicts_on(int (*mebibytes)(int)) {
+TEST(History, TheLastSnapshotsAreAllKeptAndNoLowIsLost) {
   Snapshot snapshot = server_snapshot();
-  add_stack(snapshot, 0, 1, {frame("remember", "cache.cpp", 12)});
   History history;
-  for (int second = 0; second < 12; ++second) {
+  for (int second = 0; second < 1000; ++second) {
     snapshot.elapsed = seconds(second);
-    snapshot.stacks[0].live_bytes = std::uint64_t{1 << 20} * mebibytes(second);
+    snapshot.processes[0].anonymous_bytes = second == 301 ? 7 : 100;
     history.add(snapshot);
   }
-  judge(history, snapshot);
-  return snapshot.findings;
-}
-
-TEST(Verdicts, ALeakIsGrowthAtItsRate) {
-  const std::vector<Finding> findings = verdicts_on([](int second) { return 2 * second; });
-  ASSERT_EQ(findings.size(), 1U);
-  EXPECT_EQ(findings[0].message, "remember (cache.cpp:12) keeps growing, by 2.00 MiB a second, in the heap view");
-}
-
-TEST(Verdicts, ASawtoothAndAFullCacheAreNot) {
-  EXPECT_TRUE(verdicts_on([](int second) { return second % 4 * 8; }).empty());
-  EXPECT_TRUE(verdicts_on([](int second) { return std::min(second, 6); }).empty());
-}
-
-TEST(Verdicts, InWindowsTheLineWhoseBlocksOutlastThemIsBlamed) {
-  Snapshot snapshot = server_snapshot();
-  Process& process = snapshot.processes[0];
-  process.mode = Mode::kWindows;
-  const Stack kept = add_stack(snapshot, 100, 1, {frame("remember", "cache.cpp", 12)});
-  const Stack lucky = add_stack(snapshot, 9000, 1, {frame("respond", "main.cpp", 3)});
-  snapshot.stacks.clear();
-  History history;
-  for (int second = 0; second < 12; ++second) {
-    snapshot.elapsed = seconds(second);
-    process.anonymous_bytes = std::uint64_t{1 << 20} * second;
-    snapshot.windows = {{process.id, snapshot.elapsed, snapshot.elapsed, {kept}}};
-    if (second == 10) snapshot.windows[0].stacks.push_back(lucky);
-    history.add(snapshot);
+  const std::vector<History::Point>& points = history.points();
+  EXPECT_EQ(points[points.size() - History::kRecentPoints].time, seconds(1000 - History::kRecentPoints));
+  for (std::size_t point = 1; point < points.size(); ++point) {
+    const bool covers_the_low = points[point - 1].time < seconds(301) && points[point].time >= seconds(301);
+    ASSERT_EQ(points[point].owners[0].lows[Level::kAnonymous], covers_the_low ? 7U : 100U);
   }
-  judge(history, snapshot);
-  ASSERT_EQ(snapshot.findings.size(), 1U);
-  EXPECT_TRUE(contains(snapshot.findings[0].message, "remember (cache.cpp:12) is the likely cause"));
-  EXPECT_TRUE(contains(snapshot.findings[0].message, "outlasted 8 of the last 8 windows"));
 }
 
 }  // namespace

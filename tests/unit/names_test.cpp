@@ -120,5 +120,41 @@ TEST(FrameNames, ASiteSkipsLibraryFramesAndChainsOfWrappers) {
   EXPECT_EQ(names.site({}), "[stack lost]");
 }
 
+FrameRef frame_in(const std::string& path, std::string function) {
+  const auto module = std::make_shared<Module>(Module{path.substr(path.rfind('/') + 1), path});
+  return std::make_shared<Frame>(Frame{.function = std::move(function), .module = module});
+}
+
+// The site, whose first function is the one to blame, and the call that it made.
+std::string blame_of(const Frames& stack) {
+  FrameNames names;
+  EXPECT_TRUE(names.site(stack).starts_with(names.of(*names.blamed_frame(stack)).text));
+  return names.site(stack) + " / " + names.callee(stack);
+}
+
+TEST(Blame, FallsOutsideInstalledLibrariesAndTheLoader) {
+  const std::string sqlite = "/usr/lib/x86_64-linux-gnu/libsqlite3.so.0";
+  EXPECT_EQ(blame_of({frame_in(sqlite, "sqlite3Malloc"), frame_in(sqlite, ""), frame_in(sqlite, "sqlite3_prepare_v2"), frame("lookup"), frame("main")}),
+            "lookup < main / sqlite3_prepare_v2");
+  EXPECT_EQ(blame_of({frame_in("/opt/glibc/ld-linux-x86-64.so.2", "allocate_dtv"), frame_in("/opt/glibc/libc.so.6", "pthread_create"), frame("reconnect")}),
+            "reconnect / pthread_create");
+  EXPECT_EQ(blame_of({frame("boost::push", "/usr/include/boost/stack.hpp"), frame("parse")}), "parse / boost::push");
+}
+
+TEST(Blame, FallsOnTheUsersOwnLibraryOrAnInstalledProgramOrElseOnALibrary) {
+  EXPECT_EQ(blame_of({frame_in("/opt/app/lib/libapp.so", "load"), frame("main")}), "load < main / ");
+  const std::string postgres = "/usr/lib/postgresql/15/bin/postgres";
+  EXPECT_EQ(blame_of({frame_in(postgres, ""), frame_in(postgres, "palloc0"), frame_in(postgres, "copyObjectImpl")}), "copyObjectImpl / palloc0");
+  EXPECT_EQ(blame_of({frame_in("/lib/libc.so.6", "strdup"), frame_in("/usr/lib/libnccl.so.2", "proxy")}), "proxy / strdup");
+}
+
+TEST(Blame, FallsOutsideRustsLibraryWithOrWithoutSourceFiles) {
+  EXPECT_EQ(blame_of(frames({"__rustc::__rdl_alloc", "<alloc::alloc::Global as core::alloc::Allocator>::allocate",
+                             "<u8 as alloc::vec::SpecFromElem>::from_elem", "alloc::vec::from_elem", "shop::remember"})),
+            "shop::remember / alloc::vec::from_elem");
+  EXPECT_EQ(blame_of({frame("alloc_impl", "/rustc/5980/library/alloc/src/alloc.rs"), frame("<shop::Cart as core::clone::Clone>::clone")}),
+            "<shop::Cart as core::clone::Clone>::clone / alloc_impl");
+}
+
 }  // namespace
 }  // namespace livebytes::test

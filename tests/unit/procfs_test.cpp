@@ -10,7 +10,6 @@
 #include <random>
 
 #include "base/files.h"
-#include "process/memory_limit.h"
 #include "sources/bpf/kernel/code_store.h"
 
 namespace livebytes::test {
@@ -94,20 +93,6 @@ TEST_F(OpenInRoot, LinksResolveInsideTheRoot) {
 TEST_F(OpenInRoot, AFifoIsRefusedWithoutBlocking) {
   ASSERT_EQ(mkfifo((root_ + "/fifo").c_str(), 0600), 0);
   EXPECT_EQ(read("/fifo"), "/fifo is not a regular file");
-}
-
-TEST_F(OpenInRoot, AContainersMemoryLimitIsReadFromItsOwnFilesAlone) {
-  const std::string limit = root_ + "/sys/fs/cgroup/memory.max";
-  std::filesystem::create_directories(root_ + "/sys/fs/cgroup");
-  std::ofstream(folder_ + "/secret") << 1234;
-  std::filesystem::create_symlink(folder_ + "/secret", limit);
-  EXPECT_FALSE(read_container_limit("0::/../other", root_));
-  std::filesystem::remove(limit);
-  ASSERT_EQ(mkfifo(limit.c_str(), 0600), 0);
-  EXPECT_FALSE(read_container_limit("0::/../other", root_));
-  std::filesystem::remove(limit);
-  std::ofstream(limit) << "4096\n";
-  EXPECT_EQ(read_container_limit("0::/../other", root_).value().limit_bytes, 4096U);
 }
 
 TEST(PrefixesOf, UsesTheFewest) {

@@ -97,7 +97,7 @@ TEST(Metrics, TheNumberOfSeriesHasACap) {
     for (int site = 0; site < 12; ++site) add_stack(snapshot, 1, 1, {frame("f" + std::to_string(site))});
   }
   const std::string metrics = to_prometheus(snapshot);
-  EXPECT_EQ(occurrences(metrics, "\nlivebytes_"), 2917U);
+  EXPECT_EQ(occurrences(metrics, "\nlivebytes_"), 3922U);
   EXPECT_EQ(value_of(metrics, R"(live_bytes{view="heap",pid="other")"), "2400");
 }
 

@@ -106,7 +106,7 @@ TEST_F(Recording, EveryMomentReadsAsItWasWritten) {
 }
 
 TEST_F(Recording, ThinningKeepsTheCapThePeakAndWhatIsLeftExact) {
-  constexpr std::uint64_t kCap = 256 << 10;
+  constexpr std::uint64_t kCap = 320 << 10;
   const auto all = record(200, 1, {.max_bytes = kCap});
   EXPECT_LE(std::filesystem::file_size(path_), kCap);
   const Snapshot last = read();
@@ -184,8 +184,8 @@ TEST_F(Recording, ADamagedPageIsPassedOverAndNeverUnnoticed) {
     }
     swap_page();
   }
-  // Only the list of snapshots is indispensable.
-  EXPECT_GE(readable, pages - 3);
+  // Only the schema and the list of snapshots are indispensable.
+  EXPECT_GE(readable, pages - 4);
   std::filesystem::resize_file(path_, pages * kPage * 3 / 4);
   EXPECT_TRUE(contains(to_json(read()), "is damaged"));
 }

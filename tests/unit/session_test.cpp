@@ -100,7 +100,7 @@ class NinthView : public testing::Test {
   const std::map<std::string, std::vector<std::string>> expected_{
       {".json",
        {R"({"pid":null,"process_id":null,"cgroup":"/job","view":"segments","live_bytes":10485760,)",
-        R"("labels":{"type":"Session"})", R"({"path":"/job","limit_bytes":1073741824,"usage_bytes":10485760})"}},
+        R"("labels":{"type":"Session"})", R"({"path":"/job","limit_bytes":1073741824,"usage_bytes":10485760,)"}},
       {".csv", {R"(,"",segments,"",10485760,)", R"(,"/job","[type=Session]")", "stack,cgroup,labels\r\n"}},
       {".folded", {"main;publish;[type=Session] 10485760\n"}},
       {".svg", {"segments: 10489856 bytes live", "[type=Session]: 10485760 bytes"}},
@@ -138,7 +138,7 @@ TEST_F(NinthView, GetsAVerdict) {
   const Finding& finding = last_->findings[0];
   EXPECT_EQ(last_->title(finding.owner), "cgroup /job");
   EXPECT_TRUE(finding.message.starts_with("publish (queue.cpp:7) [type=Session] keeps growing")) << finding.message;
-  EXPECT_TRUE(contains(finding.message, "in the segments view; at that rate the memory limit of 1.00 GiB"));
+  EXPECT_TRUE(contains(finding.message, "in the segments view. At the cgroup's rate, the memory limit of 1.00 GiB"));
 }
 
 TEST_F(NinthView, IsReadBackFromTheRecordingsOwnDescriptionOfIt) {
@@ -264,9 +264,9 @@ TEST(Dumps, EachCgroupNearItsLimitGetsOneThoughTheLimitsAreEqual) {
   DumpSink dumps({.folder = folder.path});
   Snapshot snapshot{.views = {View::kHeap}};
   int pid = 0;
-  for (const char* cgroup : {"/a", "/a", "/b", "/b"}) {
+  for (const std::uint32_t cgroup : {1U, 1U, 2U, 2U}) {
     Process& process = add_process(snapshot, ++pid, "worker");
-    process.limiting_cgroup = cgroup;
+    process.limiting_cgroup = CgroupId{cgroup};
     process.memory_limit_bytes = 1000;
     process.memory_usage_bytes = 950;
     dumps.take(std::make_shared<Snapshot>(snapshot));

@@ -4,8 +4,9 @@
 
 #include <random>
 
-#include "analysis/verdicts.h"
+#include "analysis/rss_account.h"
 #include "tests/unit/snapshot_builder.h"
+#include "verdicts/verdicts.h"
 
 namespace livebytes::test {
 namespace {
@@ -26,7 +27,8 @@ class GrowingProcess {
       warn_of_unprobed_growth(history, snapshot);
       if (unprobed == 0 && !snapshot.processes.front().warnings.empty()) break;
     }
-    judge(history, snapshot);
+    account_for_rss(snapshot);
+    snapshot.findings = draw_verdicts(history, snapshot);
     return snapshot;
   }
 
@@ -72,6 +74,7 @@ class GrowingProcess {
     const std::uint64_t stacks = threads * 8 * kMebibyte;
     Process& process = snapshot.processes.front();
     if (has_mapped_view_) {
+      snapshot.views.push_back(View::kMapped);
       const FrameRef mmap = in("libc.so.6", "mmap");
       add(View::kMapped, buffer, 1, {mmap, in("server", "")});
       add(View::kMapped, stacks, threads, {mmap, in("libc.so.6", "allocate_stack"), in("libc.so.6", "pthread_create")});

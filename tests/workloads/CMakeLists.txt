@@ -84,6 +84,8 @@ if(CUDA_HEADERS)
 endif()
 
 workload(growth growth.c)
+workload(shapes shapes.cpp)
+target_link_libraries(workload_shapes PRIVATE PkgConfig::sqlite3)
 workload(misuse misuse.c)
 include(CheckLinkerFlag)
 check_linker_flag(C -fsanitize=address HAVE_ADDRESS_SANITIZER)

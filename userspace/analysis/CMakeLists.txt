@@ -1,1 +1,1 @@
-livebytes_library(analysis USES model)
+livebytes_library(analysis USES verdicts)

@@ -5,11 +5,7 @@
 namespace livebytes {
 namespace {
 
-// The system's libraries, such as libc and the loader, have source lines too where their debug files are installed.
-bool is_users_native_code(const Frame& frame) {
-  if (frame.file.empty() || !frame.module) return false;
-  return !frame.module->path.starts_with("/usr/lib") && !frame.module->path.starts_with("/lib");
-}
+bool has_source(const Frame& frame) { return !frame.file.empty() && frame.module; }
 
 }  // namespace
 
@@ -26,7 +22,7 @@ Captions::Known Captions::known(const FrameRef& frame) {
   Caption caption{name.text, source_place(*frame),
                   is_managed(*frame) ? Caption::Kind::kManaged : Caption::Kind::kNative};
   if (caption.place.empty() && frame->module) caption.place = printable(frame->module->name);
-  if (authorship != Authorship::kUser || name.role != FrameRole::kProgram) caption.kind = Caption::Kind::kLibrary;
+  if (!name.own) caption.kind = Caption::Kind::kLibrary;
   return known_[frame.get()] = {number(caption), authorship};
 }
 
@@ -47,6 +43,13 @@ Captions::Path Captions::whole_path(const Stack& stack) {
   for (auto frame = stack.frames->rbegin(); frame != stack.frames->rend(); ++frame)
     path.push_back(known(*frame).caption);
   return with_row_labels(std::move(path), stack);
+}
+
+Caption Captions::blamed(const Stack& stack) {
+  if (stack.frames->empty()) return {std::string(kLostStackFrame)};
+  const FrameRef* frame = names_.blamed_frame(*stack.frames);
+  const std::uint32_t caption = known(frame ? *frame : names_.own_frames(*stack.frames).front()).caption;
+  return captions_[caption];
 }
 
 std::string Captions::folded_path(const Stack& stack) {
@@ -70,7 +73,7 @@ Captions::Path Captions::brief_path(const Stack& stack) {
     const bool is_blamed = frame->get() == blamed;
     // Above the user's line, native frames only lead from one Python frame to the next.
     const bool is_own =
-        authorship == Authorship::kUser && (is_managed(**frame) || (below_blamed && is_users_native_code(**frame)));
+        authorship == Authorship::kUser && (is_managed(**frame) || (below_blamed && has_source(**frame)));
     if (blamed != nullptr && !is_blamed && !is_own) continue;
     path.push_back(caption);
     below_blamed |= is_blamed;

@@ -32,6 +32,9 @@ class Captions {
   // Without allocator and start-up frames. Of a Python program, the user's frames and what the last one called.
   Path brief_path(const Stack& stack);
 
+  // Of the frame to blame, or else of the innermost.
+  Caption blamed(const Stack& stack);
+
   // The names of the whole path, joined by ";". A ";" within one becomes ":".
   std::string folded_path(const Stack& stack);
 

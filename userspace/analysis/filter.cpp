@@ -5,12 +5,11 @@
 #include <algorithm>
 
 #include "analysis/rss_account.h"
-#include "analysis/trend.h"
-#include "analysis/verdicts.h"
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/units.h"
+#include "verdicts/verdicts.h"
 
 namespace livebytes {
 namespace {
@@ -69,14 +68,40 @@ void keep_series(Snapshot& snapshot, const auto& wanted) {
   snapshot.history = std::make_shared<History>(snapshot.history->points(), std::move(kept));
 }
 
+// Growth that is now hidden may have left other lines with less than a fair share, so its owners are judged again.
+void name_what_was_crowded_out(const std::set<Owner>& owners, const HiddenRows& is_hidden, Snapshot& snapshot) {
+  if (owners.empty()) return;
+  FrameNames names;
+  const auto line_in = [&](const Finding& finding) {
+    const auto at = finding.stacks.find("allocated");
+    const FrameRef* frame = at == finding.stacks.end() ? nullptr : names.blamed_frame(at->second.frames);
+    return std::pair(finding.owner, frame ? (*frame)->function + source_place(**frame) : "");
+  };
+  std::set<std::pair<Owner, std::string>> named;
+  for (const Finding& finding : snapshot.findings) {
+    if (finding.kind == FindingKind::kGrowth) named.insert(line_in(finding));
+  }
+  const auto is_wanted = [&](const Process& process) { return owners.contains(process.id); };
+  for (const Finding& finding : draw_verdicts(*snapshot.history, snapshot, is_hidden, is_wanted)) {
+    if (finding.kind == FindingKind::kGrowth && !finding.stacks.empty() && owners.contains(finding.owner) &&
+        !named.contains(line_in(finding)))
+      snapshot.findings.push_back(finding);
+  }
+}
+
 }  // namespace
 
 void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
   if (pids.empty()) return;
   std::erase_if(snapshot.processes, [&](const Process& process) { return !list_allows(pids, process.pid); });
-  snapshot.cgroups.clear();
   std::set<Owner> kept;
-  for (const Process& process : snapshot.processes) kept.insert(process.id);
+  for (const Process& process : snapshot.processes) {
+    kept.insert(process.id);
+    for (const std::optional<CgroupId>& cgroup : {process.cgroup, process.limiting_cgroup}) {
+      if (cgroup) kept.insert(*cgroup);
+    }
+  }
+  std::erase_if(snapshot.cgroups, [&](const Cgroup& cgroup) { return !kept.contains(cgroup.id); });
   const auto of_other = [&](const auto& item) { return !kept.contains(item.owner); };
   std::erase_if(snapshot.stacks, of_other);
   std::erase_if(snapshot.findings, of_other);
@@ -116,17 +141,22 @@ void apply_filter(const Filter& filter, Snapshot& snapshot) {
     return list_allows(filter.views, stack.view) && (filter.matches.empty() || matches.match(*stack.frames));
   };
   const auto wanted = [&](const Stack& stack) { return matched(stack) && !suppressions.match(*stack.frames); };
-  const bool hides_stacks = !filter.views.empty() || !filter.matches.empty() || !filter.suppressions.empty();
-  if (hides_stacks) keep_series(snapshot, wanted);
-  // The recorded verdicts had more to go on than a recording keeps. But growth that is now hidden may have crowded out
-  // the rest, so they are drawn again where the history allows it. That of a dump does not.
-  if (hides_stacks && snapshot.history->points().size() >= kFewestSamples) {
-    judge(*snapshot.history, snapshot);
-  } else {
-    account_for_rss(snapshot);
-    std::erase_if(snapshot.findings,
-                  [&](const Finding& finding) { return finding.view && !list_allows(filter.views, *finding.view); });
-  }
+  account_for_rss(snapshot);
+
+  std::set<Owner> with_hidden_growth;
+  std::erase_if(snapshot.findings, [&](const Finding& finding) {
+    const auto in_any_stack = [&](Patterns& patterns) {
+      return std::ranges::any_of(finding.stacks, [&](const auto& entry) { return patterns.match(entry.second.frames); });
+    };
+    // A kill is no less of one for naming a known leak.
+    const bool is_suppressed = finding.kind != FindingKind::kOomKill && in_any_stack(suppressions);
+    const bool is_hidden = is_suppressed || (finding.view && !list_allows(filter.views, *finding.view)) ||
+                           (!filter.matches.empty() && !in_any_stack(matches));
+    if (is_hidden && finding.kind == FindingKind::kGrowth) with_hidden_growth.insert(finding.owner);
+    return is_hidden;
+  });
+  name_what_was_crowded_out(with_hidden_growth, std::not_fn(wanted), snapshot);
+  if (!filter.views.empty() || !filter.matches.empty() || !filter.suppressions.empty()) keep_series(snapshot, wanted);
 
   std::map<View, std::uint64_t> suppressed;
   std::erase_if(snapshot.stacks, [&](const Stack& stack) {
@@ -137,13 +167,6 @@ void apply_filter(const Filter& filter, Snapshot& snapshot) {
   for (Window& window : snapshot.windows)
     std::erase_if(window.stacks, [&](const Stack& stack) { return !wanted(stack); });
   std::erase_if(snapshot.views, [&](View view) { return !list_allows(filter.views, view); });
-  std::erase_if(snapshot.findings, [&](const Finding& finding) {
-    const auto in_any_stack = [&](Patterns& patterns) {
-      return std::any_of(finding.stacks.begin(), finding.stacks.end(),
-                         [&](const auto& entry) { return patterns.match(entry.second.frames); });
-    };
-    return in_any_stack(suppressions) || (!filter.matches.empty() && !in_any_stack(matches));
-  });
   for (const auto& [view, bytes] : suppressed) {
     snapshot.warnings.push_back(
         {fmt::format("suppressions hide {} of the {} view", format_bytes(bytes), name_of(view))});

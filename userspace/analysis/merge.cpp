@@ -17,6 +17,8 @@ class Merger {
     stack_ids_.clear();
     for (Process& process : part.processes) {
       process.id = renumbered(process.id);
+      for (std::optional<CgroupId>* cgroup : {&process.cgroup, &process.limiting_cgroup})
+        *cgroup = part.find_cgroup(*cgroup) ? std::optional(renumbered(cgroup->value())) : std::nullopt;
       whole_.processes.push_back(std::move(process));
     }
     for (Cgroup& cgroup : part.cgroups) {
@@ -37,6 +39,7 @@ class Merger {
     views_.insert(part.views.begin(), part.views.end());
     for (const Warning& warning : part.warnings) add_once(whole_.warnings, warning);
     whole_.sample_bytes = std::max(whole_.sample_bytes, part.sample_bytes);
+    whole_.too_short_to_judge |= part.too_short_to_judge;
     whole_.lost.blocks += part.lost.blocks;
     whole_.lost.stacks += part.lost.stacks;
     whole_.lost.events += part.lost.events;
@@ -45,6 +48,7 @@ class Merger {
   Snapshot take() {
     whole_.views.assign(views_.begin(), views_.end());
     sort_by_size(whole_.stacks);
+    std::ranges::sort(whole_.cgroups, {}, &Cgroup::id);
     for (History::Point& point : points_) std::ranges::sort(point.owners, {}, &History::OwnerSample::owner);
     whole_.history = std::make_shared<History>(std::move(points_), std::move(series_));
     return std::move(whole_);

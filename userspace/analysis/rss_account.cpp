@@ -5,6 +5,16 @@
 #include <unordered_map>
 
 namespace livebytes {
+namespace {
+
+// Memory can be called free only if every block and mapping that might hold it has been seen.
+bool sees_all_blocks_and_mappings(const Snapshot& snapshot, const Process& process) {
+  const auto has = [&](View view) { return std::ranges::count(snapshot.views, view) != 0; };
+  return has(View::kHeap) && has(View::kMapped) && has_whole_tables(process) && process.mode == Mode::kContinuous &&
+         process.heap_probed && snapshot.sample_bytes == 0 && snapshot.lost.blocks == 0 && snapshot.lost.events == 0;
+}
+
+}  // namespace
 
 std::uint64_t most_memory_spent_on(const Stack& row) {
   // Size classes are at most a quarter apart, and a small block has a header and a least size.
@@ -23,7 +33,6 @@ void account_for_rss(Snapshot& snapshot) {
     if (stack.view == View::kHeap) most_for_heap[stack.owner] += most_memory_spent_on(stack);
     if (!is_copy_on_write(stack)) totals[stack.owner][stack.view] += stack.live_bytes;
   }
-  const bool has_heap = std::find(snapshot.views.begin(), snapshot.views.end(), View::kHeap) != snapshot.views.end();
 
   for (Process& process : snapshot.processes) {
     const auto in = [&](View view) { return totals[process.id][view]; };
@@ -42,12 +51,11 @@ void account_for_rss(Snapshot& snapshot) {
     account[AccountPart::kLiveHeap] = take(in(View::kHeap));
     account[AccountPart::kMappings] =
         take(std::min(in(View::kMapped), process.mapped_resident_bytes.value_or(UINT64_MAX)));
-    // Pages touched while the heap was watched, that hold no live block and lie in no mapping of the program's own.
-    if (has_heap && process.mode == Mode::kContinuous && process.heap_probed) {
-      // CPython's arenas are such mappings, and are known even without the mapped view.
-      const std::uint64_t in_mappings = std::max(account[AccountPart::kMappings], in_arenas[process.id]);
+    // Pages that hold no live block, and lie in no global and no mapping of the program's own.
+    if (sees_all_blocks_and_mappings(snapshot, process)) {
+      const std::uint64_t in_use = std::max(account[AccountPart::kMappings], in_arenas[process.id]) + process.static_bytes.value_or(0);
       // What the heap's blocks never had cannot be left over from them.
-      const std::uint64_t pages = std::min(touched - std::min(touched, in_mappings), most_for_heap[process.id]);
+      const std::uint64_t pages = std::min(touched - std::min(touched, in_use), most_for_heap[process.id]);
       account[AccountPart::kHeldByAllocator] = take(pages - std::min(pages, account[AccountPart::kLiveHeap]));
     }
     account[AccountPart::kUnexplained] = left;

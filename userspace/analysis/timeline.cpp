@@ -36,7 +36,9 @@ Timeline timeline_of(const Snapshot& snapshot) {
   std::vector<History::OwnerSample> latest;
   latest.reserve(snapshot.processes.size() + snapshot.cgroups.size());
   for (const Process& process : snapshot.processes) latest.push_back(History::sample_of(process));
-  for (const Cgroup& cgroup : snapshot.cgroups) latest.push_back(History::sample_of(cgroup));
+  for (const Cgroup& cgroup : snapshot.cgroups) {
+    if (!cgroup.views.empty()) latest.push_back(History::sample_of(cgroup));
+  }
   for (const History::OwnerSample& sample : latest) timeline.tracks[sample.owner];
   if (snapshot.history) {
     for (const History::Point& point : snapshot.history->points()) {

@@ -26,12 +26,6 @@ bool name_has(const Frame& frame, std::initializer_list<std::string_view> parts)
   return std::ranges::any_of(parts, [&](std::string_view part) { return name.find(part) != std::string::npos; });
 }
 
-bool is_in_system_library(const Frame& frame) {
-  return is_in_libc(frame) ||
-         (frame.module && (frame.module->name.starts_with("ld-") || frame.module->name.starts_with("libpthread") ||
-                           frame.module->name.starts_with("libc-")));
-}
-
 // CPython's arenas and the frames that stand for them are known, and the python view shows what is in them.
 bool is_in_interpreter(const Frame& frame) {
   return is_managed(frame) || (frame.module && frame.module->interpreter) || frame.function == kArenaFrame;
@@ -200,10 +194,9 @@ class Examiner {
     const Owner owner = process_.id;
     std::vector<std::int64_t> levels;
     for (const History::Point& point : history_.points()) {
-      const auto sample = std::ranges::lower_bound(point.owners, owner, {}, &History::OwnerSample::owner);
+      const History::OwnerSample* sample = point.find(owner);
       // A process has no figures until it is first measured.
-      if (point.time >= process_.seen_since && sample != point.owners.end() && sample->owner == owner &&
-          sample->total_bytes != 0) {
+      if (point.time >= process_.seen_since && sample != nullptr && sample->total_bytes != 0) {
         levels.push_back(static_cast<std::int64_t>((*sample).*figure));
       }
     }

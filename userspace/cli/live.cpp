@@ -5,6 +5,7 @@
 #include "base/descriptors.h"
 #include "base/log.h"
 #include "exporters/sinks/server_sink.h"
+#include "sources/accounts/account_source.h"
 
 namespace livebytes {
 namespace {
@@ -56,6 +57,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   sources.push_back(std::move(started));
 
   for_sinks.clear();
+  sources.push_back(std::make_unique<AccountSource>(options.session.interval));
   Session session(options.session, probes.epoch(), std::move(sources), signals);
   if (server) session.add(std::make_unique<ServerSink>(*server));
   session.add(std::make_unique<Announcer>(server.get(), options.announcement_ending));

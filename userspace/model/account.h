@@ -3,7 +3,7 @@
 
 #include <cstdint>
 
-#include "base/enum_table.h"
+#include "model/charge.h"
 
 namespace livebytes {
 
@@ -33,11 +33,6 @@ inline constexpr auto kAccountParts = std::to_array<AccountPartInfo>({
 });
 static_assert(covers_its_enum(kAccountParts));
 
-struct RssAccount {
-  std::array<std::uint64_t, kAccountParts.size()> bytes{};
-
-  std::uint64_t& operator[](AccountPart part) { return bytes.at(static_cast<std::size_t>(part)); }
-  std::uint64_t operator[](AccountPart part) const { return bytes.at(static_cast<std::size_t>(part)); }
-};
+using RssAccount = BytesBy<AccountPart>;
 
 }  // namespace livebytes

@@ -44,15 +44,31 @@ std::string source_place(const Frame& frame) {
 
 const FrameRef* FrameNames::blamed_frame(const Frames& frames) {
   if (const Frame* user = user_frame(frames)) return &*std::ranges::find(frames, user, &FrameRef::get);
-  for (const FrameRef& frame : own_frames(frames)) {
-    if (of(frame).role == FrameRole::kProgram && !is_in_libc(*frame)) return &frame;
+  std::span<const FrameRef> rest = own_frames(frames);
+  // In a stripped program, what a wrapper calls has no name to know it by.
+  for (std::size_t index = rest.size(); index-- > 0;) {
+    if (of(rest[index]).role != FrameRole::kWrapper) continue;
+    rest = rest.subspan(index);
+    break;
   }
-  return nullptr;
+  auto found = std::ranges::find_if(rest, [this](const FrameRef& frame) { return of(frame).own; });
+  if (found == rest.end()) {
+    found = std::ranges::find_if(rest, [this](const FrameRef& frame) {
+      return of(frame).role == FrameRole::kProgram && !is_in_system_library(*frame);
+    });
+  }
+  return found == rest.end() ? nullptr : &*found;
 }
 
 std::string FrameNames::callee(const Frames& frames) {
-  if (user_frame(frames) == nullptr) return "";
-  const std::span called(frames.data(), blamed_frame(frames));
+  const FrameRef* blamed = blamed_frame(frames);
+  if (blamed == nullptr) return "";
+  const std::span called(frames.data(), blamed);
+  if (!is_managed(**blamed)) {
+    if (called.empty() || called.back()->function.empty()) return "";
+    const FrameName& name = of(called.back());
+    return name.role == FrameRole::kAllocator ? "" : name.text;
+  }
 
   // Going outwards, each kind ends up with its outermost. The first kind that has one is the best.
   std::string_view python;

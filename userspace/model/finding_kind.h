@@ -11,6 +11,7 @@ enum class FindingKind : std::uint8_t {
   kGrowth,
   kRetention,
   kCopyOnWrite,
+  kCgroupGrowth,
   kFailedAllocation,
   kRuntimeError,
   kDoubleFree,
@@ -41,6 +42,7 @@ inline constexpr auto kFindingKinds = std::to_array<FindingKindInfo>({
     {FindingKind::kGrowth, "growth", FindingClass::kVerdict},
     {FindingKind::kRetention, "retention", FindingClass::kVerdict},
     {FindingKind::kCopyOnWrite, "copy_on_write", FindingClass::kVerdict},
+    {FindingKind::kCgroupGrowth, "cgroup_growth", FindingClass::kVerdict},
     {FindingKind::kFailedAllocation, "failed_allocation", FindingClass::kEvent},
     {FindingKind::kRuntimeError, "runtime_error", FindingClass::kEvent},
     {FindingKind::kDoubleFree, "double_free", FindingClass::kEvent},
@@ -56,5 +58,27 @@ constexpr const FindingKindInfo& info_of(FindingKind kind) { return kFindingKind
 constexpr std::string_view name_of(FindingKind kind) { return info_of(kind).name; }
 constexpr bool is_verdict(FindingKind kind) { return info_of(kind).finding_class == FindingClass::kVerdict; }
 constexpr bool is_death(FindingKind kind) { return info_of(kind).finding_class == FindingClass::kDeath; }
+
+// How sure a verdict is of whose memory it tells.
+enum class Basis : std::uint8_t {
+  kMeasured,      // a table of blocks or mappings shows the owner
+  kInferred,      // other evidence points to it
+  kUnattributed,  // no owner is known
+  kCount,
+};
+
+struct BasisInfo {
+  Basis value;
+  std::string_view name;
+};
+
+inline constexpr auto kBases = std::to_array<BasisInfo>({
+    {Basis::kMeasured, "measured"},
+    {Basis::kInferred, "inferred"},
+    {Basis::kUnattributed, "unattributed"},
+});
+static_assert(covers_its_enum(kBases));
+
+constexpr std::string_view name_of(Basis basis) { return kBases.at(static_cast<std::size_t>(basis)).name; }
 
 }  // namespace livebytes

@@ -33,6 +33,9 @@ struct Frame {
 // The function of the one frame that stands for all of CPython's arenas.
 inline constexpr const char* kArenaFrame = "[pymalloc arenas]";
 
+// The function of a frame that is put above CPython's collector, which has no name in a stripped build.
+inline constexpr const char* kCollectorFrame = "[garbage collector]";
+
 // Before glibc 2.34, its file is named like libc-2.31.so.
 inline bool is_in_libc(const Frame& frame) {
   return frame.module && (frame.module->name.starts_with("libc.so") || frame.module->name.starts_with("libc-2."));

@@ -1,4 +1,4 @@
-// How a trace's figures changed over time, thinned to a bounded number of evenly spread points.
+// How a trace's figures changed over time: at each of the last snapshots, and at evenly spread ones before them.
 #pragma once
 
 #include <span>
@@ -10,25 +10,44 @@ namespace livebytes {
 
 class History {
  public:
-  static constexpr std::size_t kMostPoints = 128;
+  // These are never thinned, so that a leak shows as quickly late in a trace as early.
+  static constexpr std::size_t kRecentPoints = 48;
+  static constexpr std::size_t kMostPoints = kRecentPoints + 96;
+
+  // Decides which snapshots stay as points. It depends on their times alone, so a recording's reader can repeat it.
+  class Thinner {
+   public:
+    // The positions among `times` that stay when one more is added. The last always does.
+    std::vector<std::uint32_t> make_room(std::span<const Duration> times);
+
+   private:
+    Duration spacing_{};  // the least time between points that are not recent
+  };
 
   struct OwnerSample {
     Owner owner;
     std::uint64_t total_bytes = 0;  // a process's RSS, or a cgroup's usage
     std::uint64_t anonymous_bytes = 0;
-    std::uint64_t steps = 0;
-    bool running = true;
     std::uint64_t writable_bytes = 0;
+    std::uint64_t heap_allocated_bytes = 0;
+    std::uint64_t steps = 0;
+    Levels lows;  // since the point before; or as they are now, if they were not watched
+    std::uint32_t threads = 0;
+    bool watched = false;
+    bool running = true;
+    bool continuous = true;  // its allocators had probes
   };
-  static OwnerSample sample_of(const Process& process) {
-    return {process.id,    process.rss_bytes, process.anonymous_bytes,
-            process.steps, !process.exit,     process.writable_bytes};
-  }
-  static OwnerSample sample_of(const Cgroup& cgroup) { return {cgroup.id, cgroup.usage_bytes}; }
+  static OwnerSample sample_of(const Process& process);
+  static OwnerSample sample_of(const Cgroup& cgroup);
 
   struct Point {
     Duration time{};                  // from the start of the trace
     std::vector<OwnerSample> owners;  // in order
+
+    // Null if the owner was not there.
+    [[nodiscard]] const OwnerSample* find(const Owner& owner) const;
+    // For a point before this one that is dropped.
+    void take_lows_of(const Point& earlier);
   };
   struct Change {
     std::uint32_t point = 0;  // from this one on, the stack held:
@@ -66,7 +85,7 @@ class History {
   std::vector<Point> points_;
   std::unordered_map<StackId, Series> series_;
   std::unordered_map<ProcessId, std::vector<Window>> windows_;
-  Duration spacing_{};  // the least time between points, but for the last
+  Thinner thinner_;
 };
 
 }  // namespace livebytes

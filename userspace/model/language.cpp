@@ -1,5 +1,7 @@
 #include "model/language.h"
 
+#include <algorithm>
+
 namespace livebytes {
 namespace {
 
@@ -18,7 +20,30 @@ bool is_in_standard_library(std::string_view path) {
   return path.starts_with("<frozen ");
 }
 
+// A program is the user's wherever it lies. A shared library is not, if it lies where packages put theirs.
+bool is_installed_library(const Module& module) {
+  constexpr std::string_view kFolders[] = {"/lib/",      "/lib64/",   "/usr/lib",   "/usr/local/lib",
+                                           "/usr/local/cuda", "/usr/local/Ascend/", "/opt/rocm", "/opt/intel/", "/nix/store/"};
+  const std::string_view path = module.path;
+  const bool in_conda = holds(path, "/lib/") && (holds(path, "conda") || holds(path, "mamba") || holds(path, "miniforge"));
+  return holds(module.name, ".so") &&
+         (in_conda || std::ranges::any_of(kFolders, [&](std::string_view folder) { return path.starts_with(folder); }));
+}
+
+// Templates, crates and inline functions are compiled into the program that uses them.
+bool is_installed_source(std::string_view file) {
+  return file.starts_with("/usr/include/") || file.starts_with("/rustc/") || file.starts_with("/rust/deps/") ||
+         holds(file, "/include/c++/") || holds(file, "/cargo/registry/") || holds(file, "/.cargo/registry/") ||
+         holds(file, "/go/pkg/mod/") || is_installed(file);
+}
+
 }  // namespace
+
+bool is_in_system_library(const Frame& frame) {
+  constexpr std::string_view kNames[] = {"ld-", "libc.", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s"};
+  return frame.module &&
+         std::ranges::any_of(kNames, [&](std::string_view name) { return frame.module->name.starts_with(name); });
+}
 
 Authorship python_authorship(const Frame& frame) {
   const bool library = frame.file.empty() || is_installed(frame.file) || is_in_standard_library(frame.file);
@@ -34,7 +59,9 @@ Authorship native_authorship(const Frame& frame) {
   // ctypes calls through libffi.
   const bool interpreter =
       module.interpreter || is_in_standard_library(module.path) || module.name.starts_with("libffi.");
-  return interpreter ? Authorship::kInterpreter : Authorship::kUser;
+  if (interpreter) return Authorship::kInterpreter;
+  const bool library = is_in_system_library(frame) || is_installed_library(module) || is_installed_source(frame.file);
+  return library ? Authorship::kFramework : Authorship::kUser;
 }
 
 }  // namespace livebytes

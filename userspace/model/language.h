@@ -8,12 +8,15 @@
 
 namespace livebytes {
 
-// Whose code a frame of a managed program is.
+// Whose code a frame is.
 enum class Authorship : std::uint8_t {
   kUser,
   kInterpreter,  // the runtime's own native code
-  kFramework,    // installed packages, native or not, and the language's standard library
+  kFramework,    // installed packages and libraries, and the language's standard library
 };
+
+// libc, the loader, and the libraries that compilers link with.
+bool is_in_system_library(const Frame& frame);
 
 Authorship native_authorship(const Frame& frame);
 Authorship python_authorship(const Frame& frame);

@@ -33,6 +33,24 @@ constexpr std::array kRoleRules{
     RoleRule{"std::__1::__libcpp_operator_new*", FrameRole::kAllocator},
     RoleRule{"__gnu_cxx::new_allocator*", FrameRole::kAllocator},
     RoleRule{"__gnu_cxx::__alloc_traits*", FrameRole::kAllocator},
+    RoleRule{"__rust_*", FrameRole::kAllocator},
+    RoleRule{"__rdl_*", FrameRole::kAllocator},
+    RoleRule{"__rustc*", FrameRole::kAllocator},
+    RoleRule{"zmalloc*", FrameRole::kWrapper},
+    RoleRule{"zcalloc*", FrameRole::kWrapper},
+    RoleRule{"zrealloc*", FrameRole::kWrapper},
+    RoleRule{"ztry*", FrameRole::kWrapper},
+    RoleRule{"xmalloc", FrameRole::kWrapper},
+    RoleRule{"xcalloc", FrameRole::kWrapper},
+    RoleRule{"xrealloc", FrameRole::kWrapper},
+    RoleRule{"xstrdup", FrameRole::kWrapper},
+    RoleRule{"palloc*", FrameRole::kWrapper},
+    RoleRule{"repalloc*", FrameRole::kWrapper},
+    RoleRule{"pstrdup", FrameRole::kWrapper},
+    RoleRule{"MemoryContextAlloc*", FrameRole::kWrapper},
+    RoleRule{"MemoryContextStrdup", FrameRole::kWrapper},
+    RoleRule{"AllocSet*", FrameRole::kWrapper},
+    RoleRule{"Perl_safesys*", FrameRole::kWrapper},
     RoleRule{"_start", FrameRole::kStartUp},
     RoleRule{"start_main*", FrameRole::kStartUp},
     RoleRule{"start_call_main", FrameRole::kStartUp},
@@ -43,6 +61,9 @@ constexpr std::array kRoleRules{
     RoleRule{"execute_native_thread_routine", FrameRole::kStartUp},
     RoleRule{"std::*", FrameRole::kStandardLibrary},
     RoleRule{"__gnu_cxx::*", FrameRole::kStandardLibrary},
+    RoleRule{"alloc::*", FrameRole::kStandardLibrary},
+    RoleRule{"core::*", FrameRole::kStandardLibrary},
+    RoleRule{"hashbrown::*", FrameRole::kStandardLibrary},
 };
 
 // glibc has many names for one function: __GI___libc_malloc is malloc.
@@ -53,8 +74,18 @@ std::string_view without_libc_prefixes(std::string_view name) {
   return name.starts_with("__clone") || name == "__posix_memalign" ? name.substr(2) : name;
 }
 
+// Rust names a method by its type and trait: "<alloc::vec::Vec<T> as Clone>::clone". Where the type is a primitive or
+// a parameter, as in "<u8 as alloc::vec::SpecFromElem>::from_elem", the trait tells whose it is.
+std::string_view without_rust_brackets(std::string_view name) {
+  constexpr std::string_view kAs = " as ";
+  if (!name.starts_with('<')) return name;
+  const std::size_t as = name.find(kAs);
+  if (as != std::string_view::npos && name.find("::") > as) return name.substr(as + kAs.size());
+  return name.substr(std::min(name.find_first_not_of("<&"), name.size()));
+}
+
 FrameRole role_of(std::string_view folded) {
-  const std::string_view name = without_libc_prefixes(folded);
+  const std::string_view name = without_rust_brackets(without_libc_prefixes(folded));
   for (const auto& [pattern, role] : kRoleRules) {
     if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern) return role;
   }
@@ -62,12 +93,14 @@ FrameRole role_of(std::string_view folded) {
 }
 
 FrameName name_frame(const Frame& frame) {
+  const bool users = authorship_of(frame) == Authorship::kUser;
   if (frame.function.empty()) {
     const std::string module = frame.module ? printable(frame.module->name) + "+" : "";
-    return {.text = fmt::format("{}{:#x}", module, frame.address)};
+    return {.text = fmt::format("{}{:#x}", module, frame.address), .own = users};
   }
   const std::string folded = language_of(frame).short_name(frame.function);
-  return {.text = printable(folded), .role = is_managed(frame) ? FrameRole::kProgram : role_of(folded)};
+  const FrameRole role = is_managed(frame) ? FrameRole::kProgram : role_of(folded);
+  return {.text = printable(folded), .role = role, .own = users && role == FrameRole::kProgram};
 }
 
 // Without debug symbols, the functions of libc that start a thread have no names.
@@ -105,9 +138,11 @@ std::string FrameNames::site(const Frames& frames) {
   std::string label;
   std::string_view last;
   std::size_t functions = 0;
-  const Frame* blamed = user_frame(frames);
+  const FrameRef* blamed = blamed_frame(frames);
   for (const FrameRef& frame : own_frames(frames)) {
-    if (blamed != nullptr && (!is_managed(*frame) || authorship_of(*frame) != authorship_of(*blamed))) continue;
+    if (blamed != nullptr && (&frame < blamed || is_managed(*frame) != is_managed(**blamed) ||
+                              authorship_of(*frame) != authorship_of(**blamed)))
+      continue;
     const FrameName& name = of(frame);
     if (name.role != FrameRole::kProgram || name.text == last || is_unnamed_in_libc(*frame)) continue;
     // Programs such as SQLite send every allocation through the same few wrappers, which would fill the label.

@@ -18,13 +18,15 @@ inline constexpr std::string_view kLostStackFrame = "[stack lost]";
 enum class FrameRole : std::uint8_t {
   kProgram,
   kAllocator,        // malloc, operator new, std::allocator
-  kStandardLibrary,  // the rest of the C++ library
+  kWrapper,          // a well-known program's own front to its allocator, such as Redis's zmalloc
+  kStandardLibrary,  // the rest of the library of C++, Rust or Go
   kStartUp,          // runs before main or a thread's own function
 };
 
 struct FrameName {
   std::string text;  // printable and never empty: the folded function, else "module+0x1234"
   FrameRole role = FrameRole::kProgram;
+  bool own = false;  // the user's code: outside standard libraries, interpreters, the loader and installed libraries
 };
 
 // The managed frame to blame: the innermost that is the user's, else the innermost. Null if there is none.
@@ -41,14 +43,15 @@ class FrameNames {
   // The frames between the allocator and the start-up code; all of them if that would leave none.
   std::span<const FrameRef> own_frames(const Frames& frames);
 
-  // A short label that depends on function names alone, so that it outlasts restarts: "Cache::remember < handle <
-  // main".
+  // The function of `blamed_frame` and its callers: "Cache::remember < handle < main". It depends on names alone, so
+  // that it outlasts restarts.
   std::string site(const Frames& frames);
 
-  // `user_frame`, or else the innermost native frame of the program's own. Null if there is neither.
+  // The one rule for whose code is to blame: `user_frame`, or else the innermost native frame that is the user's, or
+  // else the innermost of a library other than the system's. Null if there is none.
   const FrameRef* blamed_frame(const Frames& frames);
 
-  // The library call that `user_frame` made, such as "clone"; or nothing.
+  // The library call that `blamed_frame` made, such as "clone"; or nothing.
   std::string callee(const Frames& frames);
 
   // The line of `user_frame` and its callee: "train.py:8 → clone". Empty if there is no managed frame.

@@ -16,6 +16,37 @@ std::string title_with(const Process& process, std::string_view more) {
 
 }  // namespace
 
+Charge charge_of(const Process& process) {
+  Charge charge;
+  const std::uint64_t anonymous = std::min(process.anonymous_bytes, process.rss_bytes);
+  charge[ChargePart::kAnonymous] = anonymous;
+  charge[ChargePart::kShared] = std::min(process.shared_bytes, process.rss_bytes - anonymous);
+  // A recording from before threads were counted does not tell files from shared memory.
+  charge[process.threads == 0 ? ChargePart::kOther : ChargePart::kCache] = process.rss_bytes - total_of(charge);
+  charge[ChargePart::kKernel] = process.page_table_bytes;
+  return charge;
+}
+
+Levels levels_of(const Process& process) {
+  Levels levels;
+  levels[Level::kAnonymous] = process.anonymous_bytes + process.swapped_bytes;
+  levels[Level::kShared] = process.shared_bytes;
+  levels[Level::kAddressSpace] = process.writable_bytes;
+  return levels;
+}
+
+Levels levels_of(const Cgroup& cgroup) {
+  Levels levels;
+  levels[Level::kAnonymous] = cgroup.parts[ChargePart::kAnonymous] + cgroup.swapped_bytes;
+  levels[Level::kShared] = cgroup.parts[ChargePart::kShared];
+  levels[Level::kKernel] = cgroup.parts[ChargePart::kKernel];
+  levels[Level::kSocket] = cgroup.parts[ChargePart::kSocket];
+  // The other part is mostly the error of counters that lag.
+  const std::uint64_t droppable = cgroup.reclaimable_bytes + cgroup.parts[ChargePart::kOther];
+  levels[Level::kUnreclaimable] = cgroup.usage_bytes - std::min(cgroup.usage_bytes, droppable);
+  return levels;
+}
+
 std::string title_of(const Process& process) { return title_with(process, ""); }
 
 std::string full_title_of(const Process& process) {

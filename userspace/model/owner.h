@@ -41,21 +41,36 @@ struct Process {
   std::optional<int> rank;  // in a distributed training job
   std::uint64_t rss_bytes = 0;
   std::uint64_t anonymous_bytes = 0;  // the part of the RSS that is no file and no shared memory
-  std::uint64_t writable_bytes = 0;   // its private, writable address space, resident or not; not recorded
+  std::uint64_t shared_bytes = 0;     // the part that is tmpfs or shared memory
+  std::uint64_t swapped_bytes = 0;
+  std::uint64_t page_table_bytes = 0;
+  std::uint64_t writable_bytes = 0;  // its private, writable address space, resident or not
+  std::uint32_t threads = 0;
+  Duration measured_at{};      // when those were read, by the monotonic clock; not recorded
+  std::optional<Levels> lows;  // since the snapshot before, where they were watched
+  std::string cgroup_lines;  // the text of /proc/PID/cgroup; not recorded
+  std::optional<CgroupId> cgroup;
   // Of its cgroup or one above it, whichever has least room.
   std::optional<std::uint64_t> memory_limit_bytes;
   std::optional<std::uint64_t> memory_usage_bytes;
-  std::string limiting_cgroup;  // tells apart cgroups that have equal limits; not recorded
+  std::optional<CgroupId> limiting_cgroup;
   Mode mode = Mode::kContinuous;
   bool heap_probed = false;                    // it has an allocator with probes, and the heap view is on
   std::uint64_t anonymous_bytes_at_start = 0;  // when its heap began to be seen
   // How much of the mapped view is resident, where that was measured.
   std::optional<std::uint64_t> mapped_resident_bytes;
-  RssAccount account;        // worked out from the rest
+  // The size of its globals and first stack, where that was measured.
+  std::optional<std::uint64_t> static_bytes;
+  std::uint64_t heap_allocated_bytes = 0;  // by all rows of the heap view, freed or not
+  RssAccount account;                      // worked out from the rest
+  // When it was told to stop or began to exit, from the start of the trace. A minute later this is unset again.
+  std::optional<Duration> ending_since;
+  bool frozen = false;  // its interpreter is freeing everything, so its last figures stand; not recorded
   std::optional<Exit> exit;  // unset while it runs
 
   Duration seen_since{};         // when its probes went live, from the start of the trace
   bool seen_from_start = false;  // it ran no code before that
+  bool forked = false;           // it began with its parent's memory
 
   std::uint64_t probed_calls = 0;  // calls of probed functions, in all
   double calls_per_second = 0;     // over the last interval
@@ -73,8 +88,22 @@ struct Cgroup {
   std::string path;
   std::optional<std::uint64_t> limit_bytes;
   std::uint64_t usage_bytes = 0;
-  ViewSet views;  // as for a process
+  Charge parts;                         // they add up to the usage
+  std::uint64_t reclaimable_bytes = 0;  // page cache, and what the kernel says that it can drop of its own
+  std::uint64_t swapped_bytes = 0;
+  std::optional<Levels> lows;  // as for a process
+  bool ended = false;          // no target runs in it any more, so its last figures stand
+  bool holds_tracer = false;   // in it or below it
+  ViewSet views;               // as for a process
 };
+
+// Its RSS and page tables. The kernel keeps no account of a process's sockets.
+Charge charge_of(const Process& process);
+Levels levels_of(const Process& process);
+Levels levels_of(const Cgroup& cgroup);
+
+// Whether its tables have had every block since it began, so that none of their growth is new blocks replacing old.
+inline bool has_whole_tables(const Process& process) { return process.seen_from_start && !process.forked; }
 
 // Printable: "server (4242, rank 1)".
 std::string title_of(const Process& process);

@@ -22,6 +22,12 @@ const Item* find_owner(const std::vector<Item>& items, const Owner& owner) {
 const Process* Snapshot::process_of(const Owner& owner) const { return find_owner(processes, owner); }
 const Cgroup* Snapshot::cgroup_of(const Owner& owner) const { return find_owner(cgroups, owner); }
 
+const Cgroup* Snapshot::find_cgroup(std::optional<CgroupId> id) const {
+  if (!id) return nullptr;
+  const auto found = std::ranges::lower_bound(cgroups, *id, {}, &Cgroup::id);
+  return found == cgroups.end() || found->id != *id ? nullptr : &*found;
+}
+
 std::string Snapshot::title(const Owner& owner) const {
   const Process* found = process_of(owner);
   return found ? full_title_of(*found) : title_of(*cgroup_of(owner));

@@ -76,6 +76,10 @@ struct Finding {
   std::map<std::string, Occurrence> stacks;  // "at", "allocated", "freed"
   std::vector<RuntimeCall> recent_calls;     // of the thread, before it; oldest first
   // For verdicts:
+  std::optional<Basis> basis;
+  std::string part;              // what grows: the name of a ChargePart, "address_space" or "device"
+  std::optional<double> share;   // of that part's growth, from 0 to 1
+  std::string cause;             // the name of a well-known one, or empty
   std::optional<View> view;
   std::optional<std::uint64_t> bytes;
   std::optional<double> bytes_per_second;
@@ -101,6 +105,7 @@ struct Snapshot {
   // The rows of every table, largest first. Includes those that hold nothing now but once allocated.
   std::vector<Stack> stacks;
   std::vector<Finding> findings;
+  bool too_short_to_judge = false;  // no process has been in enough snapshots for growth to show
   std::vector<Window> windows;             // the last of each process whose probes are off now
   std::shared_ptr<const History> history;  // up to this snapshot; may be null
   Duration tracer_cpu_time{};
@@ -115,8 +120,15 @@ struct Snapshot {
   [[nodiscard]] const Process& process(ProcessId id) const { return *process_of(id); }
   [[nodiscard]] std::string title(const Owner& owner) const;
   // Whether a reader must be told whose each row and finding is.
-  [[nodiscard]] bool has_several_owners() const { return processes.size() > 1 || !cgroups.empty(); }
+  [[nodiscard]] bool has_several_owners() const {
+    return processes.size() > 1 || std::ranges::any_of(cgroups, [](auto& cgroup) { return !cgroup.views.empty(); });
+  }
+  // Null if the id is unset, or the snapshot lacks that cgroup.
+  [[nodiscard]] const Cgroup* find_cgroup(std::optional<CgroupId> id) const;
 };
+
+inline constexpr std::string_view kTooShortToJudge =
+    "the trace is too short to judge growth, which takes six snapshots; trace for longer, or lower --interval";
 
 // Largest first.
 void sort_by_size(std::vector<Stack>& stacks);

@@ -19,6 +19,7 @@ struct ViewInfo {
   bool in_serve = false;
   bool counts_pages = false;  // which, unlike blocks, have no size or age to be picked by
   bool on_device = false;     // so no cgroup limits it
+  bool pauses = false;        // it has no table between a process's windows
   std::string_view caveat;    // follows its total in the terminal report
 };
 
@@ -28,11 +29,13 @@ inline constexpr auto kViews = std::to_array<ViewInfo>({
      .counts = "requested bytes of malloc-family blocks",
      .growth_rank = 6,
      .in_trace = true,
-     .in_serve = true},
+     .in_serve = true,
+     .pauses = true},
     {.name = "mapped",
      .counts = "anonymous mappings that the program makes itself",
      .growth_rank = 7,
-     .in_trace = true},
+     .in_trace = true,
+     .pauses = true},
     {.name = "resident",
      .counts = "physical pages, by the stack that first touched them",
      .growth_rank = 8,
@@ -40,12 +43,13 @@ inline constexpr auto kViews = std::to_array<ViewInfo>({
      .in_serve = true,
      .counts_pages = true,
      .caveat = "by who first touched each page"},
-    {.name = "python", .counts = "CPython's small objects", .growth_rank = 5},
+    {.name = "python", .counts = "CPython's small objects", .growth_rank = 5, .pauses = true},
     {.name = "tensor",
      .counts = "PyTorch's blocks, host and device",
      .growth_rank = 1,
      .in_trace = true,
-     .in_serve = true},
+     .in_serve = true,
+     .pauses = true},
     {.name = "device",
      .counts = "CUDA, HIP and Ascend device memory",
      .growth_rank = 2,
@@ -53,7 +57,7 @@ inline constexpr auto kViews = std::to_array<ViewInfo>({
      .in_serve = true,
      .on_device = true},
     {.name = "pinned", .counts = "page-locked host memory", .growth_rank = 3, .in_trace = true, .in_serve = true},
-    {.name = "pool", .counts = "blocks of the allocators described with --allocator", .growth_rank = 4},
+    {.name = "pool", .counts = "blocks of the allocators described with --allocator", .growth_rank = 4, .pauses = true},
 });
 static_assert(std::ranges::all_of(kViews,
                                   [](const ViewInfo& view) {

@@ -17,6 +17,13 @@ namespace {
 
 constexpr std::size_t kMaxStatusBytes = 1 << 20;
 
+constexpr std::pair<std::string_view, std::uint64_t ProcessStatus::*> kSizesInStatus[] = {
+    {"VmRSS", &ProcessStatus::rss_bytes},      {"RssAnon", &ProcessStatus::anonymous_bytes},
+    {"RssShmem", &ProcessStatus::shared_bytes}, {"VmSwap", &ProcessStatus::swapped_bytes},
+    {"VmPTE", &ProcessStatus::page_table_bytes}, {"VmData", &ProcessStatus::writable_bytes},
+    {"VmExe", &ProcessStatus::code_bytes},     {"VmLib", &ProcessStatus::code_bytes},
+};
+
 std::optional<Mapping> parse_mapping(std::string_view line) {
   constexpr std::string_view kDeleted = " (deleted)";
   const auto start = parse_number<std::uint64_t>(take_field(line, '-'), 16);
@@ -78,14 +85,10 @@ ProcessStatus parse_status(std::string_view text) {
     if (key == "Tgid") status.pid = parse_number<int>(value).value_or(0);
     if (key == "PPid") status.parent = parse_number<int>(value).value_or(0);
     if (key == "NStgid") status.own_pid = parse_number<int>(value.substr(value.rfind('\t') + 1)).value_or(0);
-    if (key == "RssAnon")
-      status.anonymous_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
-    if (key == "VmData") status.writable_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
-    if (key == "VmExe" || key == "VmLib")
-      status.code_bytes += parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
-    if (key == "VmRSS") {
-      status.has_memory = true;
-      status.rss_bytes = parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
+    if (key == "Threads") status.threads = parse_number<std::uint32_t>(value).value_or(0);
+    if (key == "VmRSS") status.has_memory = true;
+    for (const auto& [name, bytes] : kSizesInStatus) {
+      if (key == name) status.*bytes += parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
     }
   }
   return status;

@@ -22,7 +22,11 @@ struct ProcessStatus {
   int own_pid = 0;  // in its own pid namespace
   std::uint64_t rss_bytes = 0;
   std::uint64_t anonymous_bytes = 0;
+  std::uint64_t shared_bytes = 0;
+  std::uint64_t swapped_bytes = 0;
+  std::uint64_t page_table_bytes = 0;
   std::uint64_t writable_bytes = 0;
+  std::uint32_t threads = 0;
   std::uint64_t code_bytes = 0;  // of all mappings that can be run and not written
 };
 

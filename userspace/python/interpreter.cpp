@@ -84,10 +84,28 @@ bool is_plausible(const lb_python& python) {
          at.bytes_data > at.object_length && at.frame_previous != at.frame_code && at.thread_id != at.thread_frame;
 }
 
-bool has_inlined_allocator(const ElfFile& file, const Symbols& symbols) {
+// All that PyGC_Collect calls is the collector, but for the public functions that put an exception aside.
+std::vector<CodeRange> find_collector(CodeIndex& code, const Symbols& symbols) {
+  const auto collect = symbols.find("PyGC_Collect");
+  if (collect == symbols.end()) return {};
+  std::vector<CodeRange> collector;
+  for (const CodeRange part : code.parts_of(collect->second)) {
+    const auto instructions = code.code_of(part);
+    for (const Instruction& instruction : instructions ? *instructions : std::span<const Instruction>()) {
+      const bool leaves = instruction.flow == Flow::kCall || instruction.flow == Flow::kJump;
+      const auto callee = leaves && instruction.target ? code.function_at(*instruction.target) : std::nullopt;
+      const auto is_public = [&](const auto& symbol) {
+        return symbol.second.start == callee->start && !symbol.first.starts_with("_PyGC_Collect");
+      };
+      if (callee && callee->start == *instruction.target && std::ranges::none_of(symbols, is_public)) collector.push_back(*callee);
+    }
+  }
+  return collector;
+}
+
+bool has_inlined_allocator(CodeIndex& code, const Symbols& symbols) {
   const auto allocator = symbols.find("PyObject_Malloc");
   if (allocator == symbols.end()) return true;
-  CodeIndex code(file);
   return !std::all_of(std::begin(kAllocatingFunctions), std::end(kAllocatingFunctions), [&](std::string_view name) {
     const auto function = symbols.find(name);
     return function != symbols.end() && code.calls(function->second, allocator->second.start);
@@ -141,10 +159,10 @@ Result<std::optional<Interpreter>> find_interpreter(const Binary& binary) {
         fmt::format("Python 3.{} is read as 3.{} is, so its lines may be wrong", interpreter.minor, kNewestKnown),
         "upgrade livebytes"};
   }
-  if (interpreter.minor < 11) {
-    interpreter.eval_code = CodeIndex(file).parts_of(eval->second);
-  }
-  interpreter.inlined_allocator = has_inlined_allocator(file, symbols);
+  CodeIndex code(file);
+  if (interpreter.minor < 11) interpreter.eval_code = code.parts_of(eval->second);
+  interpreter.collector_code = find_collector(code, symbols);
+  interpreter.inlined_allocator = has_inlined_allocator(code, symbols);
   return std::optional(std::move(interpreter));
 }
 

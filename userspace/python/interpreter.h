@@ -18,6 +18,8 @@ struct Interpreter {
   lb_python_layout layout{};
   // Up to 3.10, the parts of the function of which each call runs one Python frame.
   std::vector<CodeRange> eval_code;
+  // The collector's outermost functions, which a stripped build has no names for.
+  std::vector<CodeRange> collector_code;
   // The compiler inlined pymalloc's entry points, so probes on them miss most calls.
   bool inlined_allocator = false;
   std::optional<Warning> caveat;

@@ -38,6 +38,19 @@ std::optional<Labels> labels_in(const LabelColumns& columns) {
   return labels;
 }
 
+LowColumns columns_of(const std::optional<Levels>& lows) {
+  LowColumns columns;
+  if (lows) std::ranges::copy(lows->bytes, columns.bytes.begin());
+  return columns;
+}
+
+std::optional<Levels> lows_in(const LowColumns& columns) {
+  if (!columns.bytes.front()) return std::nullopt;
+  Levels lows;
+  std::ranges::transform(columns.bytes, lows.bytes.begin(), [](const auto& bytes) { return bytes.value_or(0); });
+  return lows;
+}
+
 ViewRow row_of(View view, std::uint64_t live_bytes) {
   return {std::string(view->name), live_bytes,         std::string(view->counts),
           view->growth_rank,       view->counts_pages, view->on_device};

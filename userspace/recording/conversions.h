@@ -14,6 +14,9 @@ LabelColumns columns_of(const Labels& labels);
 // Unset if they are damaged.
 std::optional<Labels> labels_in(const LabelColumns& columns);
 
+LowColumns columns_of(const std::optional<Levels>& lows);
+std::optional<Levels> lows_in(const LowColumns& columns);
+
 ViewRow row_of(View view, std::uint64_t live_bytes);
 std::string joined_names(const ViewSet& views);
 

@@ -49,6 +49,7 @@ class Replay {
     now_ = {.started = std::chrono::system_clock::time_point(row.started),
             .elapsed = row.time,
             .sample_bytes = row.sample_bytes,
+            .too_short_to_judge = row.too_short_to_judge,
             .tracer_cpu_time = row.tracer_cpu_time,
             .tracer_memory_bytes = row.tracer_memory_bytes,
             .lost = row.lost};
@@ -87,18 +88,22 @@ class Replay {
                                  }));
   }
 
-  // Spread evenly in time, which a thinned recording's snapshots are not.
+  // Those that the live trace kept.
   void choose_points() {
-    const Duration start = taken_.front().row.time;
-    const Duration spacing = (taken_.back().row.time - start) / std::int64_t{History::kMostPoints - 2} + Duration(1);
-    std::int64_t last_slot = -1;
+    History::Thinner thinner;
+    std::vector<Duration> times;
     for (const Taken& taken : taken_) {
-      const std::int64_t slot = (taken.row.time - start) / spacing;
-      if (slot == last_slot && &taken != &taken_.back() && taken_.size() > History::kMostPoints) continue;
-      last_slot = slot;
+      const std::vector<std::uint32_t> kept = thinner.make_room(times);
+      for (std::size_t place = 0; place < kept.size(); ++place) {
+        times[place] = times[kept[place]];
+        point_ids_[place] = point_ids_[kept[place]];
+      }
+      times.resize(kept.size());
+      point_ids_.resize(kept.size());
+      times.push_back(taken.row.time);
       point_ids_.push_back(taken.id);
-      points_.push_back({taken.row.time});
     }
+    for (const Duration time : times) points_.push_back({time});
   }
 
   // The first point that shows a change made at `snapshot`.
@@ -161,11 +166,14 @@ class Replay {
     row.process.mode = row.in_windows ? Mode::kWindows : Mode::kContinuous;
     if (row.ended) row.process.exit = row.exit;
     row.process.views = views_.find_joined(row.views);
+    row.process.lows = lows_in(row.lows);
     return std::move(row.process);
   }
 
   Cgroup unpack(CgroupRow& row) const {
     row.cgroup.views = views_.find_joined(row.views);
+    row.cgroup.lows = lows_in(row.lows);
+    if (rows_.revision() < Revision::k3) row.cgroup.parts[ChargePart::kOther] = row.cgroup.usage_bytes;
     return std::move(row.cgroup);
   }
 
@@ -173,9 +181,14 @@ class Replay {
   template <typename Row, typename OwnerId, typename Item>
   void read_owners(std::map<OwnerId, Item>& owners) {
     std::uint32_t filled = 0;
+    std::map<OwnerId, Levels> lows;  // of the rows since the last point that was filled
     const auto fill_before = [&](std::size_t point) {
       for (; filled < point; ++filled) {
-        for (const auto& [id, owner] : owners) points_[filled].owners.push_back(History::sample_of(owner));
+        for (const auto& [id, owner] : owners) {
+          History::OwnerSample& sample = points_[filled].owners.emplace_back(History::sample_of(owner));
+          if (const auto earlier = lows.find(id); earlier != lows.end()) keep_lower(sample.lows, earlier->second);
+        }
+        lows.clear();
       }
     };
     rows_.scan<Row>(last_, [&](const RowKey& key, Row& row) {
@@ -183,7 +196,10 @@ class Replay {
       const auto id = static_cast<OwnerId>(key.id);
       owners.erase(id);
       if (owners.size() >= kMostOwners) return rows_.warn_of_damage(Row::kTable);
-      if (!key.gone) (owners[id] = unpack(row)).id = id;
+      if (key.gone) return;
+      (owners[id] = unpack(row)).id = id;
+      const Levels latest = History::sample_of(owners[id]).lows;
+      keep_lower(lows.try_emplace(id, latest).first->second, latest);
     });
     fill_before(points_.size());
   }
@@ -298,6 +314,7 @@ class Replay {
     for (auto& [id, row] : findings) {
       row.finding.view = views_.find(row.view);
       row.finding.owner = owner_in(row.owner);
+      row.finding.basis = value_named(kBases, row.basis);
       const std::optional<FindingKind> kind = value_named(kFindingKinds, row.kind);
       if (!kind) {
         rows_.warn_of_unknown("kind of finding", row.kind);

@@ -16,8 +16,8 @@ inline constexpr std::int64_t kMajorVersion = 1;
 
 // Each release that adds tables or columns raises the revision, and marks them with it. A recording of an earlier
 // revision lacks them without being damaged, and they then keep their default values.
-enum class Revision : std::uint8_t { k1 = 1, k2 };
-inline constexpr Revision kRevision = Revision::k2;
+enum class Revision : std::uint8_t { k1 = 1, k2, k3 };
+inline constexpr Revision kRevision = Revision::k3;
 
 inline constexpr std::size_t kMostFrames = 2048;
 
@@ -32,6 +32,7 @@ struct SnapshotRow {
   Duration time{}, started{}, tracer_cpu_time{};
   std::uint64_t sample_bytes = 0, tracer_memory_bytes = 0;
   Lost lost;
+  bool too_short_to_judge = false;
   Revision revision = kRevision;
   void columns(auto&& column) {
     column("time_ns", time);
@@ -43,6 +44,7 @@ struct SnapshotRow {
     column("lost_stacks", lost.stacks);
     column("lost_events", lost.events);
     column("revision", revision, Revision::k2);
+    column("too_short_to_judge", too_short_to_judge, Revision::k3);
   }
 };
 
@@ -101,6 +103,19 @@ struct ViewRow {
   }
 };
 
+// Null where they were not watched.
+struct LowColumns {
+  std::array<std::optional<std::uint64_t>, static_cast<std::size_t>(Level::kCount)> bytes;
+
+  void columns(auto&& column, std::initializer_list<Level> levels) {
+    constexpr std::array kNames{"low_anonymous_bytes", "low_shared_bytes", "low_address_space_bytes",
+                                "low_kernel_bytes",    "low_socket_bytes", "low_unreclaimable_bytes"};
+    static_assert(kNames.size() == std::tuple_size_v<decltype(bytes)>);
+    for (const Level level : levels)
+      column(kNames.at(static_cast<std::size_t>(level)), bytes.at(static_cast<std::size_t>(level)), Revision::k3);
+  }
+};
+
 struct ProcessRow {
   static constexpr const char* kTable = "processes";
   static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
@@ -108,6 +123,7 @@ struct ProcessRow {
   bool in_windows = false, ended = false;
   Exit exit;
   std::string views;  // names, joined by commas
+  LowColumns lows;
   void columns(auto&& column) {
     column("pid", process.pid);
     column("comm", process.comm);
@@ -133,6 +149,18 @@ struct ProcessRow {
     column("slowdown", process.slowdown);
     column("steps", process.steps);
     column("views", views, Revision::k2);
+    column("shared_bytes", process.shared_bytes, Revision::k3);
+    column("swapped_bytes", process.swapped_bytes, Revision::k3);
+    column("page_table_bytes", process.page_table_bytes, Revision::k3);
+    column("writable_bytes", process.writable_bytes, Revision::k3);
+    column("static_bytes", process.static_bytes, Revision::k3);
+    column("heap_allocated_bytes", process.heap_allocated_bytes, Revision::k3);
+    column("threads", process.threads, Revision::k3);
+    column("forked", process.forked, Revision::k3);
+    column("cgroup", process.cgroup, Revision::k3);
+    column("limiting_cgroup", process.limiting_cgroup, Revision::k3);
+    column("ending_since_ns", process.ending_since, Revision::k3);
+    lows.columns(column, {Level::kAnonymous, Level::kShared, Level::kAddressSpace});
   }
 };
 
@@ -142,12 +170,24 @@ struct CgroupRow {
   static constexpr Revision kSince = Revision::k2;
   Cgroup cgroup;
   std::string views;
+  LowColumns lows;
 
   void columns(auto&& column) {
     column("path", cgroup.path);
     column("limit_bytes", cgroup.limit_bytes);
     column("usage_bytes", cgroup.usage_bytes);
     column("views", views);
+    column("anonymous_bytes", cgroup.parts[ChargePart::kAnonymous], Revision::k3);
+    column("shared_bytes", cgroup.parts[ChargePart::kShared], Revision::k3);
+    column("cache_bytes", cgroup.parts[ChargePart::kCache], Revision::k3);
+    column("kernel_bytes", cgroup.parts[ChargePart::kKernel], Revision::k3);
+    column("socket_bytes", cgroup.parts[ChargePart::kSocket], Revision::k3);
+    column("other_bytes", cgroup.parts[ChargePart::kOther], Revision::k3);
+    column("reclaimable_bytes", cgroup.reclaimable_bytes, Revision::k3);
+    column("swapped_bytes", cgroup.swapped_bytes, Revision::k3);
+    column("ended", cgroup.ended, Revision::k3);
+    column("holds_tracer", cgroup.holds_tracer, Revision::k3);
+    lows.columns(column, {Level::kAnonymous, Level::kShared, Level::kKernel, Level::kSocket, Level::kUnreclaimable});
   }
 };
 
@@ -212,6 +252,7 @@ struct FindingRow {
   std::string kind;
   OwnerColumns owner;
   std::string view;
+  std::string basis;
   void columns(auto&& column) {
     column("kind", kind);
     column("process", owner.process);
@@ -226,6 +267,10 @@ struct FindingRow {
     column("bytes_per_step", finding.bytes_per_step);
     column("time_to_limit_ns", finding.time_to_limit);
     column("cgroup", owner.cgroup, Revision::k2);
+    column("basis", basis, Revision::k3);
+    column("part", finding.part, Revision::k3);
+    column("share", finding.share, Revision::k3);
+    column("cause", finding.cause, Revision::k3);
   }
 };
 

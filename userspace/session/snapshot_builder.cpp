@@ -31,12 +31,14 @@ CgroupId SnapshotBuilder::add(Cgroup cgroup) {
 void SnapshotBuilder::add(Table table) {
   // Scatters each later source's ids, so that two sources can both count from 1.
   const std::uint64_t salt = (sources_begun_ - 1) * 0x9e3779b97f4a7c15;
-  const auto* cgroup = std::get_if<CgroupId>(&table.owner);
-  (cgroup ? cgroups_.at(*cgroup).views : processes_.at(std::get<ProcessId>(table.owner)).views).insert(table.view);
+  const auto* process_id = std::get_if<ProcessId>(&table.owner);
+  Process* process = process_id ? &processes_.at(*process_id) : nullptr;
+  (process ? process->views : cgroups_.at(std::get<CgroupId>(table.owner)).views).insert(table.view);
   for (Stack& row : table.rows) {
     row.id = StackId{static_cast<std::uint64_t>(row.id) ^ salt};
     row.view = table.view;
     row.owner = table.owner;
+    if (process && table.view == View::kHeap) process->heap_allocated_bytes += row.allocated_bytes;
     snapshot_.stacks.push_back(std::move(row));
   }
 }

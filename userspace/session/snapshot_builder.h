@@ -27,6 +27,9 @@ class SnapshotBuilder {
   // Sets the id. Several sources may add the same path, and the first one's figures stand.
   CgroupId add(Cgroup cgroup);
 
+  // For a source that adds to what earlier ones know.
+  std::map<ProcessId, Process>& processes() { return processes_; }
+
   void add(Table table);
   void add(Window window) { snapshot_.windows.push_back(std::move(window)); }
   void add(Finding finding) { snapshot_.findings.push_back(std::move(finding)); }

@@ -1,7 +1,7 @@
 #include "session/snapshot_maker.h"
 
+#include "analysis/rss_account.h"
 #include "analysis/unprobed_growth.h"
-#include "analysis/verdicts.h"
 #include "process/procfs.h"
 
 namespace livebytes {
@@ -26,7 +26,8 @@ SnapshotRef SnapshotMaker::make(const Sources& sources) {
   }
   history_.add(snapshot);
   warn_of_unprobed_growth(history_, snapshot);
-  judge(history_, snapshot);
+  account_for_rss(snapshot);
+  judge_.judge(history_, snapshot);
   snapshot.history = std::make_shared<History>(history_);
   snapshot.time_to_make = monotonic_now() - begun;
   return previous_ = std::make_shared<const Snapshot>(std::move(snapshot));

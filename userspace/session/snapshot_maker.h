@@ -4,6 +4,7 @@
 #include "model/history.h"
 #include "session/sink.h"
 #include "session/source.h"
+#include "verdicts/verdicts.h"
 
 namespace livebytes {
 
@@ -18,6 +19,7 @@ class SnapshotMaker {
   Epoch epoch_;
   std::optional<Duration> history_length_;
   History history_;
+  Judge judge_;
   SnapshotRef previous_;
   std::uint32_t last_cgroup_id_ = 0;
 };

@@ -36,12 +36,6 @@ def train(steps):
     return time.process_time() - start
 
 
-def sum_losses(steps):
-    for _ in range(int(steps)):
-        loss = model(torch.ones(64, 256)).mean()  # line: graph
-        kept[:] = [sum(kept) + loss]
-
-
 class Names(torch.utils.data.Dataset):
     def __len__(self):
         return 2

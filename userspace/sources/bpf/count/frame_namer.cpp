@@ -40,18 +40,16 @@ void FrameNamer::name_native(std::uint64_t word, Named& named) {
   named.frames.push_back(std::make_shared<Frame>(Frame{.function = std::string(function), .address = address}));
 }
 
-bool FrameNamer::is_eval_frame(std::uint64_t word) const {
-  const std::uint64_t address = word & LB_ADDRESS_MASK;
+bool FrameNamer::lies_in(const std::vector<CodeRange>& interpreter_code, std::uint64_t word) const {
   return word >> LB_MODULE_SHIFT == interpreter_module_ &&
-         std::any_of(interpreter_->eval_code.begin(), interpreter_->eval_code.end(),
-                     [&](const CodeRange& range) { return address >= range.start && address < range.end; });
+         std::ranges::any_of(interpreter_code, [&](const CodeRange& range) { return range.contains(word & LB_ADDRESS_MASK); });
 }
 
 // Up to 3.10, each call of the eval function runs one Python frame.
 void FrameNamer::place_by_eval_frames(std::span<const std::uint64_t> native, bool complete, Placed& placed) const {
   std::vector<std::size_t> evals;
   for (std::size_t index = 0; index < native.size(); ++index) {
-    if (is_eval_frame(native[index])) evals.push_back(index);
+    if (lies_in(interpreter_->eval_code, native[index])) evals.push_back(index);
   }
   const Frames frames = std::exchange(placed.back(), {});
   // The innermost call may not have begun its frame yet.
@@ -85,7 +83,11 @@ FrameNamer::Named FrameNamer::name(std::span<const std::uint64_t> words, bool co
 
   named.frames.reserve(words.size());
   for (std::size_t index = 0; index < placed.size(); ++index) {
-    if (placed[index].empty() && index < native.size()) name_native(native[index], named);
+    if (placed[index].empty() && index < native.size()) {
+      name_native(native[index], named);
+      if (interpreter_ && named.labels.contains(kCopyOnWriteLabel) && lies_in(interpreter_->collector_code, native[index]))
+        named.frames.push_back(std::make_shared<Frame>(Frame{.function = kCollectorFrame}));
+    }
     named.frames.insert(named.frames.end(), placed[index].begin(), placed[index].end());
   }
   named.frames.shrink_to_fit();

@@ -35,7 +35,7 @@ class FrameNamer {
 
   void name_native(std::uint64_t word, Named& named);
 
-  [[nodiscard]] bool is_eval_frame(std::uint64_t word) const;
+  [[nodiscard]] bool lies_in(const std::vector<CodeRange>& interpreter_code, std::uint64_t word) const;
   void place_by_eval_frames(std::span<const std::uint64_t> native, bool complete, Placed& placed) const;
 
   std::unordered_map<std::uint32_t, std::shared_ptr<Symbolizer>> modules_;

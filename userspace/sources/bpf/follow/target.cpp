@@ -18,17 +18,17 @@ constexpr Duration kStartingUp = std::chrono::milliseconds(100);
 Target::Target(TargetContext& context, Origin origin)
     : context_(context),
       held_(origin.held),
-      forked_(origin.forked),
       life_(origin.dormant ? Life::kDormant : Life::kStarting),
       process_{.id = origin.id,
                .pid = origin.pid,
                .comm = std::move(origin.comm),
                .seen_since = monotonic_now() - context.started,
-               .seen_from_start = origin.held && origin.expenses.is_probing()},
+               .seen_from_start = origin.held && origin.expenses.is_probing(),
+               .forked = origin.forked},
       slot_(context.kernel, context.updates, origin.id, origin.slot),
       code_(context, origin.id, slot_),
       code_watch_(context.kernel, slot_),
-      process_meter_(context.limits),
+      process_meter_(context.cgroups),
       expenses_(std::move(origin.expenses)),
       cost_meter_(context.kernel, origin.pid, origin.slot, expenses_.start),
       attachment_(std::move(origin.attachment)) {
@@ -68,7 +68,7 @@ void Target::refresh() {
   // Other allocators have ways to a block that get no probe.
   const auto feeds_heap = [](const ProbedBinaryRef& probed) { return probed->plan.views.contains(View::kHeap); };
   const bool only_libc = std::ranges::count_if(code_.binaries(), feeds_heap) == 1 && !code_.hides_heap();
-  slot_.set_sees_every_block(process_.seen_from_start && !forked_ && only_libc);
+  slot_.set_sees_every_block(has_whole_tables(process_) && only_libc);
   publish();
 }
 
@@ -272,7 +272,7 @@ void Target::note_sharers() {
 }
 
 bool Target::measure() {
-  const bool has_memory = process_meter_.measure(live_thread(), process_, life_ == Life::kShuttingDown);
+  const bool has_memory = process_meter_.measure(live_thread(), process_);
   look_for_new_code();
   code_.look_for_perf_map(live_thread());
   account(cost_meter_.now(), life_ == Life::kTraced && !load_shared(slot_.state().frozen));
@@ -286,7 +286,8 @@ bool Target::measure() {
 
 void Target::begin_shutdown() {
   measure();
-  life_ = Life::kShuttingDown;
+  process_.frozen = true;
+  publish();
 }
 
 void Target::finish(const Exit& exit, Moment when) {
@@ -326,6 +327,9 @@ void Target::publish() {
   process->mode = expenses_.windows ? expenses_.windows->mode() : Mode::kContinuous;
   process->heap_probed = views.contains(View::kHeap) && probed_views_.contains(View::kHeap) && !code_.hides_heap();
   process->steps = load_shared(slot_.state().steps);
+  const Duration ending(load_shared(slot_.state().ending_ns));
+  if (ending != Duration() && monotonic_now() - ending < Duration(LB_LONGEST_ENDING_NS))
+    process->ending_since = ending - context_.started;
   const bool settled =
       process->exit ? held_ || process->warnings.empty() : monotonic_now() - cost_meter_.started() > kStartingUp;
   if (life_ != Life::kDormant && settled) {

@@ -79,7 +79,6 @@ class Target {
     kDormant,   // it borrows another's memory, or has not run its command yet
     kStarting,  // its tables are not open yet
     kTraced,
-    kShuttingDown,  // its interpreter is freeing everything, so its last figures stand
   };
   // Code that has been mapped, but not yet looked at.
   enum class NewCode : std::uint8_t { kNone, kHeld, kRunning };
@@ -106,7 +105,6 @@ class Target {
 
   TargetContext& context_;
   bool held_;
-  const bool forked_;
   Life life_;
   NewCode new_code_ = NewCode::kHeld;
   Process process_;

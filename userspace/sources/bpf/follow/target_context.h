@@ -14,7 +14,7 @@ struct TargetContext {
   UpdateQueue& updates;
   const TraceSettings& settings;
   Duration started;
-  LimitCache limits;
+  CgroupCache cgroups;
   Attachment::ProcessCounts process_counts;
 };
 

@@ -245,7 +245,7 @@ void Targets::handle_change(const lb_process_event& event) {
 }
 
 void Targets::measure() {
-  context_.limits.clear();
+  context_.cgroups.clear();
   const Duration now = monotonic_now();
   if (newcomers_) newcomers_->account({.wall = now - std::exchange(measured_at_, now)}, now, false);
   std::vector<std::uint32_t> gone;

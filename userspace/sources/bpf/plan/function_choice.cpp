@@ -146,7 +146,7 @@ class Chooser {
     // If it may throw under any of its names, it may throw.
     choice_.functions.emplace(definition.address, first).first->second.probe.flags |=
         function.probe.flags & LB_PROBE_THROWS;
-    if (probe_group(function.probe) != View::kHeap) return;
+    if (probe_group(function.probe) != View::kHeap || marks_a_moment(function.probe)) return;
     probed_families_.insert({family, family_by_name(function.symbol)});
   }
 

@@ -64,12 +64,12 @@ class Planner {
     bool escapes = false;
   };
 
-  // A function that marks steps needs only its entry found. It lies in a library so large that indexing it is slow.
+  // A function that marks a moment needs only its entry found. It may lie in a library so large that indexing it is slow.
   [[nodiscard]] CodeIndex make_index() const {
-    const auto marks_steps = [](const auto& chosen) {
-      return chosen.second.probe.operation == LB_OP_STEP && chosen.second.size != 0;
+    const auto is_mark = [](const auto& chosen) {
+      return marks_a_moment(chosen.second.probe) && chosen.second.size != 0;
     };
-    if (!std::ranges::all_of(choice_.functions, marks_steps)) return CodeIndex(binary_.file);
+    if (!std::ranges::all_of(choice_.functions, is_mark)) return CodeIndex(binary_.file);
     const auto read = [this](std::uint64_t address, std::uint64_t size) {
       return binary_.file.read_memory(address, size);
     };
@@ -79,12 +79,12 @@ class Planner {
   [[nodiscard]] bool is_probed(const Destination& destination) const {
     if (destination.address) {
       const auto found = choice_.functions.find(*destination.address);
-      return found != choice_.functions.end() && found->second.probe.operation != LB_OP_STEP &&
+      return found != choice_.functions.end() && !marks_a_moment(found->second.probe) &&
              found->second.probe.operation != LB_OP_REPORT;
     }
     // Whether a row with a condition applies depends on the file that the loader will choose.
     return std::ranges::any_of(options_.functions, [&](const ProbedFunction& row) {
-      return row.symbol == destination.symbol && row.condition == Condition::kNone && row.marker.empty() &&
+      return row.symbol == destination.symbol && row.condition == Condition::kNone && row.marker.empty() && row.probe.operation != LB_OP_END &&
              is_wanted(probe_group(row.probe), options_.views);
     });
   }
@@ -230,6 +230,7 @@ class Planner {
       point.probe = probe;
       add_point(points_, place, point);
     }
+    if (probe.operation == LB_OP_END) return;
     if (graph && probe.view == LB_SLOT_HEAP) note_allocator_code(*graph);
     plan_.functions.push_back({function.name, view_of(probe), probes.method, probes.stepped});
     if (const auto group = probe_group(probe)) plan_.views.insert(*group);

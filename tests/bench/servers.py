@@ -1,0 +1,77 @@
+"""Real servers for the scorecard. `servers.py NAME FOLDER` is the client that keeps one busy: it says `ready`, and at a
+line of input it begins to make the server grow."""
+
+import itertools
+import os
+import select
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+
+NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+
+
+def ticks() -> Iterator[tuple[int, bool]]:
+    """Each number comes with whether to leak."""
+    print("ready", flush=True)
+    leaking = False
+    for tick in itertools.count():
+        if select.select([sys.stdin], [], [], 0.02)[0]:
+            if not sys.stdin.readline():
+                return
+            leaking = True
+        yield tick, leaking
+
+
+def wait_for(path: Path) -> None:
+    while not path.exists():
+        time.sleep(0.05)
+
+
+def use_redis(folder: Path) -> None:
+    wait_for(folder / "socket")
+    with socket.socket(socket.AF_UNIX) as connection:
+        connection.connect(str(folder / "socket"))
+        replies = connection.makefile()
+        for tick, leaking in ticks():
+            keys = [f"{tick if leaking else tick % 20}:{number}" for number in range(20)]
+            connection.sendall("".join(f"set {key} {'x' * 1000}\r\n" for key in keys).encode())
+            for _ in keys:
+                replies.readline()
+
+
+def use_postgres(folder: Path) -> None:
+    wait_for(folder / ".s.PGSQL.5432")
+    time.sleep(1)
+    psql = ["psql", "-qAt", "-h", str(folder), "-U", "nobody", "postgres"]
+    with subprocess.Popen(psql, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as client:
+        assert client.stdin and client.stdout
+        for tick, leaking in ticks():
+            statement = f"prepare s{tick} as select count(*) from pg_class where oid > {tick}; execute s{tick};"
+            print(statement, "" if leaking else f"deallocate s{tick};", file=client.stdin, flush=True)
+            client.stdout.readline()
+
+
+def redis(folder: Path) -> list[str]:
+    (folder / "redis-server").symlink_to(shutil.which("redis-check-rdb") or sys.exit("redis-tools is missing"))
+    return f"{folder}/redis-server --port 0 --unixsocket {folder}/socket --dir {folder} --save".split() + [""]
+
+
+def postgres(folder: Path) -> list[str]:
+    """It refuses to run as root, and another user cannot reach the tools' folder."""
+    shutil.copytree(Path(os.environ["LIVEBYTES_TOOLS"], "postgresql/usr"), folder / "usr", symlinks=True)
+    shutil.chown(folder, "nobody")
+    (programs,) = folder.glob("usr/lib/postgresql/*/bin")
+    data = str(folder / "data")
+    subprocess.run([*NOBODY, programs / "initdb", "--no-sync", data], check=True, capture_output=True, cwd=folder)
+    return [*NOBODY, f"{programs}/postgres", "-D", data, "-k", str(folder), "-h", ""]
+
+
+SERVERS: dict[str, Callable[[Path], list[str]]] = {"redis": redis, "postgres": postgres}
+
+if __name__ == "__main__":
+    {"redis": use_redis, "postgres": use_postgres}[sys.argv[1]](Path(sys.argv[2]))

@@ -1,0 +1,132 @@
+// Growth is told from its look-alikes, over generated series and at every moment of each.
+#include "verdicts/trend.h"
+
+#include <gtest/gtest.h>
+
+#include <cmath>
+#include <functional>
+#include <random>
+
+namespace livebytes::test {
+namespace {
+
+constexpr double kMebibyte = 1 << 20;
+constexpr double kLeastTrendGain = 256 << 10;
+
+class Trends : public testing::Test {
+ protected:
+  double between(double least, double most) { return std::uniform_real_distribution(least, most)(random_); }
+
+  // Each sample is the least of twenty looks at `level` until the next. Its argument counts intervals.
+  std::vector<Sample> watched(int count, const std::function<double(double)>& level) {
+    std::vector<Sample> samples;
+    double time = 0;
+    while (std::ssize(samples) < count) {
+      Sample& sample = samples.emplace_back(Sample{time, 0, level(time)});
+      const double interval = between(1, 1.05);
+      for (int look = 0; look < 20; ++look) sample.bytes = std::min(sample.bytes, level(time + between(0, interval)));
+      time += interval;
+    }
+    return samples;
+  }
+
+  // The counts of samples, from `least` on, at which there is a verdict.
+  static std::vector<std::size_t> alarms(const std::vector<Sample>& samples, std::size_t least = 0) {
+    std::vector<std::size_t> counts;
+    for (std::size_t count = least; count <= samples.size(); ++count) {
+      if (find_growth(Samples(samples).first(count), kLeastTrendGain)) counts.push_back(count);
+    }
+    return counts;
+  }
+
+  std::mt19937 random_{1};
+};
+
+TEST_F(Trends, ASteadyLeakIsFoundWithinTwelveIntervalsAtItsRateAndStaysFound) {
+  for (int round = 0; round < 100; ++round) {
+    const double rate = kMebibyte * std::pow(10, between(-1, 2));
+    const double start = between(0, 40);
+    const double noise = rate * between(0, 1);
+    const auto samples = watched(80, [&](double time) { return 5e8 + rate * std::max(0.0, time - start) + between(0, noise); });
+    const auto due = static_cast<std::size_t>(start) + 12;
+    ASSERT_EQ(alarms(samples, due).size(), samples.size() + 1 - due) << round;
+    ASSERT_NEAR(find_growth(samples, kLeastTrendGain).value().per_second, rate, rate / 10);
+  }
+}
+
+TEST_F(Trends, NoiseIsNeverGrowth) {
+  for (int round = 0; round < 300; ++round) {
+    std::vector<Sample> samples(80);
+    for (std::size_t index = 0; index < samples.size(); ++index) samples[index] = {static_cast<double>(index), 0, between(1e8, 2e8)};
+    // Six numbers are in order once in 720 times, and nothing tells them from a leak.
+    ASSERT_EQ(alarms(samples, 8), std::vector<std::size_t>()) << round;
+  }
+}
+
+TEST_F(Trends, MemoryThatWandersWithTheLoadIsHardlyEverGrowth) {
+  std::size_t alarm_count = 0;
+  for (int round = 0; round < 200; ++round) {
+    std::vector<Sample> samples(100);
+    double load = 0;
+    for (std::size_t index = 0; index < samples.size(); ++index) {
+      load = 0.85 * load + between(-1, 1);
+      samples[index] = {static_cast<double>(index), 0, 1e9 + 1e7 * load};
+    }
+    alarm_count += alarms(samples, 8).size();
+  }
+  // A long enough run one way is the same as a leak, for as long as it lasts.
+  EXPECT_LT(alarm_count, 200U * 100 / 1000);
+}
+
+TEST_F(Trends, ASawtoothIsNeverGrowthOnceItHasFallenWhateverItsPeriod) {
+  for (int round = 0; round < 300; ++round) {
+    const double period = round % 3 == 0 ? between(0.9, 1.1) : between(0.2, 30);
+    const auto samples = watched(100, [&](double time) { return 1e8 + 1e8 * std::fmod(time / period, 1); });
+    ASSERT_EQ(alarms(samples, std::max<std::size_t>(8, static_cast<std::size_t>(period) + 2)), std::vector<std::size_t>()) << period;
+  }
+}
+
+TEST_F(Trends, ALeakBeneathASawtoothIsFound) {
+  for (int round = 0; round < 100; ++round) {
+    const double period = between(0.5, 6);
+    const auto samples = watched(100, [&](double time) { return 1e8 + 2e7 * std::fmod(time / period, 1) + 1e6 * time; });
+    ASSERT_NEAR(find_growth(samples, kLeastTrendGain).value_or(Trend()).per_second, 1e6, 3e5) << period;
+  }
+}
+
+TEST_F(Trends, ACacheIsNoGrowthThreeIntervalsAfterItHasFilled) {
+  for (int round = 0; round < 100; ++round) {
+    const double full_at = between(1, 50);
+    const double noise = between(0, 1e6);
+    const auto samples = watched(100, [&](double time) { return 1e8 + 4e6 * std::min(time, full_at) + between(0, noise); });
+    ASSERT_EQ(alarms(samples, static_cast<std::size_t>(full_at) + 4), std::vector<std::size_t>()) << full_at;
+  }
+}
+
+TEST_F(Trends, ACacheOfRandomKeysIsNoGrowthOnceItIsNearlyFull) {
+  for (int round = 0; round < 100; ++round) {
+    const double pace = between(1, 12);
+    const auto samples = watched(100, [&](double time) { return 1e9 * (1 - std::exp(-time / pace)); });
+    ASSERT_EQ(alarms(samples, static_cast<std::size_t>(4 * pace) + 6), std::vector<std::size_t>()) << pace;
+  }
+}
+
+TEST_F(Trends, RegularStepsAreGrowthButOneOrTwoAreNot) {
+  for (int round = 0; round < 100; ++round) {
+    const double gap = between(4, 15);
+    const auto stairs = [&](double most) {
+      return watched(80, [=](double time) { return 1e8 + 3e7 * std::min(std::floor(time / gap), most); });
+    };
+    ASSERT_EQ(alarms(stairs(2), 8), std::vector<std::size_t>()) << gap;
+    const auto due = static_cast<std::size_t>(4 * gap) + 3;
+    ASSERT_EQ(alarms(stairs(100), due).size(), 81 - due) << gap;
+  }
+}
+
+TEST_F(Trends, ASpikeAtStartUpDoesNotHideALaterLeak) {
+  const auto samples = watched(16, [](double time) { return time > 1 && time < 4 ? 2e9 : 1e8 + 1e6 * time; });
+  EXPECT_NEAR(find_growth(samples, kLeastTrendGain).value().per_second, 1e6, 1e5);
+}
+
+}  // namespace
+}  // namespace livebytes::test

@@ -1,0 +1,1 @@
+livebytes_library(verdicts USES model)

@@ -1,0 +1,194 @@
+#include "verdicts/attribution.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "verdicts/causes.h"
+#include "verdicts/first_touch.h"
+
+namespace livebytes {
+namespace {
+
+constexpr double kFairShare = 0.1;
+// In a table that began late, the error in each rate could pass for a small share.
+constexpr double kFairShareIfLate = 0.2;
+
+struct Rising {
+  const Line* line;
+  const Stack* row;
+  std::size_t first;
+  double per_second;
+  double cost_per_second;  // with the allocator's overhead
+};
+
+double cost_of(const std::vector<Rising>& lines) {
+  double cost = 0;
+  for (const Rising& rising : lines) cost += rising.cost_per_second;
+  return cost;
+}
+
+class Attributor {
+ public:
+  Attributor(const Subject& subject, const Growth& growth)
+      : subject_(subject),
+        process_(*subject.process),
+        growth_(growth),
+        total_(growth.trend.per_second),
+        probed_from_(subject.course.probed_from(process_.seen_since)) {
+    // A few steps have no exact rate over a span, but the total's is as far off as any line's.
+    if (growth.trend.stepwise) scale_ = total_ / rise_of(growth.level).value_or(total_);
+    if (growth.level == Level::kAnonymous) address_space_ = scale_ * rise_of(Level::kAddressSpace).value_or(0);
+  }
+
+  Attribution attribute(std::span<const Line> lines) && {
+    std::vector<std::vector<Rising>> by_view;
+    std::vector<Rising> touchers;
+    for (const Line& line : lines) {
+      const auto rising = rising_of(line);
+      if (!rising) continue;
+      if (line.view == View::kResident || line.view == View::kMapped) note_runtime(*rising);
+      if (line.view == View::kResident) {
+        touchers.push_back(*rising);
+      } else if (!refills_a_pool(*rising->row, subject_.names)) {
+        if (by_view.empty() || by_view.back().front().line->view != line.view) by_view.emplace_back();
+        by_view.back().push_back(*rising);
+      }
+    }
+    for (std::vector<Rising>& view : by_view) name_owners(std::move(view));
+    if (growth_.level == Level::kAnonymous) name_first_touchers(touchers);
+    result_.obstacle = obstacle();
+    return std::move(result_);
+  }
+
+ private:
+  [[nodiscard]] std::optional<double> rise_of(Level level) const {
+    const std::vector<Sample> lows = subject_.course.lows(level);
+    return find_rise(Samples(lows).subspan(growth_.trend.first));
+  }
+
+  [[nodiscard]] std::optional<Rising> rising_of(const Line& line) const {
+    const bool can_show_it = growth_.level == Level::kShared ? line.view == View::kMapped || line.view == View::kPinned
+                             : growth_.level == Level::kAddressSpace ? !line.view->counts_pages : true;
+    if (line.on_device || !can_show_it) return std::nullopt;
+    const std::size_t first = std::max(growth_.trend.first, line.view->pauses ? probed_from_ : 0);
+    const auto rate = find_rise(Samples(line.samples).subspan(first));
+    if (!rate) return std::nullopt;
+    const Stack& row = line.leading_row(subject_.course, first);
+    if (starts_a_thread(*row.frames)) return std::nullopt;
+    return Rising{&line, &row, first, scale_ * *rate, scale_ * *rate * line.cost_per_byte()};
+  }
+
+  void note_runtime(const Rising& rising) {
+    if (is_python_arena(*rising.row)) arenas_[rising.line->view] += rising.per_second;
+    if (result_.runtime.empty()) result_.runtime = collecting_runtime_of(*rising.row->frames);
+  }
+
+  [[nodiscard]] double small_objects() const {
+    double most = 0;
+    for (const auto& [view, per_second] : arenas_) most = std::max(most, per_second);
+    return std::min(most, total_);
+  }
+
+  [[nodiscard]] double gain_of(const Rising& rising) const {
+    const Course& course = subject_.course;
+    return rising.cost_per_second * (course.seconds_at(course.size() - 1) - course.seconds_at(rising.first));
+  }
+
+  // A table that began late also rises as new blocks replace old ones. That makes its lines add up to more than `room`,
+  // and each may be no more than turnover by as much as they do. Returns that excess, or nothing if none can be named.
+  std::optional<double> discount_turnover(std::vector<Rising>& lines, double room) {
+    const bool had_turnover = std::erase_if(lines, [&](const Rising& line) { return line.cost_per_second > 2 * room; }) != 0;
+    const double sum = cost_of(lines);
+    has_turnover_ |= had_turnover || sum > 1.25 * room;
+    if (had_turnover && std::abs(sum - room) > room / 4) return std::nullopt;
+    // Most of the growth is elsewhere, so nothing says that these lines are any of it.
+    if (sum < 0.6 * room * result_.unexplained) return std::nullopt;
+    return std::max(sum - room, 0.0);
+  }
+
+  void name_owners(std::vector<Rising> lines) {
+    const View view = lines.front().line->view;
+    const double sum = cost_of(lines);
+    // Blocks that nothing has touched yet show only as address space.
+    const bool is_untouched = address_space_ > total_ && std::abs(sum - address_space_) < address_space_ / 3 && sum > 1.5 * total_;
+    const double whole = is_untouched ? address_space_ : total_;
+    const double room = whole - (view == View::kPython || view == View::kPool ? 0 : small_objects());
+    in_blocks_ = std::max(in_blocks_, sum / whole);
+    const bool is_late = !has_whole_tables(process_);
+    const std::size_t count = lines.size();
+    const auto excess = is_late ? discount_turnover(lines, room) : 0;
+    if (!excess) return;
+
+    double hidden = 0;
+    for (const Rising& rising : lines) hidden += rising.line->hidden ? rising.cost_per_second : 0;
+    const double least = (is_late ? kFairShareIfLate : kFairShare) * (whole - hidden);
+    std::ranges::sort(lines, std::greater(), &Rising::cost_per_second);
+    for (const Rising& rising : lines) {
+      const double certain = rising.cost_per_second - *excess;
+      // A sawtooth that passes for a rise would hardly have the total's very rate.
+      // Address space is no such witness, as an allocator keeps the most that it has ever needed.
+      const bool has_witness = growth_.level != Level::kAddressSpace && std::abs(rising.cost_per_second - room) < room / 2;
+      const bool is_real = has_witness || outweighs_frees(*rising.line, subject_, gain_of(rising));
+      if (rising.line->hidden || certain <= 0 || certain < least || gain_of(rising) < kLeastGain || !is_real) continue;
+      add({rising.line, rising.first, rising.per_second, lines.size() == count ? Basis::kMeasured : Basis::kInferred}, certain / whole,
+          least / whole);
+    }
+  }
+
+  // Views overlap, so a line is named once, and those of a later view share only what is left.
+  void add(Culprit culprit, double share, double least_share) {
+    const auto known = std::ranges::find(result_.culprits, culprit.line->name, [](const Culprit& other) { return other.line->name; });
+    const bool is_new = known == result_.culprits.end();
+    const double had = is_new ? 0 : known->share.value_or(0);
+    const double added = std::clamp(share - had, 0.0, result_.unexplained);
+    if (is_new && added < least_share) return;
+    result_.unexplained -= added;
+    (is_new ? result_.culprits.emplace_back(culprit) : *known).share = had + added;
+  }
+
+  void name_first_touchers(const std::vector<Rising>& touchers) {
+    constexpr double kLeastShare = 0.3;
+    const bool in_windows = process_.mode == Mode::kWindows;
+    if (!process_.heap_probed || !result_.runtime.empty() || (!in_windows && in_blocks_ > 0.5)) return;
+    // Touchers are sampled, and the other views are exact.
+    if (result_.unexplained < 0.5) return;
+    for (const Rising& rising : touchers) {
+      const double share = rising.per_second / total_;
+      if (share < kLeastShare || rising.line->hidden || !can_own_pages(*rising.row, subject_.names)) continue;
+      Culprit culprit{rising.line, rising.first, std::min(rising.per_second, total_), Basis::kInferred};
+      if (in_windows && share > 0.6) culprit.windows = windows_that_bear_out(subject_, *rising.row, total_);
+      const bool in_old_space = address_space_ < total_ / 2;
+      if (in_windows ? culprit.windows != 0 : fills_its_own_memory(subject_, *rising.row, gain_of(rising), in_old_space))
+        add(culprit, share, kLeastShare);
+    }
+  }
+
+  [[nodiscard]] Obstacle obstacle() const {
+    if (small_objects() > result_.unexplained * total_ / 2 && !process_.views.contains(View::kPython)) return Obstacle::kSmallObjects;
+    if (!result_.runtime.empty() && in_blocks_ < 0.5) return Obstacle::kRuntime;
+    if (!process_.heap_probed) return Obstacle::kNoTable;
+    if (probed_from_ + 3 >= subject_.course.size()) return Obstacle::kWindows;
+    if (has_turnover_) return Obstacle::kTurnover;
+    return in_blocks_ - (1 - result_.unexplained) > result_.unexplained / 2 ? Obstacle::kSpread : Obstacle::kOutsideBlocks;
+  }
+
+  const Subject& subject_;
+  const Process& process_;
+  const Growth& growth_;
+  const double total_;  // this and the other rates are in bytes a second
+  const std::size_t probed_from_;
+  double scale_ = 1;
+  double address_space_ = 0;
+  std::map<View, double> arenas_;
+  double in_blocks_ = 0;  // the share that the rising lines of any one view add up to
+  bool has_turnover_ = false;
+  Attribution result_;
+};
+
+}  // namespace
+
+Attribution attribute(const Subject& subject, std::span<const Line> lines, const Growth& growth) {
+  return Attributor(subject, growth).attribute(lines);
+}
+
+}  // namespace livebytes

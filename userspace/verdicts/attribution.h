@@ -1,0 +1,47 @@
+// Finds whose a process's growth is, once a total is known to grow.
+#pragma once
+
+#include "verdicts/lines.h"
+
+namespace livebytes {
+
+// A line is named only if it has gained so much.
+inline constexpr double kLeastGain = 256 << 10;
+
+// A total that grows.
+struct Growth {
+  Level level;
+  Trend trend;
+};
+
+struct Culprit {
+  const Line* line;
+  std::size_t first;  // the sample from which it has been seen to grow
+  double per_second;
+  Basis basis;
+  std::optional<double> share;  // of the total's growth
+  std::size_t windows = 0;      // in how many its blocks lasted, where that is evidence
+};
+
+// Why some of the growth has no owner.
+enum class Obstacle : std::uint8_t {
+  kNoTable,       // no view that could show it is on, or its allocator has no probes
+  kWindows,       // the allocators are probed only now and then
+  kSmallObjects,  // CPython's
+  kRuntime,       // a heap with a collector
+  kTurnover,      // a table that began late is still filling
+  kSpread,        // no line has a fair share
+  kOutsideBlocks,
+};
+
+struct Attribution {
+  std::vector<Culprit> culprits;
+  double unexplained = 1;  // a share of the growth
+  Obstacle obstacle = Obstacle::kNoTable;
+  std::string_view runtime;  // for kRuntime
+};
+
+// `lines` are those that changed during the growth.
+Attribution attribute(const Subject& subject, std::span<const Line> lines, const Growth& growth);
+
+}  // namespace livebytes

@@ -1,0 +1,108 @@
+#include "verdicts/cgroup_growth.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "verdicts/process_growth.h"
+#include "verdicts/table_growth.h"
+#include "verdicts/wording.h"
+
+namespace livebytes {
+namespace {
+
+struct JudgedPart {
+  ChargePart part;
+  Level level;
+  std::string_view next_step;  // where no traced process accounts for it
+};
+
+// Page cache is not among them, as the kernel drops it when it needs the room.
+constexpr std::array kJudgedParts{
+    JudgedPart{ChargePart::kAnonymous, Level::kAnonymous,
+               "It may be in processes that are not traced, or in ever more of them: trace them all with --cgroup"},
+    JudgedPart{ChargePart::kShared, Level::kShared,
+               "Look for files that pile up in /dev/shm or another tmpfs, for open memfds, and in ipcs -m"},
+    JudgedPart{ChargePart::kKernel, Level::kKernel,
+               "Look for descriptors, threads and unread pipes or Unix sockets that pile up. If it is cached file names, the "
+               "kernel can drop them"},
+    JudgedPart{ChargePart::kSocket, Level::kSocket, "Look with ss -m for sockets that are not being read"},
+};
+
+struct Largest {
+  const Process* process = nullptr;
+  double per_second = 0;
+};
+
+Largest fastest_member(std::span<const Member> members, Level level, Samples span) {
+  Largest largest;
+  for (const auto& [process, course] : members) {
+    const std::vector<Sample> lows = course->lows(level);
+    const auto first = std::ranges::lower_bound(lows, span.front().seconds, {}, &Sample::seconds);
+    const auto end = std::ranges::upper_bound(first, lows.end(), span.back().seconds, {}, &Sample::seconds);
+    const double rate = find_rise({first, end}).value_or(0);
+    if (rate > largest.per_second) largest = {process, rate};
+  }
+  return largest;
+}
+
+std::optional<Finding> judge_part(const Subject& subject, const Cgroup& cgroup, std::span<const Member> members,
+                                  const JudgedPart& judged) {
+  const std::vector<Sample> lows = subject.course.lows(judged.level);
+  const auto trend = find_growth(lows, least_unattributed_gain(lows.back().bytes));
+  if (!trend) return std::nullopt;
+  const ChargePartInfo& part = info_of(judged.part);
+  Finding finding{.kind = FindingKind::kCgroupGrowth,
+                  .owner = subject.owner,
+                  .message = fmt::format("its {} keeps growing, by {}", part.words, format_rate(trend->per_second)),
+                  .basis = Basis::kUnattributed,
+                  .part = std::string(part.name),
+                  .bytes = cgroup.parts[judged.part],
+                  .bytes_per_second = trend->per_second};
+  const Largest largest = fastest_member(members, judged.level, Samples(lows).subspan(trend->first));
+  const double share = std::min(largest.per_second / trend->per_second, 1.0);
+  if (share >= 0.1) {
+    finding.basis = Basis::kMeasured;
+    finding.share = share;
+    finding.message += fmt::format("; {} of that is in {}", format_share(share), title_of(*largest.process));
+  }
+  if (share < 0.5) finding.message.append(". ").append(judged.next_step);
+  return finding;
+}
+
+}  // namespace
+
+std::optional<Duration> time_to_limit(const Cgroup& cgroup, const Course& course) {
+  constexpr double kCentury = 3e9;
+  if (!cgroup.limit_bytes || cgroup.ended) return std::nullopt;
+  const auto trend = find_growth(course.lows(Level::kUnreclaimable), kLeastGain);
+  if (!trend) return std::nullopt;
+  const std::uint64_t used = std::min(*cgroup.limit_bytes, levels_of(cgroup)[Level::kUnreclaimable]);
+  const double seconds = static_cast<double>(*cgroup.limit_bytes - used) / trend->per_second;
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::min(seconds, kCentury)));
+}
+
+void tell_time_to_limit(const Cgroup& cgroup, Duration time, Finding& finding) {
+  finding.time_to_limit = time;
+  finding.message += fmt::format(". At the cgroup's rate, the memory limit of {} is reached in {}",
+                                 format_bytes(cgroup.limit_bytes.value_or(0)), format_duration(time));
+}
+
+std::vector<Finding> judge_cgroup_growth(const Subject& subject, const Cgroup& cgroup, std::span<const Member> members) {
+  std::vector<Finding> findings;
+  if (subject.course.size() < kFewestSamples) return findings;
+  const std::vector<Line> lines = lines_of(subject, 0);
+  for (const Culprit& culprit : find_growing_lines(subject, lines, [](const Line&) { return true; }))
+    findings.push_back(describe_culprit(subject, culprit, std::nullopt));
+
+  // One that holds livebytes holds its user's other work too, which matters only once it endangers the targets.
+  constexpr Duration kDanger = std::chrono::hours(1);
+  if (cgroup.holds_tracer && time_to_limit(cgroup, subject.course).value_or(kDanger) >= kDanger) return findings;
+  for (const JudgedPart& part : kJudgedParts) {
+    if (auto finding = judge_part(subject, cgroup, members, part)) findings.push_back(std::move(*finding));
+  }
+  return findings;
+}
+
+}  // namespace livebytes

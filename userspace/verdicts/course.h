@@ -1,0 +1,46 @@
+// One owner's part of the history, as series of samples that share their times.
+#pragma once
+
+#include <vector>
+
+#include "model/history.h"
+#include "verdicts/trend.h"
+
+namespace livebytes {
+
+class Course {
+ public:
+  // It ends at the last point at which the owner ran. The history must outlive it.
+  Course(const History& history, const Owner& owner, const Levels& now);
+
+  [[nodiscard]] std::size_t size() const { return entries_.size(); }
+  // The same course as it stood when it had so many samples.
+  [[nodiscard]] Course first(std::size_t count) const;
+  // How many samples were taken up to that time.
+  [[nodiscard]] std::size_t count_until(Duration time) const;
+  // The first of the samples since which the allocators have had probes without a break.
+  [[nodiscard]] std::size_t probed_from(Duration seen_since) const;
+
+  // Each is the least until the next, so a sawtooth reads as level however its period falls among the snapshots.
+  [[nodiscard]] std::vector<Sample> lows(Level level) const;
+  [[nodiscard]] std::vector<Sample> sum(std::span<const History::Series* const> rows) const;
+
+  [[nodiscard]] const History::OwnerSample& at(std::size_t index) const { return *entries_[index].sample; }
+  [[nodiscard]] std::uint32_t point_at(std::size_t index) const { return entries_[index].point; }
+  [[nodiscard]] Duration last_time() const { return entries_.back().time; }
+  [[nodiscard]] double seconds_at(std::size_t index) const { return to_seconds(entries_[index].time); }
+
+ private:
+  struct Entry {
+    std::uint32_t point;
+    Duration time;
+    const History::OwnerSample* sample;
+    Levels lows;
+  };
+
+  [[nodiscard]] std::vector<Sample> blank_samples() const;
+
+  std::vector<Entry> entries_;
+};
+
+}  // namespace livebytes

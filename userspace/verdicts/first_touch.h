@@ -1,0 +1,19 @@
+// When the first code to touch new pages is also the code that keeps them. Often it is not: a leak takes over the
+// memory that a temporary has just freed, and the next temporary then needs a new page.
+#pragma once
+
+#include "verdicts/subject.h"
+
+namespace livebytes {
+
+// For a row of the resident view: whether it is the program's own, named code.
+bool can_own_pages(const Stack& toucher, FrameNames& names);
+
+// For a heap that is probed without a break. `in_old_space` tells that the process takes no new address space.
+bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double gain, bool in_old_space);
+
+// The windows that the toucher's blocks outlasted. It is 0 unless hardly any other line's did, and theirs are no more
+// than growth at that rate would leave.
+std::size_t windows_that_bear_out(const Subject& subject, const Stack& toucher, double per_second);
+
+}  // namespace livebytes

@@ -1,0 +1,110 @@
+#include "verdicts/idle_memory.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "verdicts/causes.h"
+#include "verdicts/lines.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::uint64_t kLeastIdleBytes = 16 << 20;
+
+// An allocator rightly keeps what a program is about to use again. So the heap must have had too few requests to have
+// used that memory, for twice as long as it ever went without them before.
+bool has_stayed_unused(const Course& course, std::uint64_t held) {
+  std::size_t last_use = 0;
+  double longest_wait = 0;
+  bool was_used = false;
+  for (std::size_t index = 1; index < course.size(); ++index) {
+    if (course.at(index).heap_allocated_bytes < course.at(last_use).heap_allocated_bytes + held / 2) continue;
+    if (std::exchange(was_used, true)) longest_wait = std::max(longest_wait, course.seconds_at(index) - course.seconds_at(last_use));
+    last_use = index;
+  }
+  return course.size() - last_use > kFewestSamples &&
+         course.seconds_at(course.size() - 1) - course.seconds_at(last_use) > 2 * longest_wait;
+}
+
+bool has_stayed_free(const Subject& subject, const RssAccount& account) {
+  std::vector<const History::Series*> heap;
+  std::ranges::copy_if(subject.series, std::back_inserter(heap), [](const auto* row) { return row->stack.view == View::kHeap; });
+  const std::vector<Sample> samples = subject.course.sum(heap);
+  const double ceiling = samples.back().bytes + static_cast<double>(account[AccountPart::kHeldByAllocator]) / 4;
+  return std::ranges::all_of(Samples(samples).last(kFewestSamples), [&](const Sample& sample) { return sample.bytes <= ceiling; });
+}
+
+// Of the resident pages, the cause that a fair share show.
+const Cause* cause_of_retention(const Subject& subject, std::uint64_t held) {
+  std::map<const Cause*, std::uint64_t> bytes;
+  for (const Stack* row : subject.rows) {
+    const Cause* cause = row->view == View::kResident ? find_cause(Symptom::kRetention, *row->frames) : nullptr;
+    if (cause && (bytes[cause] += row->live_bytes) >= held / 4) return cause;
+  }
+  return nullptr;
+}
+
+}  // namespace
+
+std::optional<Finding> judge_retention(const Subject& subject) {
+  const RssAccount& account = subject.process->account;
+  const std::uint64_t held = account[AccountPart::kHeldByAllocator];
+  if (held < std::max(kLeastIdleBytes, account[AccountPart::kLiveHeap] / 2) || !has_stayed_unused(subject.course, held) ||
+      !has_stayed_free(subject, account))
+    return std::nullopt;
+  Finding finding{
+      .kind = FindingKind::kRetention,
+      .owner = subject.owner,
+      .message = fmt::format("the allocator holds about {} that the program has freed, beside {} that is live; no stack is to blame",
+                             format_bytes(held), format_bytes(account[AccountPart::kLiveHeap])),
+      .basis = Basis::kInferred,
+      .part = std::string(info_of(ChargePart::kAnonymous).name),
+      .bytes = held};
+  tell_cause(cause_of_retention(subject, held), finding);
+  if (finding.cause.empty()) finding.message += ". Fragmentation keeps it: try malloc_trim, or the allocator's own purging";
+  return finding;
+}
+
+std::optional<Finding> judge_copy_on_write(const Subject& subject) {
+  struct Copier {
+    std::uint64_t bytes = 0;
+    const Stack* largest = nullptr;
+    const Cause* cause = nullptr;
+  };
+  std::uint64_t total = 0;
+  std::map<std::string, Copier> copiers;
+  for (const Stack* row : subject.rows) {
+    if (!is_copy_on_write(*row) || (subject.is_hidden && subject.is_hidden(*row))) continue;
+    total += row->live_bytes;
+    // The line that happened to set the collector off has no part in what it touches.
+    const Cause* cause = find_cause(Symptom::kCopiedPages, *row->frames);
+    Copier& copier = copiers[cause ? "the garbage collector" : line_name(*row, subject.names)];
+    copier.bytes += row->live_bytes;
+    copier.cause = cause;
+    if (!copier.largest || row->live_bytes > copier.largest->live_bytes) copier.largest = row;
+  }
+  if (total < kLeastIdleBytes) return std::nullopt;
+  const auto& [name, most] = *std::ranges::max_element(copiers, {}, [](const auto& entry) { return entry.second.bytes; });
+  Finding finding{.kind = FindingKind::kCopyOnWrite,
+                  .owner = subject.owner,
+                  .message = fmt::format("about {} shared since a fork has been copied, {} of it by {}", format_bytes(total),
+                                         format_bytes(most.bytes), name),
+                  .basis = Basis::kMeasured,
+                  .part = std::string(info_of(ChargePart::kAnonymous).name),
+                  .share = static_cast<double>(most.bytes) / static_cast<double>(total),
+                  .view = View::kResident,
+                  .bytes = total};
+  Frames frames = *most.largest->frames;
+  if (most.cause) {
+    frames.erase(std::ranges::find_if(frames, [](const FrameRef& frame) { return is_managed(*frame); }), frames.end());
+    tell_cause(most.cause, finding);
+  } else if (user_frame(frames)) {
+    finding.message += "; Python writes to every object that it reads, so keep shared data in arrays";
+  }
+  finding.stacks["at"] = {std::move(frames)};
+  return finding;
+}
+
+}  // namespace livebytes

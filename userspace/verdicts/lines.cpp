@@ -1,0 +1,84 @@
+#include "verdicts/lines.h"
+
+#include <algorithm>
+#include <map>
+
+namespace livebytes {
+
+double Line::freed_bytes() const {
+  double bytes = 0;
+  for (const History::Series* row : rows)
+    bytes += static_cast<double>(row->stack.allocated_bytes - std::min(row->stack.allocated_bytes, row->stack.live_bytes));
+  return bytes;
+}
+
+bool Line::is_estimated() const {
+  return std::ranges::any_of(rows, [](const History::Series* row) { return row->stack.estimated; });
+}
+
+double Line::cost_per_byte() const {
+  // glibc's: a header, rounding, and a least size.
+  constexpr double kOverhead = 16;
+  constexpr double kLeastBlock = 32;
+  double bytes = 0;
+  double blocks = 0;
+  for (const History::Series* row : rows) {
+    bytes += static_cast<double>(row->stack.live_bytes);
+    blocks += static_cast<double>(row->stack.live_count);
+  }
+  if (view != View::kHeap || bytes == 0) return 1;
+  return std::max(bytes + blocks * kOverhead, blocks * kLeastBlock) / bytes;
+}
+
+const Stack& Line::leading_row(const Course& course, std::size_t first) const {
+  const auto gain = [&](const History::Series* row) {
+    return std::pair(static_cast<double>(row->bytes_at(course.point_at(course.size() - 1))) -
+                         static_cast<double>(row->bytes_at(course.point_at(first))),
+                     row->stack.id);
+  };
+  return std::ranges::max(rows, {}, gain)->stack;
+}
+
+std::string line_name(const Stack& stack, FrameNames& names) {
+  const FrameRef* frame = names.blamed_frame(*stack.frames);
+  if (frame == nullptr || (*frame)->file.empty()) return with_labels(names.site(*stack.frames), stack.labels);
+  const std::string place = source_place(**frame);
+  return with_labels(is_managed(**frame) ? place : names.of(*frame).text + " (" + place + ")", stack.labels);
+}
+
+std::string filling_place(const Stack& stack, FrameNames& names) {
+  const FrameRef* frame = names.blamed_frame(*stack.frames);
+  if (frame == nullptr) return "";
+  return is_managed(**frame) ? source_place(**frame) : names.of(*frame).text;
+}
+
+std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
+  std::map<std::tuple<int, View, bool, bool, std::string>, std::vector<const History::Series*>> groups;
+  for (const History::Series* series : subject.series) {
+    const Stack& stack = series->stack;
+    if (series->changes.empty() || series->changes.back().point <= subject.course.point_at(first) || is_copy_on_write(stack))
+      continue;
+    const bool on_device = stack.view->on_device || !device_of(stack).empty();
+    const bool hidden = subject.is_hidden && subject.is_hidden(stack);
+    groups[{stack.view->growth_rank, stack.view, on_device, hidden, line_name(stack, subject.names)}].push_back(series);
+  }
+  std::vector<Line> lines;
+  lines.reserve(groups.size());
+  for (auto& [key, rows] : groups) {
+    const auto& [rank, view, on_device, hidden, name] = key;
+    std::vector<Sample> samples = subject.course.sum(rows);
+    lines.push_back({view, name, on_device, hidden, std::move(rows), std::move(samples)});
+  }
+  return lines;
+}
+
+bool outweighs_frees(const Line& line, const Subject& subject, double gain) {
+  // Such a sawtooth gains no more in all than it frees in one interval.
+  const Course& course = subject.course;
+  const double now = course.seconds_at(course.size() - 1);
+  const double interval = now - course.seconds_at(course.size() - 2);
+  const double seen_for = now - (subject.process ? to_seconds(subject.process->seen_since) : 0);
+  return gain > 2 * line.freed_bytes() * interval / std::max(seen_for, interval);
+}
+
+}  // namespace livebytes

@@ -1,0 +1,35 @@
+// Sums an owner's rows by the line that is to blame for them.
+#pragma once
+
+#include "verdicts/subject.h"
+
+namespace livebytes {
+
+struct Line {
+  View view;
+  std::string name;  // "remember (cache.cpp:12)", "train.py:8"
+  bool on_device = false;
+  bool hidden = false;
+  std::vector<const History::Series*> rows;
+  std::vector<Sample> samples;
+
+  [[nodiscard]] double live_bytes() const { return samples.back().bytes; }
+  [[nodiscard]] double freed_bytes() const;
+  [[nodiscard]] bool is_estimated() const;
+  // What its blocks take of the heap for each byte that they asked for.
+  [[nodiscard]] double cost_per_byte() const;
+  // The row that has gained most since that sample.
+  [[nodiscard]] const Stack& leading_row(const Course& course, std::size_t first) const;
+};
+
+std::string line_name(const Stack& stack, FrameNames& names);
+// Native code often allocates a block on one line and fills it on the next, so this names the function alone.
+std::string filling_place(const Stack& stack, FrameNames& names);
+
+// Of the rows that changed after the course's sample `first`, but for copied pages. Ordered by their view's rank.
+std::vector<Line> lines_of(const Subject& subject, std::size_t first);
+
+// Whether a gain since `first` is too large to be a sawtooth that the snapshots meet a little later each time.
+bool outweighs_frees(const Line& line, const Subject& subject, double gain);
+
+}  // namespace livebytes

@@ -1,0 +1,50 @@
+#include "verdicts/table_growth.h"
+
+#include <algorithm>
+
+#include "verdicts/causes.h"
+
+namespace livebytes {
+namespace {
+
+// A sampled figure moves in large steps by chance.
+constexpr double kLeastEstimatedGain = 2 << 20;
+
+// Bytes a second that the other lines of its table lose, as a queue does that is worked into a list of results.
+double drained_beside(const Culprit& culprit, std::span<const Line> lines) {
+  double per_second = 0;
+  for (const Line& line : lines) {
+    if (line.view == culprit.line->view) per_second += find_fall(Samples(line.samples).subspan(culprit.first)).value_or(0);
+  }
+  return per_second;
+}
+
+}  // namespace
+
+std::vector<Culprit> find_growing_lines(const Subject& subject, std::span<const Line> lines,
+                                        const std::function<bool(const Line&)>& wanted) {
+  constexpr std::size_t kMostLines = 10;
+  const Process* process = subject.process;
+  const std::size_t probed_from = process ? subject.course.probed_from(process->seen_since) : 0;
+  const Basis basis = !process || has_whole_tables(*process) ? Basis::kMeasured : Basis::kInferred;
+  std::vector<Culprit> found;
+  for (const Line& line : lines) {
+    if (line.hidden || !wanted(line)) continue;
+    const std::size_t start = line.view->pauses ? probed_from : 0;
+    const auto trend = find_growth(Samples(line.samples).subspan(start), line.is_estimated() ? kLeastEstimatedGain : kLeastGain);
+    if (!trend || !outweighs_frees(line, subject, trend->gain)) continue;
+    const std::size_t first = start + trend->first;
+    const bool is_known = std::ranges::any_of(found, [&](const Culprit& other) { return other.line->name == line.name; });
+    if (!is_known && !refills_a_pool(line.leading_row(subject.course, first), subject.names))
+      found.push_back({&line, first, trend->per_second, basis});
+  }
+  std::ranges::stable_sort(found, std::greater(), &Culprit::per_second);
+  found.resize(std::min(found.size(), kMostLines));
+  // What grows ten times slower than the worst is a distraction.
+  std::erase_if(found, [&, worst = found.empty() ? 0 : found.front().per_second](const Culprit& culprit) {
+    return culprit.per_second < worst / 10 || drained_beside(culprit, lines) > culprit.per_second / 2;
+  });
+  return found;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,277 @@
+#include "verdicts/trend.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numeric>
+#include <vector>
+
+namespace livebytes {
+namespace {
+
+// The shortest span that is judged once there are more samples. Each further one is twice as long.
+constexpr std::size_t kShortestSpan = 10;
+constexpr std::size_t kParts = 6;
+
+double duration_of(Samples samples) { return samples.back().seconds - samples.front().seconds; }
+double interval_of(Samples samples) { return duration_of(samples) / static_cast<double>(samples.size() - 1); }
+double slope_between(const Sample& from, const Sample& to) {
+  return (to.bytes - from.bytes) / (to.seconds - from.seconds);
+}
+
+std::size_t first_since(Samples samples, double seconds) {
+  return std::ranges::lower_bound(samples, seconds, {}, &Sample::seconds) - samples.begin();
+}
+
+// A leak raises the level that memory falls back to, so each stretch of time is known by its start and its least value.
+std::vector<Sample> lows_of(Samples samples, double start, double seconds_each) {
+  std::vector<Sample> lows;
+  double last_stretch = -1;
+  for (const Sample& sample : samples) {
+    const double stretch = std::floor((sample.seconds - start) / seconds_each);
+    if (lows.empty() || stretch != last_stretch) lows.push_back(sample);
+    lows.back().bytes = std::min(lows.back().bytes, sample.bytes);
+    last_stretch = stretch;
+  }
+  return lows;
+}
+
+std::vector<double> slopes_between_parts(Samples samples, std::size_t parts) {
+  const double interval = interval_of(samples);
+  const std::vector<Sample> lows = lows_of(samples, samples.front().seconds - interval / 2,
+                                           (duration_of(samples) + interval) / static_cast<double>(parts));
+  std::vector<double> slopes;
+  for (std::size_t part = 1; part < lows.size(); ++part) slopes.push_back(slope_between(lows[part - 1], lows[part]));
+  return slopes;
+}
+
+double largest_fall(Samples samples) {
+  double highest = 0;
+  double fall = 0;
+  for (const Sample& sample : samples) {
+    highest = std::max(highest, sample.bytes);
+    fall = std::max(fall, highest - sample.bytes);
+  }
+  return fall;
+}
+
+// At each sample, the level that memory has not been below since.
+std::vector<Sample> floor_of(Samples samples) {
+  std::vector<Sample> floor(samples.begin(), samples.end());
+  for (std::size_t index = floor.size() - 1; index-- > 0;)
+    floor[index].bytes = std::min(floor[index].bytes, floor[index + 1].bytes);
+  return floor;
+}
+
+// A cache that has just filled has the lows of a leak, but has now been level for longer than it ever was before.
+bool has_paused(Samples samples, double per_second) {
+  const std::vector<Sample> floor = floor_of(samples);
+  const Sample* last_rise = &floor.front();
+  double longest_wait = 0;
+  for (std::size_t index = 1; index < floor.size(); ++index) {
+    const double interval = floor[index].seconds - floor[index - 1].seconds;
+    if (floor[index].bytes - last_rise->bytes <= per_second * interval / 4) continue;
+    longest_wait = std::max(longest_wait, floor[index].seconds - last_rise->seconds);
+    last_rise = &floor[index];
+  }
+  return floor.back().seconds - last_rise->seconds > 1.5 * longest_wait;
+}
+
+// Noise hides a pause, but not that the latest samples have dropped below the line of the others.
+bool has_fallen_behind(Samples samples, double per_second) {
+  const double part = duration_of(samples) / kParts;
+  const std::size_t recent = first_since(samples, samples.back().seconds - part);
+  const auto lowest_from_line = [&](Samples some) {
+    double lowest = HUGE_VAL;
+    for (const Sample& sample : some) lowest = std::min(lowest, sample.bytes - per_second * sample.seconds);
+    return lowest;
+  };
+  const double leeway = per_second * std::max(part / 2, 1.5 * interval_of(samples));
+  return lowest_from_line(samples.subspan(recent)) < lowest_from_line(samples.first(recent)) - leeway;
+}
+
+// The median, so that one large step does not count.
+std::optional<double> steady_rate(Samples samples) {
+  if (samples.size() < kFewestSamples) return std::nullopt;
+  std::vector<double> slopes = slopes_between_parts(samples, kParts);
+  if (slopes.size() + 2 < kParts) return std::nullopt;
+  std::ranges::sort(slopes);
+  const double rate = slopes[(slopes.size() - 1) / 2];
+  if (rate <= 0 || slopes.front() < rate / 4) return std::nullopt;
+  // Noise can put its lows in order by chance, but hardly on a line.
+  const bool on_a_line = slopes.front() > 0.75 * rate && slopes.back() < 1.25 * rate;
+  const bool clear_of_noise = rate * duration_of(samples) >= 5 * largest_fall(samples);
+  if (!on_a_line && !clear_of_noise) return std::nullopt;
+  if (has_paused(samples, rate) || has_fallen_behind(samples, rate)) return std::nullopt;
+  return rate;
+}
+
+// As a cache does whose keys come at random.
+bool is_levelling_off(Samples all, const Trend& trend) {
+  constexpr std::size_t kStretches = 5;
+  const double span = duration_of(all.subspan(trend.first));
+  const std::vector<double> slopes =
+      slopes_between_parts(all.subspan(first_since(all, all.back().seconds - 2 * span)), kStretches);
+  const auto keeps_pace = [](double earlier, double later) { return later >= 0.85 * earlier; };
+  return slopes.size() + 1 == kStretches && std::ranges::adjacent_find(slopes, keeps_pace) == slopes.end();
+}
+
+// The lows of stretches as long as the trend's parts, from so many of its spans before it.
+std::vector<Sample> lows_since(Samples all, const Trend& trend, double spans_back) {
+  const double start = all[trend.first].seconds;
+  const double span = all.back().seconds - start;
+  return lows_of(all.subspan(first_since(all, start - spans_back * span)), start, span / kParts);
+}
+
+// Memory that follows a changing load wanders, and now and then it wanders one way for a while. Its falls tell how far.
+bool may_be_wandering(Samples all, const Trend& trend) {
+  constexpr double kSpansBack = 4;
+  constexpr double kDeviations = 9;
+  const std::vector<Sample> lows = lows_since(all, trend, kSpansBack);
+  std::vector<double> falls{0};
+  for (std::size_t index = 1; index < lows.size(); ++index) falls.push_back(std::max(lows[index - 1].bytes - lows[index].bytes, 0.0));
+  // The largest may be the end of start-up.
+  *std::ranges::max_element(falls) = 0;
+  const double squares = std::inner_product(falls.begin(), falls.end(), falls.begin(), 0.0);
+  // Of the moves before the trend, half would be falls.
+  const double moves = std::max(static_cast<double>(lows.size()) - kParts, 2.0) / 2;
+  return trend.gain < kDeviations * std::sqrt(squares / moves);
+}
+
+// Whether memory has climbed half as far before, at a like pace, and then fallen again: the teeth of a slow saw.
+bool has_ebbed_before(Samples all, const Trend& trend) {
+  constexpr double kSpansBack = 16;
+  const double height = trend.gain / 2;
+  const std::vector<Sample> lows = lows_since(all, trend, kSpansBack);
+
+  double trough = lows.front().bytes;
+  Sample foot = lows.front();  // the last low before the climb
+  double peak = 0;
+  bool has_climbed = false;
+  bool was_gradual = false;
+  for (const Sample& low : lows) {
+    if (has_climbed && peak - low.bytes >= height) {
+      if (was_gradual) return true;
+      has_climbed = false;
+      trough = low.bytes;
+    }
+    trough = std::min(trough, low.bytes);
+    if (has_climbed) {
+      peak = std::max(peak, low.bytes);
+    } else if (low.bytes <= trough + height / 4) {
+      foot = low;
+    } else if (low.bytes >= trough + height) {
+      peak = low.bytes;
+      has_climbed = true;
+      was_gradual = slope_between(foot, low) <= 3 * trend.per_second;
+    }
+  }
+  return false;
+}
+
+// The shortest span gives the present rate. Longer ones that agree with it make it more exact.
+std::optional<Trend> find_steady_growth(Samples all, double least_gain) {
+  std::optional<Trend> found;
+  for (std::size_t first = all.size() - std::min(all.size(), kShortestSpan);;) {
+    const Samples span = all.subspan(first);
+    if (const auto rate = steady_rate(span)) {
+      const Trend trend{first, *rate * duration_of(span), *rate};
+      if (found && std::abs(*rate - found->per_second) > found->per_second / 5) break;
+      if (!found && is_levelling_off(all, trend)) break;
+      if (found || (trend.gain >= least_gain && !has_ebbed_before(all, trend) && !may_be_wandering(all, trend))) found = trend;
+    }
+    if (first == 0) break;
+    first = std::min(first - 1, first_since(all, all.back().seconds - 2 * duration_of(span)));
+  }
+  return found;
+}
+
+struct Step {
+  std::size_t before;  // the last sample before it
+  double seconds;
+  double bytes;
+};
+
+// Newest first.
+std::vector<Step> steps_in(Samples samples, double least_step) {
+  const std::vector<Sample> floor = floor_of(samples);
+  std::vector<Step> steps;
+  bool is_rising = false;
+  for (std::size_t index = 1; index < floor.size(); ++index) {
+    const double rise = floor[index].bytes - floor[index - 1].bytes;
+    if (rise >= least_step / 4 && !is_rising) steps.push_back({index - 1, floor[index].seconds, 0});
+    is_rising = rise >= least_step / 4;
+    if (is_rising) steps.back().bytes += rise;
+  }
+  std::erase_if(steps, [&](const Step& step) { return step.bytes < least_step; });
+  // One that has only just come may be a spike.
+  if (!steps.empty() && steps.back().seconds == samples.back().seconds) steps.pop_back();
+  std::ranges::reverse(steps);
+  return steps;
+}
+
+// Four steps of like size and spacing, or three that are very alike, with the next not yet overdue.
+std::optional<Trend> find_stepwise_growth(Samples all, double least_step) {
+  const std::vector<Step> steps = steps_in(all, least_step);
+  std::vector<double> sizes;
+  std::vector<double> gaps;
+  const auto ratio_in = [](const std::vector<double>& values) { return std::ranges::max(values) / std::ranges::min(values); };
+  std::optional<Trend> found;
+  double gain = 0;
+  for (std::size_t count = 1; count <= steps.size(); ++count) {
+    const Step& oldest = steps[count - 1];
+    gain += sizes.emplace_back(oldest.bytes);
+    if (count >= 2) gaps.push_back(steps[count - 2].seconds - oldest.seconds);
+    if (count < 3) continue;
+    const double unevenness = std::max(ratio_in(sizes), ratio_in(gaps));
+    if (unevenness > 3) break;
+    const bool is_overdue = all.back().seconds - steps.front().seconds > 1.5 * std::ranges::max(gaps);
+    // The floor of any noise is a staircase too.
+    const bool are_plain = std::ranges::min(sizes) > 4 * largest_fall(all.subspan(oldest.before));
+    if (is_overdue || (count == 3 && unevenness > 1.35) || !are_plain) continue;
+    const Trend trend{oldest.before, gain, (gain - oldest.bytes) / (steps.front().seconds - oldest.seconds), true};
+    if (!has_ebbed_before(all, trend) && !may_be_wandering(all, trend)) found = trend;
+  }
+  return found;
+}
+
+}  // namespace
+
+std::optional<Trend> find_growth(Samples samples, double least_gain) {
+  if (samples.size() < kFewestSamples) return std::nullopt;
+  if (auto steady = find_steady_growth(samples, least_gain)) return steady;
+  return find_stepwise_growth(samples, 4 * least_gain);
+}
+
+std::optional<double> find_rise(Samples samples) {
+  constexpr std::size_t kThirds = 3;
+  if (samples.size() <= kThirds) return std::nullopt;
+  if (const auto rate = steady_rate(samples)) return rate;
+  const std::vector<double> slopes = slopes_between_parts(samples, kThirds);
+  if (slopes.size() + 1 != kThirds) return std::nullopt;
+  const double rate = (slopes[0] + slopes[1]) / 2;
+  const bool rises = std::ranges::min(slopes) > rate / 4 && rate > 0 &&
+                     rate * duration_of(samples) >= 2 * largest_fall(samples) && !has_paused(samples, rate);
+  return rises ? std::optional(rate) : std::nullopt;
+}
+
+std::optional<double> find_fall(Samples samples) {
+  if (!std::ranges::is_sorted(samples, std::greater(), &Sample::bytes)) return std::nullopt;
+  const double rate = -slope_between(samples.front(), samples.back());
+  return rate > 0 ? std::optional(rate) : std::nullopt;
+}
+
+std::optional<double> per_step(Samples samples, double per_second) {
+  // Where the pace of steps varies, the bytes follow the steps more closely than they do the time.
+  std::vector<double> slopes;
+  const std::size_t half = samples.size() / 2;
+  for (std::size_t index = 0; index + half < samples.size(); ++index) {
+    const double steps = samples[index + half].steps - samples[index].steps;
+    if (steps > 0) slopes.push_back((samples[index + half].bytes - samples[index].bytes) / steps);
+  }
+  if (slopes.empty()) return std::nullopt;
+  std::ranges::sort(slopes);
+  const double median = slopes[slopes.size() / 2];
+  return median > 0 ? median : per_second * duration_of(samples) / std::max(samples.back().steps - samples.front().steps, 1.0);
+}
+
+}  // namespace livebytes

@@ -1,0 +1,151 @@
+#include "verdicts/wording.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "verdicts/causes.h"
+
+namespace livebytes {
+namespace {
+
+std::uint64_t whole_bytes(double bytes) { return static_cast<std::uint64_t>(std::clamp(bytes, 0.0, 1e18)); }
+
+struct Part {
+  std::string_view name;
+  std::string_view words;
+};
+
+Part part_of(Level level) {
+  if (level == Level::kAddressSpace) return {kAddressSpacePart, "address space"};
+  const ChargePartInfo& part = info_of(level == Level::kShared ? ChargePart::kShared : ChargePart::kAnonymous);
+  return {part.name, part.words};
+}
+
+std::string pace_of(const Finding& finding) {
+  return format_rate(finding.bytes_per_second.value_or(0)) +
+         (finding.bytes_per_step ? " and " + format_bytes(whole_bytes(*finding.bytes_per_step)) + " a step" : "");
+}
+
+Finding finding_for(const Subject& subject, const Culprit& culprit, const Stack& row) {
+  Finding finding{.kind = FindingKind::kGrowth,
+                  .owner = subject.owner,
+                  .basis = culprit.basis,
+                  .share = culprit.share,
+                  .view = culprit.line->view,
+                  .bytes = whole_bytes(culprit.line->live_bytes()),
+                  .bytes_per_second = culprit.per_second};
+  finding.stacks["allocated"] = {*row.frames};
+  return finding;
+}
+
+// Where the growth is, as far as that is known, and what to do next.
+std::string explain(const Subject& subject, Level level, const Attribution& attribution) {
+  const Process& process = *subject.process;
+  if (level == Level::kShared)
+    return fmt::format("no line is known to make it. Look for what gains in /proc/{}/maps, /dev/shm and ipcs -m", process.pid);
+  switch (attribution.obstacle) {
+    case Obstacle::kSmallObjects:
+      return "it is in CPython's small objects, whose lines are not known. Launch it with livebytes trace --view python";
+    case Obstacle::kRuntime:
+      return fmt::format(
+          "it is in memory that {} manages, where a heap that is still warming up grows too. Use its own heap profiler",
+          attribution.runtime);
+    case Obstacle::kWindows:
+      return fmt::format(
+          "it allocates too often to be probed all the time, so no line is known. Run livebytes trace -p {} for a minute", process.pid);
+    case Obstacle::kTurnover:
+      return "its tables are also filling with blocks that replace older ones, so no line is known. Go on tracing until they "
+             "have, or launch it with livebytes trace";
+    case Obstacle::kSpread:
+      return "it is spread over many lines, none of which has a fair share. Record it with -o FILE.db, and run livebytes diff "
+             "on two moments";
+    case Obstacle::kOutsideBlocks:
+      return fmt::format("no line's live blocks grow with it. The {} view shows who {}",
+                         level == Level::kAddressSpace ? "mapped" : "resident",
+                         level == Level::kAddressSpace ? "maps it" : "first touches it, who need not be who keeps it");
+    case Obstacle::kNoTable:
+      break;
+  }
+  return "its heap is not traced, so no line is known. Trace the heap view, or see this process's warnings";
+}
+
+}  // namespace
+
+std::string format_rate(double per_second) {
+  // A slow leak would read as "0 B a second".
+  constexpr double kHour = 3600;
+  return per_second < 100 ? format_bytes(whole_bytes(per_second * kHour)) + " an hour" : format_bytes(whole_bytes(per_second)) + " a second";
+}
+
+std::string format_share(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }
+
+Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::optional<Level> level) {
+  const Line& line = *culprit.line;
+  const Stack& row = line.leading_row(subject.course, culprit.first);
+  Finding finding = finding_for(subject, culprit, row);
+  finding.part = level ? part_of(*level).name : line.on_device ? kDevicePart : "";
+  finding.bytes_per_step = per_step(Samples(line.samples).subspan(culprit.first), culprit.per_second);
+
+  std::string& message = finding.message;
+  message = fmt::format("{} keeps growing, by {}{}", line.name, line.is_estimated() ? "about " : "", pace_of(finding));
+  message += line.view == View::kResident ? ", in pages that it is the first to touch"
+                                          : fmt::format(", in the {} view", name_of(line.view));
+  if (const std::string callee = subject.names.callee(*row.frames); !callee.empty()) message += ", through " + callee;
+  if (level && culprit.share) {
+    message += fmt::format("; that is {} of the growth in {}{}", format_share(*culprit.share), part_of(*level).words,
+                           level == Level::kAddressSpace ? ", little of which is in use" : "");
+  }
+  if (culprit.windows != 0) {
+    message += fmt::format(", and its blocks outlasted {} of the last {} windows", culprit.windows, subject.windows.size());
+  } else if (culprit.basis == Basis::kInferred && line.view != View::kResident) {
+    message += level ? ", beside lines that seem only to replace blocks from before the trace"
+                     : ", unless these only replace blocks from before the trace";
+  }
+  tell_cause(find_cause(Symptom::kGrowth, *row.frames), finding);
+  return finding;
+}
+
+Finding describe_unattributed(const Subject& subject, const Growth& growth, const Attribution& attribution) {
+  const std::vector<Sample> lows = subject.course.lows(growth.level);
+  Finding finding{.kind = FindingKind::kGrowth,
+                  .owner = subject.owner,
+                  .basis = Basis::kUnattributed,
+                  .part = std::string(part_of(growth.level).name),
+                  .share = attribution.unexplained,
+                  .bytes = whole_bytes(lows.back().bytes),
+                  .bytes_per_second = growth.trend.per_second * attribution.unexplained};
+  if (const auto bytes = per_step(Samples(lows).subspan(growth.trend.first), growth.trend.per_second))
+    finding.bytes_per_step = *bytes * attribution.unexplained;
+  finding.message = fmt::format("its {} keeps growing, by {}{}{}; {}", part_of(growth.level).words,
+                                attribution.culprits.empty() ? "" : "a further ", pace_of(finding),
+                                growth.level == Level::kAddressSpace ? ", though little of it is in use" : "",
+                                explain(subject, growth.level, attribution));
+  return finding;
+}
+
+Finding describe_thread_stacks(const Subject& subject, const Culprit& culprit, bool threads_have_ended) {
+  const Stack& row = culprit.line->leading_row(subject.course, culprit.first);
+  Finding finding = finding_for(subject, culprit, row);
+  finding.part = kAddressSpacePart;
+  finding.message = fmt::format("{} keeps growing, by {} of address space, in the stacks of threads that it starts{}",
+                                culprit.line->name, pace_of(finding), threads_have_ended ? "" : ", which still run");
+  if (threads_have_ended) tell_cause(find_cause(Symptom::kStacksOfEndedThreads, *row.frames), finding);
+  return finding;
+}
+
+Finding describe_unattributed_device(const Subject& subject, const Trend& trend) {
+  return {.kind = FindingKind::kGrowth,
+          .owner = subject.owner,
+          .message = fmt::format("its device memory keeps growing, by {}; no line is known to keep it. The tensor view of "
+                                 "livebytes trace shows who holds a caching allocator's blocks",
+                                 format_rate(trend.per_second)),
+          .basis = Basis::kUnattributed,
+          .part = kDevicePart,
+          .share = 1,
+          .view = View::kDevice,
+          .bytes_per_second = trend.per_second};
+}
+
+}  // namespace livebytes

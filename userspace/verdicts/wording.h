@@ -1,0 +1,22 @@
+// Turns what the rules have found about growth into findings.
+#pragma once
+
+#include "verdicts/attribution.h"
+
+namespace livebytes {
+
+// "3.12 MiB a second".
+std::string format_rate(double per_second);
+std::string format_share(double share);
+
+// `level` is the total that the culprit has a share of, if there is one.
+Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::optional<Level> level);
+Finding describe_unattributed(const Subject& subject, const Growth& growth, const Attribution& attribution);
+// `per_second` is of address space.
+Finding describe_thread_stacks(const Subject& subject, const Culprit& culprit, bool threads_have_ended);
+Finding describe_unattributed_device(const Subject& subject, const Trend& trend);
+
+inline constexpr const char* kAddressSpacePart = "address_space";
+inline constexpr const char* kDevicePart = "device";
+
+}  // namespace livebytes
