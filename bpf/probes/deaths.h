@@ -93,8 +93,8 @@ static __always_inline void handle_signal_delivered(__u32 signal, __u64 info_add
   if (settings.check) check_lately_freed();
 }
 
-// Before Linux 6.9 and its backports, the tracepoint passes a tid in place of the task. That leads to no process, but the
-// kernel has just sent the same thread its SIGKILL.
+// Before Linux 6.9 and its backports, the tracepoint passes a tid in place of the task. That leads to no process, but
+// the kernel has just sent the same thread its SIGKILL.
 static __always_inline void handle_oom_victim(__u64 task_or_tid) {
   const __u32 tid = task_or_tid < PID_LIMIT ? task_or_tid : BPF_CORE_READ((struct task_struct*)task_or_tid, pid);
   const __u32* slot = bpf_map_lookup_elem(&killed, &tid);

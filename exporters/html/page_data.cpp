@@ -108,7 +108,8 @@ PageJson page_finding(const Finding& finding, const Snapshot& snapshot, FrameNam
   return {{"kind", name_of(finding.kind)},
           {"verdict", is_verdict(finding.kind)},
           {"process", number_of(finding.owner)},
-          {"owner", snapshot.process_of(finding.owner) ? title_of(*snapshot.process_of(finding.owner)) : snapshot.title(finding.owner)},
+          {"owner", snapshot.process_of(finding.owner) ? title_of(*snapshot.process_of(finding.owner))
+                                                       : snapshot.title(finding.owner)},
           {"message", printable(finding.message)},
           {"count", finding.count},
           {"view", finding.view ? name_of(*finding.view) : ""},
@@ -129,9 +130,10 @@ PageJson page_summary(const Snapshot& snapshot, const ExportOptions& options, co
       {"findings", PageJson::array()}};
   for (const ChargePartInfo& part : kChargeParts) data["chargeParts"].push_back(part.name);
   for (const Cgroup& cgroup : snapshot.cgroups) {
-    data["cgroups"].push_back({{"name", title_of(cgroup)},
-                               {"status", cgroup.limit_bytes ? "limit " + format_bytes(*cgroup.limit_bytes) : "no limit"},
-                               {"charge", cgroup.parts.bytes}});
+    data["cgroups"].push_back(
+        {{"name", title_of(cgroup)},
+         {"status", cgroup.limit_bytes ? "limit " + format_bytes(*cgroup.limit_bytes) : "no limit"},
+         {"charge", cgroup.parts.bytes}});
   }
   for (const AccountPartInfo& part : kAccountParts) data["parts"].push_back(part.words);
   for (const Duration time : timeline.times) data["times"].push_back(to_seconds(time));

@@ -173,7 +173,8 @@ void write_json(const Snapshot& snapshot, const ExportOptions& /*options*/, cons
   StackWriter stacks(snapshot);
   const auto stack_text = [&](const Stack& stack) { return stacks.text(stack); };
   sink(open_object(describe_trace(snapshot)));
-  write_list(sink, "processes", snapshot.processes, [&](const Process& process) { return describe(process, snapshot).dump(); });
+  write_list(sink, "processes", snapshot.processes,
+             [&](const Process& process) { return describe(process, snapshot).dump(); });
   write_list(sink, "cgroups", snapshot.cgroups, [](const Cgroup& cgroup) { return describe(cgroup).dump(); });
   write_list(sink, "findings", snapshot.findings,
              [&](const Finding& finding) { return describe(finding, snapshot).dump(); });

@@ -140,7 +140,8 @@ void add_group(Exposition& out, const OwnerSums& group) {
   for (const ChargePartInfo& part : kChargeParts) {
     // A process has no account of its sockets.
     if (group.cgroup || part.value <= ChargePart::kKernel || group.charge[part.value] != 0)
-      out.add(group.cgroup ? kCgroupCharged : kCharged, with(labels, "part", std::string(part.name)), group.charge[part.value]);
+      out.add(group.cgroup ? kCgroupCharged : kCharged, with(labels, "part", std::string(part.name)),
+              group.charge[part.value]);
   }
   if (group.limit_bytes) out.add(kCgroupLimit, labels, *group.limit_bytes);
   if (group.cgroup) return;

@@ -30,11 +30,13 @@ void add_charge(OwnerSums& group, const Charge& charge) {
 void add_finding(OwnerSums& group, const Finding& finding, const MetricLimits& limits, FrameNames& names) {
   std::string site;
   for (const char* role : {"grew", "allocated", "at"}) {
-    if (const auto stack = finding.stacks.find(role); stack != finding.stacks.end()) site = names.site(stack->second.frames);
+    if (const auto stack = finding.stacks.find(role); stack != finding.stacks.end())
+      site = names.site(stack->second.frames);
   }
   if (finding.kind == FindingKind::kCgroupGrowth) site = printable(finding.part);
   if (finding.kind == FindingKind::kCopyOnWrite && !finding.cause.empty()) site = kCollectorFrame;
-  if (group.findings.size() >= limits.sites_per_process && !group.findings.contains({finding.kind, site})) site = kOther;
+  if (group.findings.size() >= limits.sites_per_process && !group.findings.contains({finding.kind, site}))
+    site = kOther;
   ++group.findings[{finding.kind, site}];
 }
 
@@ -96,7 +98,8 @@ std::vector<OwnerSums> sum_by_owner(const Snapshot& snapshot, const MetricLimits
   GroupIndexes indexes = group_processes(snapshot, limits.processes, groups);
   group_cgroups(snapshot, limits.processes, groups, indexes);
   FrameNames names;
-  for (const Finding& finding : snapshot.findings) add_finding(groups[indexes.at(finding.owner)], finding, limits, names);
+  for (const Finding& finding : snapshot.findings)
+    add_finding(groups[indexes.at(finding.owner)], finding, limits, names);
   for (const Stack& stack : snapshot.stacks) {
     ViewSums& usage = groups[indexes.at(stack.owner)].usage[stack.view];
     add_site(usage.live, stack, names);

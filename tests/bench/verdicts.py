@@ -62,6 +62,7 @@ TWINS = [
     server("postgres", ".", 1),
 ]
 UNSTEADY = {"large_steps"}
+USE_PYTORCH = {"training.py", "summed_losses.py", "input_shapes.py"}
 # These run into their limit.
 LIMITS = {"many_objects.py": 150 * MIB, "list_rows": 48 * MIB, "memfds": 32 * MIB}
 HEALTHY = [
@@ -122,7 +123,9 @@ def run(case: Case, mode: str, interval: float, idle_intervals: int) -> Run:
         cgroup = stack.enter_context(memory_cgroup(case.limit))
         flags: Command = ["--interval", f"{interval}s", "-o", folder / "run.db"]
         command = [*cgroup.enter, *(program.command or servers.SERVERS[program.name](folder))]
-        launcher = [LIVEBYTES, "trace", *flags, "--"] if mode == "launched" else []
+        # Traced exactly, importing PyTorch makes so many stacks that a snapshot takes longer than the interval.
+        sampling = ["--sample", "256KiB"] if program.name in USE_PYTORCH else []
+        launcher = [LIVEBYTES, "trace", *flags, *sampling, "--"] if mode == "launched" else []
         tracer = worker = target = stack.enter_context(Child([*launcher, *command]))
         if not program.command:
             worker = stack.enter_context(Child([sys.executable, servers.__file__, program.name, folder]))

@@ -76,9 +76,11 @@ def test_python_leaks_are_named_unless_they_are_small_objects(tmp_path):
 
 @pytest.mark.host
 @pytest.mark.parametrize(("name", "cause"), [("training", None), ("summed_losses", None), ("input_shapes", "onednn_primitive_cache")])
-def test_a_pytorch_leak_is_one_finding_and_activations_are_not_blamed(name, cause, tmp_path):
-    ((finding,),) = side_by_side([python_shape(name)], tmp_path / "run.db").values()
+def test_a_pytorch_leak_is_named_and_activations_are_not_blamed(name, cause, tmp_path):
+    ((finding, *rest),) = side_by_side([python_shape(name)], tmp_path / "run.db").values()
     assert named_line(finding) and finding["cause"] == cause
+    # glibc cannot use the gaps between the leaked tensors.
+    assert [other["basis"] for other in rest] in ([], ["unattributed"])
     if name == "training":
         assert finding["bytes_per_step"] == pytest.approx(256 * 64 * 4, rel=0.25)
 

@@ -25,9 +25,12 @@ class Cgroups : public testing::Test {
     write(folder, files);
   }
   void mount(const std::string& process, const std::string& cgroup, const std::string& type) const {
-    write(process, {{"mountinfo", "1 0 8:1 / / rw - ext4 /dev/sda rw\n9 1 0:3 " + cgroup + " /cg rw shared:4 - " + type + "\n"}});
+    write(process, {{"mountinfo",
+                     "1 0 8:1 / / rw - ext4 /dev/sda rw\n9 1 0:3 " + cgroup + " /cg rw shared:4 - " + type + "\n"}});
   }
-  [[nodiscard]] std::optional<MemoryCgroups> find(std::string_view lines) const { return CgroupFinder(proc_.path).find(lines, 7); }
+  [[nodiscard]] std::optional<MemoryCgroups> find(std::string_view lines) const {
+    return CgroupFinder(proc_.path).find(lines, 7);
+  }
 
   static constexpr const char* kVersion1 = "cgroup cgroup rw,memory";
   static constexpr const char* kVersion2 = "cgroup2 cgroup2 rw";
@@ -36,7 +39,8 @@ class Cgroups : public testing::Test {
 
 TEST_F(Cgroups, TheLimitIsTheOneWithLeastRoom) {
   mount("/self", "/", kVersion2);
-  add_cgroup("/self/root/cg/pod", {{"memory.max", "1000\n"}, {"memory.current", "950\n"}, {"memory.stat", "inactive_file 50\n"}});
+  add_cgroup("/self/root/cg/pod",
+             {{"memory.max", "1000\n"}, {"memory.current", "950\n"}, {"memory.stat", "inactive_file 50\n"}});
   add_cgroup("/self/root/cg/pod/job", {{"memory.max", "500\n"}, {"memory.current", "100\n"}});
   const MemoryCgroups found = find("0::/pod/job\n").value();
   EXPECT_EQ(found.own.path, "/pod/job");
@@ -83,14 +87,19 @@ TEST_F(Cgroups, OnlyThoseAboveTheTracerHoldIt) {
   write("/self", {{"cgroup", "0::/pod/tracer\n"}});
   const CgroupFinder finder(proc_.path);
   for (const char* path : {"/", "/pod", "/pod/tracer"}) EXPECT_TRUE(finder.holds_tracer(path)) << path;
-  for (const char* path : {"/pod/job", "/po", "/pod/tracer/job", "/../job"}) EXPECT_FALSE(finder.holds_tracer(path)) << path;
+  for (const char* path : {"/pod/job", "/po", "/pod/tracer/job", "/../job"})
+    EXPECT_FALSE(finder.holds_tracer(path)) << path;
 }
 
 TEST_F(Cgroups, EachVersionIsDividedIntoItsParts) {
-  write("/1", {{"memory.usage_in_bytes", "1000"}, {"memory.kmem.usage_in_bytes", "40"}, {"memory.kmem.tcp.usage_in_bytes", "5"},
+  write("/1", {{"memory.usage_in_bytes", "1000"},
+               {"memory.kmem.usage_in_bytes", "40"},
+               {"memory.kmem.tcp.usage_in_bytes", "5"},
                {"memory.stat", "rss 1\ntotal_rss 500\ntotal_cache 400\ntotal_shmem 100\n"}});
-  write("/2", {{"memory.current", "1005"}, {"memory.stat", "anon 500\nfile 400\nshmem 100\nkernel 40\nslab 30\nsock 5\n"}});
-  write("/old", {{"memory.current", "1005"}, {"memory.stat", "anon 500\nfile 400\nshmem 100\nkernel_stack 10\nslab 30\nsock 5\n"}});
+  write("/2",
+        {{"memory.current", "1005"}, {"memory.stat", "anon 500\nfile 400\nshmem 100\nkernel 40\nslab 30\nsock 5\n"}});
+  write("/old", {{"memory.current", "1005"},
+                 {"memory.stat", "anon 500\nfile 400\nshmem 100\nkernel_stack 10\nslab 30\nsock 5\n"}});
   for (const std::string folder : {"/1", "/2", "/old"}) {
     const Cgroup cgroup = read_cgroup({"/job", folder == "/1", proc_.path, folder}).value();
     EXPECT_EQ(cgroup.parts.bytes, (std::array<std::uint64_t, 6>{500, 100, 300, 40, 5, 60})) << folder;
@@ -105,7 +114,8 @@ TEST_F(Cgroups, PartsAddUpWhateverTheFilesSay) {
   };
   for (int round = 0; round < 200; ++round) {
     std::string statistics;
-    for (const char* name : {"anon ", "file ", "shmem ", "slab ", "slab_reclaimable ", "sock "}) statistics += name + number() + "\n";
+    for (const char* name : {"anon ", "file ", "shmem ", "slab ", "slab_reclaimable ", "sock "})
+      statistics += name + number() + "\n";
     write("/job", {{"memory.current", number()}, {"memory.stat", statistics}});
     const Cgroup cgroup = read_cgroup({"/job", false, proc_.path, "/job"}).value();
     ASSERT_EQ(total_of(cgroup.parts), cgroup.usage_bytes);

@@ -134,9 +134,11 @@ std::string blame_of(const Frames& stack) {
 
 TEST(Blame, FallsOutsideInstalledLibrariesAndTheLoader) {
   const std::string sqlite = "/usr/lib/x86_64-linux-gnu/libsqlite3.so.0";
-  EXPECT_EQ(blame_of({frame_in(sqlite, "sqlite3Malloc"), frame_in(sqlite, ""), frame_in(sqlite, "sqlite3_prepare_v2"), frame("lookup"), frame("main")}),
+  EXPECT_EQ(blame_of({frame_in(sqlite, "sqlite3Malloc"), frame_in(sqlite, ""), frame_in(sqlite, "sqlite3_prepare_v2"),
+                      frame("lookup"), frame("main")}),
             "lookup < main / sqlite3_prepare_v2");
-  EXPECT_EQ(blame_of({frame_in("/opt/glibc/ld-linux-x86-64.so.2", "allocate_dtv"), frame_in("/opt/glibc/libc.so.6", "pthread_create"), frame("reconnect")}),
+  EXPECT_EQ(blame_of({frame_in("/opt/glibc/ld-linux-x86-64.so.2", "allocate_dtv"),
+                      frame_in("/opt/glibc/libc.so.6", "pthread_create"), frame("reconnect")}),
             "reconnect / pthread_create");
   EXPECT_EQ(blame_of({frame("boost::push", "/usr/include/boost/stack.hpp"), frame("parse")}), "parse / boost::push");
 }
@@ -144,15 +146,19 @@ TEST(Blame, FallsOutsideInstalledLibrariesAndTheLoader) {
 TEST(Blame, FallsOnTheUsersOwnLibraryOrAnInstalledProgramOrElseOnALibrary) {
   EXPECT_EQ(blame_of({frame_in("/opt/app/lib/libapp.so", "load"), frame("main")}), "load < main / ");
   const std::string postgres = "/usr/lib/postgresql/15/bin/postgres";
-  EXPECT_EQ(blame_of({frame_in(postgres, ""), frame_in(postgres, "palloc0"), frame_in(postgres, "copyObjectImpl")}), "copyObjectImpl / palloc0");
-  EXPECT_EQ(blame_of({frame_in("/lib/libc.so.6", "strdup"), frame_in("/usr/lib/libnccl.so.2", "proxy")}), "proxy / strdup");
+  EXPECT_EQ(blame_of({frame_in(postgres, ""), frame_in(postgres, "palloc0"), frame_in(postgres, "copyObjectImpl")}),
+            "copyObjectImpl / palloc0");
+  EXPECT_EQ(blame_of({frame_in("/lib/libc.so.6", "strdup"), frame_in("/usr/lib/libnccl.so.2", "proxy")}),
+            "proxy / strdup");
 }
 
 TEST(Blame, FallsOutsideRustsLibraryWithOrWithoutSourceFiles) {
-  EXPECT_EQ(blame_of(frames({"__rustc::__rdl_alloc", "<alloc::alloc::Global as core::alloc::Allocator>::allocate",
-                             "<u8 as alloc::vec::SpecFromElem>::from_elem", "alloc::vec::from_elem", "shop::remember"})),
-            "shop::remember / alloc::vec::from_elem");
-  EXPECT_EQ(blame_of({frame("alloc_impl", "/rustc/5980/library/alloc/src/alloc.rs"), frame("<shop::Cart as core::clone::Clone>::clone")}),
+  EXPECT_EQ(
+      blame_of(frames({"__rustc::__rdl_alloc", "<alloc::alloc::Global as core::alloc::Allocator>::allocate",
+                       "<u8 as alloc::vec::SpecFromElem>::from_elem", "alloc::vec::from_elem", "shop::remember"})),
+      "shop::remember / alloc::vec::from_elem");
+  EXPECT_EQ(blame_of({frame("alloc_impl", "/rustc/5980/library/alloc/src/alloc.rs"),
+                      frame("<shop::Cart as core::clone::Clone>::clone")}),
             "<shop::Cart as core::clone::Clone>::clone / alloc_impl");
 }
 

@@ -70,7 +70,8 @@ class SimulatedTrace {
   }
 
   // Returns the findings of the last interval.
-  std::vector<Finding> run(int intervals, const std::function<void()>& work = [] {}) {
+  std::vector<Finding> run(
+      int intervals, const std::function<void()>& work = [] {}) {
     for (int interval = 0; interval < intervals; ++interval) {
       work();
       next();

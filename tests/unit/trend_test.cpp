@@ -47,7 +47,8 @@ TEST_F(Trends, ASteadyLeakIsFoundWithinTwelveIntervalsAtItsRateAndStaysFound) {
     const double rate = kMebibyte * std::pow(10, between(-1, 2));
     const double start = between(0, 40);
     const double noise = rate * between(0, 1);
-    const auto samples = watched(80, [&](double time) { return 5e8 + rate * std::max(0.0, time - start) + between(0, noise); });
+    const auto samples =
+        watched(80, [&](double time) { return 5e8 + rate * std::max(0.0, time - start) + between(0, noise); });
     const auto due = static_cast<std::size_t>(start) + 12;
     ASSERT_EQ(alarms(samples, due).size(), samples.size() + 1 - due) << round;
     ASSERT_NEAR(find_growth(samples, kLeastTrendGain).value().per_second, rate, rate / 10);
@@ -57,7 +58,8 @@ TEST_F(Trends, ASteadyLeakIsFoundWithinTwelveIntervalsAtItsRateAndStaysFound) {
 TEST_F(Trends, NoiseIsNeverGrowth) {
   for (int round = 0; round < 300; ++round) {
     std::vector<Sample> samples(80);
-    for (std::size_t index = 0; index < samples.size(); ++index) samples[index] = {static_cast<double>(index), 0, between(1e8, 2e8)};
+    for (std::size_t index = 0; index < samples.size(); ++index)
+      samples[index] = {static_cast<double>(index), 0, between(1e8, 2e8)};
     // Six numbers are in order once in 720 times, and nothing tells them from a leak.
     ASSERT_EQ(alarms(samples, 8), std::vector<std::size_t>()) << round;
   }
@@ -82,14 +84,17 @@ TEST_F(Trends, ASawtoothIsNeverGrowthOnceItHasFallenWhateverItsPeriod) {
   for (int round = 0; round < 300; ++round) {
     const double period = round % 3 == 0 ? between(0.9, 1.1) : between(0.2, 30);
     const auto samples = watched(100, [&](double time) { return 1e8 + 1e8 * std::fmod(time / period, 1); });
-    ASSERT_EQ(alarms(samples, std::max<std::size_t>(8, static_cast<std::size_t>(period) + 2)), std::vector<std::size_t>()) << period;
+    ASSERT_EQ(alarms(samples, std::max<std::size_t>(8, static_cast<std::size_t>(period) + 2)),
+              std::vector<std::size_t>())
+        << period;
   }
 }
 
 TEST_F(Trends, ALeakBeneathASawtoothIsFound) {
   for (int round = 0; round < 100; ++round) {
     const double period = between(0.5, 6);
-    const auto samples = watched(100, [&](double time) { return 1e8 + 2e7 * std::fmod(time / period, 1) + 1e6 * time; });
+    const auto samples =
+        watched(100, [&](double time) { return 1e8 + 2e7 * std::fmod(time / period, 1) + 1e6 * time; });
     ASSERT_NEAR(find_growth(samples, kLeastTrendGain).value_or(Trend()).per_second, 1e6, 3e5) << period;
   }
 }
@@ -98,7 +103,8 @@ TEST_F(Trends, ACacheIsNoGrowthThreeIntervalsAfterItHasFilled) {
   for (int round = 0; round < 100; ++round) {
     const double full_at = between(1, 50);
     const double noise = between(0, 1e6);
-    const auto samples = watched(100, [&](double time) { return 1e8 + 4e6 * std::min(time, full_at) + between(0, noise); });
+    const auto samples =
+        watched(100, [&](double time) { return 1e8 + 4e6 * std::min(time, full_at) + between(0, noise); });
     ASSERT_EQ(alarms(samples, static_cast<std::size_t>(full_at) + 4), std::vector<std::size_t>()) << full_at;
   }
 }

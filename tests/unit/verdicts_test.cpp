@@ -36,9 +36,10 @@ TEST_F(Verdicts, ALeakIsNamedWithItsRateAndShare) {
   const std::size_t row = add_row("remember");
   const auto findings = run(6, [&] { leak(row, 10 * kMeg); });
   ASSERT_EQ(findings.size(), 1U);
-  EXPECT_EQ(findings[0].message,
-            "remember (server.cpp:12) keeps growing, by 2.00 MiB a second, in the heap view; that is 100% of the growth "
-            "in anonymous memory");
+  EXPECT_EQ(
+      findings[0].message,
+      "remember (server.cpp:12) keeps growing, by 2.00 MiB a second, in the heap view; that is 100% of the growth "
+      "in anonymous memory");
   EXPECT_EQ(findings[0].basis, Basis::kMeasured);
   EXPECT_FALSE(judged().too_short_to_judge);
 }
@@ -104,10 +105,11 @@ TEST_F(Verdicts, AQueueThatIsWorkedIntoResultsIsNoGrowth) {
   const std::size_t queue = add_row("queue");
   const std::size_t results = add_row("results");
   leak(queue, 100 * kMeg);
-  EXPECT_THAT(run(12, [&] {
-                release(queue, kMeg);
-                allocate(results, kMeg);
-              }),
+  EXPECT_THAT(run(12,
+                  [&] {
+                    release(queue, kMeg);
+                    allocate(results, kMeg);
+                  }),
               IsEmpty());
 }
 
@@ -143,8 +145,31 @@ TEST_F(Verdicts, TheFirstToucherOfACollectedHeapIsNotNamed) {
   EXPECT_TRUE(contains(findings[0].message, "memory that Go manages"));
 }
 
+TEST_F(Verdicts, OnADeviceTheTensorsLineIsNamedAndNotTheOneThatFoundTheCacheEmpty) {
+  const std::size_t tensor = add_row("keep", View::kTensor);
+  snapshot().stacks[tensor].labels[kDeviceLabel] = "cuda:0";
+  const std::size_t segment = add_row(
+      {frame("c10::cuda::CUDACachingAllocator::malloc", "/usr/include/c10.h"), frame("forward")}, View::kDevice);
+  EXPECT_THAT(gist_of(run(12, [&] { allocate(segment, 20 * kMeg); })), ElementsAre("growth device"));
+  const auto findings = run(12, [&] {
+    allocate(segment, 20 * kMeg);
+    allocate(tensor, 20 * kMeg);
+  });
+  EXPECT_THAT(gist_of(findings), ElementsAre("keep"));
+}
+
+TEST_F(Verdicts, ADevicesSawtoothThatTheSnapshotsMeetEverLaterIsNoGrowth) {
+  const std::size_t row = add_row("step", View::kDevice);
+  for (int interval = 0; interval < 40; ++interval) {
+    allocate(row, 102 * kMeg);
+    release(row, 100 * kMeg);
+    ASSERT_THAT(next(), IsEmpty());
+  }
+}
+
 // The process grows by 1 MiB a second, so a leak leaves 50 KiB in the first half of each window.
-std::vector<std::string> gist_in_windows(const std::string& toucher, const std::string& lasting, std::uint64_t lasting_bytes) {
+std::vector<std::string> gist_in_windows(const std::string& toucher, const std::string& lasting,
+                                         std::uint64_t lasting_bytes) {
   SimulatedTrace trace;
   trace.process().mode = Mode::kWindows;
   const std::size_t touching = trace.add_row(toucher, View::kResident);
@@ -188,10 +213,10 @@ TEST_F(Verdicts, EveryFindingHasTheCgroupsTimeToItsLimit) {
     cgroup.parts[ChargePart::kShared] += 30 * kMeg;
     cgroup.parts[ChargePart::kCache] += 20 * kMeg;
   });
-  ASSERT_THAT(gist_of(findings), ElementsAre("remember", "cgroup_growth anonymous", "cgroup_growth shared"));
+  ASSERT_THAT(gist_of(findings), ElementsAre("remember", "cgroup_growth shared", "cgroup_growth anonymous"));
   // 500 MiB are left, at 8 MiB a second. The page cache will make way.
   for (const Finding& finding : findings) EXPECT_NEAR(to_seconds(finding.time_to_limit.value()), 62.5, 0.1);
-  EXPECT_TRUE(contains(findings[1].message, "100% of that is in server (4242)"));
+  EXPECT_TRUE(contains(findings[2].message, "100% of that is in server (4242)"));
 }
 
 TEST_F(Verdicts, TheTracersOwnCgroupIsJudgedOnlyNearItsLimit) {
@@ -209,9 +234,11 @@ TEST_F(Verdicts, AnOomKillNamesWhatWasLargestAndWhatGrew) {
   const std::size_t row = add_row("remember");
   run(10, [&] { leak(row, 10 * kMeg); });
   process().exit = Exit{.signal = 9, .oom_killed = true};
-  snapshot().findings = {{.kind = FindingKind::kOomKill, .owner = process().id, .message = "killed", .bytes = 500 * kMeg}};
+  snapshot().findings = {
+      {.kind = FindingKind::kOomKill, .owner = process().id, .message = "killed", .bytes = 500 * kMeg}};
   EXPECT_EQ(run(200).at(0).message,
-            "killed. Largest: load_model (server.cpp:12), with 300 MiB in this process. Growing: remember (server.cpp:12), by "
+            "killed. Largest: load_model (server.cpp:12), with 300 MiB in this process. Growing: remember "
+            "(server.cpp:12), by "
             "2.00 MiB a second");
 }
 

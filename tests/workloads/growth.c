@@ -40,7 +40,6 @@ static SITE void arenas(long number UNUSED) {
 }
 
 int main(int argc, char** argv) {
-  static const struct Scenario scenarios[] = {
-      {"leak", leak}, {"arenas", arenas}};
+  static const struct Scenario scenarios[] = {{"leak", leak}, {"arenas", arenas}};
   return run_scenario(argc, argv, scenarios, COUNT(scenarios));
 }

@@ -32,7 +32,8 @@ std::minstd_rand chance(1);
 
 // As functions, these would be the lines to blame.
 #define FILLED(size) memset(malloc(size), 1, size)
-#define MAPPED(size, flags) static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, (flags) | MAP_ANONYMOUS, -1, 0))
+#define MAPPED(size, flags) \
+  static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, (flags) | MAP_ANONYMOUS, -1, 0))
 
 void drop(void* block) {
   if (!leaking) free(block);
@@ -309,12 +310,12 @@ SITE void thin_lines() {
 #define SHAPE(name) std::pair<std::string_view, void (*)()>(#name, name)
 
 constexpr std::array kShapes{
-    SHAPE(blocks),        SHAPE(tiny_blocks),    SHAPE(untouched), SHAPE(two_lines),       SHAPE(vector_rows),
-    SHAPE(list_rows),     SHAPE(large_steps),    SHAPE(new_stacks), SHAPE(burst),          SHAPE(reserved),
-    SHAPE(mappings),      SHAPE(turnover),       SHAPE(busy_server), SHAPE(threads),       SHAPE(statements),
-    SHAPE(sawtooth),      SHAPE(under_sawtooth), SHAPE(memfds),    SHAPE(shared_mappings), SHAPE(unread_sockets),
-    SHAPE(slow_exit),     SHAPE(log_file),       SHAPE(filling_cache), SHAPE(random_keys), SHAPE(one_step),
-    SHAPE(batches),       SHAPE(queue_to_results), SHAPE(connections), SHAPE(old_segment), SHAPE(thin_lines)};
+    SHAPE(blocks),    SHAPE(tiny_blocks),      SHAPE(untouched),     SHAPE(two_lines),       SHAPE(vector_rows),
+    SHAPE(list_rows), SHAPE(large_steps),      SHAPE(new_stacks),    SHAPE(burst),           SHAPE(reserved),
+    SHAPE(mappings),  SHAPE(turnover),         SHAPE(busy_server),   SHAPE(threads),         SHAPE(statements),
+    SHAPE(sawtooth),  SHAPE(under_sawtooth),   SHAPE(memfds),        SHAPE(shared_mappings), SHAPE(unread_sockets),
+    SHAPE(slow_exit), SHAPE(log_file),         SHAPE(filling_cache), SHAPE(random_keys),     SHAPE(one_step),
+    SHAPE(batches),   SHAPE(queue_to_results), SHAPE(connections),   SHAPE(old_segment),     SHAPE(thin_lines)};
 
 // Returns false once input has ended.
 bool read_input() {

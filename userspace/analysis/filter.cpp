@@ -146,7 +146,8 @@ void apply_filter(const Filter& filter, Snapshot& snapshot) {
   std::set<Owner> with_hidden_growth;
   std::erase_if(snapshot.findings, [&](const Finding& finding) {
     const auto in_any_stack = [&](Patterns& patterns) {
-      return std::ranges::any_of(finding.stacks, [&](const auto& entry) { return patterns.match(entry.second.frames); });
+      return std::ranges::any_of(finding.stacks,
+                                 [&](const auto& entry) { return patterns.match(entry.second.frames); });
     };
     // A kill is no less of one for naming a known leak.
     const bool is_suppressed = finding.kind != FindingKind::kOomKill && in_any_stack(suppressions);

@@ -53,7 +53,8 @@ void account_for_rss(Snapshot& snapshot) {
         take(std::min(in(View::kMapped), process.mapped_resident_bytes.value_or(UINT64_MAX)));
     // Pages that hold no live block, and lie in no global and no mapping of the program's own.
     if (sees_all_blocks_and_mappings(snapshot, process)) {
-      const std::uint64_t in_use = std::max(account[AccountPart::kMappings], in_arenas[process.id]) + process.static_bytes.value_or(0);
+      const std::uint64_t in_use =
+          std::max(account[AccountPart::kMappings], in_arenas[process.id]) + process.static_bytes.value_or(0);
       // What the heap's blocks never had cannot be left over from them.
       const std::uint64_t pages = std::min(touched - std::min(touched, in_use), most_for_heap[process.id]);
       account[AccountPart::kHeldByAllocator] = take(pages - std::min(pages, account[AccountPart::kLiveHeap]));

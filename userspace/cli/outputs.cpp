@@ -78,7 +78,8 @@ int Outputs::exit_status(const Snapshot& last, bool all_written) const {
                          process ? fmt::format("pid {}", process->pid) : last.title(finding.owner), finding.message));
     return kFound;
   }
-  if (last.too_short_to_judge && (fail_on_.contains(FindingKind::kGrowth) || fail_on_.contains(FindingKind::kCgroupGrowth)))
+  if (last.too_short_to_judge &&
+      (fail_on_.contains(FindingKind::kGrowth) || fail_on_.contains(FindingKind::kCgroupGrowth)))
     log_line("--fail-on could find no growth: " + std::string(kTooShortToJudge));
   return all_written ? 0 : 1;
 }

@@ -67,7 +67,9 @@ std::string FrameNames::callee(const Frames& frames) {
   if (!is_managed(**blamed)) {
     if (called.empty() || called.back()->function.empty()) return "";
     const FrameName& name = of(called.back());
-    return name.role == FrameRole::kAllocator ? "" : name.text;
+    // Such as one of the many forms of memset.
+    const bool is_internal = name.text.starts_with("__");
+    return name.role == FrameRole::kAllocator || is_internal ? "" : name.text;
   }
 
   // Going outwards, each kind ends up with its outermost. The first kind that has one is the best.

@@ -44,7 +44,7 @@ inline std::uint64_t total_of(const Charge& charge) {
   return std::accumulate(charge.bytes.begin(), charge.bytes.end(), std::uint64_t{0});
 }
 
-// The totals whose trends are judged. A process has the first three, and a cgroup all but the third.
+// The totals whose trends are judged. A process has the first four, and a cgroup all but the third.
 enum class Level : std::uint8_t {
   kAnonymous,  // with what has been swapped out
   kShared,

@@ -53,7 +53,11 @@ History::OwnerSample History::sample_of(const Process& process) {
 }
 
 History::OwnerSample History::sample_of(const Cgroup& cgroup) {
-  return {.owner = cgroup.id, .total_bytes = cgroup.usage_bytes, .lows = cgroup.lows.value_or(levels_of(cgroup)), .watched = cgroup.lows.has_value(), .running = !cgroup.ended};
+  return {.owner = cgroup.id,
+          .total_bytes = cgroup.usage_bytes,
+          .lows = cgroup.lows.value_or(levels_of(cgroup)),
+          .watched = cgroup.lows.has_value(),
+          .running = !cgroup.ended};
 }
 
 const History::OwnerSample* History::Point::find(const Owner& owner) const {

@@ -22,10 +22,12 @@ bool is_in_standard_library(std::string_view path) {
 
 // A program is the user's wherever it lies. A shared library is not, if it lies where packages put theirs.
 bool is_installed_library(const Module& module) {
-  constexpr std::string_view kFolders[] = {"/lib/",      "/lib64/",   "/usr/lib",   "/usr/local/lib",
-                                           "/usr/local/cuda", "/usr/local/Ascend/", "/opt/rocm", "/opt/intel/", "/nix/store/"};
+  constexpr std::string_view kFolders[] = {"/lib/",          "/lib64/",         "/usr/lib",
+                                           "/usr/local/lib", "/usr/local/cuda", "/usr/local/Ascend/",
+                                           "/opt/rocm",      "/opt/intel/",     "/nix/store/"};
   const std::string_view path = module.path;
-  const bool in_conda = holds(path, "/lib/") && (holds(path, "conda") || holds(path, "mamba") || holds(path, "miniforge"));
+  const bool in_conda =
+      holds(path, "/lib/") && (holds(path, "conda") || holds(path, "mamba") || holds(path, "miniforge"));
   return holds(module.name, ".so") &&
          (in_conda || std::ranges::any_of(kFolders, [&](std::string_view folder) { return path.starts_with(folder); }));
 }

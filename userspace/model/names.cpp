@@ -81,7 +81,10 @@ std::string_view without_rust_brackets(std::string_view name) {
   if (!name.starts_with('<')) return name;
   const std::size_t as = name.find(kAs);
   if (as != std::string_view::npos && name.find("::") > as) return name.substr(as + kAs.size());
-  return name.substr(std::min(name.find_first_not_of("<&"), name.size()));
+  for (const std::string_view prefix : {"<", "&", "mut ", "dyn "}) {
+    if (name.starts_with(prefix)) name.remove_prefix(prefix.size());
+  }
+  return name;
 }
 
 FrameRole role_of(std::string_view folded) {
@@ -96,7 +99,7 @@ FrameName name_frame(const Frame& frame) {
   const bool users = authorship_of(frame) == Authorship::kUser;
   if (frame.function.empty()) {
     const std::string module = frame.module ? printable(frame.module->name) + "+" : "";
-    return {.text = fmt::format("{}{:#x}", module, frame.address), .own = users};
+    return {.text = fmt::format("{}{:#x}", module, frame.address), .own = users && frame.module};
   }
   const std::string folded = language_of(frame).short_name(frame.function);
   const FrameRole role = is_managed(frame) ? FrameRole::kProgram : role_of(folded);

@@ -32,6 +32,7 @@ Levels levels_of(const Process& process) {
   levels[Level::kAnonymous] = process.anonymous_bytes + process.swapped_bytes;
   levels[Level::kShared] = process.shared_bytes;
   levels[Level::kAddressSpace] = process.writable_bytes;
+  levels[Level::kKernel] = process.page_table_bytes;
   return levels;
 }
 

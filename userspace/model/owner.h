@@ -48,7 +48,7 @@ struct Process {
   std::uint32_t threads = 0;
   Duration measured_at{};      // when those were read, by the monotonic clock; not recorded
   std::optional<Levels> lows;  // since the snapshot before, where they were watched
-  std::string cgroup_lines;  // the text of /proc/PID/cgroup; not recorded
+  std::string cgroup_lines;    // the text of /proc/PID/cgroup; not recorded
   std::optional<CgroupId> cgroup;
   // Of its cgroup or one above it, whichever has least room.
   std::optional<std::uint64_t> memory_limit_bytes;
@@ -65,7 +65,7 @@ struct Process {
   RssAccount account;                      // worked out from the rest
   // When it was told to stop or began to exit, from the start of the trace. A minute later this is unset again.
   std::optional<Duration> ending_since;
-  bool frozen = false;  // its interpreter is freeing everything, so its last figures stand; not recorded
+  bool frozen = false;       // its interpreter is freeing everything, so its last figures stand; not recorded
   std::optional<Exit> exit;  // unset while it runs
 
   Duration seen_since{};         // when its probes went live, from the start of the trace

@@ -77,9 +77,9 @@ struct Finding {
   std::vector<RuntimeCall> recent_calls;     // of the thread, before it; oldest first
   // For verdicts:
   std::optional<Basis> basis;
-  std::string part;              // what grows: the name of a ChargePart, "address_space" or "device"
-  std::optional<double> share;   // of that part's growth, from 0 to 1
-  std::string cause;             // the name of a well-known one, or empty
+  std::string part;             // what grows: the name of a ChargePart, "address_space" or "device"
+  std::optional<double> share;  // of that part's growth, from 0 to 1
+  std::string cause;            // the name of a well-known one, or empty
   std::optional<View> view;
   std::optional<std::uint64_t> bytes;
   std::optional<double> bytes_per_second;
@@ -105,7 +105,7 @@ struct Snapshot {
   // The rows of every table, largest first. Includes those that hold nothing now but once allocated.
   std::vector<Stack> stacks;
   std::vector<Finding> findings;
-  bool too_short_to_judge = false;  // no process has been in enough snapshots for growth to show
+  bool too_short_to_judge = false;         // no process has been in enough snapshots for growth to show
   std::vector<Window> windows;             // the last of each process whose probes are off now
   std::shared_ptr<const History> history;  // up to this snapshot; may be null
   Duration tracer_cpu_time{};

@@ -28,7 +28,8 @@ bool lists_memory(std::string_view controllers) {
 std::string without_octal_escapes(std::string_view text) {
   std::string plain;
   while (!text.empty()) {
-    const auto code = text.size() >= 4 && text[0] == '\\' ? parse_number<std::uint8_t>(text.substr(1, 3), 8) : std::nullopt;
+    const auto code =
+        text.size() >= 4 && text[0] == '\\' ? parse_number<std::uint8_t>(text.substr(1, 3), 8) : std::nullopt;
     plain += code ? static_cast<char>(*code) : text[0];
     text.remove_prefix(code ? 4 : 1);
   }
@@ -123,12 +124,14 @@ void divide_version_2(const CgroupFolder& folder, Statistics& statistics, Cgroup
 }
 
 // The cgroup and those above it, as far up as the mount shows them.
-std::vector<CgroupFolder> folders_up_from(const CgroupFolder& cgroup, const CgroupMount& mount, const std::string& root) {
+std::vector<CgroupFolder> folders_up_from(const CgroupFolder& cgroup, const CgroupMount& mount,
+                                          const std::string& root) {
   constexpr std::size_t kDeepest = 64;
   std::optional<std::string_view> way = way_down(mount.cgroup, cgroup.path);
   std::vector<CgroupFolder> folders;
   while (way && mount.is_version_1 == cgroup.is_version_1 && folders.size() < kDeepest) {
-    const std::string path = mount.cgroup == "/" && !way->empty() ? std::string(*way) : mount.cgroup + std::string(*way);
+    const std::string path =
+        mount.cgroup == "/" && !way->empty() ? std::string(*way) : mount.cgroup + std::string(*way);
     folders.push_back({path, cgroup.is_version_1, root, mount.folder + std::string(*way)});
     if (way->empty()) break;
     way = way->substr(0, way->rfind('/'));
@@ -142,7 +145,8 @@ std::vector<CgroupFolder> folders_up_from(const CgroupFolder& cgroup, const Cgro
   return folders;
 }
 
-std::optional<MemoryCgroups> find_through(const CgroupFolder& cgroup, const std::vector<CgroupMount>& mounts, const std::string& root) {
+std::optional<MemoryCgroups> find_through(const CgroupFolder& cgroup, const std::vector<CgroupMount>& mounts,
+                                          const std::string& root) {
   for (const CgroupMount& mount : mounts) {
     const std::vector<CgroupFolder> folders = folders_up_from(cgroup, mount, root);
     if (folders.empty()) continue;
@@ -151,9 +155,11 @@ std::optional<MemoryCgroups> find_through(const CgroupFolder& cgroup, const std:
       const auto limit = read_limit(folder);
       if (!limit) continue;
       const std::uint64_t usage = read_usage(folder);
-      const std::uint64_t droppable = read_statistics(folder)[folder.is_version_1 ? "total_inactive_file" : "inactive_file"];
+      const std::uint64_t droppable =
+          read_statistics(folder)[folder.is_version_1 ? "total_inactive_file" : "inactive_file"];
       const std::uint64_t used = std::min(usage - std::min(usage, droppable), *limit);
-      if (!found.limit || *limit - used < found.limit->limit_bytes - found.limit->usage_bytes) found.limit = {folder, *limit, used};
+      if (!found.limit || *limit - used < found.limit->limit_bytes - found.limit->usage_bytes)
+        found.limit = {folder, *limit, used};
     }
     return found;
   }
@@ -205,7 +211,8 @@ std::optional<Cgroup> read_cgroup(const CgroupFolder& folder) {
 CgroupFinder::CgroupFinder(std::string proc)
     : proc_(std::move(proc)),
       mounts_(parse_cgroup_mounts(text_or_nothing(proc_ + "/self/mountinfo", kMaxMountinfoBytes))),
-      own_path_(memory_line_of(text_or_nothing(proc_ + "/self/cgroup", kMaxSettingBytes)).value_or(CgroupFolder()).path) {}
+      own_path_(
+          memory_line_of(text_or_nothing(proc_ + "/self/cgroup", kMaxSettingBytes)).value_or(CgroupFolder()).path) {}
 
 std::optional<MemoryCgroups> CgroupFinder::find(std::string_view cgroups, int pid) const {
   const auto cgroup = memory_line_of(cgroups);
@@ -215,6 +222,8 @@ std::optional<MemoryCgroups> CgroupFinder::find(std::string_view cgroups, int pi
   return find_through(*cgroup, parse_cgroup_mounts(theirs), fmt::format("{}/{}/root", proc_, pid));
 }
 
-bool CgroupFinder::holds_tracer(std::string_view path) const { return way_down(path, own_path_) || path.ends_with("/.."); }
+bool CgroupFinder::holds_tracer(std::string_view path) const {
+  return way_down(path, own_path_) || path.ends_with("/..");
+}
 
 }  // namespace livebytes

@@ -26,8 +26,8 @@ bool measure_memory(int tid, Process& process) {
 }
 
 void copy_memory(const Process& from, Process& to) {
-  for (const auto figure : {&Process::rss_bytes, &Process::anonymous_bytes, &Process::shared_bytes, &Process::swapped_bytes,
-                            &Process::page_table_bytes, &Process::writable_bytes})
+  for (const auto figure : {&Process::rss_bytes, &Process::anonymous_bytes, &Process::shared_bytes,
+                            &Process::swapped_bytes, &Process::page_table_bytes, &Process::writable_bytes})
     to.*figure = from.*figure;
   to.threads = from.threads;
   to.measured_at = from.measured_at;

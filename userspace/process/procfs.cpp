@@ -18,10 +18,10 @@ namespace {
 constexpr std::size_t kMaxStatusBytes = 1 << 20;
 
 constexpr std::pair<std::string_view, std::uint64_t ProcessStatus::*> kSizesInStatus[] = {
-    {"VmRSS", &ProcessStatus::rss_bytes},      {"RssAnon", &ProcessStatus::anonymous_bytes},
-    {"RssShmem", &ProcessStatus::shared_bytes}, {"VmSwap", &ProcessStatus::swapped_bytes},
+    {"VmRSS", &ProcessStatus::rss_bytes},        {"RssAnon", &ProcessStatus::anonymous_bytes},
+    {"RssShmem", &ProcessStatus::shared_bytes},  {"VmSwap", &ProcessStatus::swapped_bytes},
     {"VmPTE", &ProcessStatus::page_table_bytes}, {"VmData", &ProcessStatus::writable_bytes},
-    {"VmExe", &ProcessStatus::code_bytes},     {"VmLib", &ProcessStatus::code_bytes},
+    {"VmExe", &ProcessStatus::code_bytes},       {"VmLib", &ProcessStatus::code_bytes},
 };
 
 std::optional<Mapping> parse_mapping(std::string_view line) {

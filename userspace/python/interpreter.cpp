@@ -97,7 +97,8 @@ std::vector<CodeRange> find_collector(CodeIndex& code, const Symbols& symbols) {
       const auto is_public = [&](const auto& symbol) {
         return symbol.second.start == callee->start && !symbol.first.starts_with("_PyGC_Collect");
       };
-      if (callee && callee->start == *instruction.target && std::ranges::none_of(symbols, is_public)) collector.push_back(*callee);
+      if (callee && callee->start == *instruction.target && std::ranges::none_of(symbols, is_public))
+        collector.push_back(*callee);
     }
   }
   return collector;

@@ -85,8 +85,9 @@ class SqliteRecorder : public Recorder {
   Status write(const Snapshot& snapshot) {
     status_ = {};
     LB_TRY(database_.execute("BEGIN IMMEDIATE"));
-    SnapshotRow row{snapshot.elapsed,      snapshot.started.time_since_epoch(), snapshot.tracer_cpu_time,
-                    snapshot.sample_bytes, snapshot.tracer_memory_bytes,        snapshot.lost, snapshot.too_short_to_judge};
+    SnapshotRow row{snapshot.elapsed,           snapshot.started.time_since_epoch(), snapshot.tracer_cpu_time,
+                    snapshot.sample_bytes,      snapshot.tracer_memory_bytes,        snapshot.lost,
+                    snapshot.too_short_to_judge};
     insert(tables_[SnapshotRow::kTable], {snapshot_}, row);
     put_views(snapshot);
     put_owners(snapshot);
@@ -125,8 +126,9 @@ class SqliteRecorder : public Recorder {
     ended_.clear();
     for (const Warning& warning : snapshot.warnings) append(WarningRow{std::nullopt, warning});
     for (const Process& process : snapshot.processes) {
-      put(static_cast<Id>(process.id), ProcessRow{process, process.mode == Mode::kWindows, process.exit.has_value(),
-                                                  process.exit.value_or(Exit{}), joined_names(process.views), columns_of(process.lows)});
+      put(static_cast<Id>(process.id),
+          ProcessRow{process, process.mode == Mode::kWindows, process.exit.has_value(), process.exit.value_or(Exit{}),
+                     joined_names(process.views), columns_of(process.lows)});
       for (const Warning& warning : process.warnings) append(WarningRow{process.id, warning});
       if (process.exit) ended_.insert(process.id);
     }
@@ -137,7 +139,8 @@ class SqliteRecorder : public Recorder {
   void put_findings(const Snapshot& snapshot) {
     for (const Finding& finding : snapshot.findings) {
       const Id id = append(FindingRow{finding, std::string(name_of(finding.kind)), columns_of(finding.owner),
-                                      std::string(finding.view ? name_of(*finding.view) : ""), std::string(finding.basis ? name_of(*finding.basis) : "")});
+                                      std::string(finding.view ? name_of(*finding.view) : ""),
+                                      std::string(finding.basis ? name_of(*finding.basis) : "")});
       for (const auto& [role, at] : finding.stacks)
         append(FindingStackRow{id, role, path_of(at.frames), at.tid, at.time});
       for (const RuntimeCall& call : finding.recent_calls) append(FindingCallRow{id, call});

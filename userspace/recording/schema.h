@@ -160,7 +160,7 @@ struct ProcessRow {
     column("cgroup", process.cgroup, Revision::k3);
     column("limiting_cgroup", process.limiting_cgroup, Revision::k3);
     column("ending_since_ns", process.ending_since, Revision::k3);
-    lows.columns(column, {Level::kAnonymous, Level::kShared, Level::kAddressSpace});
+    lows.columns(column, {Level::kAnonymous, Level::kShared, Level::kAddressSpace, Level::kKernel});
   }
 };
 

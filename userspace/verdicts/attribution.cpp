@@ -54,6 +54,7 @@ class Attributor {
         by_view.back().push_back(*rising);
       }
     }
+    if (growth_.level == Level::kAnonymous) is_in_heap_ = are_heaps_pages(touchers);
     for (std::vector<Rising>& view : by_view) name_owners(std::move(view));
     if (growth_.level == Level::kAnonymous) name_first_touchers(touchers);
     result_.obstacle = obstacle();
@@ -68,7 +69,8 @@ class Attributor {
 
   [[nodiscard]] std::optional<Rising> rising_of(const Line& line) const {
     const bool can_show_it = growth_.level == Level::kShared ? line.view == View::kMapped || line.view == View::kPinned
-                             : growth_.level == Level::kAddressSpace ? !line.view->counts_pages : true;
+                             : growth_.level == Level::kAddressSpace ? !line.view->counts_pages
+                                                                     : true;
     if (line.on_device || !can_show_it) return std::nullopt;
     const std::size_t first = std::max(growth_.trend.first, line.view->pauses ? probed_from_ : 0);
     const auto rate = find_rise(Samples(line.samples).subspan(first));
@@ -81,6 +83,19 @@ class Attributor {
   void note_runtime(const Rising& rising) {
     if (is_python_arena(*rising.row)) arenas_[rising.line->view] += rising.per_second;
     if (result_.runtime.empty()) result_.runtime = collecting_runtime_of(*rising.row->frames);
+  }
+
+  // Whether most new pages are first touched by code that uses the heap, as it takes new address space.
+  [[nodiscard]] bool are_heaps_pages(const std::vector<Rising>& touchers) const {
+    if (touchers.empty() || !process_.heap_probed || !result_.runtime.empty() || address_space_ < total_ / 2)
+      return false;
+    const std::set<std::string> places = places_that_allocate(subject_, kLeastGain);
+    double in_heap = 0;
+    for (const Rising& rising : touchers) {
+      if (!is_python_arena(*rising.row) && places.contains(filling_place(*rising.row, subject_.names)))
+        in_heap += rising.per_second;
+    }
+    return in_heap > cost_of(touchers) / 2;
   }
 
   [[nodiscard]] double small_objects() const {
@@ -97,12 +112,14 @@ class Attributor {
   // A table that began late also rises as new blocks replace old ones. That makes its lines add up to more than `room`,
   // and each may be no more than turnover by as much as they do. Returns that excess, or nothing if none can be named.
   std::optional<double> discount_turnover(std::vector<Rising>& lines, double room) {
-    const bool had_turnover = std::erase_if(lines, [&](const Rising& line) { return line.cost_per_second > 2 * room; }) != 0;
+    const bool had_turnover =
+        std::erase_if(lines, [&](const Rising& line) { return line.cost_per_second > 2 * room; }) != 0;
     const double sum = cost_of(lines);
     has_turnover_ |= had_turnover || sum > 1.25 * room;
     if (had_turnover && std::abs(sum - room) > room / 4) return std::nullopt;
-    // Most of the growth is elsewhere, so nothing says that these lines are any of it.
-    if (sum < 0.6 * room * result_.unexplained) return std::nullopt;
+    // If most of the growth is elsewhere, nothing says that these lines are any of it. But leaked blocks also pin the
+    // gaps between them, which can take more of the heap than they do.
+    if (sum < (is_in_heap_ ? kFairShareIfLate : 0.6) * room * result_.unexplained) return std::nullopt;
     return std::max(sum - room, 0.0);
   }
 
@@ -110,7 +127,8 @@ class Attributor {
     const View view = lines.front().line->view;
     const double sum = cost_of(lines);
     // Blocks that nothing has touched yet show only as address space.
-    const bool is_untouched = address_space_ > total_ && std::abs(sum - address_space_) < address_space_ / 3 && sum > 1.5 * total_;
+    const bool is_untouched =
+        address_space_ > total_ && std::abs(sum - address_space_) < address_space_ / 3 && sum > 1.5 * total_;
     const double whole = is_untouched ? address_space_ : total_;
     const double room = whole - (view == View::kPython || view == View::kPool ? 0 : small_objects());
     in_blocks_ = std::max(in_blocks_, sum / whole);
@@ -127,17 +145,22 @@ class Attributor {
       const double certain = rising.cost_per_second - *excess;
       // A sawtooth that passes for a rise would hardly have the total's very rate.
       // Address space is no such witness, as an allocator keeps the most that it has ever needed.
-      const bool has_witness = growth_.level != Level::kAddressSpace && std::abs(rising.cost_per_second - room) < room / 2;
+      const bool has_witness =
+          growth_.level != Level::kAddressSpace && std::abs(rising.cost_per_second - room) < room / 2;
       const bool is_real = has_witness || outweighs_frees(*rising.line, subject_, gain_of(rising));
       if (rising.line->hidden || certain <= 0 || certain < least || gain_of(rising) < kLeastGain || !is_real) continue;
-      add({rising.line, rising.first, rising.per_second, lines.size() == count ? Basis::kMeasured : Basis::kInferred}, certain / whole,
-          least / whole);
+      // An array that doubles has no rate of its own, but is filled at the total's.
+      const bool is_even = find_steady_rise(Samples(rising.line->samples).subspan(rising.first)).has_value();
+      add({rising.line, rising.first, is_even ? rising.per_second : std::min(rising.per_second, total_),
+           lines.size() == count ? Basis::kMeasured : Basis::kInferred},
+          certain / whole, least / whole);
     }
   }
 
   // Views overlap, so a line is named once, and those of a later view share only what is left.
   void add(Culprit culprit, double share, double least_share) {
-    const auto known = std::ranges::find(result_.culprits, culprit.line->name, [](const Culprit& other) { return other.line->name; });
+    const auto known =
+        std::ranges::find(result_.culprits, culprit.line->name, [](const Culprit& other) { return other.line->name; });
     const bool is_new = known == result_.culprits.end();
     const double had = is_new ? 0 : known->share.value_or(0);
     const double added = std::clamp(share - had, 0.0, result_.unexplained);
@@ -158,18 +181,22 @@ class Attributor {
       Culprit culprit{rising.line, rising.first, std::min(rising.per_second, total_), Basis::kInferred};
       if (in_windows && share > 0.6) culprit.windows = windows_that_bear_out(subject_, *rising.row, total_);
       const bool in_old_space = address_space_ < total_ / 2;
-      if (in_windows ? culprit.windows != 0 : fills_its_own_memory(subject_, *rising.row, gain_of(rising), in_old_space))
+      if (in_windows ? culprit.windows != 0
+                     : fills_its_own_memory(subject_, *rising.row, gain_of(rising), in_old_space))
         add(culprit, share, kLeastShare);
     }
   }
 
   [[nodiscard]] Obstacle obstacle() const {
-    if (small_objects() > result_.unexplained * total_ / 2 && !process_.views.contains(View::kPython)) return Obstacle::kSmallObjects;
+    if (small_objects() > result_.unexplained * total_ / 2 && !process_.views.contains(View::kPython))
+      return Obstacle::kSmallObjects;
     if (!result_.runtime.empty() && in_blocks_ < 0.5) return Obstacle::kRuntime;
     if (!process_.heap_probed) return Obstacle::kNoTable;
     if (probed_from_ + 3 >= subject_.course.size()) return Obstacle::kWindows;
     if (has_turnover_) return Obstacle::kTurnover;
-    return in_blocks_ - (1 - result_.unexplained) > result_.unexplained / 2 ? Obstacle::kSpread : Obstacle::kOutsideBlocks;
+    return in_blocks_ - (1 - result_.unexplained) > result_.unexplained / 2 ? Obstacle::kSpread
+           : is_in_heap_                                                    ? Obstacle::kBetweenBlocks
+                                                                            : Obstacle::kOutsideBlocks;
   }
 
   const Subject& subject_;
@@ -182,6 +209,7 @@ class Attributor {
   std::map<View, double> arenas_;
   double in_blocks_ = 0;  // the share that the rising lines of any one view add up to
   bool has_turnover_ = false;
+  bool is_in_heap_ = false;
   Attribution result_;
 };
 

@@ -25,12 +25,13 @@ struct Culprit {
 
 // Why some of the growth has no owner.
 enum class Obstacle : std::uint8_t {
-  kNoTable,       // no view that could show it is on, or its allocator has no probes
-  kWindows,       // the allocators are probed only now and then
-  kSmallObjects,  // CPython's
-  kRuntime,       // a heap with a collector
-  kTurnover,      // a table that began late is still filling
-  kSpread,        // no line has a fair share
+  kNoTable,        // no view that could show it is on, or its allocator has no probes
+  kWindows,        // the allocators are probed only now and then
+  kSmallObjects,   // CPython's
+  kRuntime,        // a heap with a collector
+  kTurnover,       // a table that began late is still filling
+  kSpread,         // no line has a fair share
+  kBetweenBlocks,  // in the heap, but in no live block
   kOutsideBlocks,
 };
 

@@ -14,7 +14,8 @@ bool has_part(std::string_view name, Parts parts) {
 }
 
 bool passes_through(std::span<const FrameRef> frames, Parts parts) {
-  return std::ranges::any_of(frames, [&](const FrameRef& frame) { return !is_managed(*frame) && has_part(frame->function, parts); });
+  return std::ranges::any_of(
+      frames, [&](const FrameRef& frame) { return !is_managed(*frame) && has_part(frame->function, parts); });
 }
 
 // A finaliser that the collector runs is the program's own code.
@@ -23,7 +24,8 @@ bool is_in_collector(const Frames& frames) {
   return std::any_of(frames.begin(), python, [](const FrameRef& frame) {
     return frame->function == kCollectorFrame ||
            (frame->module && frame->module->interpreter &&
-            (frame->function.starts_with("gc_collect") || frame->function.starts_with("collect.") || frame->function == "collect"));
+            (frame->function.starts_with("gc_collect") || frame->function.starts_with("collect.") ||
+             frame->function == "collect"));
   });
 }
 
@@ -34,8 +36,9 @@ bool creates_a_primitive(const Frames& frames) {
 
 // glibc gives each thread but the first an arena of its own.
 bool is_glibcs_malloc_on_a_thread(const Frames& frames) {
-  const bool in_malloc = std::ranges::any_of(
-      frames, [](const FrameRef& frame) { return is_in_libc(*frame) && has_part(frame->function, {"malloc", "calloc", "realloc"}); });
+  const bool in_malloc = std::ranges::any_of(frames, [](const FrameRef& frame) {
+    return is_in_libc(*frame) && has_part(frame->function, {"malloc", "calloc", "realloc"});
+  });
   // The first thread begins in the program's _start, and every other in libc.
   return in_malloc && is_in_libc(*frames.back()) && !passes_through(frames, {"start_main"});
 }
@@ -56,8 +59,8 @@ constexpr std::array kCauses{
 }  // namespace
 
 const Cause* find_cause(Symptom symptom, const Frames& frames) {
-  const auto* found =
-      std::ranges::find_if(kCauses, [&](const Cause& cause) { return cause.symptom == symptom && cause.shows_in(frames); });
+  const auto* found = std::ranges::find_if(
+      kCauses, [&](const Cause& cause) { return cause.symptom == symptom && cause.shows_in(frames); });
   return found == kCauses.end() ? nullptr : found;
 }
 
@@ -82,7 +85,8 @@ std::string_view collecting_runtime_of(const Frames& frames) {
 }
 
 bool is_python_arena(const Stack& row) {
-  const auto mapper = std::ranges::find_if(*row.frames, [](const FrameRef& frame) { return !is_in_system_library(*frame); });
+  const auto mapper =
+      std::ranges::find_if(*row.frames, [](const FrameRef& frame) { return !is_in_system_library(*frame); });
   if (mapper == row.frames->end()) return false;
   if ((*mapper)->function == kArenaFrame) return true;
   const bool in_interpreter = is_managed(**mapper) || ((*mapper)->module && (*mapper)->module->interpreter);
@@ -98,7 +102,8 @@ bool refills_a_pool(const Stack& row, FrameNames& names) {
   return std::ranges::any_of(called, [&](const FrameRef& frame) {
     if (frame->module && frame->module->name.starts_with("libc10_")) return true;
     if (row.view != View::kMapped) return has_part(frame->function, {"CachingAllocator", "CachingHostAllocator"});
-    if (is_in_system_library(*frame) || is_managed(*frame) || authorship_of(*frame) == Authorship::kInterpreter) return false;
+    if (is_in_system_library(*frame) || is_managed(*frame) || authorship_of(*frame) == Authorship::kInterpreter)
+      return false;
     return frame->function.empty() || has_part(lowercase(frame->function), {"alloc", "arena", "slab", "heap"});
   });
 }

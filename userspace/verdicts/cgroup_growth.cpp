@@ -24,9 +24,10 @@ constexpr std::array kJudgedParts{
                "It may be in processes that are not traced, or in ever more of them: trace them all with --cgroup"},
     JudgedPart{ChargePart::kShared, Level::kShared,
                "Look for files that pile up in /dev/shm or another tmpfs, for open memfds, and in ipcs -m"},
-    JudgedPart{ChargePart::kKernel, Level::kKernel,
-               "Look for descriptors, threads and unread pipes or Unix sockets that pile up. If it is cached file names, the "
-               "kernel can drop them"},
+    JudgedPart{
+        ChargePart::kKernel, Level::kKernel,
+        "Look for descriptors, threads and unread pipes or Unix sockets that pile up. If it is cached file names, the "
+        "kernel can drop them"},
     JudgedPart{ChargePart::kSocket, Level::kSocket, "Look with ss -m for sockets that are not being read"},
 };
 
@@ -89,7 +90,8 @@ void tell_time_to_limit(const Cgroup& cgroup, Duration time, Finding& finding) {
                                  format_bytes(cgroup.limit_bytes.value_or(0)), format_duration(time));
 }
 
-std::vector<Finding> judge_cgroup_growth(const Subject& subject, const Cgroup& cgroup, std::span<const Member> members) {
+std::vector<Finding> judge_cgroup_growth(const Subject& subject, const Cgroup& cgroup,
+                                         std::span<const Member> members) {
   std::vector<Finding> findings;
   if (subject.course.size() < kFewestSamples) return findings;
   const std::vector<Line> lines = lines_of(subject, 0);
@@ -99,9 +101,15 @@ std::vector<Finding> judge_cgroup_growth(const Subject& subject, const Cgroup& c
   // One that holds livebytes holds its user's other work too, which matters only once it endangers the targets.
   constexpr Duration kDanger = std::chrono::hours(1);
   if (cgroup.holds_tracer && time_to_limit(cgroup, subject.course).value_or(kDanger) >= kDanger) return findings;
+  std::vector<Finding> parts;
   for (const JudgedPart& part : kJudgedParts) {
-    if (auto finding = judge_part(subject, cgroup, members, part)) findings.push_back(std::move(*finding));
+    if (auto finding = judge_part(subject, cgroup, members, part)) parts.push_back(std::move(*finding));
   }
+  std::ranges::stable_sort(parts, std::greater(), &Finding::bytes_per_second);
+  // Page tables grow with any memory, but far more slowly.
+  std::ranges::copy_if(parts, std::back_inserter(findings), [&](const Finding& part) {
+    return 10 * part.bytes_per_second.value_or(0) > parts.front().bytes_per_second;
+  });
   return findings;
 }
 

@@ -45,13 +45,15 @@ std::size_t Course::probed_from(Duration seen_since) const {
 std::vector<Sample> Course::blank_samples() const {
   std::vector<Sample> samples;
   samples.reserve(size());
-  for (const Entry& entry : entries_) samples.push_back({to_seconds(entry.time), static_cast<double>(entry.sample->steps)});
+  for (const Entry& entry : entries_)
+    samples.push_back({to_seconds(entry.time), static_cast<double>(entry.sample->steps)});
   return samples;
 }
 
 std::vector<Sample> Course::lows(Level level) const {
   std::vector<Sample> samples = blank_samples();
-  for (std::size_t index = 0; index < size(); ++index) samples[index].bytes = static_cast<double>(entries_[index].lows[level]);
+  for (std::size_t index = 0; index < size(); ++index)
+    samples[index].bytes = static_cast<double>(entries_[index].lows[level]);
   return samples;
 }
 

@@ -13,12 +13,21 @@ bool can_own_pages(const Stack& toucher, FrameNames& names) {
          (is_managed(**blamed) || (*blamed)->module);
 }
 
+std::set<std::string> places_that_allocate(const Subject& subject, double least_bytes) {
+  std::set<std::string> places;
+  for (const Stack* row : subject.rows) {
+    if (row->view == View::kHeap && static_cast<double>(row->allocated_bytes) >= least_bytes)
+      places.insert(*subject.named(*row).place);
+  }
+  return places;
+}
+
 bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double gain, bool in_old_space) {
-  const std::string place = filling_place(toucher, subject.names);
+  const std::string* place = subject.named(toucher).place;
   double held = 0;
   double freed = 0;
   for (const Stack* row : subject.rows) {
-    if (row->view != View::kHeap || filling_place(*row, subject.names) != place) continue;
+    if (row->view != View::kHeap || subject.named(*row).place != place) continue;
     held += static_cast<double>(row->live_bytes);
     freed += static_cast<double>(row->allocated_bytes - std::min(row->allocated_bytes, row->live_bytes));
   }
@@ -45,8 +54,8 @@ std::size_t windows_that_bear_out(const Subject& subject, const Stack& toucher, 
     seconds += to_seconds(window.end - window.start) / 2;
   }
   // Requests outlast a short window too, but far more of them than the process grows by.
-  const bool agrees = outlasted >= std::max<std::size_t>(2, subject.windows.size() / 2) && own_bytes >= 0.9 * all_bytes &&
-                      all_bytes <= 2 * per_second * seconds;
+  const bool agrees = outlasted >= std::max<std::size_t>(2, subject.windows.size() / 2) &&
+                      own_bytes >= 0.9 * all_bytes && all_bytes <= 2 * per_second * seconds;
   return agrees ? outlasted : 0;
 }
 

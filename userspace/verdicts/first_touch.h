@@ -9,6 +9,9 @@ namespace livebytes {
 // For a row of the resident view: whether it is the program's own, named code.
 bool can_own_pages(const Stack& toucher, FrameNames& names);
 
+// The places, as `filling_place` names them, that have asked the heap for at least so many bytes.
+std::set<std::string> places_that_allocate(const Subject& subject, double least_bytes);
+
 // For a heap that is probed without a break. `in_old_space` tells that the process takes no new address space.
 bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double gain, bool in_old_space);
 

@@ -21,7 +21,8 @@ bool has_stayed_unused(const Course& course, std::uint64_t held) {
   bool was_used = false;
   for (std::size_t index = 1; index < course.size(); ++index) {
     if (course.at(index).heap_allocated_bytes < course.at(last_use).heap_allocated_bytes + held / 2) continue;
-    if (std::exchange(was_used, true)) longest_wait = std::max(longest_wait, course.seconds_at(index) - course.seconds_at(last_use));
+    if (std::exchange(was_used, true))
+      longest_wait = std::max(longest_wait, course.seconds_at(index) - course.seconds_at(last_use));
     last_use = index;
   }
   return course.size() - last_use > kFewestSamples &&
@@ -30,10 +31,12 @@ bool has_stayed_unused(const Course& course, std::uint64_t held) {
 
 bool has_stayed_free(const Subject& subject, const RssAccount& account) {
   std::vector<const History::Series*> heap;
-  std::ranges::copy_if(subject.series, std::back_inserter(heap), [](const auto* row) { return row->stack.view == View::kHeap; });
+  std::ranges::copy_if(subject.series, std::back_inserter(heap),
+                       [](const auto* row) { return row->stack.view == View::kHeap; });
   const std::vector<Sample> samples = subject.course.sum(heap);
   const double ceiling = samples.back().bytes + static_cast<double>(account[AccountPart::kHeldByAllocator]) / 4;
-  return std::ranges::all_of(Samples(samples).last(kFewestSamples), [&](const Sample& sample) { return sample.bytes <= ceiling; });
+  return std::ranges::all_of(Samples(samples).last(kFewestSamples),
+                             [&](const Sample& sample) { return sample.bytes <= ceiling; });
 }
 
 // Of the resident pages, the cause that a fair share show.
@@ -51,19 +54,21 @@ const Cause* cause_of_retention(const Subject& subject, std::uint64_t held) {
 std::optional<Finding> judge_retention(const Subject& subject) {
   const RssAccount& account = subject.process->account;
   const std::uint64_t held = account[AccountPart::kHeldByAllocator];
-  if (held < std::max(kLeastIdleBytes, account[AccountPart::kLiveHeap] / 2) || !has_stayed_unused(subject.course, held) ||
-      !has_stayed_free(subject, account))
+  if (held < std::max(kLeastIdleBytes, account[AccountPart::kLiveHeap] / 2) ||
+      !has_stayed_unused(subject.course, held) || !has_stayed_free(subject, account))
     return std::nullopt;
   Finding finding{
       .kind = FindingKind::kRetention,
       .owner = subject.owner,
-      .message = fmt::format("the allocator holds about {} that the program has freed, beside {} that is live; no stack is to blame",
-                             format_bytes(held), format_bytes(account[AccountPart::kLiveHeap])),
+      .message = fmt::format(
+          "the allocator holds about {} that the program has freed, beside {} that is live; no stack is to blame",
+          format_bytes(held), format_bytes(account[AccountPart::kLiveHeap])),
       .basis = Basis::kInferred,
       .part = std::string(info_of(ChargePart::kAnonymous).name),
       .bytes = held};
   tell_cause(cause_of_retention(subject, held), finding);
-  if (finding.cause.empty()) finding.message += ". Fragmentation keeps it: try malloc_trim, or the allocator's own purging";
+  if (finding.cause.empty())
+    finding.message += ". Fragmentation keeps it: try malloc_trim, or the allocator's own purging";
   return finding;
 }
 
@@ -86,11 +91,12 @@ std::optional<Finding> judge_copy_on_write(const Subject& subject) {
     if (!copier.largest || row->live_bytes > copier.largest->live_bytes) copier.largest = row;
   }
   if (total < kLeastIdleBytes) return std::nullopt;
-  const auto& [name, most] = *std::ranges::max_element(copiers, {}, [](const auto& entry) { return entry.second.bytes; });
+  const auto& [name, most] =
+      *std::ranges::max_element(copiers, {}, [](const auto& entry) { return entry.second.bytes; });
   Finding finding{.kind = FindingKind::kCopyOnWrite,
                   .owner = subject.owner,
-                  .message = fmt::format("about {} shared since a fork has been copied, {} of it by {}", format_bytes(total),
-                                         format_bytes(most.bytes), name),
+                  .message = fmt::format("about {} shared since a fork has been copied, {} of it by {}",
+                                         format_bytes(total), format_bytes(most.bytes), name),
                   .basis = Basis::kMeasured,
                   .part = std::string(info_of(ChargePart::kAnonymous).name),
                   .share = static_cast<double>(most.bytes) / static_cast<double>(total),

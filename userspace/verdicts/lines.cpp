@@ -8,7 +8,8 @@ namespace livebytes {
 double Line::freed_bytes() const {
   double bytes = 0;
   for (const History::Series* row : rows)
-    bytes += static_cast<double>(row->stack.allocated_bytes - std::min(row->stack.allocated_bytes, row->stack.live_bytes));
+    bytes +=
+        static_cast<double>(row->stack.allocated_bytes - std::min(row->stack.allocated_bytes, row->stack.live_bytes));
   return bytes;
 }
 
@@ -39,36 +40,27 @@ const Stack& Line::leading_row(const Course& course, std::size_t first) const {
   return std::ranges::max(rows, {}, gain)->stack;
 }
 
-std::string line_name(const Stack& stack, FrameNames& names) {
-  const FrameRef* frame = names.blamed_frame(*stack.frames);
-  if (frame == nullptr || (*frame)->file.empty()) return with_labels(names.site(*stack.frames), stack.labels);
-  const std::string place = source_place(**frame);
-  return with_labels(is_managed(**frame) ? place : names.of(*frame).text + " (" + place + ")", stack.labels);
-}
-
-std::string filling_place(const Stack& stack, FrameNames& names) {
-  const FrameRef* frame = names.blamed_frame(*stack.frames);
-  if (frame == nullptr) return "";
-  return is_managed(**frame) ? source_place(**frame) : names.of(*frame).text;
-}
-
 std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
-  std::map<std::tuple<int, View, bool, bool, std::string>, std::vector<const History::Series*>> groups;
+  std::map<std::tuple<const std::string*, View, bool, bool>, std::vector<const History::Series*>> groups;
   for (const History::Series* series : subject.series) {
     const Stack& stack = series->stack;
-    if (series->changes.empty() || series->changes.back().point <= subject.course.point_at(first) || is_copy_on_write(stack))
+    if (series->changes.empty() || series->changes.back().point <= subject.course.point_at(first) ||
+        is_copy_on_write(stack))
       continue;
     const bool on_device = stack.view->on_device || !device_of(stack).empty();
     const bool hidden = subject.is_hidden && subject.is_hidden(stack);
-    groups[{stack.view->growth_rank, stack.view, on_device, hidden, line_name(stack, subject.names)}].push_back(series);
+    groups[{subject.named(stack).line, stack.view, on_device, hidden}].push_back(series);
   }
   std::vector<Line> lines;
   lines.reserve(groups.size());
   for (auto& [key, rows] : groups) {
-    const auto& [rank, view, on_device, hidden, name] = key;
+    const auto& [name, view, on_device, hidden] = key;
     std::vector<Sample> samples = subject.course.sum(rows);
-    lines.push_back({view, name, on_device, hidden, std::move(rows), std::move(samples)});
+    lines.push_back({view, *name, on_device, hidden, std::move(rows), std::move(samples)});
   }
+  std::ranges::sort(lines, {}, [](const Line& line) {
+    return std::tie(line.view->growth_rank, line.view, line.name, line.on_device, line.hidden);
+  });
   return lines;
 }
 

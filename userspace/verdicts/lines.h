@@ -22,10 +22,6 @@ struct Line {
   [[nodiscard]] const Stack& leading_row(const Course& course, std::size_t first) const;
 };
 
-std::string line_name(const Stack& stack, FrameNames& names);
-// Native code often allocates a block on one line and fills it on the next, so this names the function alone.
-std::string filling_place(const Stack& stack, FrameNames& names);
-
 // Of the rows that changed after the course's sample `first`, but for copied pages. Ordered by their view's rank.
 std::vector<Line> lines_of(const Subject& subject, std::size_t first);
 

@@ -27,7 +27,7 @@ Holding most_by_line(const Subject& subject, const std::function<std::uint64_t(c
     // A mapping may be mostly unused.
     const bool is_unused = row->view == View::kMapped && subject.process->account[AccountPart::kMappings] < bytes / 2;
     if (is_unused || refills_a_pool(*row, subject.names) || starts_a_thread(*row->frames)) continue;
-    std::string name = line_name(*row, subject.names);
+    std::string name = *subject.named(*row).line;
     Holding& holding = lines[{row->view->growth_rank, name}];
     holding = {std::move(name), holding.bytes + bytes, holding.row ? holding.row : row};
   }
@@ -41,7 +41,8 @@ Holding last_gain(const Subject& subject) {
   const std::uint32_t point = subject.course.point_at(subject.course.size() - 1);
   std::unordered_map<StackId, std::uint64_t> before;
   for (const History::Series* series : subject.series) before[series->stack.id] = series->bytes_at(point);
-  return most_by_line(subject, [&](const Stack& row) { return row.live_bytes - std::min(row.live_bytes, before[row.id]); });
+  return most_by_line(subject,
+                      [&](const Stack& row) { return row.live_bytes - std::min(row.live_bytes, before[row.id]); });
 }
 
 void tell_largest(const Subject& subject, const OomScene& scene, std::uint64_t scale, Finding& kill) {
@@ -61,8 +62,9 @@ void tell_largest(const Subject& subject, const OomScene& scene, std::uint64_t s
     kill.message += fmt::format(". Largest: {}, with {} in {}", most.line, format_bytes(most.bytes), who);
     kill.stacks["largest"] = {*most.row->frames};
   } else {
-    kill.message += fmt::format(". Largest of what was traced: {}, last seen with an RSS of {}, of which no line is known to hold much",
-                                who, format_bytes(scene.largest->rss_bytes));
+    kill.message += fmt::format(
+        ". Largest of what was traced: {}, last seen with an RSS of {}, of which no line is known to hold much", who,
+        format_bytes(scene.largest->rss_bytes));
   }
 }
 
@@ -74,8 +76,11 @@ void tell_growth(const Subject& subject, const OomScene& scene, std::uint64_t sc
       what = line_name({.frames = std::make_shared<Frames>(at->second.frames)}, subject.names);
       kill.stacks["grew"] = at->second;
     }
-    const std::string where = !scene.growing ? " of the cgroup" : Owner(scene.growing->id) == kill.owner ? "" : " in " + title_of(*scene.growing);
-    kill.message += fmt::format(". Growing: {}{}, by {}", what, where, format_rate(growth->bytes_per_second.value_or(0)));
+    const std::string where = !scene.growing                           ? " of the cgroup"
+                              : Owner(scene.growing->id) == kill.owner ? ""
+                                                                       : " in " + title_of(*scene.growing);
+    kill.message +=
+        fmt::format(". Growing: {}{}, by {}", what, where, format_rate(growth->bytes_per_second.value_or(0)));
   }
   const Holding sudden = last_gain(subject);
   if (sudden.row == nullptr || sudden.bytes < scale / 3) return;

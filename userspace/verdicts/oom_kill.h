@@ -6,10 +6,10 @@
 namespace livebytes {
 
 struct OomScene {
-  const Cgroup* cgroup = nullptr;          // the one whose limit it was, as it stood at the last snapshot before
-  const Process* largest = nullptr;        // of the traced processes under that limit
-  const Finding* growth = nullptr;         // the worst verdict on any of them
-  const Process* growing = nullptr;        // whose that is; null if it is the cgroup's
+  const Cgroup* cgroup = nullptr;    // the one whose limit it was, as it stood at the last snapshot before
+  const Process* largest = nullptr;  // of the traced processes under that limit
+  const Finding* growth = nullptr;   // the worst verdict on any of them
+  const Process* growing = nullptr;  // whose that is; null if it is the cgroup's
 };
 
 // `subject` is the largest process.

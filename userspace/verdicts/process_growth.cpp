@@ -28,7 +28,8 @@ class GrowthJudge {
     const double thread_stacks = address_space ? judge_thread_stacks(*address_space, anonymous) : 0;
     // An idle thread's stack has few of its pages in use.
     if (anonymous) judge_total(*anonymous, thread_stacks / 16);
-    const bool untouched = address_space && (!anonymous || address_space->trend.per_second > 4 * anonymous->trend.per_second);
+    const bool untouched =
+        address_space && (!anonymous || address_space->trend.per_second > 4 * anonymous->trend.per_second);
     if (untouched && findings_.empty()) judge_total(*address_space, 0);
     if (shared && is_newly_charged(*shared, cgroup)) judge_total(*shared, 0);
     judge_tables();
@@ -44,7 +45,8 @@ class GrowthJudge {
   // A process's share also grows as it reads segments that are there already.
   [[nodiscard]] bool is_newly_charged(const Growth& shared, const Course* cgroup) const {
     if (cgroup == nullptr) return true;
-    const auto trend = find_growth(cgroup->first(cgroup->count_until(course_.last_time())).lows(Level::kShared), kLeastGain);
+    const auto trend =
+        find_growth(cgroup->first(cgroup->count_until(course_.last_time())).lows(Level::kShared), kLeastGain);
     return trend && trend->per_second > shared.trend.per_second / 2;
   }
 
@@ -54,17 +56,25 @@ class GrowthJudge {
 
   // `excused` is the rate that another finding may account for.
   void judge_total(const Growth& growth, double excused) {
+    const std::vector<Sample> lows = course_.lows(growth.level);
+    const double least = std::max(least_unattributed_gain(lows.back().bytes),
+                                  growth.level == Level::kAddressSpace ? kLeastUnattributedAddressSpace : 0);
+    if (find_owners(growth, least, excused) || growth.trend.gain >= least) return;
+    // It was too slight to tell without an owner, but may be plain over a longer span.
+    if (const auto longer = find_growth(lows, least)) find_owners({growth.level, *longer}, least, excused);
+  }
+
+  // Returns whether there was anything to tell.
+  bool find_owners(const Growth& growth, double least_unattributed, double excused) {
     const std::vector<Line> lines = lines_of(subject_, growth.trend.first);
     Attribution attribution = attribute(subject_, lines, growth);
     std::ranges::stable_sort(attribution.culprits, std::greater(), &Culprit::share);
     for (const Culprit& culprit : attribution.culprits) add(culprit, describe_culprit(subject_, culprit, growth.level));
-
-    const double least = std::max(least_unattributed_gain(course_.lows(growth.level).back().bytes),
-                                  growth.level == Level::kAddressSpace ? kLeastUnattributedAddressSpace : 0);
-    if (attribution.unexplained >= kLeastUnexplainedShare && attribution.unexplained * growth.trend.gain >= least &&
-        attribution.unexplained * growth.trend.per_second > excused) {
-      findings_.push_back(describe_unattributed(subject_, growth, attribution));
-    }
+    const double left = attribution.unexplained;
+    const bool leaves_much = left >= kLeastUnexplainedShare && left * growth.trend.gain >= least_unattributed &&
+                             left * growth.trend.per_second > excused;
+    if (leaves_much) findings_.push_back(describe_unattributed(subject_, growth, attribution));
+    return leaves_much || !attribution.culprits.empty();
   }
 
   // Only the mapped view measures a thread's stack. But glibc also allocates a block for each, and touches its top, so
@@ -122,7 +132,9 @@ class GrowthJudge {
     const std::vector<Line> lines = lines_of(subject_, 0);
     bool explains_a_device = false;
     for (const bool outside_rss : {true, false}) {
-      const auto picks = [&](const Line& line) { return is_outside_rss(line) == outside_rss && wanted(line.view, outside_rss); };
+      const auto picks = [&](const Line& line) {
+        return is_outside_rss(line) == outside_rss && wanted(line.view, outside_rss);
+      };
       for (const Culprit& culprit : find_growing_lines(subject_, lines, picks)) {
         add(culprit, describe_culprit(subject_, culprit, std::nullopt));
         explains_a_device |= culprit.line->on_device;
@@ -138,7 +150,8 @@ class GrowthJudge {
     }
     all.samples = course_.sum(all.rows);
     const auto trend = find_growth(all.samples, least_unattributed_gain(all.live_bytes()));
-    if (trend && outweighs_frees(all, subject_, trend->gain)) findings_.push_back(describe_unattributed_device(subject_, *trend));
+    if (trend && outweighs_frees(all, subject_, trend->gain))
+      findings_.push_back(describe_unattributed_device(subject_, *trend));
   }
 
   const Subject& subject_;

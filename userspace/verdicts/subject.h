@@ -3,8 +3,8 @@
 
 #include <functional>
 
-#include "model/names.h"
 #include "verdicts/course.h"
+#include "verdicts/line_names.h"
 
 namespace livebytes {
 
@@ -20,6 +20,9 @@ struct Subject {
   std::span<const Window> windows;
   const HiddenRows& is_hidden;  // may be empty
   FrameNames& names;
+  LineNames& line_names;
+
+  [[nodiscard]] LineNames::Named named(const Stack& row) const { return line_names.of(row, names); }
 };
 
 }  // namespace livebytes

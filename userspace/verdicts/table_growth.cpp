@@ -14,7 +14,8 @@ constexpr double kLeastEstimatedGain = 2 << 20;
 double drained_beside(const Culprit& culprit, std::span<const Line> lines) {
   double per_second = 0;
   for (const Line& line : lines) {
-    if (line.view == culprit.line->view) per_second += find_fall(Samples(line.samples).subspan(culprit.first)).value_or(0);
+    if (line.view == culprit.line->view)
+      per_second += find_fall(Samples(line.samples).subspan(culprit.first)).value_or(0);
   }
   return per_second;
 }
@@ -31,10 +32,12 @@ std::vector<Culprit> find_growing_lines(const Subject& subject, std::span<const 
   for (const Line& line : lines) {
     if (line.hidden || !wanted(line)) continue;
     const std::size_t start = line.view->pauses ? probed_from : 0;
-    const auto trend = find_growth(Samples(line.samples).subspan(start), line.is_estimated() ? kLeastEstimatedGain : kLeastGain);
+    const auto trend =
+        find_growth(Samples(line.samples).subspan(start), line.is_estimated() ? kLeastEstimatedGain : kLeastGain);
     if (!trend || !outweighs_frees(line, subject, trend->gain)) continue;
     const std::size_t first = start + trend->first;
-    const bool is_known = std::ranges::any_of(found, [&](const Culprit& other) { return other.line->name == line.name; });
+    const bool is_known =
+        std::ranges::any_of(found, [&](const Culprit& other) { return other.line->name == line.name; });
     if (!is_known && !refills_a_pool(line.leading_row(subject.course, first), subject.names))
       found.push_back({&line, first, trend->per_second, basis});
   }

@@ -128,7 +128,8 @@ bool may_be_wandering(Samples all, const Trend& trend) {
   constexpr double kDeviations = 9;
   const std::vector<Sample> lows = lows_since(all, trend, kSpansBack);
   std::vector<double> falls{0};
-  for (std::size_t index = 1; index < lows.size(); ++index) falls.push_back(std::max(lows[index - 1].bytes - lows[index].bytes, 0.0));
+  for (std::size_t index = 1; index < lows.size(); ++index)
+    falls.push_back(std::max(lows[index - 1].bytes - lows[index].bytes, 0.0));
   // The largest may be the end of start-up.
   *std::ranges::max_element(falls) = 0;
   const double squares = std::inner_product(falls.begin(), falls.end(), falls.begin(), 0.0);
@@ -177,7 +178,8 @@ std::optional<Trend> find_steady_growth(Samples all, double least_gain) {
       const Trend trend{first, *rate * duration_of(span), *rate};
       if (found && std::abs(*rate - found->per_second) > found->per_second / 5) break;
       if (!found && is_levelling_off(all, trend)) break;
-      if (found || (trend.gain >= least_gain && !has_ebbed_before(all, trend) && !may_be_wandering(all, trend))) found = trend;
+      if (found || (trend.gain >= least_gain && !has_ebbed_before(all, trend) && !may_be_wandering(all, trend)))
+        found = trend;
     }
     if (first == 0) break;
     first = std::min(first - 1, first_since(all, all.back().seconds - 2 * duration_of(span)));
@@ -214,7 +216,9 @@ std::optional<Trend> find_stepwise_growth(Samples all, double least_step) {
   const std::vector<Step> steps = steps_in(all, least_step);
   std::vector<double> sizes;
   std::vector<double> gaps;
-  const auto ratio_in = [](const std::vector<double>& values) { return std::ranges::max(values) / std::ranges::min(values); };
+  const auto ratio_in = [](const std::vector<double>& values) {
+    return std::ranges::max(values) / std::ranges::min(values);
+  };
   std::optional<Trend> found;
   double gain = 0;
   for (std::size_t count = 1; count <= steps.size(); ++count) {
@@ -254,6 +258,8 @@ std::optional<double> find_rise(Samples samples) {
   return rises ? std::optional(rate) : std::nullopt;
 }
 
+std::optional<double> find_steady_rise(Samples samples) { return steady_rate(samples); }
+
 std::optional<double> find_fall(Samples samples) {
   if (!std::ranges::is_sorted(samples, std::greater(), &Sample::bytes)) return std::nullopt;
   const double rate = -slope_between(samples.front(), samples.back());
@@ -271,7 +277,8 @@ std::optional<double> per_step(Samples samples, double per_second) {
   if (slopes.empty()) return std::nullopt;
   std::ranges::sort(slopes);
   const double median = slopes[slopes.size() / 2];
-  return median > 0 ? median : per_second * duration_of(samples) / std::max(samples.back().steps - samples.front().steps, 1.0);
+  return median > 0 ? median
+                    : per_second * duration_of(samples) / std::max(samples.back().steps - samples.front().steps, 1.0);
 }
 
 }  // namespace livebytes

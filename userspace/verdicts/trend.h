@@ -30,6 +30,9 @@ std::optional<Trend> find_growth(Samples samples, double least_gain);
 // total that is known to grow over them.
 std::optional<double> find_rise(Samples samples);
 
+// The same, but only if they rise evenly.
+std::optional<double> find_steady_rise(Samples samples);
+
 // Bytes a second, if they fall and never rise.
 std::optional<double> find_fall(Samples samples);
 

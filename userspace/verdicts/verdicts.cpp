@@ -14,7 +14,8 @@ namespace {
 // The history and the snapshot, sorted by owner.
 class Subjects {
  public:
-  Subjects(const History& history, const Snapshot& snapshot, HiddenRows is_hidden) : is_hidden_(std::move(is_hidden)) {
+  Subjects(const History& history, const Snapshot& snapshot, LineNames& line_names, HiddenRows is_hidden = {})
+      : is_hidden_(std::move(is_hidden)), line_names_(line_names) {
     for (const auto& [id, series] : history.series()) series_[series.stack.owner].push_back(&series);
     for (const Stack& row : snapshot.stacks) rows_[row.owner].push_back(&row);
     for (const Process& process : snapshot.processes) {
@@ -22,7 +23,8 @@ class Subjects {
       add(process.id, &process, Course(history, process.id, levels_of(process)),
           windows == history.windows().end() ? std::span<const Window>() : windows->second);
     }
-    for (const Cgroup& cgroup : snapshot.cgroups) add(cgroup.id, nullptr, Course(history, cgroup.id, levels_of(cgroup)), {});
+    for (const Cgroup& cgroup : snapshot.cgroups)
+      add(cgroup.id, nullptr, Course(history, cgroup.id, levels_of(cgroup)), {});
   }
   Subjects(const Subjects&) = delete;
   Subjects& operator=(const Subjects&) = delete;
@@ -31,11 +33,13 @@ class Subjects {
 
  private:
   void add(Owner owner, const Process* process, Course course, std::span<const Window> windows) {
-    subjects_.emplace(owner, Subject{owner, process, std::move(course), series_[owner], rows_[owner], windows, is_hidden_, names_});
+    subjects_.emplace(owner, Subject{owner, process, std::move(course), series_[owner], rows_[owner], windows,
+                                     is_hidden_, names_, line_names_});
   }
 
   const HiddenRows is_hidden_;
   FrameNames names_;
+  LineNames& line_names_;
   std::unordered_map<Owner, std::vector<const History::Series*>> series_;
   std::unordered_map<Owner, std::vector<const Stack*>> rows_;
   std::unordered_map<Owner, Subject> subjects_;
@@ -88,16 +92,17 @@ Ending ending_of(const Cgroup& cgroup, std::span<const Member> members) {
 std::vector<Finding> judge_process(const Subjects& subjects, const Snapshot& snapshot, const Process& process) {
   const Subject& subject = subjects[process.id];
   const Cgroup* cgroup = snapshot.find_cgroup(process.cgroup);
-  std::vector<Finding> findings = through_shutdown(subject, {process.exit.has_value(), process.ending_since}, [&](const Subject& then) {
-    return judge_process_growth(then, cgroup ? &subjects[cgroup->id].course : nullptr);
-  });
+  std::vector<Finding> findings = through_shutdown(
+      subject, {process.exit.has_value(), process.ending_since},
+      [&](const Subject& then) { return judge_process_growth(then, cgroup ? &subjects[cgroup->id].course : nullptr); });
   const Cgroup* limiting = process.exit || findings.empty() ? nullptr : snapshot.find_cgroup(process.limiting_cgroup);
   if (const auto time = limiting ? time_to_limit(*limiting, subjects[limiting->id].course) : std::nullopt) {
     for (Finding& finding : findings) {
       if (finding.part != kDevicePart) tell_time_to_limit(*limiting, *time, finding);
     }
   }
-  if (auto retention = findings.empty() ? judge_retention(subject) : std::nullopt) findings.push_back(std::move(*retention));
+  if (auto retention = findings.empty() ? judge_retention(subject) : std::nullopt)
+    findings.push_back(std::move(*retention));
   if (auto copies = judge_copy_on_write(subject)) findings.push_back(std::move(*copies));
   return findings;
 }
@@ -116,7 +121,8 @@ std::vector<Finding> judge_cgroups(const Subjects& subjects, const Snapshot& sna
     const Cgroup& limiter = limiting[cgroup.id] ? *limiting[cgroup.id] : cgroup;
     const auto rule = [&](const Subject& then) { return judge_cgroup_growth(then, cgroup, members[cgroup.id]); };
     for (Finding& finding : through_shutdown(subjects[cgroup.id], ending_of(cgroup, members[cgroup.id]), rule)) {
-      if (const auto time = time_to_limit(limiter, subjects[limiter.id].course)) tell_time_to_limit(limiter, *time, finding);
+      if (const auto time = time_to_limit(limiter, subjects[limiter.id].course))
+        tell_time_to_limit(limiter, *time, finding);
       findings.push_back(std::move(finding));
     }
   }
@@ -132,7 +138,9 @@ std::vector<Finding> judge_cgroups(const Subjects& subjects, const Snapshot& sna
   return kept;
 }
 
-void append(std::vector<Finding>& findings, const std::vector<Finding>& more) { findings.insert(findings.end(), more.begin(), more.end()); }
+void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
+  findings.insert(findings.end(), more.begin(), more.end());
+}
 
 bool is_too_short(const History& history, const Snapshot& snapshot) {
   return !snapshot.processes.empty() && std::ranges::none_of(snapshot.processes, [&](const Process& process) {
@@ -140,11 +148,8 @@ bool is_too_short(const History& history, const Snapshot& snapshot) {
   });
 }
 
-}  // namespace
-
-std::vector<Finding> draw_verdicts(const History& history, const Snapshot& snapshot, const HiddenRows& is_hidden,
-                                   const std::function<bool(const Process&)>& only) {
-  const Subjects subjects(history, snapshot, is_hidden);
+std::vector<Finding> judge_all(const Subjects& subjects, const Snapshot& snapshot,
+                               const std::function<bool(const Process&)>& only) {
   std::vector<Finding> findings;
   for (const Process& process : snapshot.processes) {
     if (!only || only(process)) append(findings, judge_process(subjects, snapshot, process));
@@ -153,7 +158,15 @@ std::vector<Finding> draw_verdicts(const History& history, const Snapshot& snaps
   return findings;
 }
 
-void Judge::explain_kill(const History& history, const Snapshot& snapshot, Finding& kill) const {
+}  // namespace
+
+std::vector<Finding> draw_verdicts(const History& history, const Snapshot& snapshot, const HiddenRows& is_hidden,
+                                   const std::function<bool(const Process&)>& only) {
+  LineNames line_names;
+  return judge_all(Subjects(history, snapshot, line_names, is_hidden), snapshot, only);
+}
+
+void Judge::explain_kill(const History& history, const Snapshot& snapshot, Finding& kill) {
   const Process& victim = *snapshot.process_of(kill.owner);
   const auto shares_its_limit = [&](const Process& process) {
     return process.limiting_cgroup == victim.limiting_cgroup && !ended_.contains(process.id);
@@ -168,7 +181,8 @@ void Judge::explain_kill(const History& history, const Snapshot& snapshot, Findi
   const auto consider = [&](const Finding& finding, const Process* process) {
     if (finding.part == kDevicePart || finding.part == kAddressSpacePart) return;
     // A cgroup's verdict repeats its process's, unless the growth is elsewhere.
-    if (scene.growth && finding.bytes_per_second.value_or(0) / (process ? 1 : 3) <= scene.growth->bytes_per_second) return;
+    if (scene.growth && finding.bytes_per_second.value_or(0) / (process ? 1 : 3) <= scene.growth->bytes_per_second)
+      return;
     scene.growth = &finding;
     scene.growing = process;
   };
@@ -180,13 +194,16 @@ void Judge::explain_kill(const History& history, const Snapshot& snapshot, Findi
     const CgroupId id = std::get<CgroupId>(finding.owner);
     if (id == victim.cgroup || id == victim.limiting_cgroup) consider(finding, nullptr);
   }
-  explain_oom_kill(Subjects(history, snapshot, {})[scene.largest->id], scene, kill);
+  explain_oom_kill(Subjects(history, snapshot, line_names_)[scene.largest->id], scene, kill);
 }
 
 void Judge::judge(const History& history, Snapshot& snapshot) {
-  std::erase_if(ended_, [&](const auto& entry) { return !std::ranges::binary_search(snapshot.processes, entry.first, {}, &Process::id); });
+  std::erase_if(ended_, [&](const auto& entry) {
+    return !std::ranges::binary_search(snapshot.processes, entry.first, {}, &Process::id);
+  });
   const auto is_unsettled = [&](const Process& process) { return !ended_.contains(process.id); };
-  const std::vector<Finding> verdicts = draw_verdicts(history, snapshot, {}, is_unsettled);
+  line_names_.trim_for(snapshot.stacks.size() + history.series().size());
+  const std::vector<Finding> verdicts = judge_all(Subjects(history, snapshot, line_names_), snapshot, is_unsettled);
   const std::size_t events = snapshot.findings.size();
   append(snapshot.findings, verdicts);
   for (const auto& [id, last_word] : ended_) append(snapshot.findings, last_word.verdicts);

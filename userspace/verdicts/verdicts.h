@@ -5,8 +5,8 @@
 
 namespace livebytes {
 
-// The verdicts that `history` supports, those on processes first. Its last point must be the snapshot, whose RSS accounts
-// must have been worked out. `only` limits the processes that are judged.
+// The verdicts that `history` supports, those on processes first. Its last point must be the snapshot, whose RSS
+// accounts must have been worked out. `only` limits the processes that are judged.
 std::vector<Finding> draw_verdicts(const History& history, const Snapshot& snapshot, const HiddenRows& is_hidden = {},
                                    const std::function<bool(const Process&)>& only = {});
 
@@ -22,8 +22,9 @@ class Judge {
     std::optional<Finding> oom_kill;
   };
 
-  void explain_kill(const History& history, const Snapshot& snapshot, Finding& kill) const;
+  void explain_kill(const History& history, const Snapshot& snapshot, Finding& kill);
 
+  LineNames line_names_;
   std::map<ProcessId, LastWord> ended_;
   // Of the snapshot before: an OOM kill empties its cgroup.
   std::vector<Cgroup> last_cgroups_;

@@ -44,23 +44,35 @@ Finding finding_for(const Subject& subject, const Culprit& culprit, const Stack&
 std::string explain(const Subject& subject, Level level, const Attribution& attribution) {
   const Process& process = *subject.process;
   if (level == Level::kShared)
-    return fmt::format("no line is known to make it. Look for what gains in /proc/{}/maps, /dev/shm and ipcs -m", process.pid);
+    return fmt::format("no line is known to make it. Look for what gains in /proc/{}/maps, /dev/shm and ipcs -m",
+                       process.pid);
   switch (attribution.obstacle) {
     case Obstacle::kSmallObjects:
-      return "it is in CPython's small objects, whose lines are not known. Launch it with livebytes trace --view python";
+      return "it is in CPython's small objects, whose lines are not known. Launch it with livebytes trace --view "
+             "python";
     case Obstacle::kRuntime:
       return fmt::format(
           "it is in memory that {} manages, where a heap that is still warming up grows too. Use its own heap profiler",
           attribution.runtime);
     case Obstacle::kWindows:
       return fmt::format(
-          "it allocates too often to be probed all the time, so no line is known. Run livebytes trace -p {} for a minute", process.pid);
+          "it allocates too often to be probed all the time, so no line is known. Run livebytes trace -p {} for a "
+          "minute",
+          process.pid);
     case Obstacle::kTurnover:
-      return "its tables are also filling with blocks that replace older ones, so no line is known. Go on tracing until they "
+      return "its tables are also filling with blocks that replace older ones, so no line is known. Go on tracing "
+             "until they "
              "have, or launch it with livebytes trace";
     case Obstacle::kSpread:
-      return "it is spread over many lines, none of which has a fair share. Record it with -o FILE.db, and run livebytes diff "
+      return "it is spread over many lines, none of which has a fair share. Record it with -o FILE.db, and run "
+             "livebytes diff "
              "on two moments";
+    case Obstacle::kBetweenBlocks:
+      return attribution.culprits.empty()
+                 ? "it seems to be in the heap, but no line's live blocks grow with it. If it is fragmentation, "
+                   "another allocator or a lower MALLOC_MMAP_THRESHOLD_ will show that"
+                 : "it seems to be in the heap, where leaked blocks also pin the gaps between them. Mend the named "
+                   "line first";
     case Obstacle::kOutsideBlocks:
       return fmt::format("no line's live blocks grow with it. The {} view shows who {}",
                          level == Level::kAddressSpace ? "mapped" : "resident",
@@ -76,7 +88,8 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
 std::string format_rate(double per_second) {
   // A slow leak would read as "0 B a second".
   constexpr double kHour = 3600;
-  return per_second < 100 ? format_bytes(whole_bytes(per_second * kHour)) + " an hour" : format_bytes(whole_bytes(per_second)) + " a second";
+  return per_second < 100 ? format_bytes(whole_bytes(per_second * kHour)) + " an hour"
+                          : format_bytes(whole_bytes(per_second)) + " a second";
 }
 
 std::string format_share(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }
@@ -98,7 +111,8 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
                            level == Level::kAddressSpace ? ", little of which is in use" : "");
   }
   if (culprit.windows != 0) {
-    message += fmt::format(", and its blocks outlasted {} of the last {} windows", culprit.windows, subject.windows.size());
+    message +=
+        fmt::format(", and its blocks outlasted {} of the last {} windows", culprit.windows, subject.windows.size());
   } else if (culprit.basis == Basis::kInferred && line.view != View::kResident) {
     message += level ? ", beside lines that seem only to replace blocks from before the trace"
                      : ", unless these only replace blocks from before the trace";
@@ -136,16 +150,17 @@ Finding describe_thread_stacks(const Subject& subject, const Culprit& culprit, b
 }
 
 Finding describe_unattributed_device(const Subject& subject, const Trend& trend) {
-  return {.kind = FindingKind::kGrowth,
-          .owner = subject.owner,
-          .message = fmt::format("its device memory keeps growing, by {}; no line is known to keep it. The tensor view of "
-                                 "livebytes trace shows who holds a caching allocator's blocks",
-                                 format_rate(trend.per_second)),
-          .basis = Basis::kUnattributed,
-          .part = kDevicePart,
-          .share = 1,
-          .view = View::kDevice,
-          .bytes_per_second = trend.per_second};
+  return {
+      .kind = FindingKind::kGrowth,
+      .owner = subject.owner,
+      .message = fmt::format("its device memory keeps growing, by {}; no line is known to keep it. The tensor view of "
+                             "livebytes trace shows who holds a caching allocator's blocks",
+                             format_rate(trend.per_second)),
+      .basis = Basis::kUnattributed,
+      .part = kDevicePart,
+      .share = 1,
+      .view = View::kDevice,
+      .bytes_per_second = trend.per_second};
 }
 
 }  // namespace livebytes

@@ -16,7 +16,8 @@ std::optional<std::uint64_t> read_static_bytes(int tid) {
   std::uint64_t bytes = 0;
   const Mapping* before = nullptr;
   for (const Mapping& mapping : *mappings) {
-    const bool follows_data = before && before->inode != 0 && before->writable && before->end == mapping.start && mapping.path.empty();
+    const bool follows_data =
+        before && before->inode != 0 && before->writable && before->end == mapping.start && mapping.path.empty();
     if (mapping.writable && !mapping.shared && (mapping.inode != 0 || follows_data || mapping.path == "[stack]"))
       bytes += mapping.end - mapping.start;
     before = &mapping;
@@ -37,7 +38,8 @@ std::optional<int> AccountSource::measure(Process& process, Remembered& remember
   std::optional<int> tid;
   if (!process.exit && !process.frozen) {
     tid = process.pid;
-    if (!measure_memory(*tid, process) && (tid = find_live_thread(process.pid)) && !measure_memory(*tid, process)) tid.reset();
+    if (!measure_memory(*tid, process) && (tid = find_live_thread(process.pid)) && !measure_memory(*tid, process))
+      tid.reset();
   }
   if (remembered.figures.measured_at > process.measured_at) copy_memory(remembered.figures, process);
   copy_memory(process, remembered.figures);
@@ -48,7 +50,8 @@ std::optional<int> AccountSource::measure(Process& process, Remembered& remember
   return tid;
 }
 
-std::optional<CgroupId> AccountSource::add_cgroup(SnapshotBuilder& builder, const CgroupFolder& folder, bool is_in_use) {
+std::optional<CgroupId> AccountSource::add_cgroup(SnapshotBuilder& builder, const CgroupFolder& folder,
+                                                  bool is_in_use) {
   if (const auto known = accounts_.find(folder.path); known != accounts_.end()) return known->second.id;
   const auto last = last_accounts_.find(folder.path);
   std::optional<Cgroup> cgroup = is_in_use || last == last_accounts_.end() ? read_cgroup(folder) : std::nullopt;
@@ -86,7 +89,8 @@ void AccountSource::collect(SnapshotBuilder& builder) {
       }
       if (!remembered.cgroups) continue;
       process.cgroup = add_cgroup(builder, remembered.cgroups->own, runs);
-      if (remembered.cgroups->limit) process.limiting_cgroup = add_cgroup(builder, remembered.cgroups->limit->folder, runs);
+      if (remembered.cgroups->limit)
+        process.limiting_cgroup = add_cgroup(builder, remembered.cgroups->limit->folder, runs);
     }
   }
   watcher_.replace(std::exchange(watches_, {}));

@@ -55,7 +55,8 @@ void LowWatcher::look_at_each() {
   for (const auto& [owner, place] : places) {
     const std::optional<Levels> levels = read_levels(place);
     const std::scoped_lock lock(mutex_);
-    if (const auto watch = watches_.find(owner); levels && watch != watches_.end()) keep_lower(watch->second.lows, *levels);
+    if (const auto watch = watches_.find(owner); levels && watch != watches_.end())
+      keep_lower(watch->second.lows, *levels);
   }
 }
 

@@ -42,7 +42,8 @@ void FrameNamer::name_native(std::uint64_t word, Named& named) {
 
 bool FrameNamer::lies_in(const std::vector<CodeRange>& interpreter_code, std::uint64_t word) const {
   return word >> LB_MODULE_SHIFT == interpreter_module_ &&
-         std::ranges::any_of(interpreter_code, [&](const CodeRange& range) { return range.contains(word & LB_ADDRESS_MASK); });
+         std::ranges::any_of(interpreter_code,
+                             [&](const CodeRange& range) { return range.contains(word & LB_ADDRESS_MASK); });
 }
 
 // Up to 3.10, each call of the eval function runs one Python frame.
@@ -85,7 +86,8 @@ FrameNamer::Named FrameNamer::name(std::span<const std::uint64_t> words, bool co
   for (std::size_t index = 0; index < placed.size(); ++index) {
     if (placed[index].empty() && index < native.size()) {
       name_native(native[index], named);
-      if (interpreter_ && named.labels.contains(kCopyOnWriteLabel) && lies_in(interpreter_->collector_code, native[index]))
+      if (interpreter_ && named.labels.contains(kCopyOnWriteLabel) &&
+          lies_in(interpreter_->collector_code, native[index]))
         named.frames.push_back(std::make_shared<Frame>(Frame{.function = kCollectorFrame}));
     }
     named.frames.insert(named.frames.end(), placed[index].begin(), placed[index].end());

@@ -37,7 +37,9 @@ std::vector<ProbedFunction> runtime_functions();
 ProbedFunction step_function(const std::string& symbol);
 
 // Whether a probe only marks a moment, and has nothing to do with memory.
-inline bool marks_a_moment(const lb_probe& probe) { return probe.operation == LB_OP_STEP || probe.operation == LB_OP_END; }
+inline bool marks_a_moment(const lb_probe& probe) {
+  return probe.operation == LB_OP_STEP || probe.operation == LB_OP_END;
+}
 
 // Reads "[LIBRARY:]FUNCTION(ARGUMENT,...)", where each argument is size, count, ptr, out or _.
 Result<ProbedFunction> parse_pool_function(std::string_view text);

@@ -64,7 +64,8 @@ class Planner {
     bool escapes = false;
   };
 
-  // A function that marks a moment needs only its entry found. It may lie in a library so large that indexing it is slow.
+  // A function that marks a moment needs only its entry found. It may lie in a library so large that indexing it is
+  // slow.
   [[nodiscard]] CodeIndex make_index() const {
     const auto is_mark = [](const auto& chosen) {
       return marks_a_moment(chosen.second.probe) && chosen.second.size != 0;
@@ -84,8 +85,8 @@ class Planner {
     }
     // Whether a row with a condition applies depends on the file that the loader will choose.
     return std::ranges::any_of(options_.functions, [&](const ProbedFunction& row) {
-      return row.symbol == destination.symbol && row.condition == Condition::kNone && row.marker.empty() && row.probe.operation != LB_OP_END &&
-             is_wanted(probe_group(row.probe), options_.views);
+      return row.symbol == destination.symbol && row.condition == Condition::kNone && row.marker.empty() &&
+             row.probe.operation != LB_OP_END && is_wanted(probe_group(row.probe), options_.views);
     });
   }
 
