@@ -94,6 +94,9 @@ struct lb_process {
   struct lb_python python;
   // On cache lines of their own, as the rest is read at every call.
   struct lb_cost cost __attribute__((aligned(64)));
+  // Frees of blocks that are in no table: older than the trace, or not sampled.
+  __u64 unknown_frees;
+  __u64 unknown_device_frees;
   struct lb_share blocks;
   struct lb_share pages;
 };

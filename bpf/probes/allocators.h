@@ -51,6 +51,7 @@ __noinline int take_old_block(__u32 view) {
   struct call* call = call_in(thread, view);
   const int was_live = take_block(call->table.id, call->pointer, &call->old_block);
   thread->unflushed.blocks -= was_live;
+  thread->unflushed.unknown_frees += !was_live;
   return was_live;
 }
 
@@ -71,7 +72,7 @@ enum sampling { SAMPLING_UNDECIDED, SAMPLING_CHOSEN, SAMPLING_SKIPPED };
 
 // Nearly every call that is not sampled, or not of a wanted size, can be let go without reading any of the target's
 // memory.
-static __always_inline enum sampling sample_early(const struct thread* thread, const struct lb_process* process) {
+static __always_inline enum sampling sample_early(struct thread* thread, const struct lb_process* process) {
   const struct lb_probe* probe = &thread->probe;
   const __u32 period = period_of(process, probe->view);
   if (is_small_and_new(thread, probe)) return SAMPLING_SKIPPED;
@@ -81,6 +82,7 @@ static __always_inline enum sampling sample_early(const struct thread* thread, c
     const int is_known =
         pointer && (has_block(table_of(process, probe->view)->id, pointer) ||
                     (may_free_tensor(process, probe->view) && has_block(process->tables[LB_SLOT_TENSOR].id, pointer)));
+    thread->unflushed.unknown_frees += pointer && !is_known;
     return is_known ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
   }
   if (probe->operation != LB_OP_ALLOCATE || !(probe->flags & LB_PROBE_LEAF)) return SAMPLING_UNDECIDED;
@@ -99,6 +101,7 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
     struct lb_block block;
     const int was_live = pointer && take_block(table->id, pointer, &block);
     thread->unflushed.blocks -= was_live;
+    thread->unflushed.unknown_frees += pointer && !was_live;
     if (may_free_tensor(process, view))
       thread->unflushed.blocks -= remove_block(process->tables[LB_SLOT_TENSOR].id, pointer);
     if (settings.check && view == LB_SLOT_HEAP && pointer) check_free(thread, call, pointer, was_live);

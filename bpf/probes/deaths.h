@@ -31,8 +31,14 @@ struct sender_key {
 };
 
 MAP(LRU_HASH, struct sender_key, struct lb_sender, 4096, 0) senders SEC(".maps");
-// The slot of each thread that the kernel has lately killed, by its own tid.
-MAP(LRU_HASH, __u32, __u32, 4096, 0) killed SEC(".maps");
+
+struct killed_thread {
+  __u32 slot;
+  __u32 table;  // tells whether the slot is still its process's
+};
+
+// Each thread that the kernel has lately killed, by its own tid.
+MAP(LRU_HASH, __u32, struct killed_thread, 4096, 0) killed SEC(".maps");
 
 static __always_inline struct signal_info read_signal_info(__u64 address) {
   struct signal_info info = {.code = address == INFO_FROM_KERNEL ? SI_KERNEL : 0};
@@ -54,8 +60,8 @@ static __always_inline void handle_signal_sent(__u32 signal, __u64 info, struct 
   if (signal == SIGINT || signal == SIGTERM) note_ending(process);
   if (signal == SIGKILL && info == INFO_FROM_KERNEL) {
     const __u32 tid = BPF_CORE_READ(receiver, pid);
-    const __u32 index = *slot;
-    bpf_map_update_elem(&killed, &tid, &index, BPF_ANY);
+    const struct killed_thread thread = {*slot, process->tables[LB_SLOT_FINDINGS].id};
+    bpf_map_update_elem(&killed, &tid, &thread, BPF_ANY);
   }
   const struct sender_key key = {process->tables[LB_SLOT_FINDINGS].id, signal};
   struct lb_sender sender = {};
@@ -97,9 +103,9 @@ static __always_inline void handle_signal_delivered(__u32 signal, __u64 info_add
 // the kernel has just sent the same thread its SIGKILL.
 static __always_inline void handle_oom_victim(__u64 task_or_tid) {
   const __u32 tid = task_or_tid < PID_LIMIT ? task_or_tid : BPF_CORE_READ((struct task_struct*)task_or_tid, pid);
-  const __u32* slot = bpf_map_lookup_elem(&killed, &tid);
-  struct lb_process* process = slot ? process_in(*slot) : 0;
-  if (!process) return;
+  const struct killed_thread* thread = bpf_map_lookup_elem(&killed, &tid);
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  if (!process || process->tables[LB_SLOT_FINDINGS].id != thread->table) return;
   bpf_map_delete_elem(&killed, &tid);
   process->death.out_of_memory = 1;
   // The kernel's reaper is about to free its pages.

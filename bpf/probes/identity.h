@@ -47,6 +47,7 @@ struct usage {
   __u32 stepped;
   __u32 returns;
   __s32 blocks;
+  __u64 unknown_frees;
   __u64 work_ns;
   __u64 last_size;  // of the last block that it added
   __u64 last_period;

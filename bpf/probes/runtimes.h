@@ -17,11 +17,12 @@ static __always_inline int is_context_operation(__u8 operation) {
 static __always_inline __u64 device_word(__u8 type, __u8 index) { return lb_word(LB_WORD_DEVICE, type << 8 | index); }
 
 // A block may be in either view, whichever function frees it.
-static __always_inline void take_runtime_block(struct call* call, const struct lb_process* process) {
+static __always_inline void take_runtime_block(struct call* call, struct lb_process* process) {
   for (__u32 view = LB_SLOT_DEVICE; view <= LB_SLOT_PINNED && !call->has_old_block; view++) {
     call->table = process->tables[view];
     call->has_old_block = call->table.id && take_block(call->table.id, call->pointer, &call->old_block);
   }
+  if (call->pointer && !call->has_old_block) add(&process->unknown_device_frees, 1);
 }
 
 static __always_inline void check_runtime_release(struct thread* thread, const struct call* call,
@@ -42,7 +43,7 @@ static __always_inline void flatten_volume(struct thread* thread, const struct c
 
 __noinline int begin_runtime_call(void) {
   struct thread* thread = current_thread();
-  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return DECLINE_RETURN;
   struct call* call = &thread->calls[LB_SLOT_DEVICE];
   const __u8 operation = thread->probe.operation;
@@ -226,7 +227,7 @@ struct npu_report {
 // stream uses it any more. That is before its address can be reused, so the second report finds nothing to remove.
 __noinline int handle_tensor_report(void) {
   struct thread* thread = current_thread();
-  const struct lb_process* process = thread ? process_in(thread->slot) : 0;
+  struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process) return 0;
   const __u32 table = process->tables[LB_SLOT_TENSOR].id;
   struct npu_report report = {.device = argument(thread, thread->probe.count_argument),
@@ -237,7 +238,9 @@ __noinline int handle_tensor_report(void) {
     count_loss(LB_LOST_BLOCK_UNREADABLE);
     return 0;
   }
-  if (report.size < 0) remove_block(table, report.address);
+  // torch_npu, which passes a struct, tells of each free twice.
+  if (report.size < 0 && !remove_block(table, report.address) && thread->probe.size_argument != LB_NO_ARGUMENT)
+    add(&process->unknown_device_frees, 1);
   if (report.size <= 0 || !is_wanted(report.size, 0)) return 0;
   thread->label = report.device & 0xff ? device_word(report.device, report.device >> 8) : 0;
   const struct lb_block block = {.size = report.size, .born_ns = bpf_ktime_get_ns(), .site = site_in(LB_SLOT_TENSOR)};

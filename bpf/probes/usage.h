@@ -22,6 +22,7 @@ __noinline int flush_usage(void) {
   add(&process->cost.calls, usage->calls);
   if (usage->stepped) add(&process->cost.stepped, usage->stepped);
   if (usage->returns) add(&process->cost.returns, usage->returns);
+  if (usage->unknown_frees) add(&process->unknown_frees, usage->unknown_frees);
   if (usage->work_ns) add(&process->cost.work_ns, usage->work_ns);
   if (usage->blocks) {
     add((__u64*)&process->blocks.held, usage->blocks);

@@ -58,7 +58,7 @@ def use_postgres(folder: Path) -> None:
 
 def redis(folder: Path) -> list[str]:
     (folder / "redis-server").symlink_to(shutil.which("redis-check-rdb") or sys.exit("redis-tools is missing"))
-    return f"{folder}/redis-server --port 0 --unixsocket {folder}/socket --dir {folder} --save".split() + [""]
+    return [f"{folder}/redis-server", "--port", "0", "--unixsocket", f"{folder}/socket", "--save", ""]
 
 
 def postgres(folder: Path) -> list[str]:

@@ -56,10 +56,11 @@ TWINS = [
     shape("under_sawtooth", 480),
     shape("large_steps"),
     *map(python_shape, ["buffers", "slow_exit", "small_objects", "many_objects", "replay_buffer", "segments"]),
-    *map(python_shape, ["database", "training", "summed_losses", "input_shapes"]),
+    python_shape("database"),
+    *(python_shape(name, warm_up=1) for name in ("training", "summed_losses", "input_shapes")),
     Program("batches.rs", [RUST], r"^batches::remember "),
     server("redis", "sds|[sS]tringObject", 1),
-    server("postgres", ".", 1),
+    server("postgres", "CachedPlan|copyObject|list_copy|PreparedStatement|CreateTemplateTupleDesc", 1),
 ]
 UNSTEADY = {"large_steps"}
 USE_PYTORCH = {"training.py", "summed_losses.py", "input_shapes.py"}
@@ -112,7 +113,7 @@ def watch_until_limit(case: Case, cgroup: MemoryCgroup, seconds: float) -> float
             return time.time()
     # Of a sawtooth, the lows give the rate and the highs meet the limit.
     quarter = len(used) // 4
-    rate = (min(used[-quarter:]) - min(used[:quarter])) / (seconds * 0.75)
+    rate = (min(used[-quarter:]) - min(used[quarter : 2 * quarter])) / (seconds / 2)
     return time.time() + (case.limit - max(used[-quarter:])) / rate if rate > 0 else None
 
 
@@ -136,7 +137,9 @@ def run(case: Case, mode: str, interval: float, idle_intervals: int) -> Run:
             verb = ["trace"] if mode == "attached" else ["serve", "--listen", "127.0.0.1:0"]
             tracer = stack.enter_context(Child([LIVEBYTES, *verb, "-p", target.pid, *flags]))
             tracer.stderr.expect("^livebytes: tracing ")
-        time.sleep(idle_intervals * interval)
+        time.sleep(
+            max(idle_intervals * interval, ready_at + program.warm_up + INTERVALS_TO_SETTLE * interval - time.time())
+        )
         leaks_at = time.time()
         if case.grows:
             worker.send()
@@ -156,6 +159,8 @@ def score(case: Case, mode: str, interval: float = INTERVAL, idle_intervals: int
     for moment in result.moments:
         is_leaking = case.grows and moment.unix_seconds > result.leaks_at
         if not is_leaking and moment.unix_seconds < warm_at:
+            # Whatever warms up really grows, and may be named.
+            outcome.wrong += [finding["message"] for finding in moment.findings if finding["kind"] == "retention"]
             continue
         growth = [finding for finding in moment.findings if finding["kind"] in GROWTH]
         outcome.wrong += [finding["message"] for finding in moment.findings if case.program.is_wrong(finding)][:1]

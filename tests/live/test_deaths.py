@@ -1,13 +1,10 @@
 """Why a process ended, and the misuse of the heap that led to it."""
 
-import contextlib
 import os
 import re
-import secrets
 import signal
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 

@@ -70,12 +70,18 @@ def test_native_leaks_are_named_and_their_healthy_twins_never(tmp_path):
 @pytest.mark.host
 def test_python_leaks_are_named_unless_they_are_small_objects(tmp_path):
     found = side_by_side(list(map(python_shape, ["buffers", "replay_buffer", "small_objects"])), tmp_path / "run.db")
-    assert [[finding["basis"] for finding in each] for each in found.values()] == [["measured"], ["inferred"], ["unattributed"]]
+    assert [[finding["basis"] for finding in each] for each in found.values()] == [
+        ["measured"],
+        ["inferred"],
+        ["unattributed"],
+    ]
     assert "--view python" in found["small_objects.py"][0]["message"]
 
 
 @pytest.mark.host
-@pytest.mark.parametrize(("name", "cause"), [("training", None), ("summed_losses", None), ("input_shapes", "onednn_primitive_cache")])
+@pytest.mark.parametrize(
+    ("name", "cause"), [("training", None), ("summed_losses", None), ("input_shapes", "onednn_primitive_cache")]
+)
 def test_a_pytorch_leak_is_named_and_activations_are_not_blamed(name, cause, tmp_path):
     ((finding, *rest),) = side_by_side([python_shape(name)], tmp_path / "run.db").values()
     assert named_line(finding) and finding["cause"] == cause
@@ -126,9 +132,13 @@ def test_a_cgroup_tells_which_part_grows_and_when_it_will_be_full():
     for name, cgroup in cgroups.items():
         (account,) = [account for account in snapshot["cgroups"] if account["path"].endswith(cgroup.folder.name)]
         found = [finding for finding in snapshot["findings"] if finding.get("cgroup") == account["path"]]
-        assert [(finding["kind"], finding["part"]) for finding in found] == [("cgroup_growth", part) for part in parts[name]]
+        assert [(finding["kind"], finding["part"]) for finding in found] == [
+            ("cgroup_growth", part) for part in parts[name]
+        ]
         assert all(50 < finding["seconds_to_limit"] < 200 for finding in found)
-        assert metrics.values("livebytes_cgroup_charged_bytes", cgroup=account["path"], part=(parts[name] or ["cache"])[0]) > [4 * MIB]
+        assert metrics.values(
+            "livebytes_cgroup_charged_bytes", cgroup=account["path"], part=(parts[name] or ["cache"])[0]
+        ) > [4 * MIB]
     assert metrics.values("livebytes_finding", kind="growth", comm="shapes", site="blocks < main") == [1]
 
 

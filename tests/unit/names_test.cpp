@@ -152,6 +152,10 @@ TEST(Blame, FallsOnTheUsersOwnLibraryOrAnInstalledProgramOrElseOnALibrary) {
             "proxy / strdup");
 }
 
+TEST(Blame, FallsInACppNamespaceThatIsNamedLikeRustsLibrary) {
+  EXPECT_EQ(blame_of(frames({"core::Cache::remember(int)", "main"})), "core::Cache::remember < main / ");
+}
+
 TEST(Blame, FallsOutsideRustsLibraryWithOrWithoutSourceFiles) {
   EXPECT_EQ(
       blame_of(frames({"__rustc::__rdl_alloc", "<alloc::alloc::Global as core::alloc::Allocator>::allocate",

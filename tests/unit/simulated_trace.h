@@ -41,7 +41,8 @@ class SimulatedTrace {
     Stack& stack = now_.stacks[row];
     stack.live_bytes += bytes;
     stack.allocated_bytes += bytes;
-    stack.live_count = stack.allocated_count = 1;
+    ++stack.live_count;
+    ++stack.allocated_count;
     if (stack.view == View::kHeap) process().heap_allocated_bytes += bytes;
   }
   void release(std::size_t row, std::uint64_t bytes) { now_.stacks[row].live_bytes -= bytes; }
@@ -63,6 +64,9 @@ class SimulatedTrace {
       cgroup.usage_bytes = total_of(cgroup.parts);
     }
     judged_ = now_;
+    // As serve does.
+    if (now_.elapsed % std::chrono::minutes(15) == Duration())
+      history_.forget_before(now_.elapsed - std::chrono::hours(1));
     history_.add(judged_);
     account_for_rss(judged_);
     judge_.judge(history_, judged_);

@@ -101,6 +101,34 @@ TEST(VerdictsOnTurnover, ACacheThatReplacesOldBlocksIsNeverNamedAndALeakAlwaysSh
   }
 }
 
+TEST_F(Verdicts, ALateTableIsTrustedWhereNoOlderBlockIsFreed) {
+  attach_late();
+  process().unknown_frees = 0;
+  const std::size_t row = add_row("remember", View::kTensor);
+  const auto grow = [&] {
+    allocate(row, 3 * kMeg);
+    take(10 * kMeg);
+  };
+  EXPECT_THAT(gist_of(run(12, grow)), ElementsAre("remember", "growth anonymous"));
+  EXPECT_THAT(gist_of(run(48,
+                          [&] {
+                            grow();
+                            ++*process().unknown_frees;
+                          })),
+              ElementsAre("growth anonymous"));
+}
+
+TEST_F(Verdicts, OnADeviceBlocksThatReplaceOlderOnesAreNoGrowth) {
+  attach_late();
+  process().unknown_frees = process().unknown_device_frees = 0;
+  const std::size_t row = add_row("replay", View::kDevice);
+  for (int interval = 0; interval < 20; ++interval) {
+    allocate(row, 20 * kMeg);
+    ++*process().unknown_device_frees;
+    ASSERT_THAT(next(), IsEmpty());
+  }
+}
+
 TEST_F(Verdicts, AQueueThatIsWorkedIntoResultsIsNoGrowth) {
   const std::size_t queue = add_row("queue");
   const std::size_t results = add_row("results");
@@ -133,6 +161,39 @@ TEST_F(Verdicts, ALineThatFillsOldSpaceIsInferredAndNoMemoryIsCalledFree) {
   });
   ASSERT_THAT(gist_of(findings), ElementsAre("fill"));
   EXPECT_EQ(findings[0].basis, Basis::kInferred);
+}
+
+TEST_F(Verdicts, ACacheThatTurnsOverAtTheRateOfGrowthElsewhereIsNotNamed) {
+  attach_late();
+  const std::size_t cache = add_row("cache");
+  const std::size_t toucher = add_row("fill", View::kResident);
+  const auto findings = run(12, [&] {
+    allocate(cache, 10 * kMeg);
+    leak(toucher, 10 * kMeg);
+    process().writable_bytes -= 10 * kMeg;
+  });
+  EXPECT_THAT(gist_of(findings), ElementsAre("fill"));
+}
+
+TEST_F(Verdicts, AFewNewThreadsDoNotExplainMuchAddressSpace) {
+  const std::size_t starter = add_row({frame("pthread_create", "/usr/include/pthread.h"), frame("pool", "pool.c", 3)});
+  const std::size_t row = add_row("reserve");
+  const auto findings = run(12, [&] {
+    allocate(starter, 300);
+    allocate(row, 500 * kMeg);
+    process().writable_bytes += 508 * kMeg;
+  });
+  EXPECT_THAT(gist_of(findings), ElementsAre("reserve"));
+}
+
+TEST_F(Verdicts, KernelMemoryThatServesTheCacheIsNoGrowth) {
+  Cgroup& cgroup = confine(10'000 * kMeg);
+  EXPECT_THAT(run(20,
+                  [&] {
+                    cgroup.parts[ChargePart::kCache] += 40 * kMeg;
+                    cgroup.parts[ChargePart::kKernel] += kMeg;
+                  }),
+              IsEmpty());
 }
 
 TEST_F(Verdicts, TheFirstToucherOfACollectedHeapIsNotNamed) {
@@ -296,7 +357,7 @@ TEST_F(Verdicts, ARecordingGivesTheSameVerdictsAndASuppressedLeakUncoversASmalle
   EXPECT_EQ(to_json(read), to_json(judged()));
   EXPECT_EQ(draw_verdicts(*read.history, read).at(0).message, judged().findings.at(0).message);
   apply_filter({.suppressions = {"known"}}, read);
-  EXPECT_THAT(gist_of(read.findings), testing::UnorderedElementsAre("small", "cgroup_growth anonymous"));
+  EXPECT_THAT(gist_of(read.findings), ElementsAre("small"));
 }
 
 }  // namespace

@@ -89,10 +89,34 @@ void name_what_was_crowded_out(const std::set<Owner>& owners, const HiddenRows& 
   }
 }
 
+// The verdict on a hidden line's cgroup repeats it, and so does a modest remainder: leaked blocks pin the gaps between
+// them.
+void hide_echoes_of(const Finding& hidden, Snapshot& snapshot) {
+  const Process* process = snapshot.process_of(hidden.owner);
+  if (process == nullptr) return;
+  std::erase_if(snapshot.findings, [&](const Finding& finding) {
+    const auto* cgroup = std::get_if<CgroupId>(&finding.owner);
+    const bool is_near =
+        cgroup ? *cgroup == process->cgroup || *cgroup == process->limiting_cgroup : finding.owner == hidden.owner;
+    const bool is_growth = finding.kind == FindingKind::kGrowth || finding.kind == FindingKind::kCgroupGrowth;
+    return is_near && is_growth && finding.stacks.empty() &&
+           finding.bytes_per_second.value_or(0) < 3 * hidden.bytes_per_second.value_or(0);
+  });
+}
+
 }  // namespace
 
 void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
   if (pids.empty()) return;
+  // A cgroup's growth may be that of a process that is left out.
+  std::set<std::optional<CgroupId>> shared;
+  for (const Process& process : snapshot.processes) {
+    if (!list_allows(pids, process.pid)) shared.insert({process.cgroup, process.limiting_cgroup});
+  }
+  std::erase_if(snapshot.findings, [&](const Finding& finding) {
+    const auto* cgroup = std::get_if<CgroupId>(&finding.owner);
+    return cgroup != nullptr && shared.contains(*cgroup);
+  });
   std::erase_if(snapshot.processes, [&](const Process& process) { return !list_allows(pids, process.pid); });
   std::set<Owner> kept;
   for (const Process& process : snapshot.processes) {
@@ -143,7 +167,9 @@ void apply_filter(const Filter& filter, Snapshot& snapshot) {
   const auto wanted = [&](const Stack& stack) { return matched(stack) && !suppressions.match(*stack.frames); };
   account_for_rss(snapshot);
 
-  std::set<Owner> with_hidden_growth;
+  const bool shows_host =
+      filter.views.empty() || std::ranges::any_of(filter.views, [](View view) { return !view->on_device; });
+  std::vector<Finding> hidden_growth;
   std::erase_if(snapshot.findings, [&](const Finding& finding) {
     const auto in_any_stack = [&](Patterns& patterns) {
       return std::ranges::any_of(finding.stacks,
@@ -151,11 +177,18 @@ void apply_filter(const Filter& filter, Snapshot& snapshot) {
     };
     // A kill is no less of one for naming a known leak.
     const bool is_suppressed = finding.kind != FindingKind::kOomKill && in_any_stack(suppressions);
-    const bool is_hidden = is_suppressed || (finding.view && !list_allows(filter.views, *finding.view)) ||
-                           (!filter.matches.empty() && !in_any_stack(matches));
-    if (is_hidden && finding.kind == FindingKind::kGrowth) with_hidden_growth.insert(finding.owner);
+    const bool is_hidden =
+        is_suppressed ||
+        (finding.view ? !list_allows(filter.views, *finding.view) : is_verdict(finding.kind) && !shows_host) ||
+        (!filter.matches.empty() && !in_any_stack(matches));
+    if (is_hidden && finding.kind == FindingKind::kGrowth) hidden_growth.push_back(finding);
     return is_hidden;
   });
+  std::set<Owner> with_hidden_growth;
+  for (const Finding& hidden : hidden_growth) {
+    hide_echoes_of(hidden, snapshot);
+    with_hidden_growth.insert(hidden.owner);
+  }
   name_what_was_crowded_out(with_hidden_growth, std::not_fn(wanted), snapshot);
   if (!filter.views.empty() || !filter.matches.empty() || !filter.suppressions.empty()) keep_series(snapshot, wanted);
 

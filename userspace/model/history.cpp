@@ -44,6 +44,8 @@ History::OwnerSample History::sample_of(const Process& process) {
           .anonymous_bytes = process.anonymous_bytes,
           .writable_bytes = process.writable_bytes,
           .heap_allocated_bytes = process.heap_allocated_bytes,
+          .unknown_frees = process.unknown_frees.value_or(0),
+          .unknown_device_frees = process.unknown_device_frees.value_or(0),
           .steps = process.steps,
           .lows = process.lows.value_or(levels_of(process)),
           .threads = process.threads,

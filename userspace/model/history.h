@@ -30,6 +30,8 @@ class History {
     std::uint64_t anonymous_bytes = 0;
     std::uint64_t writable_bytes = 0;
     std::uint64_t heap_allocated_bytes = 0;
+    std::uint64_t unknown_frees = 0;
+    std::uint64_t unknown_device_frees = 0;
     std::uint64_t steps = 0;
     Levels lows;  // since the point before; or as they are now, if they were not watched
     std::uint32_t threads = 0;

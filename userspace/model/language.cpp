@@ -26,8 +26,9 @@ bool is_installed_library(const Module& module) {
                                            "/usr/local/lib", "/usr/local/cuda", "/usr/local/Ascend/",
                                            "/opt/rocm",      "/opt/intel/",     "/nix/store/"};
   const std::string_view path = module.path;
+  constexpr std::string_view kCondas[] = {"conda/", "conda3/", "mamba/", "mambaforge/", "miniforge3/"};
   const bool in_conda =
-      holds(path, "/lib/") && (holds(path, "conda") || holds(path, "mamba") || holds(path, "miniforge"));
+      holds(path, "/lib/") && std::ranges::any_of(kCondas, [&](std::string_view name) { return holds(path, name); });
   return holds(module.name, ".so") &&
          (in_conda || std::ranges::any_of(kFolders, [&](std::string_view folder) { return path.starts_with(folder); }));
 }

@@ -61,9 +61,6 @@ constexpr std::array kRoleRules{
     RoleRule{"execute_native_thread_routine", FrameRole::kStartUp},
     RoleRule{"std::*", FrameRole::kStandardLibrary},
     RoleRule{"__gnu_cxx::*", FrameRole::kStandardLibrary},
-    RoleRule{"alloc::*", FrameRole::kStandardLibrary},
-    RoleRule{"core::*", FrameRole::kStandardLibrary},
-    RoleRule{"hashbrown::*", FrameRole::kStandardLibrary},
 };
 
 // glibc has many names for one function: __GI___libc_malloc is malloc.
@@ -87,8 +84,17 @@ std::string_view without_rust_brackets(std::string_view name) {
   return name;
 }
 
-FrameRole role_of(std::string_view folded) {
+// C++ programs have namespaces of these names too, but their symbols end in parameters.
+bool is_in_rusts_library(const Frame& frame, std::string_view name) {
+  const std::string_view function = frame.function;
+  const bool has_parameters = function.find('(') != std::string_view::npos && !function.starts_with('<');
+  return (frame.file.empty() ? !has_parameters : frame.file.ends_with(".rs")) &&
+         (name.starts_with("alloc::") || name.starts_with("core::") || name.starts_with("hashbrown::"));
+}
+
+FrameRole role_of(const Frame& frame, std::string_view folded) {
   const std::string_view name = without_rust_brackets(without_libc_prefixes(folded));
+  if (is_in_rusts_library(frame, name)) return FrameRole::kStandardLibrary;
   for (const auto& [pattern, role] : kRoleRules) {
     if (pattern.ends_with('*') ? name.starts_with(pattern.substr(0, pattern.size() - 1)) : name == pattern) return role;
   }
@@ -102,7 +108,7 @@ FrameName name_frame(const Frame& frame) {
     return {.text = fmt::format("{}{:#x}", module, frame.address), .own = users && frame.module};
   }
   const std::string folded = language_of(frame).short_name(frame.function);
-  const FrameRole role = is_managed(frame) ? FrameRole::kProgram : role_of(folded);
+  const FrameRole role = is_managed(frame) ? FrameRole::kProgram : role_of(frame, folded);
   return {.text = printable(folded), .role = role, .own = users && role == FrameRole::kProgram};
 }
 

@@ -72,6 +72,9 @@ struct Process {
   bool seen_from_start = false;  // it ran no code before that
   bool forked = false;           // it began with its parent's memory
 
+  // Frees of blocks that were in no table, as they were older than it or not sampled. Unset if they were not counted.
+  std::optional<std::uint64_t> unknown_frees, unknown_device_frees;
+
   std::uint64_t probed_calls = 0;  // calls of probed functions, in all
   double calls_per_second = 0;     // over the last interval
   // Estimated CPU time that probes have lately added, as a share of its running time: 0.05 is 5% slower.

@@ -155,6 +155,8 @@ struct ProcessRow {
     column("writable_bytes", process.writable_bytes, Revision::k3);
     column("static_bytes", process.static_bytes, Revision::k3);
     column("heap_allocated_bytes", process.heap_allocated_bytes, Revision::k3);
+    column("unknown_frees", process.unknown_frees, Revision::k3);
+    column("unknown_device_frees", process.unknown_device_frees, Revision::k3);
     column("threads", process.threads, Revision::k3);
     column("forked", process.forked, Revision::k3);
     column("cgroup", process.cgroup, Revision::k3);

@@ -54,7 +54,7 @@ class Attributor {
         by_view.back().push_back(*rising);
       }
     }
-    if (growth_.level == Level::kAnonymous) is_in_heap_ = are_heaps_pages(touchers);
+    if (growth_.level == Level::kAnonymous) locate_pages(touchers);
     for (std::vector<Rising>& view : by_view) name_owners(std::move(view));
     if (growth_.level == Level::kAnonymous) name_first_touchers(touchers);
     result_.obstacle = obstacle();
@@ -85,18 +85,22 @@ class Attributor {
     if (result_.runtime.empty()) result_.runtime = collecting_runtime_of(*rising.row->frames);
   }
 
-  // Whether most new pages are first touched by code that uses the heap, as it takes new address space.
-  [[nodiscard]] bool are_heaps_pages(const std::vector<Rising>& touchers) const {
-    if (touchers.empty() || !process_.heap_probed || !result_.runtime.empty() || address_space_ < total_ / 2)
-      return false;
+  // Who first touches most new pages, and whether they lie in new address space, tell whether they are the heap's.
+  void locate_pages(const std::vector<Rising>& touchers) {
+    if (touchers.empty() || !process_.heap_probed) return;
     const std::set<std::string> places = places_that_allocate(subject_, kLeastGain);
-    double in_heap = 0;
+    double by_heap_users = 0;
     for (const Rising& rising : touchers) {
-      if (!is_python_arena(*rising.row) && places.contains(filling_place(*rising.row, subject_.names)))
-        in_heap += rising.per_second;
+      if (!is_python_arena(*rising.row) && places.contains(*subject_.named(*rising.row).place))
+        by_heap_users += rising.per_second;
     }
-    return in_heap > cost_of(touchers) / 2;
+    const bool touchers_use_heap = by_heap_users > cost_of(touchers) / 2;
+    is_in_heap_ = touchers_use_heap && address_space_ > total_ / 2 && result_.runtime.empty();
+    pages_are_elsewhere_ = !touchers_use_heap && is_in_old_space();
   }
+
+  // An older recording does not tell the address space.
+  [[nodiscard]] bool is_in_old_space() const { return process_.writable_bytes != 0 && address_space_ < total_ / 2; }
 
   [[nodiscard]] double small_objects() const {
     double most = 0;
@@ -123,36 +127,59 @@ class Attributor {
     return std::max(sum - room, 0.0);
   }
 
-  void name_owners(std::vector<Rising> lines) {
+  // What one view's lines are measured against.
+  struct Yardstick {
+    double whole = 0;  // the rate that shares are of
+    double room = 0;   // the part of it that the view can hold
+    bool may_be_turnover = false;
+  };
+
+  [[nodiscard]] Yardstick yardstick_for(const std::vector<Rising>& lines) const {
     const View view = lines.front().line->view;
     const double sum = cost_of(lines);
     // Blocks that nothing has touched yet show only as address space.
-    const bool is_untouched =
-        address_space_ > total_ && std::abs(sum - address_space_) < address_space_ / 3 && sum > 1.5 * total_;
+    const bool is_untouched = sum > 1.5 * total_ && std::abs(sum - address_space_) < address_space_ / 3;
     const double whole = is_untouched ? address_space_ : total_;
-    const double room = whole - (view == View::kPython || view == View::kPool ? 0 : small_objects());
-    in_blocks_ = std::max(in_blocks_, sum / whole);
-    const bool is_late = !has_whole_tables(process_);
-    const std::size_t count = lines.size();
-    const auto excess = is_late ? discount_turnover(lines, room) : 0;
+    const auto may_be_turnover = [&](const Rising& rising) {
+      return rising.cost_per_second >= kFairShare * whole &&
+             most_turnover_in(*rising.line, subject_, rising.first).value_or(1) > kSlightTurnover;
+    };
+    return {whole, whole - (view == View::kPython || view == View::kPool ? 0 : small_objects()),
+            std::ranges::any_of(lines, may_be_turnover)};
+  }
+
+  // A sawtooth that passes for a rise would hardly have the very rate that is left to explain. Address space is no such
+  // witness, as an allocator keeps the most that it has ever needed.
+  [[nodiscard]] bool has_witness(const Rising& rising, const Yardstick& yardstick) const {
+    const double left = std::min(yardstick.room, yardstick.whole * result_.unexplained);
+    return growth_.level != Level::kAddressSpace && std::abs(rising.cost_per_second - left) < left / 2;
+  }
+
+  void name_owners(std::vector<Rising> lines) {
+    const Yardstick yardstick = yardstick_for(lines);
+    const auto [whole, room, may_be_turnover] = yardstick;
+    // Pages that fill old address space, away from the code that uses the heap, are not these blocks'.
+    if (may_be_turnover && pages_are_elsewhere_) return;
+    in_blocks_ = std::max(in_blocks_, cost_of(lines) / whole);
+    const auto excess = may_be_turnover ? discount_turnover(lines, room) : 0;
     if (!excess) return;
 
     double hidden = 0;
     for (const Rising& rising : lines) hidden += rising.line->hidden ? rising.cost_per_second : 0;
-    const double least = (is_late ? kFairShareIfLate : kFairShare) * (whole - hidden);
-    std::ranges::sort(lines, std::greater(), &Rising::cost_per_second);
+    const double least = may_be_turnover ? kFairShareIfLate * whole : kFairShare * (whole - hidden);
+    const auto frees_little = [&](const Rising& rising) {
+      return outweighs_frees(*rising.line, subject_, gain_of(rising));
+    };
+    std::ranges::stable_sort(lines, std::greater(), &Rising::cost_per_second);
+    std::ranges::stable_partition(lines, frees_little);
     for (const Rising& rising : lines) {
       const double certain = rising.cost_per_second - *excess;
-      // A sawtooth that passes for a rise would hardly have the total's very rate.
-      // Address space is no such witness, as an allocator keeps the most that it has ever needed.
-      const bool has_witness =
-          growth_.level != Level::kAddressSpace && std::abs(rising.cost_per_second - room) < room / 2;
-      const bool is_real = has_witness || outweighs_frees(*rising.line, subject_, gain_of(rising));
-      if (rising.line->hidden || certain <= 0 || certain < least || gain_of(rising) < kLeastGain || !is_real) continue;
+      if (rising.line->hidden || certain <= 0 || certain < least || gain_of(rising) < kLeastGain) continue;
+      if (!frees_little(rising) && !has_witness(rising, yardstick)) continue;
       // An array that doubles has no rate of its own, but is filled at the total's.
       const bool is_even = find_steady_rise(Samples(rising.line->samples).subspan(rising.first)).has_value();
-      add({rising.line, rising.first, is_even ? rising.per_second : std::min(rising.per_second, total_),
-           lines.size() == count ? Basis::kMeasured : Basis::kInferred},
+      const double per_second = is_even ? rising.per_second : std::min(rising.per_second, total_);
+      add({rising.line, rising.first, per_second, may_be_turnover ? Basis::kInferred : Basis::kMeasured},
           certain / whole, least / whole);
     }
   }
@@ -179,10 +206,9 @@ class Attributor {
       const double share = rising.per_second / total_;
       if (share < kLeastShare || rising.line->hidden || !can_own_pages(*rising.row, subject_.names)) continue;
       Culprit culprit{rising.line, rising.first, std::min(rising.per_second, total_), Basis::kInferred};
-      if (in_windows && share > 0.6) culprit.windows = windows_that_bear_out(subject_, *rising.row, total_);
-      const bool in_old_space = address_space_ < total_ / 2;
-      if (in_windows ? culprit.windows != 0
-                     : fills_its_own_memory(subject_, *rising.row, gain_of(rising), in_old_space))
+      if (in_windows && share > 0.6) culprit.lasting = lasting_line_of(subject_, *rising.row, total_);
+      if (in_windows ? culprit.lasting.has_value()
+                     : fills_its_own_memory(subject_, *rising.row, gain_of(rising), is_in_old_space()))
         add(culprit, share, kLeastShare);
     }
   }
@@ -210,6 +236,7 @@ class Attributor {
   double in_blocks_ = 0;  // the share that the rising lines of any one view add up to
   bool has_turnover_ = false;
   bool is_in_heap_ = false;
+  bool pages_are_elsewhere_ = false;
   Attribution result_;
 };
 

@@ -1,12 +1,16 @@
 // Finds whose a process's growth is, once a total is known to grow.
 #pragma once
 
+#include "verdicts/first_touch.h"
 #include "verdicts/lines.h"
 
 namespace livebytes {
 
 // A line is named only if it has gained so much.
 inline constexpr double kLeastGain = 256 << 10;
+
+// A line of which no more than this can be turnover is taken to have none.
+inline constexpr double kSlightTurnover = 0.2;
 
 // A total that grows.
 struct Growth {
@@ -19,8 +23,8 @@ struct Culprit {
   std::size_t first;  // the sample from which it has been seen to grow
   double per_second;
   Basis basis;
-  std::optional<double> share;  // of the total's growth
-  std::size_t windows = 0;      // in how many its blocks lasted, where that is evidence
+  std::optional<double> share;         // of the total's growth
+  std::optional<LastingLine> lasting;  // where windows are the evidence, they tell the line within the function
 };
 
 // Why some of the growth has no owner.

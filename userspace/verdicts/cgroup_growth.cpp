@@ -48,11 +48,21 @@ Largest fastest_member(std::span<const Member> members, Level level, Samples spa
   return largest;
 }
 
+// The kernel keeps records of the files and pages that it caches, and drops them together.
+bool may_serve_the_cache(const Course& course, const Trend& kernel) {
+  const auto droppable = [&](std::size_t index) {
+    return static_cast<double>(course.at(index).total_bytes) -
+           static_cast<double>(course.at(index).lows[Level::kUnreclaimable]);
+  };
+  return kernel.gain < (droppable(course.size() - 1) - droppable(kernel.first)) / 3;
+}
+
 std::optional<Finding> judge_part(const Subject& subject, const Cgroup& cgroup, std::span<const Member> members,
                                   const JudgedPart& judged) {
   const std::vector<Sample> lows = subject.course.lows(judged.level);
   const auto trend = find_growth(lows, least_unattributed_gain(lows.back().bytes));
-  if (!trend) return std::nullopt;
+  if (!trend || (judged.part == ChargePart::kKernel && may_serve_the_cache(subject.course, *trend)))
+    return std::nullopt;
   const ChargePartInfo& part = info_of(judged.part);
   Finding finding{.kind = FindingKind::kCgroupGrowth,
                   .owner = subject.owner,

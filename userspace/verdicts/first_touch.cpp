@@ -36,27 +36,36 @@ bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double g
   return fills_its_blocks || (in_old_space && freed < gain);
 }
 
-std::size_t windows_that_bear_out(const Subject& subject, const Stack& toucher, double per_second) {
-  const std::string place = filling_place(toucher, subject.names);
-  std::size_t outlasted = 0;
-  double own_bytes = 0;
+std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& toucher, double per_second) {
+  struct Evidence {
+    const Stack* row = nullptr;
+    double bytes = 0;
+    std::set<Duration> windows;
+  };
+  std::map<std::string, Evidence> lines;
   double all_bytes = 0;
   double seconds = 0;
   for (const Window& window : subject.windows) {
-    const double before = own_bytes;
     for (const Stack& row : window.stacks) {
       if (row.view != View::kHeap) continue;
+      Evidence& line = lines.try_emplace(line_name(row, subject.names), Evidence{&row}).first->second;
+      line.bytes += static_cast<double>(row.live_bytes);
+      line.windows.insert(window.start);
       all_bytes += static_cast<double>(row.live_bytes);
-      if (filling_place(row, subject.names) == place) own_bytes += static_cast<double>(row.live_bytes);
     }
-    if (own_bytes > before) ++outlasted;
     // A window keeps what its first half allocated.
     seconds += to_seconds(window.end - window.start) / 2;
   }
+  if (lines.empty()) return std::nullopt;
+  const Evidence& most =
+      std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.bytes; })->second;
+  // Any block may outlast one short window by chance.
+  const bool is_no_chance =
+      2 * most.windows.size() >= subject.windows.size() && (most.windows.size() >= 2 || seconds >= 1);
   // Requests outlast a short window too, but far more of them than the process grows by.
-  const bool agrees = outlasted >= std::max<std::size_t>(2, subject.windows.size() / 2) &&
-                      own_bytes >= 0.9 * all_bytes && all_bytes <= 2 * per_second * seconds;
-  return agrees ? outlasted : 0;
+  const bool agrees = most.bytes >= 0.9 * all_bytes && all_bytes <= 2 * per_second * seconds &&
+                      filling_place(*most.row, subject.names) == *subject.named(toucher).place;
+  return is_no_chance && agrees ? std::optional(LastingLine{most.row, most.windows.size()}) : std::nullopt;
 }
 
 }  // namespace livebytes

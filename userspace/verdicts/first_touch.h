@@ -15,8 +15,13 @@ std::set<std::string> places_that_allocate(const Subject& subject, double least_
 // For a heap that is probed without a break. `in_old_space` tells that the process takes no new address space.
 bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double gain, bool in_old_space);
 
-// The windows that the toucher's blocks outlasted. It is 0 unless hardly any other line's did, and theirs are no more
-// than growth at that rate would leave.
-std::size_t windows_that_bear_out(const Subject& subject, const Stack& toucher, double per_second);
+struct LastingLine {
+  const Stack* row;     // of a window
+  std::size_t windows;  // that its blocks outlasted
+};
+
+// The line, in the toucher's function, whose blocks outlast the windows. Unset unless hardly any other line's do, and
+// they are no more than growth at that rate would leave.
+std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& toucher, double per_second);
 
 }  // namespace livebytes

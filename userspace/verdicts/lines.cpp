@@ -64,6 +64,24 @@ std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
   return lines;
 }
 
+std::optional<double> most_turnover_in(const Line& line, const Subject& subject, std::size_t first) {
+  constexpr double kFewestBlocks = 4;
+  if (!subject.process || has_whole_tables(*subject.process)) return 0;
+  // Unmappings are not counted.
+  if (!subject.process->unknown_frees || line.view == View::kMapped) return std::nullopt;
+  double blocks = 0;
+  for (const History::Series* row : line.rows) blocks += static_cast<double>(row->stack.live_count);
+  const double gained = blocks * (1 - line.samples[first].bytes / std::max(line.live_bytes(), 1.0));
+  const bool by_runtime = line.on_device || line.view == View::kPinned;
+  const auto count = by_runtime ? &History::OwnerSample::unknown_device_frees : &History::OwnerSample::unknown_frees;
+  const Course& course = subject.course;
+  const double freed =
+      static_cast<double>(course.at(course.size() - 1).*count) - static_cast<double>(course.at(first).*count);
+  // A block that is made ever larger may replace any number.
+  if (gained < kFewestBlocks) return freed == 0 ? std::optional(0.0) : std::nullopt;
+  return freed / gained;
+}
+
 bool outweighs_frees(const Line& line, const Subject& subject, double gain) {
   // Such a sawtooth gains no more in all than it frees in one interval.
   const Course& course = subject.course;

@@ -25,6 +25,10 @@ struct Line {
 // Of the rows that changed after the course's sample `first`, but for copied pages. Ordered by their view's rank.
 std::vector<Line> lines_of(const Subject& subject, std::size_t first);
 
+// Of the blocks that a line has gained since `first`, the share that can have replaced blocks from before its table
+// began. It is over 1 where other old blocks were freed too. Unset if nothing tells.
+std::optional<double> most_turnover_in(const Line& line, const Subject& subject, std::size_t first);
+
 // Whether a gain since `first` is too large to be a sawtooth that the snapshots meet a little later each time.
 bool outweighs_frees(const Line& line, const Subject& subject, double gain);
 

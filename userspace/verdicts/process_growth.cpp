@@ -14,8 +14,18 @@ constexpr double kLeastUnexplainedShare = 0.35;
 // Allocators and runtimes reserve it freely.
 constexpr double kLeastUnattributedAddressSpace = 64 << 20;
 
+constexpr double kUsualStack = 8 << 20;
+
 // The kernel's figures for the process need not show these.
 bool is_outside_rss(const Line& line) { return line.on_device || line.view == View::kPinned; }
+
+// For threads that add so many bytes to a line of the heap or resident view: a block or a page for each.
+double most_stack_space(const Line& line, double bytes) {
+  const Stack& row = line.rows.front()->stack;
+  const double each =
+      static_cast<double>(row.allocated_bytes) / static_cast<double>(std::max<std::uint64_t>(row.allocated_count, 1));
+  return bytes / std::max(each, 1.0) * 2 * kUsualStack;
+}
 
 class GrowthJudge {
  public:
@@ -25,12 +35,13 @@ class GrowthJudge {
     const auto anonymous = growth_of(Level::kAnonymous);
     const auto address_space = growth_of(Level::kAddressSpace);
     const auto shared = growth_of(Level::kShared);
-    const double thread_stacks = address_space ? judge_thread_stacks(*address_space, anonymous) : 0;
+    const bool untouched = address_space && is_mostly_untouched(*address_space);
+    const double thread_stacks = untouched ? judge_thread_stacks(*address_space) : 0;
+    const std::size_t before = findings_.size();
     // An idle thread's stack has few of its pages in use.
     if (anonymous) judge_total(*anonymous, thread_stacks / 16);
-    const bool untouched =
-        address_space && (!anonymous || address_space->trend.per_second > 4 * anonymous->trend.per_second);
-    if (untouched && findings_.empty()) judge_total(*address_space, 0);
+    if (untouched && findings_.size() == before && thread_stacks < address_space->trend.per_second / 2)
+      judge_total(*address_space, 0);
     if (shared && is_newly_charged(*shared, cgroup)) judge_total(*shared, 0);
     judge_tables();
     return std::move(findings_);
@@ -40,6 +51,11 @@ class GrowthJudge {
   [[nodiscard]] std::optional<Growth> growth_of(Level level) const {
     const auto trend = find_growth(course_.lows(level), kLeastGain);
     return trend ? std::optional(Growth{level, *trend}) : std::nullopt;
+  }
+
+  [[nodiscard]] bool is_mostly_untouched(const Growth& address_space) const {
+    const std::vector<Sample> lows = course_.lows(Level::kAnonymous);
+    return lows.back().bytes - lows[address_space.trend.first].bytes < address_space.trend.gain / 4;
   }
 
   // A process's share also grows as it reads segments that are there already.
@@ -79,21 +95,22 @@ class GrowthJudge {
 
   // Only the mapped view measures a thread's stack. But glibc also allocates a block for each, and touches its top, so
   // the other views show who starts them. Returns the address space that they take each second.
-  double judge_thread_stacks(const Growth& address_space, const std::optional<Growth>& anonymous) {
+  double judge_thread_stacks(const Growth& address_space) {
     const double total = address_space.trend.per_second;
-    if (anonymous && total < 8 * anonymous->trend.per_second) return 0;
     const std::vector<Line> lines = lines_of(subject_, address_space.trend.first);
     for (const View view : {View::kMapped, View::kHeap, View::kResident}) {
       const std::vector<Culprit> starters = thread_starters(lines, view, address_space.trend.first);
       double sum = 0;
       for (const Culprit& starter : starters) sum += starter.per_second;
       if (sum == 0) continue;
-      const double in_stacks = view == View::kMapped ? sum : total;
+      const double in_stacks =
+          view == View::kMapped ? sum : std::min(total, most_stack_space(*starters.front().line, sum));
+      const bool have_ended = have_threads_ended(address_space.trend, in_stacks / total);
       for (Culprit starter : starters) {
         starter.per_second *= in_stacks / sum;
         starter.share = std::min(starter.per_second / total, 1.0);
         if (!starter.line->hidden && starter.share > 0.2)
-          add(starter, describe_thread_stacks(subject_, starter, have_threads_ended(address_space)));
+          add(starter, describe_thread_stacks(subject_, starter, have_ended));
       }
       return in_stacks;
     }
@@ -111,11 +128,10 @@ class GrowthJudge {
     return starters;
   }
 
-  [[nodiscard]] bool have_threads_ended(const Growth& address_space) const {
-    constexpr double kUsualStack = 8 << 20;
+  [[nodiscard]] bool have_threads_ended(const Trend& trend, double share_in_stacks) const {
     const double more_threads = static_cast<double>(course_.at(course_.size() - 1).threads) -
-                                static_cast<double>(course_.at(address_space.trend.first).threads);
-    return more_threads < address_space.trend.gain / kUsualStack / 2;
+                                static_cast<double>(course_.at(trend.first).threads);
+    return more_threads < share_in_stacks * trend.gain / kUsualStack / 4;
   }
 
   void judge_tables() {
@@ -144,13 +160,14 @@ class GrowthJudge {
   }
 
   void judge_device_total(std::span<const Line> lines) {
-    Line all{.view = View::kDevice};
+    Line all{.view = View::kDevice, .on_device = true};
     for (const Line& line : lines) {
       if (line.view == View::kDevice) all.rows.insert(all.rows.end(), line.rows.begin(), line.rows.end());
     }
     all.samples = course_.sum(all.rows);
     const auto trend = find_growth(all.samples, least_unattributed_gain(all.live_bytes()));
-    if (trend && outweighs_frees(all, subject_, trend->gain))
+    if (trend && outweighs_frees(all, subject_, trend->gain) &&
+        most_turnover_in(all, subject_, trend->first).value_or(0) <= kSlightTurnover)
       findings_.push_back(describe_unattributed_device(subject_, *trend));
   }
 

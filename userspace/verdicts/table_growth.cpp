@@ -9,6 +9,7 @@ namespace {
 
 // A sampled figure moves in large steps by chance.
 constexpr double kLeastEstimatedGain = 2 << 20;
+constexpr double kMostlyTurnover = 0.7;
 
 // Bytes a second that the other lines of its table lose, as a queue does that is worked into a list of results.
 double drained_beside(const Culprit& culprit, std::span<const Line> lines) {
@@ -27,7 +28,6 @@ std::vector<Culprit> find_growing_lines(const Subject& subject, std::span<const 
   constexpr std::size_t kMostLines = 10;
   const Process* process = subject.process;
   const std::size_t probed_from = process ? subject.course.probed_from(process->seen_since) : 0;
-  const Basis basis = !process || has_whole_tables(*process) ? Basis::kMeasured : Basis::kInferred;
   std::vector<Culprit> found;
   for (const Line& line : lines) {
     if (line.hidden || !wanted(line)) continue;
@@ -38,7 +38,10 @@ std::vector<Culprit> find_growing_lines(const Subject& subject, std::span<const 
     const std::size_t first = start + trend->first;
     const bool is_known =
         std::ranges::any_of(found, [&](const Culprit& other) { return other.line->name == line.name; });
-    if (!is_known && !refills_a_pool(line.leading_row(subject.course, first), subject.names))
+    const std::optional<double> turnover = most_turnover_in(line, subject, first);
+    const Basis basis = turnover.value_or(1) <= kSlightTurnover ? Basis::kMeasured : Basis::kInferred;
+    if (!is_known && turnover.value_or(0) < kMostlyTurnover &&
+        !refills_a_pool(line.leading_row(subject.course, first), subject.names))
       found.push_back({&line, first, trend->per_second, basis});
   }
   std::ranges::stable_sort(found, std::greater(), &Culprit::per_second);

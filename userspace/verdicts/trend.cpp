@@ -66,14 +66,16 @@ std::vector<Sample> floor_of(Samples samples) {
 bool has_paused(Samples samples, double per_second) {
   const std::vector<Sample> floor = floor_of(samples);
   const Sample* last_rise = &floor.front();
-  double longest_wait = 0;
+  std::vector<double> waits{0};
   for (std::size_t index = 1; index < floor.size(); ++index) {
     const double interval = floor[index].seconds - floor[index - 1].seconds;
     if (floor[index].bytes - last_rise->bytes <= per_second * interval / 4) continue;
-    longest_wait = std::max(longest_wait, floor[index].seconds - last_rise->seconds);
+    waits.push_back(floor[index].seconds - last_rise->seconds);
     last_rise = &floor[index];
   }
-  return floor.back().seconds - last_rise->seconds > 1.5 * longest_wait;
+  // One stall is no habit.
+  std::ranges::sort(waits, std::greater());
+  return floor.back().seconds - last_rise->seconds > 1.5 * waits[waits.size() > 3 ? 1 : 0];
 }
 
 // Noise hides a pause, but not that the latest samples have dropped below the line of the others.
@@ -89,8 +91,12 @@ bool has_fallen_behind(Samples samples, double per_second) {
   return lowest_from_line(samples.subspan(recent)) < lowest_from_line(samples.first(recent)) - leeway;
 }
 
-// The median, so that one large step does not count.
-std::optional<double> steady_rate(Samples samples) {
+struct Pace {
+  double per_second;
+  bool is_exact;  // every part agrees with it
+};
+
+std::optional<Pace> steady_pace(Samples samples) {
   if (samples.size() < kFewestSamples) return std::nullopt;
   std::vector<double> slopes = slopes_between_parts(samples, kParts);
   if (slopes.size() + 2 < kParts) return std::nullopt;
@@ -102,7 +108,9 @@ std::optional<double> steady_rate(Samples samples) {
   const bool clear_of_noise = rate * duration_of(samples) >= 5 * largest_fall(samples);
   if (!on_a_line && !clear_of_noise) return std::nullopt;
   if (has_paused(samples, rate) || has_fallen_behind(samples, rate)) return std::nullopt;
-  return rate;
+  // The mean evens out noise best, but one large step must not count.
+  std::erase_if(slopes, [&](double slope) { return slope > 3 * rate; });
+  return Pace{std::accumulate(slopes.begin(), slopes.end(), 0.0) / static_cast<double>(slopes.size()), on_a_line};
 }
 
 // As a cache does whose keys come at random.
@@ -169,17 +177,20 @@ bool has_ebbed_before(Samples all, const Trend& trend) {
   return false;
 }
 
-// The shortest span gives the present rate. Longer ones that agree with it make it more exact.
+// The shortest span gives the present rate. Longer ones make it more exact, if they agree with it or it is rough.
 std::optional<Trend> find_steady_growth(Samples all, double least_gain) {
   std::optional<Trend> found;
+  bool is_exact = false;
   for (std::size_t first = all.size() - std::min(all.size(), kShortestSpan);;) {
     const Samples span = all.subspan(first);
-    if (const auto rate = steady_rate(span)) {
-      const Trend trend{first, *rate * duration_of(span), *rate};
-      if (found && std::abs(*rate - found->per_second) > found->per_second / 5) break;
+    if (const auto pace = steady_pace(span)) {
+      const Trend trend{first, pace->per_second * duration_of(span), pace->per_second};
+      if (found && is_exact && std::abs(trend.per_second - found->per_second) > found->per_second / 12) break;
       if (!found && is_levelling_off(all, trend)) break;
-      if (found || (trend.gain >= least_gain && !has_ebbed_before(all, trend) && !may_be_wandering(all, trend)))
+      if (found || (trend.gain >= least_gain && !has_ebbed_before(all, trend) && !may_be_wandering(all, trend))) {
         found = trend;
+        is_exact = pace->is_exact;
+      }
     }
     if (first == 0) break;
     first = std::min(first - 1, first_since(all, all.back().seconds - 2 * duration_of(span)));
@@ -249,7 +260,7 @@ std::optional<Trend> find_growth(Samples samples, double least_gain) {
 std::optional<double> find_rise(Samples samples) {
   constexpr std::size_t kThirds = 3;
   if (samples.size() <= kThirds) return std::nullopt;
-  if (const auto rate = steady_rate(samples)) return rate;
+  if (const auto rate = find_steady_rise(samples)) return rate;
   const std::vector<double> slopes = slopes_between_parts(samples, kThirds);
   if (slopes.size() + 1 != kThirds) return std::nullopt;
   const double rate = (slopes[0] + slopes[1]) / 2;
@@ -258,7 +269,10 @@ std::optional<double> find_rise(Samples samples) {
   return rises ? std::optional(rate) : std::nullopt;
 }
 
-std::optional<double> find_steady_rise(Samples samples) { return steady_rate(samples); }
+std::optional<double> find_steady_rise(Samples samples) {
+  const auto pace = steady_pace(samples);
+  return pace ? std::optional(pace->per_second) : std::nullopt;
+}
 
 std::optional<double> find_fall(Samples samples) {
   if (!std::ranges::is_sorted(samples, std::greater(), &Sample::bytes)) return std::nullopt;

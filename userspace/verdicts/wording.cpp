@@ -96,13 +96,14 @@ std::string format_share(double share) { return fmt::format("{:.0f}%", 100 * std
 
 Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::optional<Level> level) {
   const Line& line = *culprit.line;
-  const Stack& row = line.leading_row(subject.course, culprit.first);
+  const Stack& row = culprit.lasting ? *culprit.lasting->row : line.leading_row(subject.course, culprit.first);
   Finding finding = finding_for(subject, culprit, row);
   finding.part = level ? part_of(*level).name : line.on_device ? kDevicePart : "";
   finding.bytes_per_step = per_step(Samples(line.samples).subspan(culprit.first), culprit.per_second);
 
   std::string& message = finding.message;
-  message = fmt::format("{} keeps growing, by {}{}", line.name, line.is_estimated() ? "about " : "", pace_of(finding));
+  message = fmt::format("{} keeps growing, by {}{}", line_name(row, subject.names), line.is_estimated() ? "about " : "",
+                        pace_of(finding));
   message += line.view == View::kResident ? ", in pages that it is the first to touch"
                                           : fmt::format(", in the {} view", name_of(line.view));
   if (const std::string callee = subject.names.callee(*row.frames); !callee.empty()) message += ", through " + callee;
@@ -110,11 +111,11 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
     message += fmt::format("; that is {} of the growth in {}{}", format_share(*culprit.share), part_of(*level).words,
                            level == Level::kAddressSpace ? ", little of which is in use" : "");
   }
-  if (culprit.windows != 0) {
-    message +=
-        fmt::format(", and its blocks outlasted {} of the last {} windows", culprit.windows, subject.windows.size());
+  if (culprit.lasting) {
+    message += fmt::format(", and its blocks outlasted {} of the last {} windows", culprit.lasting->windows,
+                           subject.windows.size());
   } else if (culprit.basis == Basis::kInferred && line.view != View::kResident) {
-    message += level ? ", beside lines that seem only to replace blocks from before the trace"
+    message += level ? ", allowing for blocks that only replace ones from before the trace"
                      : ", unless these only replace blocks from before the trace";
   }
   tell_cause(find_cause(Symptom::kGrowth, *row.frames), finding);

@@ -327,6 +327,8 @@ void Target::publish() {
   process->mode = expenses_.windows ? expenses_.windows->mode() : Mode::kContinuous;
   process->heap_probed = views.contains(View::kHeap) && probed_views_.contains(View::kHeap) && !code_.hides_heap();
   process->steps = load_shared(slot_.state().steps);
+  process->unknown_frees = load_shared(slot_.state().unknown_frees);
+  process->unknown_device_frees = load_shared(slot_.state().unknown_device_frees);
   const Duration ending(load_shared(slot_.state().ending_ns));
   if (ending != Duration() && monotonic_now() - ending < Duration(LB_LONGEST_ENDING_NS))
     process->ending_since = ending - context_.started;
