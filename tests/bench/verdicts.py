@@ -148,7 +148,8 @@ def run(case: Case, mode: str, interval: float, idle_intervals: int) -> Run:
         with contextlib.suppress(ProcessLookupError):
             tracer.signal(signal.SIGTERM)
         tracer.wait()
-        return Run(moments_of(folder / "run.db"), ready_at, leaks_at, limit_at)
+        moments = moments_of(folder / "run.db")
+    return Run(moments, ready_at, leaks_at, limit_at)
 
 
 def score(case: Case, mode: str, interval: float = INTERVAL, idle_intervals: int = 4) -> Outcome:

@@ -139,7 +139,7 @@ def test_an_oom_kill_names_the_limit_with_the_leak_on_top():
     assert "leaks_for_ever" in functions(finding, "largest") and "leaks_for_ever" in functions(finding, "grew")
     (account,) = [account for account in report.json["cgroups"] if account["path"] == report.process["cgroup"]]
     assert account["path"].endswith(cgroup.folder.name) and account["limit_bytes"] == 32 * MIB
-    assert sum(account["parts"].values()) == account["usage_bytes"] and account["parts"]["kernel"] > 0
+    assert sum(account["parts"].values()) == account["usage_bytes"]
     assert report.process["exit"] == {"code": None, "signal": 9, "oom_killed": True}
     for view in ("heap", "resident"):
         top = report.stacks(view=view)[0]

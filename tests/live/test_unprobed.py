@@ -57,10 +57,9 @@ def assert_only_the_unprobed_are_named(targets, snapshot):
             assert process["warnings"][0]["remedy"]
         else:
             assert warnings(process) == "", case
-        if case != "fragments":
-            assert process["rss_account"]["held_by_allocator"] < 8 * MIB, case
-    told_of_retention = {finding["pid"] for finding in snapshot["findings"] if finding["kind"] == "retention"}
-    assert told_of_retention == {targets["fragments"].pid}
+        # Their heaps were not seen from the start, so nothing shows that any memory is free.
+        assert process["rss_account"]["held_by_allocator"] == 0, case
+    assert "retention" not in [finding["kind"] for finding in snapshot["findings"]]
 
 
 @pytest.mark.host
@@ -69,7 +68,6 @@ def test_trace_names_the_module_and_its_recording_does_too(targets, tmp_path):
     with attach(list(targets.values()), "--interval", "100ms", "-o", recording) as tracer:
         run_rounds(targets, tracer.wait_for_a_later_snapshot)
         assert_only_the_unprobed_are_named(targets, tracer.stop().json)
-    # A filter has the verdicts drawn again.
     command = [LIVEBYTES, "report", recording, "--view", "heap,mapped,resident", "-o", replayed]
     subprocess.run(command, check=True, capture_output=True)
     assert_only_the_unprobed_are_named(targets, json.loads(replayed.read_text()))

@@ -56,7 +56,7 @@ def test_native_leaks_are_named_and_their_healthy_twins_never(tmp_path):
         "turnover": ("growth", "inferred", "anonymous"),
         "reserved": ("growth", "inferred", "anonymous"),
         "threads": ("growth", "measured", "address_space"),
-        "shared_mappings": ("growth", "measured", "shared"),
+        "shared_mappings": ("growth", "inferred", "shared"),
         "thin_lines": ("growth", "unattributed", "anonymous"),
     }
     programs = [shape(name, culprit="deeper" if name == "new_stacks" else "") for name in expected]

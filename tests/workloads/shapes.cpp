@@ -33,7 +33,7 @@ std::minstd_rand chance(1);
 // As functions, these would be the lines to blame.
 #define FILLED(size) memset(malloc(size), 1, size)
 #define MAPPED(size, flags) \
-  static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, (flags) | MAP_ANONYMOUS, -1, 0))
+  (static_cast<char*>(mmap(nullptr, size, PROT_READ | PROT_WRITE, (flags) | MAP_ANONYMOUS, -1, 0)))
 
 void drop(void* block) {
   if (!leaking) free(block);

@@ -171,7 +171,7 @@ class Attributor {
       return outweighs_frees(*rising.line, subject_, gain_of(rising));
     };
     std::ranges::stable_sort(lines, std::greater(), &Rising::cost_per_second);
-    std::ranges::stable_partition(lines, frees_little);
+    std::stable_partition(lines.begin(), lines.end(), frees_little);
     for (const Rising& rising : lines) {
       const double certain = rising.cost_per_second - *excess;
       if (rising.line->hidden || certain <= 0 || certain < least || gain_of(rising) < kLeastGain) continue;

@@ -37,10 +37,10 @@ Holding most_by_line(const Subject& subject, const std::function<std::uint64_t(c
 
 // As the tables stood at the kill, against the snapshot before it.
 Holding last_gain(const Subject& subject) {
-  if (subject.course.size() == 0) return {};
-  const std::uint32_t point = subject.course.point_at(subject.course.size() - 1);
+  const Course& course = subject.course;
   std::unordered_map<StackId, std::uint64_t> before;
-  for (const History::Series* series : subject.series) before[series->stack.id] = series->bytes_at(point);
+  for (const History::Series* series : subject.series)
+    before[series->stack.id] = course.size() == 0 ? 0 : series->bytes_at(course.point_at(course.size() - 1));
   return most_by_line(subject,
                       [&](const Stack& row) { return row.live_bytes - std::min(row.live_bytes, before[row.id]); });
 }
@@ -48,8 +48,8 @@ Holding last_gain(const Subject& subject) {
 void tell_largest(const Subject& subject, const OomScene& scene, std::uint64_t scale, Finding& kill) {
   if (scene.cgroup) {
     const Charge& parts = scene.cgroup->parts;
-    const ChargePart part = std::ranges::max({ChargePart::kShared, ChargePart::kKernel, ChargePart::kSocket}, {},
-                                             [&](ChargePart other) { return parts[other]; });
+    const ChargePart part = std::ranges::max(std::array{ChargePart::kShared, ChargePart::kKernel, ChargePart::kSocket},
+                                             {}, [&](ChargePart other) { return parts[other]; });
     if (parts[part] > std::max(parts[ChargePart::kAnonymous], scale / 3)) {
       kill.part = info_of(part).name;
       kill.message += fmt::format(". Largest: the cgroup's {}, at {}", info_of(part).words, format_bytes(parts[part]));
