@@ -33,8 +33,8 @@ def manifest(name):
 
 
 @contextlib.contextmanager
-def container(runc, root, process, namespaces, kind=Child):
-    """Runs a container that has a memory limit and, as under Kubernetes, a cgroup namespace."""
+def container(runc, root, process, namespaces, kind=Child, limit=LIMIT):
+    """Runs a container that has a memory limit."""
     name = secrets.token_hex(32)
     bundle = root.parent / name
     bundle.mkdir()
@@ -49,8 +49,8 @@ def container(runc, root, process, namespaces, kind=Child):
         ],
         "linux": {
             "cgroupsPath": name,
-            "resources": {"memory": {"limit": LIMIT}},
-            "namespaces": [{"type": "mount"}, {"type": "cgroup"}, *namespaces],
+            "resources": {"memory": {"limit": limit}},
+            "namespaces": [{"type": "mount"}, *namespaces],
         },
     }
     (bundle / "config.json").write_text(json.dumps(config))
@@ -61,8 +61,14 @@ def container(runc, root, process, namespaces, kind=Child):
         yield child, name, bundle / "pid"
 
 
+@pytest.fixture(params=[[{"type": "cgroup"}], []], ids=["cgroup-namespace", "none"])
+def isolation(request):
+    """Kubernetes gives containers a cgroup namespace under cgroup v2 only."""
+    return request.param
+
+
 @pytest.fixture
-def neighbour(tool, tmp_path):
+def neighbour(tool, tmp_path, isolation):
     """An unprivileged container that is about to leak: its runc, its id and its pid."""
     output(ROOT / "scripts/image-root", LEAK[0], tmp_path / "app")
     process = {
@@ -70,7 +76,11 @@ def neighbour(tool, tmp_path):
         "user": {"uid": 1000, "gid": 1000},
         "env": ["RANK=3"],
     }
-    with container(tool("runc"), tmp_path / "app", process, [{"type": "pid"}], Target) as (runc, name, pid_file):
+    with container(tool("runc"), tmp_path / "app", process, [{"type": "pid"}, *isolation], Target) as (
+        runc,
+        name,
+        pid_file,
+    ):
         yield runc, name, int(eventually(lambda: pid_file.exists() and pid_file.read_text(), bool))
 
 
@@ -86,7 +96,7 @@ def build_image(buildah, folder):
     return root.resolve(), settings["Entrypoint"]
 
 
-def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, neighbour):
+def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, neighbour, isolation):
     app, name, pid = neighbour
     root, entry_point = build_image(tool("buildah"), tmp_path)
     sidecar = manifest("sidecar.yaml")
@@ -100,13 +110,16 @@ def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, neighb
         "user": {"uid": 0, "gid": 0},
         "capabilities": dict.fromkeys(["bounding", "effective", "permitted"], granted),
     }
-    with container(tool("runc"), root, process, [{"type": "pid", "path": f"/proc/{pid}/ns/pid"}]) as (runc, *_):
+    namespaces = [{"type": "pid", "path": f"/proc/{pid}/ns/pid"}, *isolation]
+    with container(tool("runc"), root, process, namespaces, limit=LIMIT // 2) as (runc, *_):
         server = Server(runc)
         app.send()
         labels = {"pid": 1, "container": name, "rank": 3}
         metrics = server.wait_for("livebytes_live_bytes", 8 * MIB, view="resident", **labels)
         snapshot = server.snapshot()
     assert metrics.values("livebytes_cgroup_memory_limit_bytes", **labels) == [LIMIT]
+    (cgroup,) = snapshot["cgroups"]
+    assert cgroup["path"].endswith(name) and cgroup["limit_bytes"] == LIMIT and cgroup["parts"]["anonymous"] > 4 * MIB
     assert bytes_at(snapshot["stacks"], "leak_block", "resident") > 4 * MIB
     assert bytes_at(snapshot["stacks"], "leak_block", "heap") > 4 * MIB
     assert [process["warnings"] for process in snapshot["processes"]] == [[]]

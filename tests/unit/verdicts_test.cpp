@@ -230,13 +230,16 @@ TEST_F(Verdicts, ADevicesSawtoothThatTheSnapshotsMeetEverLaterIsNoGrowth) {
 
 // The process grows by 1 MiB a second, so a leak leaves 50 KiB in the first half of each window.
 std::vector<std::string> gist_in_windows(const std::string& toucher, const std::string& lasting,
-                                         std::uint64_t lasting_bytes) {
+                                         std::uint64_t lasting_bytes, std::uint64_t steps_an_interval = 0) {
   SimulatedTrace trace;
   trace.process().mode = Mode::kWindows;
   const std::size_t touching = trace.add_row(toucher, View::kResident);
-  const Stack kept{.live_bytes = lasting_bytes, .frames = std::make_shared<Frames>(frames({lasting}))};
+  const Stack kept{.live_bytes = lasting_bytes,
+                   .allocated_bytes = 2 * lasting_bytes,
+                   .frames = std::make_shared<Frames>(frames({lasting}))};
   return gist_of(trace.run(12, [&] {
     trace.leak(touching, 5 * kMeg);
+    trace.process().steps += steps_an_interval;
     const Duration now = trace.snapshot().elapsed;
     trace.snapshot().windows = {{trace.process().id, now, now + std::chrono::milliseconds(100), {kept}}};
   }));
@@ -246,6 +249,7 @@ TEST(VerdictsInWindows, ALineIsNamedOnlyIfItsBlocksLastAtTheRateOfTheGrowthAndIt
   EXPECT_THAT(gist_in_windows("history", "history", 50 << 10), ElementsAre("history"));
   EXPECT_THAT(gist_in_windows("temporary", "cache", 50 << 10), ElementsAre("growth anonymous"));
   EXPECT_THAT(gist_in_windows("request", "request", kMeg), ElementsAre("growth anonymous"));
+  EXPECT_THAT(gist_in_windows("forward", "forward", 50 << 10, 20), ElementsAre("growth anonymous"));
 }
 
 TEST_F(Verdicts, ALeakOutlastsAShutdownAndAnyTimeAfterIt) {

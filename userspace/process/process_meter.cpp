@@ -52,7 +52,8 @@ bool ProcessMeter::measure(int tid, Process& process) {
   Process unused;
   const bool has_memory = measure_memory(tid, process.frozen ? unused : process);
   // It may have been moved. As it ends, version 1 shows it in the root.
-  if (std::string lines = read_cgroups(tid); has_memory && !lines.empty() && measure_memory(tid, unused))
+  if (std::string lines = read_cgroups(tid);
+      has_memory && !lines.empty() && lines != process.cgroup_lines && measure_memory(tid, unused))
     process.cgroup_lines = std::move(lines);
   read_limit(tid, process);
   if (auto comm = read_comm(process.pid)) process.comm = std::move(*comm);

@@ -34,6 +34,7 @@ constexpr std::array kJudgedParts{
 struct Largest {
   const Process* process = nullptr;
   double per_second = 0;
+  double ended_gain = 0;  // of all the members that were there throughout, and are not rising now
 };
 
 Largest fastest_member(std::span<const Member> members, Level level, Samples span) {
@@ -43,7 +44,9 @@ Largest fastest_member(std::span<const Member> members, Level level, Samples spa
     const auto first = std::ranges::lower_bound(lows, span.front().seconds, {}, &Sample::seconds);
     const auto end = std::ranges::upper_bound(first, lows.end(), span.back().seconds, {}, &Sample::seconds);
     const double rate = find_rise({first, end}).value_or(0);
-    if (rate > largest.per_second) largest = {process, rate};
+    if (rate > largest.per_second) largest = {process, rate, largest.ended_gain};
+    if (rate == 0 && first != end && first->seconds == span.front().seconds)
+      largest.ended_gain += std::prev(end)->bytes - first->bytes;
   }
   return largest;
 }
@@ -72,6 +75,9 @@ std::optional<Finding> judge_part(const Subject& subject, const Cgroup& cgroup, 
                   .bytes = cgroup.parts[judged.part],
                   .bytes_per_second = trend->per_second};
   const Largest largest = fastest_member(members, judged.level, Samples(lows).subspan(trend->first));
+  // The processes' own figures are the finer, and tell sooner that a warm-up is over.
+  const bool is_over = largest.per_second == 0 && largest.ended_gain > trend->gain / 2;
+  if (is_over && judged.part == ChargePart::kAnonymous) return std::nullopt;
   const double share = std::min(largest.per_second / trend->per_second, 1.0);
   if (share >= 0.1) {
     finding.basis = Basis::kMeasured;

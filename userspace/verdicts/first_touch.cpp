@@ -40,6 +40,7 @@ std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& 
   struct Evidence {
     const Stack* row = nullptr;
     double bytes = 0;
+    double allocated = 0;
     std::set<Duration> windows;
   };
   std::map<std::string, Evidence> lines;
@@ -50,6 +51,7 @@ std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& 
       if (row.view != View::kHeap) continue;
       Evidence& line = lines.try_emplace(line_name(row, subject.names), Evidence{&row}).first->second;
       line.bytes += static_cast<double>(row.live_bytes);
+      line.allocated += static_cast<double>(row.allocated_bytes);
       line.windows.insert(window.start);
       all_bytes += static_cast<double>(row.live_bytes);
     }
@@ -65,7 +67,16 @@ std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& 
   // Requests outlast a short window too, but far more of them than the process grows by.
   const bool agrees = most.bytes >= 0.9 * all_bytes && all_bytes <= 2 * per_second * seconds &&
                       filling_place(*most.row, subject.names) == *subject.named(toucher).place;
-  return is_no_chance && agrees ? std::optional(LastingLine{most.row, most.windows.size()}) : std::nullopt;
+  // A leak allocates in both halves of a window, and keeps all that it did in the first.
+  const bool is_steady = most.allocated >= 1.4 * most.bytes && most.allocated <= 4 * most.bytes;
+  // A window that ends within a step still has that step's activations.
+  const Course& course = subject.course;
+  const double steps =
+      static_cast<double>(course.at(course.size() - 1).steps) - static_cast<double>(course.at(0).steps);
+  const double steps_a_second = steps / (course.seconds_at(course.size() - 1) - course.seconds_at(0));
+  const bool spans_steps = steps == 0 || steps_a_second * seconds >= 2 * static_cast<double>(subject.windows.size());
+  return is_no_chance && agrees && is_steady && spans_steps ? std::optional(LastingLine{most.row, most.windows.size()})
+                                                            : std::nullopt;
 }
 
 }  // namespace livebytes
