@@ -132,8 +132,9 @@ TEST_F(Verdicts, OnADeviceBlocksThatReplaceOlderOnesAreNoGrowth) {
 TEST_F(Verdicts, AQueueThatIsWorkedIntoResultsIsNoGrowth) {
   const std::size_t queue = add_row("queue");
   const std::size_t results = add_row("results");
+  next();
   leak(queue, 100 * kMeg);
-  EXPECT_THAT(run(12,
+  EXPECT_THAT(run(8,
                   [&] {
                     release(queue, kMeg);
                     allocate(results, kMeg);

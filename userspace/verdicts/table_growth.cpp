@@ -13,10 +13,11 @@ constexpr double kMostlyTurnover = 0.7;
 
 // Bytes a second that the other lines of its table lose, as a queue does that is worked into a list of results.
 double drained_beside(const Culprit& culprit, std::span<const Line> lines) {
+  // It may have been filled just as the span began.
+  const std::size_t recent = (culprit.line->samples.size() - culprit.first) / 2 + 1;
   double per_second = 0;
   for (const Line& line : lines) {
-    if (line.view == culprit.line->view)
-      per_second += find_fall(Samples(line.samples).subspan(culprit.first)).value_or(0);
+    if (line.view == culprit.line->view) per_second += find_fall(Samples(line.samples).last(recent)).value_or(0);
   }
   return per_second;
 }

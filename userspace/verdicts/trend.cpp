@@ -68,8 +68,7 @@ bool has_paused(Samples samples, double per_second) {
   const Sample* last_rise = &floor.front();
   std::vector<double> waits{0};
   for (std::size_t index = 1; index < floor.size(); ++index) {
-    const double interval = floor[index].seconds - floor[index - 1].seconds;
-    if (floor[index].bytes - last_rise->bytes <= per_second * interval / 4) continue;
+    if (slope_between(*last_rise, floor[index]) <= per_second / 4) continue;
     waits.push_back(floor[index].seconds - last_rise->seconds);
     last_rise = &floor[index];
   }
