@@ -148,6 +148,9 @@ def run(case: Case, mode: str, interval: float, idle_intervals: int) -> Run:
         with contextlib.suppress(ProcessLookupError):
             tracer.signal(signal.SIGTERM)
         tracer.wait()
+        # A PostgreSQL that is killed leaves its shared memory behind.
+        target.signal(signal.SIGTERM)
+        target.wait()
         moments = moments_of(folder / "run.db")
     return Run(moments, ready_at, leaks_at, limit_at)
 
