@@ -25,16 +25,10 @@ Json describe(const Exit& exit) {
   return {{"code", value_or_null(exit.code)}, {"signal", value_or_null(exit.signal)}, {"oom_killed", exit.oom_killed}};
 }
 
-Json describe(const RssAccount& account) {
-  Json parts;
-  for (const AccountPartInfo& part : kAccountParts) parts[std::string(part.name)] = account[part.value];
-  return parts;
-}
-
-Json describe(const Charge& charge) {
-  Json parts;
-  for (const ChargePartInfo& part : kChargeParts) parts[std::string(part.name)] = charge[part.value];
-  return parts;
+Json describe_account(const auto& account, const auto& parts) {
+  Json members;
+  for (const auto& part : parts) members[std::string(part.name)] = account[part.value];
+  return members;
 }
 
 Json path_or_null(const Cgroup* cgroup) { return cgroup ? Json(printable(cgroup->path)) : Json(); }
@@ -49,9 +43,9 @@ Json describe(const Process& process, const Snapshot& snapshot) {
       {"pod_uid", text_or_null(process.pod_uid)},
       {"rank", value_or_null(process.rank)},
       {"rss_bytes", process.rss_bytes},
-      {"rss_account", describe(process.account)},
+      {"rss_account", describe_account(process.account, kAccountParts)},
       {"usage_bytes", total_of(charge)},
-      {"parts", describe(charge)},
+      {"parts", describe_account(charge, kChargeParts)},
       {"swapped_bytes", process.swapped_bytes},
       {"cgroup", path_or_null(snapshot.find_cgroup(process.cgroup))},
       {"memory_limit_bytes", value_or_null(process.memory_limit_bytes)},
@@ -71,7 +65,7 @@ Json describe(const Cgroup& cgroup) {
   return {{"path", printable(cgroup.path)},
           {"limit_bytes", value_or_null(cgroup.limit_bytes)},
           {"usage_bytes", cgroup.usage_bytes},
-          {"parts", describe(cgroup.parts)},
+          {"parts", describe_account(cgroup.parts, kChargeParts)},
           {"swapped_bytes", cgroup.swapped_bytes}};
 }
 

@@ -191,20 +191,12 @@ class Report {
     }
   }
 
-  void add_account(const RssAccount& account) {
+  // `parts` is the account's table, and `label` the field of its rows that follows each size.
+  void add_account(std::string_view lead, const auto& account, const auto& parts, auto label) {
     std::string text;
-    for (const AccountPartInfo& part : kAccountParts) {
+    for (const auto& part : parts) {
       const std::uint64_t bytes = account[part.value];
-      if (bytes != 0) text += fmt::format("{}{} {}", text.empty() ? "  = " : " + ", format_bytes(bytes), part.words);
-    }
-    if (!text.empty()) page_.add_line({{text, kDim}});
-  }
-
-  void add_charge(std::string_view lead, const Charge& charge) {
-    std::string text;
-    for (const ChargePartInfo& part : kChargeParts) {
-      if (charge[part.value] != 0)
-        text += fmt::format("{}{} {}", text.empty() ? lead : " + ", format_bytes(charge[part.value]), part.name);
+      if (bytes != 0) text += fmt::format("{}{} {}", text.empty() ? lead : " + ", format_bytes(bytes), part.*label);
     }
     if (!text.empty()) page_.add_line({{text, kDim}});
   }
@@ -220,7 +212,7 @@ class Report {
                       {"  " + format_bytes(cgroup->usage_bytes)},
                       {cgroup->limit_bytes ? " of " + format_bytes(*cgroup->limit_bytes) : ", no limit"},
                       {cgroup->holds_tracer ? "; livebytes is in it too" : "", kDim}});
-      add_charge("  = ", cgroup->parts);
+      add_account("  = ", cgroup->parts, kChargeParts, &ChargePartInfo::name);
     }
     if (shown < cgroups.size()) page_.add_line({{"... and " + counted(cgroups.size() - shown, "more cgroup"), kDim}});
   }
@@ -255,8 +247,8 @@ class Report {
                 : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
             kYellow},
            {process->mode == Mode::kWindows ? "; over budget, so its heap is probed in windows" : "", kYellow}});
-      add_account(process->account);
-      if (process->threads != 0) add_charge("  charged as ", charge_of(*process));
+      add_account("  = ", process->account, kAccountParts, &AccountPartInfo::words);
+      if (process->threads != 0) add_account("  charged as ", charge_of(*process), kChargeParts, &ChargePartInfo::name);
     }
     if (shown.size() == now_.processes.size()) return;
     const auto count_hidden = [&](auto matches) {

@@ -7,6 +7,7 @@
 #include "analysis/rss_account.h"
 #include "base/text.h"
 #include "model/language.h"
+#include "verdicts/causes.h"
 
 namespace livebytes {
 namespace {
@@ -31,18 +32,12 @@ bool is_in_interpreter(const Frame& frame) {
   return is_managed(frame) || (frame.module && frame.module->interpreter) || frame.function == kArenaFrame;
 }
 
-bool starts_a_thread(const Stack& stack) {
-  constexpr std::size_t kDeepest = 8;
-  const auto innermost = std::span(*stack.frames).first(std::min(stack.frames->size(), kDeepest));
-  return std::ranges::any_of(innermost, [](const FrameRef& frame) { return name_has(*frame, {"pthread_create"}); });
-}
-
 std::string place_of_code(const Frame& frame) { return frame.module ? frame.module->path : kNoFile; }
 
 // The frame that asked the kernel for a row of the mapped view. Null if the system's libraries did, for themselves.
 const FrameRef* mapping_frame(const Stack& stack) {
   for (const FrameRef& frame : *stack.frames) {
-    if (!is_in_system_library(*frame)) return starts_a_thread(stack) ? nullptr : &frame;
+    if (!is_in_system_library(*frame)) return starts_a_thread(*stack.frames) ? nullptr : &frame;
     if (!name_has(*frame, {"mmap", "mremap", "brk", "syscall"})) break;
   }
   return nullptr;
@@ -174,7 +169,7 @@ class Examiner {
     std::int64_t stacks = 0;
     // glibc allocates one block for each thread, which lives as long as its stack.
     for (const Stack* row : rows_[View::kHeap]) {
-      if (starts_a_thread(*row)) stacks += static_cast<std::int64_t>(row->live_count) * kThreadStackBytes;
+      if (starts_a_thread(*row->frames)) stacks += static_cast<std::int64_t>(row->live_count) * kThreadStackBytes;
     }
     const std::int64_t gained = std::min(anonymous.back() - anonymous.front(), newly_writable - stacks);
     if (gained - in_interpreter - explained < least_bytes_) return std::nullopt;

@@ -29,7 +29,7 @@ bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double g
   for (const Stack* row : subject.rows) {
     if (row->view != View::kHeap || subject.named(*row).place != place) continue;
     held += static_cast<double>(row->live_bytes);
-    freed += static_cast<double>(row->allocated_bytes - std::min(row->allocated_bytes, row->live_bytes));
+    freed += static_cast<double>(freed_by(*row));
   }
   // An array that doubles has freed about as much as it holds.
   const bool fills_its_blocks = held >= gain / 2 && freed <= 1.5 * held;

@@ -7,9 +7,7 @@ namespace livebytes {
 
 double Line::freed_bytes() const {
   double bytes = 0;
-  for (const History::Series* row : rows)
-    bytes +=
-        static_cast<double>(row->stack.allocated_bytes - std::min(row->stack.allocated_bytes, row->stack.live_bytes));
+  for (const History::Series* row : rows) bytes += static_cast<double>(freed_by(row->stack));
   return bytes;
 }
 
@@ -47,9 +45,8 @@ std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
     if (series->changes.empty() || series->changes.back().point <= subject.course.point_at(first) ||
         is_copy_on_write(stack))
       continue;
-    const bool on_device = stack.view->on_device || !device_of(stack).empty();
     const bool hidden = subject.is_hidden && subject.is_hidden(stack);
-    groups[{subject.named(stack).line, stack.view, on_device, hidden}].push_back(series);
+    groups[{subject.named(stack).line, stack.view, is_on_device(stack), hidden}].push_back(series);
   }
   std::vector<Line> lines;
   lines.reserve(groups.size());

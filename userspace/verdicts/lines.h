@@ -5,6 +5,11 @@
 
 namespace livebytes {
 
+inline bool is_on_device(const Stack& row) { return row.view->on_device || !device_of(row).empty(); }
+inline std::uint64_t freed_by(const Stack& row) {
+  return row.allocated_bytes - std::min(row.allocated_bytes, row.live_bytes);
+}
+
 struct Line {
   View view;
   std::string name;  // "remember (cache.cpp:12)", "train.py:8"

@@ -142,7 +142,7 @@ class GrowthJudge {
     const bool has_changed = std::ranges::any_of(subject_.series, [&](const History::Series* series) {
       const Stack& row = series->stack;
       return !series->changes.empty() && series->changes.back().point > lately &&
-             wanted(row.view, row.view->on_device || row.view == View::kPinned || !device_of(row).empty());
+             wanted(row.view, is_on_device(row) || row.view == View::kPinned);
     });
     if (!has_changed) return;
     const std::vector<Line> lines = lines_of(subject_, 0);

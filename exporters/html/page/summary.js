@@ -1,4 +1,4 @@
-// The top of the page: findings, warnings the account of each process's RSS, and what the kernel charges.
+// The top of the page: findings, warnings, the account of each process's RSS, and what the kernel charges.
 
 function findingCard(finding) {
   const where = ` ${finding.owner}${finding.count > 1 ? `, ${count(finding.count)} times` : ""}`;
