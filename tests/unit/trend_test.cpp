@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 #include <functional>
 #include <random>
@@ -53,6 +54,22 @@ TEST_F(Trends, ASteadyLeakIsFoundWithinTwelveIntervalsAtItsRateAndStaysFound) {
     ASSERT_EQ(alarms(samples, due).size(), samples.size() + 1 - due) << round;
     ASSERT_NEAR(find_growth(samples, kLeastTrendGain).value().per_second, rate, rate / 10);
   }
+}
+
+TEST_F(Trends, ALeakWithUnevenLowsHardlyEverDropsOutOnceFound) {
+  std::ptrdiff_t due = 0;
+  std::ptrdiff_t told = 0;
+  for (int round = 0; round < 300; ++round) {
+    // As in a training loop, whose heap is trimmed now and then by as much as leaks in three intervals.
+    std::vector<Sample> samples(18);
+    for (std::size_t index = 0; index < samples.size(); ++index)
+      samples[index] = {static_cast<double>(index), 0, 1e8 + 1e6 * static_cast<double>(index) + between(0, 3e6)};
+    const std::vector<std::size_t> found = alarms(samples);
+    const auto held_twice = std::ranges::adjacent_find(found, [](auto one, auto next) { return next == one + 1; });
+    if (held_twice != found.end()) due += static_cast<std::ptrdiff_t>(samples.size() + 1 - *held_twice);
+    told += found.end() - held_twice;
+  }
+  EXPECT_GT(told, due * 98 / 100);
 }
 
 TEST_F(Trends, NoiseIsNeverGrowth) {

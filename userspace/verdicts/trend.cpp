@@ -77,17 +77,20 @@ bool has_paused(Samples samples, double per_second) {
   return floor.back().seconds - last_rise->seconds > 1.5 * waits[waits.size() > 3 ? 1 : 0];
 }
 
+// How high a line of this slope lies that touches the samples from below.
+double lowest_from_line(Samples samples, double per_second) {
+  double lowest = HUGE_VAL;
+  for (const Sample& sample : samples) lowest = std::min(lowest, sample.bytes - per_second * sample.seconds);
+  return lowest;
+}
+
 // Noise hides a pause, but not that the latest samples have dropped below the line of the others.
 bool has_fallen_behind(Samples samples, double per_second) {
   const double part = duration_of(samples) / kParts;
   const std::size_t recent = first_since(samples, samples.back().seconds - part);
-  const auto lowest_from_line = [&](Samples some) {
-    double lowest = HUGE_VAL;
-    for (const Sample& sample : some) lowest = std::min(lowest, sample.bytes - per_second * sample.seconds);
-    return lowest;
-  };
   const double leeway = per_second * std::max(part / 2, 1.5 * interval_of(samples));
-  return lowest_from_line(samples.subspan(recent)) < lowest_from_line(samples.first(recent)) - leeway;
+  return lowest_from_line(samples.subspan(recent), per_second) <
+         lowest_from_line(samples.first(recent), per_second) - leeway;
 }
 
 struct Pace {
@@ -197,6 +200,31 @@ std::optional<Trend> find_steady_growth(Samples all, double least_gain) {
   return found;
 }
 
+// Whether the later samples lie no further below the line of the trend's own than those scatter above it.
+bool keeps_to_line(Samples own, Samples later, double per_second) {
+  const double line = lowest_from_line(own, per_second);
+  double scatter = 0;
+  for (const Sample& sample : own) scatter = std::max(scatter, sample.bytes - per_second * sample.seconds - line);
+  return lowest_from_line(later, per_second) >= line - scatter;
+}
+
+// One uneven interval can fail the tests of a noisy leak. So a verdict that has held twice in a row stands for a few
+// more samples, as long as they keep to its line.
+std::optional<Trend> find_lasting_growth(Samples all, double least_gain) {
+  constexpr std::size_t kMostUneven = 5;
+  if (all.back().bytes <= all[all.size() - kFewestSamples].bytes) return std::nullopt;
+  std::optional<Trend> next;
+  for (std::size_t count = all.size() - 1; count >= kFewestSamples && count + kMostUneven + 1 >= all.size(); --count) {
+    const auto trend = find_steady_growth(all.first(count), least_gain);
+    if (trend && next) {
+      const bool stands = keeps_to_line(all.first(count).subspan(trend->first), all.subspan(count), trend->per_second);
+      return stands ? next : std::nullopt;
+    }
+    next = trend;
+  }
+  return std::nullopt;
+}
+
 struct Step {
   std::size_t before;  // the last sample before it
   double seconds;
@@ -253,7 +281,8 @@ std::optional<Trend> find_stepwise_growth(Samples all, double least_step) {
 std::optional<Trend> find_growth(Samples samples, double least_gain) {
   if (samples.size() < kFewestSamples) return std::nullopt;
   if (auto steady = find_steady_growth(samples, least_gain)) return steady;
-  return find_stepwise_growth(samples, 4 * least_gain);
+  if (auto steps = find_stepwise_growth(samples, 4 * least_gain)) return steps;
+  return find_lasting_growth(samples, least_gain);
 }
 
 std::optional<double> find_rise(Samples samples) {
