@@ -72,6 +72,15 @@ TEST_F(Trends, ALeakWithUnevenLowsHardlyEverDropsOutOnceFound) {
   EXPECT_GT(told, due * 98 / 100);
 }
 
+TEST_F(Trends, AStallDoesNotEndALeakThatThenGoesOn) {
+  // The lows of a PyTorch loop, in KiB.
+  std::vector<Sample> samples;
+  for (const double low : {119480, 119480, 120120, 120760, 122296, 123000, 124156, 126336, 127360, 128384, 129472,
+                           130948, 131976, 133448, 134984, 134920, 136288})
+    samples.push_back({static_cast<double>(samples.size()), 0, 1024 * low});
+  EXPECT_TRUE(find_growth(samples, kLeastTrendGain));
+}
+
 TEST_F(Trends, NoiseIsNeverGrowth) {
   for (int round = 0; round < 300; ++round) {
     std::vector<Sample> samples(80);

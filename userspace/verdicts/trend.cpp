@@ -200,12 +200,16 @@ std::optional<Trend> find_steady_growth(Samples all, double least_gain) {
   return found;
 }
 
-// Whether the later samples lie no further below the line of the trend's own than those scatter above it.
+// Whether the later samples lie no further below the line of the trend's own than those scatter above it. If they do
+// scatter, a stall of one interval is allowed too; and of two, once the rise has taken up its pace again.
 bool keeps_to_line(Samples own, Samples later, double per_second) {
   const double line = lowest_from_line(own, per_second);
   double scatter = 0;
   for (const Sample& sample : own) scatter = std::max(scatter, sample.bytes - per_second * sample.seconds - line);
-  return lowest_from_line(later, per_second) >= line - scatter;
+  const double stall = per_second * interval_of(own);
+  const bool rises_again = slope_between(later[later.size() - 2], later.back()) > per_second / 2;
+  const double stalls = rises_again ? 2 : scatter > stall / 3 ? 1 : 0;
+  return lowest_from_line(later, per_second) >= line - scatter - stalls * stall;
 }
 
 // One uneven interval can fail the tests of a noisy leak. So a verdict that has held twice in a row stands for a few
