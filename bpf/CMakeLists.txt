@@ -1,4 +1,4 @@
-# Compiles the BPF programs and embeds them in a libbpf skeleton, tracer.skel.h.
+# Compiles the BPF programs and embeds them in libbpf skeletons, NAME.skel.h.
 find_program(CLANG clang REQUIRED)
 find_program(LLVM_STRIP llvm-strip REQUIRED)
 find_program(BPFTOOL bpftool PATHS /usr/sbin REQUIRED)
@@ -18,18 +18,23 @@ if(LIVEBYTES_WERROR)
   list(APPEND flags -Werror)
 endif()
 
-set(source ${CMAKE_CURRENT_SOURCE_DIR}/tracer.bpf.c)
 file(GLOB_RECURSE headers CONFIGURE_DEPENDS *.h)
-add_custom_command(OUTPUT tracer.skel.h
-  COMMAND ${CLANG} ${flags} -c ${source} -o tracer.debug.o
-  COMMAND ${LLVM_STRIP} --strip-debug -o tracer.bpf.o tracer.debug.o
-  COMMAND ${BPFTOOL} gen skeleton tracer.bpf.o name tracer_bpf > tracer.skel.tmp
-  COMMAND ${CMAKE_COMMAND} -E rename tracer.skel.tmp tracer.skel.h
-  DEPENDS ${source} ${headers}
-  WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/bpf)
-add_custom_target(bpf_skeleton DEPENDS tracer.skel.h)
+list(JOIN flags " " flag_text)
+foreach(name tracer registers)
+  set(source ${CMAKE_CURRENT_SOURCE_DIR}/${name}.bpf.c)
+  add_custom_command(OUTPUT ${name}.skel.h
+    COMMAND ${CLANG} ${flags} -c ${source} -o ${name}.debug.o
+    COMMAND ${LLVM_STRIP} --strip-debug -o ${name}.bpf.o ${name}.debug.o
+    COMMAND ${BPFTOOL} gen skeleton ${name}.bpf.o name ${name}_bpf > ${name}.skel.tmp
+    COMMAND ${CMAKE_COMMAND} -E rename ${name}.skel.tmp ${name}.skel.h
+    DEPENDS ${source} ${headers}
+    WORKING_DIRECTORY ${PROJECT_BINARY_DIR}/bpf)
+  list(APPEND skeletons ${name}.skel.h)
+  list(APPEND commands
+    "{\"directory\": \"${CMAKE_CURRENT_BINARY_DIR}\", \"file\": \"${source}\", \"command\": \"clang ${flag_text} -c ${source}\"}")
+endforeach()
+add_custom_target(bpf_skeleton DEPENDS ${skeletons})
 
 # For clang-tidy and editors: CMake lists only the files that it compiles itself.
-list(JOIN flags " " flag_text)
-file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_commands.json
-  "[{\"directory\": \"${CMAKE_CURRENT_BINARY_DIR}\", \"file\": \"${source}\", \"command\": \"clang ${flag_text} -c ${source}\"}]\n")
+list(JOIN commands ", " command_text)
+file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/compile_commands.json "[${command_text}]\n")

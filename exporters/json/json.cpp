@@ -33,6 +33,16 @@ Json describe_account(const auto& account, const auto& parts) {
 
 Json path_or_null(const Cgroup* cgroup) { return cgroup ? Json(printable(cgroup->path)) : Json(); }
 
+Json describe(const AllocatorAccount& allocator) {
+  return {{"name", printable(allocator.name)},
+          {"in_use_bytes", allocator.in_use_bytes},
+          {"cached_bytes", allocator.cached_bytes},
+          {"free_bytes", allocator.free_bytes},
+          {"fragmented_bytes", allocator.fragmented_bytes},
+          {"resident_bytes", allocator.resident_bytes},
+          {"measured_seconds", to_seconds(allocator.measured_at)}};
+}
+
 Json describe(const Process& process, const Snapshot& snapshot) {
   const Charge charge = charge_of(process);
   return {
@@ -44,6 +54,7 @@ Json describe(const Process& process, const Snapshot& snapshot) {
       {"rank", value_or_null(process.rank)},
       {"rss_bytes", process.rss_bytes},
       {"rss_account", describe_account(process.account, kAccountParts)},
+      {"allocator", process.allocator ? describe(*process.allocator) : Json()},
       {"usage_bytes", total_of(charge)},
       {"parts", describe_account(charge, kChargeParts)},
       {"swapped_bytes", process.swapped_bytes},
@@ -106,6 +117,8 @@ Json describe(const Finding& finding, const Snapshot& snapshot) {
       {"share", value_or_null(finding.share)},
       {"cause", text_or_null(finding.cause)},
       {"view", finding.view ? Json(name_of(*finding.view)) : Json()},
+      {"type", text_or_null(finding.type)},
+      {"holder", text_or_null(finding.holder)},
       {"bytes", value_or_null(finding.bytes)},
       {"bytes_per_second", value_or_null(finding.bytes_per_second)},
       {"bytes_per_step", value_or_null(finding.bytes_per_step)},

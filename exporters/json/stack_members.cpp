@@ -18,6 +18,18 @@ std::string StackEnding::text(const Stack& stack) {
   Json labels;
   for (const auto& [name, value] : general_labels(stack.labels)) labels[name] = printable(value);
   std::string text = labels.is_null() ? "" : R"(,"labels":)" + labels.dump();
+  if (const auto reach = reach_of(stack)) {
+    Json census{{"reach", name_of(*reach)}};
+    if (stack.view == View::kObjects) {
+      census.update(
+          {{"type", text_or_null(type_in(*stack.frames))}, {"holder", text_or_null(holder_in(*stack.frames))}});
+    } else {
+      census.update({{"reachable_bytes", stack.reach.reachable_bytes},
+                     {"unreachable_bytes", stack.reach.unreachable_bytes},
+                     {"unreachable_count", stack.reach.unreachable_count}});
+    }
+    text += "," + open_object(census).substr(1);
+  }
   text += R"(,"frames":[)";
   for (const FrameRef& frame : *stack.frames) {
     std::string& serialised = frames_[frame.get()];

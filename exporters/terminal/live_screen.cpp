@@ -42,6 +42,10 @@ std::string_view take_key(std::string_view& keys) {
 
 void LiveScreen::show(std::shared_ptr<const Snapshot> snapshot) {
   previous_ = std::exchange(now_, std::move(snapshot));
+  // After a late attach the other views begin empty.
+  const auto is_object = [](const Stack& row) { return row.view == View::kObjects; };
+  if (!previous_ && std::ranges::any_of(now_->stacks, is_object))
+    view_ = std::ranges::find(now_->views, View::kObjects) - now_->views.begin();
   arrange();
 }
 

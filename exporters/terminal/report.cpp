@@ -10,6 +10,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "exporters/terminal/findings.h"
+#include "exporters/terminal/objects.h"
 #include "exporters/terminal/page.h"
 
 namespace livebytes {
@@ -97,11 +98,20 @@ class Report {
 
   std::string render() {
     add_findings(page_, now_);
-    for (const View view : now_.views) add_view(view);
+    // It comes first, as after a late attach it has nearly all.
+    const bool sums_objects = !options_.all_frames && std::ranges::count(now_.views, View::kObjects) != 0;
+    if (sums_objects) add_objects(page_, now_, options_);
+    for (const View view : now_.views) {
+      if (view == View::kThreads) {
+        add_threads(page_, now_, options_);
+      } else if (view != View::kObjects || !sums_objects) {
+        add_view(view);
+      }
+    }
     add_windows();
     add_processes();
     add_cgroups();
-    page_.add_line(status_line(now_));
+    if (!now_.is_census_only()) page_.add_line(status_line(now_));
     add_warnings();
     return page_.take();
   }
@@ -169,6 +179,8 @@ class Report {
     if (!device_of(stack).empty()) line.push_back({"  on " + device_name(device_of(stack))});
     if (is_copy_on_write(stack)) line.push_back({"  copied on write", kYellow});
     if (const std::string labels = label_text(stack.labels); !labels.empty()) line.push_back({"  " + labels});
+    if (stack.reach.unreachable_count != 0)
+      line.push_back({fmt::format("  {}{} unreachable", mark, format_bytes(stack.reach.unreachable_bytes)), kRed});
     line.push_back(growth_per_step(stack, mark));
     page_.add_line(line);
   }
@@ -242,12 +254,13 @@ class Report {
            {fmt::format("  RSS {:>8}  ", format_bytes(process->rss_bytes))},
            styled_state(*process),
            {process->steps == 0 ? "" : ", " + counted(process->steps, "step")},
-           {process->seen_from_start
+           {process->seen_from_start || now_.is_census_only()
                 ? ""
                 : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
             kYellow},
            {process->mode == Mode::kWindows ? "; over budget, so its heap is probed in windows" : "", kYellow}});
       add_account("  = ", process->account, kAccountParts, &AccountPartInfo::words);
+      if (process->allocator) page_.add_line({{"  " + describe_allocator(*process->allocator), kDim}});
       if (process->threads != 0) add_account("  charged as ", charge_of(*process), kChargeParts, &ChargePartInfo::name);
     }
     if (shown.size() == now_.processes.size()) return;
@@ -256,7 +269,8 @@ class Report {
              std::count_if(shown.begin(), shown.end(), [&](const Process* process) { return matches(*process); });
     };
     const auto running = count_hidden([](const Process& process) { return !process.exit; });
-    const auto late = count_hidden([](const Process& process) { return !process.seen_from_start; });
+    const auto late =
+        count_hidden([&](const Process& process) { return !process.seen_from_start && !now_.is_census_only(); });
     page_.add_line({{fmt::format("... and {}, {} running",
                                  counted(now_.processes.size() - shown.size(), "more process", "es"), running),
                      kDim},

@@ -8,11 +8,16 @@
 
 namespace livebytes {
 
+enum class ObjectsBy : std::uint8_t { kHolder, kType, kSize };
+// In the same order.
+inline constexpr std::array kObjectsByNames{"holder", "type", "size"};
+
 struct TerminalOptions {
   std::size_t top = 10;  // stacks shown for each view
   bool color = false;
   std::size_t width = 0;    // the columns that frames are cut to; 0 leaves them whole
   bool all_frames = false;  // hides and collapses no frame
+  ObjectsBy objects_by = ObjectsBy::kHolder;
 };
 
 // Shows the change since `previous`, unless that is null.

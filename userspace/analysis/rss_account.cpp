@@ -46,6 +46,16 @@ void account_for_rss(Snapshot& snapshot) {
     RssAccount& account = process.account = {};
     account[AccountPart::kFilesAndShared] = process.rss_bytes - left;
     const std::uint64_t touched = in(View::kResident);
+    if (const auto& allocator = process.allocator) {
+      account[AccountPart::kLiveHeap] =
+          take(allocator->resident_bytes - std::min(allocator->resident_bytes, allocator->free_bytes));
+      account[AccountPart::kHeldByAllocator] = take(allocator->free_bytes);
+      account[AccountPart::kMappings] = take(process.mapped_resident_bytes.value_or(in(View::kMapped)));
+      const std::uint64_t in_heap = std::min(process.anonymous_bytes_at_start, allocator->resident_bytes);
+      account[AccountPart::kBeforeAttach] = take(process.anonymous_bytes_at_start - in_heap);
+      account[AccountPart::kUnexplained] = left;
+      continue;
+    }
     const std::uint64_t earlier = std::min(process.anonymous_bytes_at_start, left - std::min(left, touched));
     account[AccountPart::kBeforeAttach] = take(earlier);
     account[AccountPart::kLiveHeap] = take(in(View::kHeap));

@@ -21,6 +21,7 @@ class CliCommand {
 };
 
 std::unique_ptr<CliCommand> make_trace_command();
+std::unique_ptr<CliCommand> make_inspect_command();
 std::unique_ptr<CliCommand> make_serve_command();
 std::unique_ptr<CliCommand> make_report_command();
 std::unique_ptr<CliCommand> make_diff_command();
@@ -40,6 +41,8 @@ struct CommandInfo {
 inline constexpr std::array kCommands{
     CommandInfo{"trace", "Trace processes, and report live bytes by stack", "TARGETS [FLAGS] [-- COMMAND ARGS...]",
                 "sudo livebytes trace -p 4242 --duration 1m -o run.db", make_trace_command},
+    CommandInfo{"inspect", "Show what is in a heap now, what holds it, and what is lost",
+                "TARGETS | --core FILE [FLAGS]", "sudo livebytes inspect -p 4242", make_inspect_command},
     CommandInfo{"serve", "Keep tracing within a budget, and answer over HTTP", "TARGETS [FLAGS]",
                 "sudo livebytes serve --comm server", make_serve_command},
     CommandInfo{"report", "Show a moment of one or more recordings, with verdicts", "RECORDING... [FLAGS]",

@@ -6,6 +6,7 @@
 #include "base/log.h"
 #include "exporters/sinks/server_sink.h"
 #include "sources/accounts/account_source.h"
+#include "sources/census/census_source.h"
 
 namespace livebytes {
 namespace {
@@ -53,10 +54,18 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   if (!options.server.address.empty()) server = LB_TRY(HttpServer::listen(options.server));
   Sources sources;
   std::unique_ptr<BpfSource> started = LB_TRY(BpfSource::start(options.settings, command));
-  const BpfSource& probes = *started;
+  BpfSource& probes = *started;
   sources.push_back(std::move(started));
 
   for_sinks.clear();
+  if (options.settings.plan.views.contains(View::kObjects)) {
+    const CensusSource::Options census{.interval = options.session.interval,
+                                       .started = probes.epoch().monotonic,
+                                       .most_bytes = options.settings.census_bytes,
+                                       .read_registers = make_register_reader(options.settings.disabled_features),
+                                       .interrupt_fd = signals.fd()};
+    sources.push_back(std::make_unique<CensusSource>(census, probes));
+  }
   sources.push_back(std::make_unique<AccountSource>(options.session.interval));
   Session session(options.session, probes.epoch(), std::move(sources), signals);
   if (server) session.add(std::make_unique<ServerSink>(*server));

@@ -22,6 +22,7 @@ Flag Outputs::fail_on_flag() {
             const std::string_view chosen = names[LB_TRY(choose(text, names))];
             for (const FindingKindInfo& kind : kFindingKinds) {
               if (chosen == kind.name || chosen == "any") fail_on_.insert(kind.value);
+              if (chosen == kind.name) named_.insert(kind.value);
             }
             return {};
           })};

@@ -18,6 +18,8 @@ class Outputs {
   // Before any work is done.
   [[nodiscard]] Status check() const;
   [[nodiscard]] bool empty() const { return files_.empty() && !recording_; }
+  // Whether --fail-on gives its very name.
+  [[nodiscard]] bool names(FindingKind kind) const { return named_.contains(kind); }
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
   void add_sinks(Session& session, const ExportOptions& options) const;
@@ -31,7 +33,7 @@ class Outputs {
   std::vector<std::string> files_;
   std::optional<std::string> recording_;
   RecorderOptions recorder_options_;
-  std::set<FindingKind> fail_on_;
+  std::set<FindingKind> fail_on_, named_;
 };
 
 }  // namespace livebytes

@@ -20,13 +20,20 @@ class ReportCommand : public CliCommand {
       return {};
     };
     const auto read_grouping = [this](const std::string& text) -> Status {
-      by_ = static_cast<GroupBy>(LB_TRY(choose(text, {kGroupByNames.begin(), kGroupByNames.end()})));
+      std::vector<std::string_view> names(kGroupByNames.begin(), kGroupByNames.end());
+      names.insert(names.end(), kObjectsByNames.begin(), kObjectsByNames.end());
+      const std::size_t chosen = LB_TRY(choose(text, names));
+      const bool is_for_objects = chosen >= kGroupByNames.size();
+      by_ = is_for_objects ? GroupBy::kStack : static_cast<GroupBy>(chosen);
+      objects_by_ = static_cast<ObjectsBy>(is_for_objects ? chosen - kGroupByNames.size() : 0);
       return {};
     };
     const FlagGroup report{
         "Report",
         {{"--at", "MOMENT", "end (the default), peak, or a time from the start", read_moment},
-         {"--by", "KEY", "stack (the default), function, line, module, process or rank", read_grouping}}};
+         {"--by", "KEY",
+          "stack (the default), function, line, module, process or rank; for objects, holder, type or size",
+          read_grouping}}};
     return {report, loader_.flags(), outputs_.report_flags()};
   }
 
@@ -50,7 +57,8 @@ class ReportCommand : public CliCommand {
 
  private:
   [[nodiscard]] Result<std::string> render(const Snapshot& snapshot) const {
-    const TerminalOptions& options = loader_.terminal();
+    TerminalOptions options = loader_.terminal();
+    options.objects_by = objects_by_;
     if (by_ == GroupBy::kStack) return render_report(snapshot, nullptr, options);
     const std::string groups = render_groups(snapshot, group_stacks(snapshot, by_), options);
     if (by_ != GroupBy::kRank) return groups;
@@ -65,6 +73,7 @@ class ReportCommand : public CliCommand {
   std::vector<std::string> paths_;
   Moment moment_;
   GroupBy by_ = GroupBy::kStack;
+  ObjectsBy objects_by_ = ObjectsBy::kHolder;
   RecordingLoader loader_;
   Outputs outputs_;
 };

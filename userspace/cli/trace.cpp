@@ -118,9 +118,12 @@ class TraceCommand : public CliCommand {
     // Pages have no size or age to be picked by.
     const bool picks_blocks =
         settings.older != Duration() || settings.plan.min_size != 0 || settings.max_size != UINT64_MAX;
-    const auto cannot_be_picked = [&](View view) { return picks_blocks && view->counts_pages; };
+    const auto cannot_be_picked = [&](View view) { return picks_blocks && (view->counts_pages || view->from_census); };
     ViewSet defaults = views_with(&ViewInfo::in_trace);
     std::erase_if(defaults, cannot_be_picked);
+    // A launched command's table has every block.
+    if (after_dashes.empty() && !picks_blocks) defaults.insert(View::kObjects);
+    settings.tells_every_loss = !after_dashes.empty() && options_.live.outputs.names(FindingKind::kUnreachable);
     LB_TRY(choose_views(settings.plan, options_.views, defaults));
     if (const auto view = std::ranges::find_if(settings.plan.views, cannot_be_picked);
         view != settings.plan.views.end())
@@ -129,6 +132,12 @@ class TraceCommand : public CliCommand {
                                 settings.max_size != UINT64_MAX || !settings.plan.views.contains(View::kHeap))) {
       return Error("--check must see every heap block")
           .with_hint("drop --sample, --max-overhead, --min-size and --max-size, and keep the heap view");
+    }
+    const ViewSet& views = settings.plan.views;
+    if (options_.live.outputs.names(FindingKind::kUnreachable) && !views.contains(View::kObjects) &&
+        (after_dashes.empty() || !settings.hold || !views.contains(View::kHeap))) {
+      return Error("--fail-on unreachable would find nothing")
+          .with_hint("it needs the objects view, or the heap view of a command that is held");
     }
     options_.live.server.default_view = options_.live.exports.view;
     return check_server(options_.live.server);

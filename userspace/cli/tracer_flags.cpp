@@ -85,7 +85,9 @@ FlagGroup target_flags(TraceSettings& settings, bool takes_command) {
 
 FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked) {
   std::string names;
-  for (const ViewInfo& view : kViews) names.append(names.empty() ? "" : ", ").append(view.name);
+  for (const ViewInfo& view : kViews) {
+    if (View(view) != View::kThreads) names.append(names.empty() ? "" : ", ").append(view.name);
+  }
   return {"Views",
           {{"--view", "VIEW,..", "Only these: " + names, each(view_into([&](View view) { asked.push_back(view); }))},
            {"--allocator", "SPEC", "A function of your own allocator, as 'libpool.so:pool_alloc(_,size)'",
@@ -102,14 +104,24 @@ FlagGroup cost_flags(TraceSettings& settings) {
             share_into(settings.max_overhead)}}};
 }
 
+Flag census_memory_flag(TraceSettings& settings) {
+  return {"--max-memory", "SIZE", "Past this, a census leaves out holders (default: half of what is free)",
+          size_into([&](std::uint64_t bytes) { settings.census_bytes = bytes; })};
+}
+
+Flag disable_flag(TraceSettings& settings) {
+  return {"--disable", "FEATURE,..", "Use the fallback for these kernel features",
+          each(feature_into(settings.disabled_features))};
+}
+
 FlagGroup kernel_flags(TraceSettings& settings) {
   return {"Limits and diagnosis",
           {{"--max-blocks", "N", "The most live blocks to keep (default 67108864)",
             count_into(set(settings.max_blocks), 1, 256 << 20)},
            {"--max-stacks", "N", "The most distinct stacks to keep (default 393216)",
             count_into(set(settings.max_stacks), 1, 16 << 20)},
-           {"--disable", "FEATURE,..", "Use the fallback for these kernel features",
-            each(feature_into(settings.disabled_features))},
+           census_memory_flag(settings),
+           disable_flag(settings),
            {"--verbose", "", "Show libbpf's messages and the verifier's log", switch_into(set_verbose)}}};
 }
 
@@ -121,6 +133,7 @@ Status choose_views(PlanOptions& plan, const std::vector<View>& asked, const Vie
   for (const View view : asked) plan.views.insert(view);
   if (plan.views.contains(View::kPool) && !has_pool)
     return Error("the pool view needs functions given with --allocator");
+  if (plan.views.contains(View::kThreads)) return Error("only inspect --core has the threads view");
   if (has_pool) plan.views.insert(View::kPool);
   return {};
 }

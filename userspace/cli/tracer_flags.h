@@ -9,6 +9,8 @@ namespace livebytes {
 FlagGroup target_flags(TraceSettings& settings, bool takes_command);
 // `asked` gathers the views named, in order.
 FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked);
+Flag census_memory_flag(TraceSettings& settings);
+Flag disable_flag(TraceSettings& settings);
 FlagGroup kernel_flags(TraceSettings& settings);
 FlagGroup cost_flags(TraceSettings& settings);
 

@@ -22,22 +22,13 @@ constexpr std::size_t kMaxBuildIdBytes = 64;
 
 Error damaged(const std::string& part) { return Error("it is a damaged ELF file (" + part + ")"); }
 
-Result<Cpu> check_header(const Elf64_Ehdr& header) {
-  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return Error("it is not an ELF file");
-  if (header.e_ident[EI_CLASS] != ELFCLASS64) return Error("it is 32-bit code");
-  // libelf would allocate for any count that an extended header claims.
-  if (header.e_phnum == PN_XNUM || (header.e_shnum == 0 && header.e_shoff != 0)) return damaged("too many headers");
-  if (header.e_machine == EM_X86_64) return Cpu::kX86;
-  if (header.e_machine == EM_AARCH64) return Cpu::kArm64;
-  return Error("it is for another CPU");
-}
-
 Result<std::vector<Segment>> read_segments(Elf* elf, int count) {
   std::vector<Segment> segments;
   for (int index = 0; index < count; ++index) {
     GElf_Phdr header;
     if (!gelf_getphdr(elf, index, &header)) return damaged("program headers");
-    segments.push_back({header.p_type, (header.p_flags & PF_X) != 0, header.p_offset, header.p_vaddr, header.p_filesz});
+    segments.push_back({header.p_type, (header.p_flags & PF_X) != 0, header.p_offset, header.p_vaddr, header.p_filesz,
+                        header.p_memsz, (header.p_flags & PF_W) != 0});
   }
   return segments;
 }
@@ -60,6 +51,14 @@ std::vector<Section> read_sections(Elf* elf, const Elf64_Ehdr& file_header) {
 
 }  // namespace
 
+Result<Cpu> check_header(const Elf64_Ehdr& header) {
+  if (std::memcmp(header.e_ident, ELFMAG, SELFMAG) != 0) return Error("it is not an ELF file");
+  if (header.e_ident[EI_CLASS] != ELFCLASS64) return Error("it is 32-bit code");
+  if (header.e_machine == EM_X86_64) return Cpu::kX86;
+  if (header.e_machine == EM_AARCH64) return Cpu::kArm64;
+  return Error("it is for another CPU");
+}
+
 Result<ElfFile> ElfFile::open(UniqueFd file) {
   Elf64_Ehdr header{};
   struct stat status {};
@@ -71,6 +70,8 @@ Result<ElfFile> ElfFile::open(UniqueFd file) {
   }
   ElfFile result;
   result.cpu_ = LB_TRY(check_header(header));
+  // libelf would allocate for any count that an extended header claims.
+  if (header.e_phnum == PN_XNUM || (header.e_shnum == 0 && header.e_shoff != 0)) return damaged("too many headers");
 
   // Not mapped: a file that shrinks under a mapping raises SIGBUS.
   static const unsigned version = elf_version(EV_CURRENT);

@@ -1,6 +1,8 @@
 // An open ELF file. Its headers are read once; all else is read on demand, from any thread, within limits.
 #pragma once
 
+#include <elf.h>
+
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -30,6 +32,8 @@ struct Segment {
   std::uint64_t offset = 0;
   std::uint64_t address = 0;
   std::uint64_t size = 0;  // in the file
+  std::uint64_t memory_size = 0;
+  bool writable = false;
 };
 
 struct Section {
@@ -41,9 +45,11 @@ struct Section {
   std::uint64_t size = 0;
 };
 
+// Accepts 64-bit x86 and arm files.
+Result<Cpu> check_header(const Elf64_Ehdr& header);
+
 class ElfFile {
  public:
-  // Accepts 64-bit x86 and arm files.
   static Result<ElfFile> open(UniqueFd file);
 
   [[nodiscard]] int fd() const { return file_.get(); }

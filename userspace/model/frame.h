@@ -16,7 +16,8 @@ struct Module {
 };
 
 // language.h has a row for each.
-enum class Language : std::uint8_t { kNative, kPython, kCount };
+// A row of the objects view has the types on the way to its blocks for frames, and then their holder.
+enum class Language : std::uint8_t { kNative, kPython, kType, kHolder, kCount };
 
 struct Frame {
   Language language = Language::kNative;

@@ -20,6 +20,7 @@ bool is_in_system_library(const Frame& frame);
 
 Authorship native_authorship(const Frame& frame);
 Authorship python_authorship(const Frame& frame);
+inline Authorship users_authorship(const Frame& /*frame*/) { return Authorship::kUser; }
 
 // A demangled name without its return type, template arguments and parameters: "std::vector<>::push_back".
 // A name that cannot be parsed comes back as it is.
@@ -37,6 +38,8 @@ struct LanguageInfo {
 inline constexpr std::array kLanguages{
     LanguageInfo{Language::kNative, "native", false, native_authorship, fold_name},
     LanguageInfo{Language::kPython, "python", true, python_authorship, whole_name},
+    LanguageInfo{Language::kType, "type", false, users_authorship, whole_name},
+    LanguageInfo{Language::kHolder, "holder", false, users_authorship, whole_name},
 };
 static_assert(covers_its_enum(kLanguages));
 

@@ -108,7 +108,7 @@ FrameName name_frame(const Frame& frame) {
     return {.text = fmt::format("{}{:#x}", module, frame.address), .own = users && frame.module};
   }
   const std::string folded = language_of(frame).short_name(frame.function);
-  const FrameRole role = is_managed(frame) ? FrameRole::kProgram : role_of(frame, folded);
+  const FrameRole role = frame.language == Language::kNative ? role_of(frame, folded) : FrameRole::kProgram;
   return {.text = printable(folded), .role = role, .own = users && role == FrameRole::kProgram};
 }
 
@@ -143,6 +143,8 @@ std::string FrameNames::site(const Frames& frames) {
   constexpr std::size_t kFunctions = 3;
   constexpr std::size_t kFunctionWidth = 48;
   if (frames.empty()) return std::string(kLostStackFrame);
+  if (frames.size() > 1 && frames.back()->language == Language::kHolder)
+    return shorten(of(frames.front()).text, kFunctionWidth) + " < " + shorten(of(frames.back()).text, kFunctionWidth);
 
   std::string label;
   std::string_view last;

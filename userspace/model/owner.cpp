@@ -58,14 +58,16 @@ std::string full_title_of(const Process& process) {
 
 std::string title_of(const Cgroup& cgroup) { return "cgroup " + printable(cgroup.path); }
 
+std::string name_of_signal(int number) {
+  const char* name = ::sigabbrev_np(number);
+  return name != nullptr ? fmt::format("SIG{}", name) : fmt::format("signal {}", number);
+}
+
 std::string state_of(const Process& process) {
   if (!process.exit) return "running";
   const Exit& exit = *process.exit;
   if (exit.oom_killed) return "killed: out of memory";
-  if (exit.signal) {
-    const char* name = ::sigabbrev_np(*exit.signal);
-    return name != nullptr ? fmt::format("killed by SIG{}", name) : fmt::format("killed by signal {}", *exit.signal);
-  }
+  if (exit.signal) return "killed by " + name_of_signal(*exit.signal);
   return exit.code ? fmt::format("exited with status {}", *exit.code) : "ended";
 }
 

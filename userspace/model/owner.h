@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "model/account.h"
+#include "model/objects.h"
 #include "model/view.h"
 #include "model/warning.h"
 
@@ -61,8 +62,10 @@ struct Process {
   std::optional<std::uint64_t> mapped_resident_bytes;
   // The size of its globals and first stack, where that was measured.
   std::optional<std::uint64_t> static_bytes;
-  std::uint64_t heap_allocated_bytes = 0;  // by all rows of the heap view, freed or not
-  RssAccount account;                      // worked out from the rest
+  std::uint64_t heap_allocated_bytes = 0;            // by all rows of the heap view, freed or not
+  std::optional<AllocatorAccount> allocator;         // as of its last census
+  std::uint64_t least_lost_bytes = kLeastLostBytes;  // that are worth a finding; not recorded
+  RssAccount account;                                // worked out from the rest
   // When it was told to stop or began to exit, from the start of the trace. A minute later this is unset again.
   std::optional<Duration> ending_since;
   bool frozen = false;       // its interpreter is freeing everything, so its last figures stand; not recorded
@@ -114,6 +117,8 @@ std::string title_of(const Process& process);
 std::string full_title_of(const Process& process);
 std::string title_of(const Cgroup& cgroup);
 
+// "SIGSEGV", or "signal 40".
+std::string name_of_signal(int number);
 // "running", "exited with status 1", "killed by SIGSEGV".
 std::string state_of(const Process& process);
 

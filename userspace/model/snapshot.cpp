@@ -33,6 +33,12 @@ std::string Snapshot::title(const Owner& owner) const {
   return found ? full_title_of(*found) : title_of(*cgroup_of(owner));
 }
 
+std::optional<Reach> reach_of(const Stack& stack) {
+  if (stack.reach.unreachable_count != 0) return Reach::kUnreachable;
+  if (stack.reach.reachable_bytes != 0) return Reach::kReachable;
+  return value_named(kReaches, label_value(stack.labels, kReachLabel));
+}
+
 void sort_by_size(std::vector<Stack>& stacks) {
   std::sort(stacks.begin(), stacks.end(), [](const Stack& a, const Stack& b) {
     return std::tie(b.live_bytes, b.live_count, a.id) < std::tie(a.live_bytes, a.live_count, b.id);

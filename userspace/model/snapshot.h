@@ -32,6 +32,7 @@ struct Stack {
   std::optional<Duration> age;           // of the oldest live block, where that was measured
   std::optional<double> bytes_per_step;  // its growth over the last interval in which its process took steps
   bool estimated = false;                // scaled up from samples
+  ReachSums reach;                       // of a heap row's blocks, as far as the last census judged them
 
   bool complete = true;  // the frames reach the thread's first one
   // Never null. Empty for the one stack of a view that collects blocks whose own stack was lost.
@@ -42,6 +43,8 @@ struct Stack {
 // Blocks of zero bytes count too.
 inline bool holds_memory(const Stack& stack) { return stack.live_count > 0 || stack.live_bytes > 0; }
 inline bool is_copy_on_write(const Stack& stack) { return stack.labels.contains(kCopyOnWriteLabel); }
+// A row of the heap view is unreachable if any of its blocks is. Unset for a row that no census has judged.
+std::optional<Reach> reach_of(const Stack& stack);
 inline std::string_view device_of(const Stack& stack) { return label_value(stack.labels, kDeviceLabel); }
 
 // A stretch of time for which a process's allocators were probed. What was freed since is not known.
@@ -85,6 +88,8 @@ struct Finding {
   std::optional<double> bytes_per_second;
   std::optional<double> bytes_per_step;
   std::optional<Duration> time_to_limit;
+  // From a census; empty where unknown.
+  std::string type, holder;
 };
 
 struct Lost {
@@ -122,6 +127,10 @@ struct Snapshot {
   // Whether a reader must be told whose each row and finding is.
   [[nodiscard]] bool has_several_owners() const {
     return processes.size() > 1 || std::ranges::any_of(cgroups, [](auto& cgroup) { return !cgroup.views.empty(); });
+  }
+  // Whether it has only what a census gives, so that no probe was ever on.
+  [[nodiscard]] bool is_census_only() const {
+    return !views.empty() && std::ranges::all_of(views, [](View view) { return view->from_census; });
   }
   // Null if the id is unset, or the snapshot lacks that cgroup.
   [[nodiscard]] const Cgroup* find_cgroup(std::optional<CgroupId> id) const;

@@ -1,1 +1,1 @@
-livebytes_library(process USES model)
+livebytes_library(process USES model elf)

@@ -4,11 +4,23 @@
 #include <sys/wait.h>
 
 #include <cerrno>
+#include <csignal>
+#include <thread>
 
 namespace livebytes {
 namespace {
 int ptrace_event(const Stop& stop) { return stop.wait_status >> 16; }
 }  // namespace
+
+// That is a moment after the thread can be joined.
+void run_on_own_thread(const std::function<void()>& work) {
+  int tid = 0;
+  std::thread([&] {
+    tid = gettid();
+    work();
+  }).join();
+  while (tgkill(getpid(), tid, 0) == 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
+}
 
 Status begin_holding(int pid) {
   constexpr long kStops =
@@ -20,6 +32,10 @@ Status begin_holding(int pid) {
 
 bool Stop::ended() const { return !WIFSTOPPED(wait_status); }
 bool Stop::about_to_exit() const { return !ended() && ptrace_event(*this) == PTRACE_EVENT_EXIT; }
+bool Stop::is_killed() const {
+  unsigned long status = 0;
+  return ptrace(PTRACE_GETEVENTMSG, tid, nullptr, &status) != 0 || WIFSIGNALED(status);
+}
 bool Stop::after_exec() const { return !ended() && ptrace_event(*this) == PTRACE_EVENT_EXEC; }
 int Stop::signal() const { return !ended() && ptrace_event(*this) == 0 ? WSTOPSIG(wait_status) : 0; }
 

@@ -2,11 +2,15 @@
 // It is built on ptrace, which the kernel ends by itself when the thread that began it ends, however that happens.
 #pragma once
 
+#include <functional>
 #include <optional>
 
 #include "base/error.h"
 
 namespace livebytes {
+
+// Returns once the kernel has let go of all that `work` held.
+void run_on_own_thread(const std::function<void()>& work);
 
 Status begin_holding(int pid);
 
@@ -17,6 +21,8 @@ struct Stop {
 
   [[nodiscard]] bool ended() const;
   [[nodiscard]] bool about_to_exit() const;
+  // For a thread that is about to exit.
+  [[nodiscard]] bool is_killed() const;
   [[nodiscard]] bool after_exec() const;
   // The signal that is about to be delivered, or 0.
   [[nodiscard]] int signal() const;

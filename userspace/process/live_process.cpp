@@ -3,10 +3,24 @@
 #include <fmt/core.h>
 #include <sys/stat.h>
 
+#include <bit>
+
 #include "base/files.h"
 #include "process/procfs.h"
 
 namespace livebytes {
+namespace {
+
+PageState state_in(std::uint64_t pagemap_entry) {
+  constexpr std::uint64_t kPresent = 1ULL << 63;
+  constexpr std::uint64_t kSwapped = 1ULL << 62;
+  constexpr std::uint64_t kFileOrShared = 1ULL << 61;
+  constexpr std::uint64_t kGuard = 1ULL << 58;  // it shows as swapped too
+  if (pagemap_entry & kPresent) return pagemap_entry & kFileOrShared ? PageState::kOfFile : PageState::kOwn;
+  return (pagemap_entry & (kSwapped | kGuard)) == kSwapped ? PageState::kSwapped : PageState::kAbsent;
+}
+
+}  // namespace
 
 Result<std::vector<Mapping>> LiveProcess::mappings() const {
   constexpr std::size_t kMaxMapsBytes = 256 << 20;
@@ -33,20 +47,20 @@ Result<int> LiveProcess::open_once(UniqueFd& file, std::string_view name) const 
   return file.get();
 }
 
-Result<bool> LiveProcess::is_present(std::uint64_t address) const {
-  constexpr int kPresentBit = 63;
-  std::uint64_t entry = 0;
-  LB_TRY(
-      read_at(LB_TRY(open_once(pagemap_, "pagemap")), address / getpagesize() * sizeof(entry), &entry, sizeof(entry)));
-  return entry >> kPresentBit != 0;
+Status LiveProcess::survey(std::uint64_t address, std::span<PageState> pages) const {
+  static const std::uint64_t per_entry = getpagesize() / kPageBytes;
+  const std::uint64_t first = address / kPageBytes;
+  std::vector<std::uint64_t> entries((first % per_entry + pages.size() + per_entry - 1) / per_entry);
+  LB_TRY(read_at(LB_TRY(open_once(pagemap_, "pagemap")), first / per_entry * sizeof(entries[0]), entries.data(),
+                 entries.size() * sizeof(entries[0])));
+  const int shift = std::countr_zero(per_entry);
+  for (std::size_t page = 0; page < pages.size(); ++page)
+    pages[page] = state_in(entries[((first & (per_entry - 1)) + page) >> shift]);
+  return {};
 }
 
 // Not process_vm_readv, which makes the process copy every page that it has shared since a fork.
-Status LiveProcess::read(std::uint64_t address, std::span<std::uint8_t> bytes) const {
-  const std::uint64_t page = getpagesize();
-  for (std::uint64_t at = address; at - address < bytes.size(); at += page - at % page) {
-    if (!LB_TRY(is_present(at))) return Error(fmt::format("the page at {:#x} is not in memory", at));
-  }
+Status LiveProcess::read_surveyed(std::uint64_t address, std::span<std::uint8_t> bytes) const {
   return read_at(LB_TRY(open_once(memory_, "mem")), address, bytes.data(), bytes.size());
 }
 

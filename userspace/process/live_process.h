@@ -13,8 +13,8 @@ class LiveProcess : public ProcessImage {
   [[nodiscard]] Result<std::vector<Mapping>> mappings() const override;
   [[nodiscard]] Result<UniqueFd> open_file(const Mapping& mapping) const override;
   [[nodiscard]] std::string root() const override;
-  [[nodiscard]] Result<bool> is_present(std::uint64_t address) const override;
-  Status read(std::uint64_t address, std::span<std::uint8_t> bytes) const override;
+  Status survey(std::uint64_t address, std::span<PageState> pages) const override;
+  Status read_surveyed(std::uint64_t address, std::span<std::uint8_t> bytes) const override;
 
  private:
   Result<int> open_once(UniqueFd& file, std::string_view name) const;

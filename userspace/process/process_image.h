@@ -22,6 +22,27 @@ struct Mapping {
   std::string path;  // without " (deleted)"
 };
 
+struct AddressRange {
+  std::uint64_t start = 0;
+  std::uint64_t end = 0;
+
+  [[nodiscard]] std::uint64_t size() const { return end - start; }
+  [[nodiscard]] bool contains(std::uint64_t address) const { return address >= start && address < end; }
+  auto operator<=>(const AddressRange&) const = default;
+};
+
+// The smallest page of any CPU. A larger page counts as several.
+inline constexpr std::uint64_t kPageBytes = 4096;
+
+enum class PageState : std::uint8_t {
+  kAbsent,  // never touched, or given back
+  kSwapped,
+  kOwn,
+  kOfFile,  // or of shared memory
+};
+
+inline bool is_in_memory(PageState page) { return page >= PageState::kOwn; }
+
 class ProcessImage {
  public:
   virtual ~ProcessImage() = default;
@@ -33,10 +54,16 @@ class ProcessImage {
   // The folder that the process's own paths start from.
   [[nodiscard]] virtual std::string root() const = 0;
 
-  // Whether the page at `address` is in memory.
-  [[nodiscard]] virtual Result<bool> is_present(std::uint64_t address) const = 0;
-  // Fails unless every page of the range is present, as reading any other would make a live process larger.
-  virtual Status read(std::uint64_t address, std::span<std::uint8_t> bytes) const = 0;
+  // The state of each page from the one that holds `address`.
+  virtual Status survey(std::uint64_t address, std::span<PageState> pages) const = 0;
+  // No page from `address` up to this one is in memory.
+  [[nodiscard]] virtual std::uint64_t skip_empty(std::uint64_t address) const { return address; }
+  // Only for pages that a survey has shown in memory, as reading any other would make a live process larger.
+  virtual Status read_surveyed(std::uint64_t address, std::span<std::uint8_t> bytes) const = 0;
+
+  [[nodiscard]] Result<bool> is_present(std::uint64_t address) const;
+  // Fails unless every page of the range is in memory.
+  Status read(std::uint64_t address, std::span<std::uint8_t> bytes) const;
 };
 
 }  // namespace livebytes

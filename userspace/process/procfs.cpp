@@ -6,6 +6,7 @@
 
 #include <algorithm>
 #include <ctime>
+#include <filesystem>
 #include <map>
 
 #include "base/files.h"
@@ -46,9 +47,9 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
                  std::string(line)};
 }
 
-bool is_running(int tid) {
-  const auto status = read_status(tid);
-  return status && !status->ended && status->has_memory;
+bool is_in_system_call(int tid, int number) {
+  const auto call = read_file(proc_path(tid, "syscall"), kMaxStatusBytes);
+  return call && call->starts_with(std::to_string(number) + " ");
 }
 
 }  // namespace
@@ -134,10 +135,15 @@ Result<UniqueFd> open_perf_map(int id) {
   return file;
 }
 
+bool still_runs(int tid) {
+  const auto status = read_status(tid);
+  return status && !status->ended && status->has_memory;
+}
+
 std::optional<int> find_live_thread(int pid, int except) {
-  if (pid != except && is_running(pid)) return pid;
+  if (pid != except && still_runs(pid)) return pid;
   for (const int tid : numbered_entries(proc_path(pid, "task"))) {
-    if (tid != except && is_running(tid)) return tid;
+    if (tid != except && still_runs(tid)) return tid;
   }
   return std::nullopt;
 }
@@ -150,9 +156,38 @@ bool has_ended(int pid) {
   });
 }
 
-bool is_exiting_alone(int tid) {
-  const auto call = read_file(proc_path(tid, "syscall"), kMaxStatusBytes);
-  return call && call->starts_with(std::to_string(SYS_exit) + " ");
+bool is_exiting_alone(int tid) { return is_in_system_call(tid, SYS_exit); }
+bool is_exiting_its_process(int tid) { return is_in_system_call(tid, SYS_exit_group); }
+
+std::vector<std::uint64_t> read_epoll_data(int id) {
+  constexpr std::size_t kMaxInfoBytes = 128 << 20;
+  constexpr std::string_view kData = " data:";
+  std::vector<std::uint64_t> values;
+  for (const int fd : numbered_entries(proc_path(id, "fd"))) {
+    std::error_code gone;
+    if (std::filesystem::read_symlink(proc_path(id, fmt::format("fd/{}", fd)), gone) != "anon_inode:[eventpoll]")
+      continue;
+    const auto text = read_file(proc_path(id, fmt::format("fdinfo/{}", fd)), kMaxInfoBytes);
+    for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();) {
+      const std::string_view line = take_field(rest, '\n');
+      const std::size_t at = line.find(kData);
+      if (at == std::string_view::npos) continue;
+      std::string_view fields = trim(line.substr(at + kData.size()));
+      if (const auto value = parse_number<std::uint64_t>(take_field(fields, ' '), 16)) values.push_back(*value);
+    }
+  }
+  return values;
+}
+
+std::optional<std::uint64_t> read_available_memory() {
+  const auto text = read_file("/proc/meminfo", kMaxStatusBytes);
+  for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();) {
+    std::string_view value = take_field(rest, '\n');
+    if (take_field(value, ':') != "MemAvailable") continue;
+    value = trim(value);
+    return parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
+  }
+  return std::nullopt;
 }
 
 std::vector<int> find_descendants(const std::vector<int>& pids) {

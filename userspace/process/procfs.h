@@ -47,6 +47,8 @@ std::optional<std::string> read_comm(int pid);
 // The perf map that the process's JIT compiler writes, unless it is one that an earlier process left.
 Result<UniqueFd> open_perf_map(int id);
 
+// Whether the thread has neither ended nor given up its memory.
+bool still_runs(int tid);
 // The first thread if it still runs, else another that does, other than `except`.
 std::optional<int> find_live_thread(int pid, int except = 0);
 
@@ -54,6 +56,13 @@ std::optional<int> find_live_thread(int pid, int except = 0);
 bool has_ended(int pid);
 // Whether a thread that is stopped at its exit leaves the rest of its process running.
 bool is_exiting_alone(int tid);
+bool is_exiting_its_process(int tid);
+
+// The values that the process has left with the kernel's epoll, which may be its only pointers to some blocks.
+std::vector<std::uint64_t> read_epoll_data(int id);
+
+// What the machine could still give to a program, without swapping.
+std::optional<std::uint64_t> read_available_memory();
 
 // Children before grandchildren.
 std::vector<int> find_descendants(const std::vector<int>& pids);

@@ -9,11 +9,6 @@
 
 namespace livebytes {
 
-struct AddressRange {
-  std::uint64_t start = 0;
-  std::uint64_t end = 0;
-};
-
 // From an evenly spread sample of their pages, so that a vast reservation costs no more than a small one.
 Result<std::uint64_t> estimate_resident_bytes(const ProcessImage& process, const std::vector<AddressRange>& ranges);
 

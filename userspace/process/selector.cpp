@@ -7,6 +7,7 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "process/identity.h"
+#include "process/live_process.h"
 #include "process/procfs.h"
 
 namespace livebytes {
@@ -79,6 +80,33 @@ Result<std::vector<std::string>> find_cgroup(const std::string& path) {
   if (!folders.empty()) return folders;
   return Error("there is no cgroup " + path)
       .with_hint("give its folder under " + root + ", or its path in /proc/PID/cgroup");
+}
+
+Result<Selector> with_cgroup_folders(Selector selector) {
+  for (const std::string& path : std::exchange(selector.cgroups, {})) {
+    for (std::string& folder : LB_TRY(find_cgroup(path))) selector.cgroups.push_back(std::move(folder));
+  }
+  return selector;
+}
+
+Status check_own_proc() {
+  if (proc_matches_own_namespace()) return {};
+  return Error("/proc belongs to another pid namespace")
+      .with_hint("mount one for this namespace, as unshare --mount-proc does");
+}
+
+Result<int> readable_process(int id, const std::string& verb) {
+  const std::string name = "cannot " + verb + " pid " + std::to_string(id);
+  const auto status = read_status(id);
+  if (!status)
+    return Error(name + ": no such process").with_hint("check the pid, and that it is in this pid namespace");
+  if (status->pid == getpid()) return Error(name + ": it is livebytes itself");
+  const auto tid = find_live_thread(status->pid);
+  if (!tid) return Error(name + ": it has ended, or is a kernel thread");
+  if (const auto maps = LiveProcess(*tid).mappings(); !maps) {
+    return maps.error().with_hint("another user's process needs root (sudo) or CAP_SYS_PTRACE");
+  }
+  return status->pid;
 }
 
 }  // namespace livebytes

@@ -25,5 +25,12 @@ struct Selector {
 
 // Takes a cgroup's folder, or its path as /proc/PID/cgroup shows it, and gives its folder in each hierarchy.
 Result<std::vector<std::string>> find_cgroup(const std::string& path);
+// The same for each of a selector's, as users give them.
+Result<Selector> with_cgroup_folders(Selector selector);
+
+// Fails if pids in /proc are not this process's own.
+Status check_own_proc();
+// The pid of the process with this pid or thread id, if it runs and may be read. `verb` is for the error.
+Result<int> readable_process(int id, const std::string& verb);
 
 }  // namespace livebytes

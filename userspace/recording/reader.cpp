@@ -167,6 +167,7 @@ class Replay {
     if (row.ended) row.process.exit = row.exit;
     row.process.views = views_.find_joined(row.views);
     row.process.lows = lows_in(row.lows);
+    if (!row.allocator.name.empty()) row.process.allocator = std::move(row.allocator);
     return std::move(row.process);
   }
 

@@ -128,7 +128,8 @@ class SqliteRecorder : public Recorder {
     for (const Process& process : snapshot.processes) {
       put(static_cast<Id>(process.id),
           ProcessRow{process, process.mode == Mode::kWindows, process.exit.has_value(), process.exit.value_or(Exit{}),
-                     joined_names(process.views), columns_of(process.lows)});
+                     joined_names(process.views), columns_of(process.lows),
+                     process.allocator.value_or(AllocatorAccount())});
       for (const Warning& warning : process.warnings) append(WarningRow{process.id, warning});
       if (process.exit) ended_.insert(process.id);
     }

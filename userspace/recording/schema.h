@@ -16,8 +16,8 @@ inline constexpr std::int64_t kMajorVersion = 1;
 
 // Each release that adds tables or columns raises the revision, and marks them with it. A recording of an earlier
 // revision lacks them without being damaged, and they then keep their default values.
-enum class Revision : std::uint8_t { k1 = 1, k2, k3 };
-inline constexpr Revision kRevision = Revision::k3;
+enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4 };
+inline constexpr Revision kRevision = Revision::k4;
 
 inline constexpr std::size_t kMostFrames = 2048;
 
@@ -124,6 +124,7 @@ struct ProcessRow {
   Exit exit;
   std::string views;  // names, joined by commas
   LowColumns lows;
+  AllocatorAccount allocator;  // with no name if there is none
   void columns(auto&& column) {
     column("pid", process.pid);
     column("comm", process.comm);
@@ -163,6 +164,13 @@ struct ProcessRow {
     column("limiting_cgroup", process.limiting_cgroup, Revision::k3);
     column("ending_since_ns", process.ending_since, Revision::k3);
     lows.columns(column, {Level::kAnonymous, Level::kShared, Level::kAddressSpace, Level::kKernel});
+    column("allocator", allocator.name, Revision::k4);
+    column("allocator_in_use_bytes", allocator.in_use_bytes, Revision::k4);
+    column("allocator_cached_bytes", allocator.cached_bytes, Revision::k4);
+    column("allocator_free_bytes", allocator.free_bytes, Revision::k4);
+    column("allocator_fragmented_bytes", allocator.fragmented_bytes, Revision::k4);
+    column("allocator_resident_bytes", allocator.resident_bytes, Revision::k4);
+    column("allocator_measured_ns", allocator.measured_at, Revision::k4);
   }
 };
 
@@ -230,6 +238,9 @@ struct StackRow {
     column("complete", stack.complete);
     column("cgroup", owner.cgroup, Revision::k2);
     column("labels", labels.general, Revision::k2);
+    column("reachable_bytes", stack.reach.reachable_bytes, Revision::k4);
+    column("unreachable_bytes", stack.reach.unreachable_bytes, Revision::k4);
+    column("unreachable_count", stack.reach.unreachable_count, Revision::k4);
   }
 };
 
@@ -273,6 +284,8 @@ struct FindingRow {
     column("part", finding.part, Revision::k3);
     column("share", finding.share, Revision::k3);
     column("cause", finding.cause, Revision::k3);
+    column("type", finding.type, Revision::k4);
+    column("holder", finding.holder, Revision::k4);
   }
 };
 

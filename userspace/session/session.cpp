@@ -35,7 +35,8 @@ void Session::run() {
     publish();
     next_snapshot = monotonic_now() + options_.interval;
   }
-  for (const auto& source : sources_) source->stop();
+  // A later source may still need what an earlier one keeps.
+  for (auto source = sources_.rbegin(); source != sources_.rend(); ++source) (*source)->stop();
 }
 
 bool Session::wait_until(Duration time) {
@@ -112,8 +113,12 @@ bool Session::wait_for_reader(const SinkWorker& sink) {
   return true;
 }
 
+void Session::end_sources() {
+  while (!sources_.empty()) sources_.pop_back();
+}
+
 void Session::close() {
-  sources_.clear();
+  end_sources();
   take_signals();
   pause_if_asked();
   for (const SinkWorker& sink : sinks_) {

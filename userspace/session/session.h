@@ -20,6 +20,9 @@ class Session {
  public:
   // The signals must outlive it.
   Session(const SessionOptions& options, Epoch epoch, Sources sources, const Signals& signals);
+  Session(const Session&) = delete;
+  Session& operator=(const Session&) = delete;
+  ~Session() { end_sources(); }
 
   // Sinks get each snapshot, and finish, in the order in which they were added.
   void add(std::unique_ptr<SnapshotSink> sink) { sinks_.emplace_back(std::move(sink)); }
@@ -45,6 +48,7 @@ class Session {
   // Returns false if the session is to end.
   bool wait_until(Duration time);
   void publish();
+  void end_sources();
   void take_signals();
   // Returns false if a source must end first.
   bool pause_if_asked();

@@ -15,7 +15,8 @@ constexpr std::uint64_t kLeastIdleBytes = 16 << 20;
 
 // An allocator rightly keeps what a program is about to use again. So the heap must have had too few requests to have
 // used that memory, for twice as long as it ever went without them before.
-bool has_stayed_unused(const Course& course, std::uint64_t held) {
+// A census must also be of that time.
+bool has_stayed_unused(const Course& course, std::uint64_t held, std::optional<Duration> measured_at) {
   std::size_t last_use = 0;
   double longest_wait = 0;
   bool was_used = false;
@@ -26,6 +27,7 @@ bool has_stayed_unused(const Course& course, std::uint64_t held) {
     last_use = index;
   }
   return course.size() - last_use > kFewestSamples &&
+         (!was_used || !measured_at || to_seconds(*measured_at) > course.seconds_at(last_use)) &&
          course.seconds_at(course.size() - 1) - course.seconds_at(last_use) > 2 * longest_wait;
 }
 
@@ -49,26 +51,48 @@ const Cause* cause_of_retention(const Subject& subject, std::uint64_t held) {
   return nullptr;
 }
 
+bool has_lain_idle(const Subject& subject, std::uint64_t held) {
+  const Process& process = *subject.process;
+  const std::optional<AllocatorAccount>& allocator = process.allocator;
+  if (allocator && allocator->stayed_free) return true;
+  // Only the probes can tell that nothing has used it.
+  return (!allocator || (process.heap_probed && process.mode == Mode::kContinuous)) &&
+         has_stayed_unused(subject.course, held, allocator ? std::optional(allocator->measured_at) : std::nullopt) &&
+         has_stayed_free(subject, process.account);
+}
+
+std::string advice_for(const AllocatorAccount& allocator) {
+  const bool is_glibc = allocator.name == "glibc";
+  if (allocator.fragmented_bytes > allocator.free_bytes / 2) {
+    return fmt::format("Fragmentation keeps it: {} shares pages with live blocks, so no trimming gives it back",
+                       format_bytes(allocator.fragmented_bytes));
+  }
+  return fmt::format("{} is whole pages, which {} would give back",
+                     format_bytes(allocator.free_bytes - allocator.fragmented_bytes),
+                     is_glibc ? "malloc_trim" : "purging, or jemalloc's background_thread,");
+}
+
 }  // namespace
 
 std::optional<Finding> judge_retention(const Subject& subject) {
   const RssAccount& account = subject.process->account;
+  const std::optional<AllocatorAccount>& allocator = subject.process->allocator;
   const std::uint64_t held = account[AccountPart::kHeldByAllocator];
-  if (held < std::max(kLeastIdleBytes, account[AccountPart::kLiveHeap] / 2) ||
-      !has_stayed_unused(subject.course, held) || !has_stayed_free(subject, account))
-    return std::nullopt;
+  if (!keeps_much_free(held, account[AccountPart::kLiveHeap]) || !has_lain_idle(subject, held)) return std::nullopt;
   Finding finding{
       .kind = FindingKind::kRetention,
       .owner = subject.owner,
       .message = fmt::format(
-          "the allocator holds about {} that the program has freed, beside {} that is live; no stack is to blame",
-          format_bytes(held), format_bytes(account[AccountPart::kLiveHeap])),
-      .basis = Basis::kInferred,
+          "the allocator holds {}{} that the program has freed, beside {} that is live; no stack is to blame",
+          allocator ? "" : "about ", format_bytes(held), format_bytes(account[AccountPart::kLiveHeap])),
+      .basis = allocator ? Basis::kMeasured : Basis::kInferred,
       .part = std::string(info_of(ChargePart::kAnonymous).name),
       .bytes = held};
   tell_cause(cause_of_retention(subject, held), finding);
-  if (finding.cause.empty())
-    finding.message += ". Fragmentation keeps it: try malloc_trim, or the allocator's own purging";
+  if (finding.cause.empty()) {
+    finding.message += ". " + (allocator ? advice_for(*allocator)
+                                         : "Fragmentation keeps it: try malloc_trim, or the allocator's own purging");
+  }
   return finding;
 }
 

@@ -43,7 +43,7 @@ std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
   for (const History::Series* series : subject.series) {
     const Stack& stack = series->stack;
     if (series->changes.empty() || series->changes.back().point <= subject.course.point_at(first) ||
-        is_copy_on_write(stack))
+        is_copy_on_write(stack) || stack.view->from_census)
       continue;
     const bool hidden = subject.is_hidden && subject.is_hidden(stack);
     groups[{subject.named(stack).line, stack.view, is_on_device(stack), hidden}].push_back(series);

@@ -136,7 +136,9 @@ class GrowthJudge {
 
   void judge_tables() {
     const bool is_whole = has_whole_tables(*subject_.process) && findings_.empty();
-    const auto wanted = [&](View view, bool outside_rss) { return outside_rss || (is_whole && !view->counts_pages); };
+    const auto wanted = [&](View view, bool outside_rss) {
+      return outside_rss || (is_whole && !view->counts_pages && !view->from_census);
+    };
     // Summing a large table by line is slow, and needless unless one of its rows has changed lately.
     const std::uint32_t lately = course_.point_at(course_.size() / 2);
     const bool has_changed = std::ranges::any_of(subject_.series, [&](const History::Series* series) {

@@ -4,6 +4,7 @@
 
 #include "verdicts/cgroup_growth.h"
 #include "verdicts/idle_memory.h"
+#include "verdicts/lost_blocks.h"
 #include "verdicts/oom_kill.h"
 #include "verdicts/process_growth.h"
 #include "verdicts/wording.h"
@@ -103,6 +104,7 @@ std::vector<Finding> judge_process(const Subjects& subjects, const Snapshot& sna
   }
   if (auto retention = findings.empty() ? judge_retention(subject) : std::nullopt)
     findings.push_back(std::move(*retention));
+  for (Finding& lost : judge_lost_blocks(subject)) findings.push_back(std::move(lost));
   if (auto copies = judge_copy_on_write(subject)) findings.push_back(std::move(*copies));
   return findings;
 }
@@ -143,9 +145,10 @@ void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
 }
 
 bool is_too_short(const History& history, const Snapshot& snapshot) {
-  return !snapshot.processes.empty() && std::ranges::none_of(snapshot.processes, [&](const Process& process) {
-    return Course(history, process.id, {}).size() >= kFewestSamples;
-  });
+  return !snapshot.processes.empty() && !snapshot.is_census_only() &&
+         std::ranges::none_of(snapshot.processes, [&](const Process& process) {
+           return Course(history, process.id, {}).size() >= kFewestSamples;
+         });
 }
 
 std::vector<Finding> judge_all(const Subjects& subjects, const Snapshot& snapshot,

@@ -1,1 +1,1 @@
-livebytes_library(bpf_source USES follow)
+livebytes_library(bpf_source USES follow census_source)

@@ -3,9 +3,9 @@
 #include "base/log.h"
 #include "sources/bpf/count/aggregator.h"
 #include "sources/bpf/follow/follower.h"
-#include "sources/bpf/follow/inspection.h"
 #include "sources/bpf/kernel/loaded_counters.h"
 #include "sources/bpf/kernel/losses.h"
+#include "sources/bpf/kernel/task_registers.h"
 
 namespace livebytes {
 namespace {
@@ -13,14 +13,9 @@ namespace {
 // Turns thread ids into pids and cgroup paths into folders, and drops other sources' views and the probes that a budget
 // cannot afford.
 Result<TraceSettings> resolve(TraceSettings settings) {
-  for (int& pid : settings.pids) pid = LB_TRY(traceable_process(pid));
-  if (!proc_matches_own_namespace()) {
-    return Error("/proc belongs to another pid namespace")
-        .with_hint("mount one for this namespace, as unshare --mount-proc does");
-  }
-  for (const std::string& path : std::exchange(settings.selector.cgroups, {})) {
-    for (std::string& folder : LB_TRY(find_cgroup(path))) settings.selector.cgroups.push_back(std::move(folder));
-  }
+  for (int& pid : settings.pids) pid = LB_TRY(readable_process(pid, "trace"));
+  LB_TRY(check_own_proc());
+  settings.selector = LB_TRY(with_cgroup_folders(settings.selector));
   settings.plan.views = fed_by_probes(settings.plan.views);
   // A training job launches kernels too often for probes that are always on.
   std::erase_if(settings.plan.functions, [&](const ProbedFunction& function) {
@@ -59,6 +54,14 @@ class RunningBpfSource : public BpfSource {
     builder.add_tracer_memory(kernel_->programs->unmapped_bytes() + kernel_->blocks.memory_bytes());
   }
 
+  BlockLister lister_for(ProcessId process) override {
+    const auto table = aggregator_.heap_table_of(process);
+    return table ? list_blocks_of(*kernel_, *table, settings_) : BlockLister();
+  }
+  void note_reach(ProcessId process, std::shared_ptr<const BlockReach> reach) override {
+    updates_.post(ReachFound{process, std::move(reach)});
+  }
+
   bool prepare_to_pause() override { return follower_.prepare_to_pause(); }
   void stop() override {
     follower_.stop();
@@ -86,6 +89,13 @@ Result<std::unique_ptr<BpfSource>> BpfSource::start(const TraceSettings& setting
   auto source = std::make_unique<RunningBpfSource>(std::move(resolved), std::move(kernel));
   LB_TRY(source->begin(command));
   return std::unique_ptr<BpfSource>(std::move(source));
+}
+
+RegisterReader make_register_reader(const std::vector<std::string>& disabled_features) {
+  if (std::ranges::count(disabled_features, kTaskRegisters) != 0) return {};
+  const std::shared_ptr<TaskRegisters> reader = TaskRegisters::load();
+  if (!reader) return {};
+  return [reader](int pid, std::vector<ThreadState>& threads) { reader->read(pid, threads); };
 }
 
 }  // namespace livebytes

@@ -4,10 +4,11 @@
 #include "process/command.h"
 #include "session/source.h"
 #include "sources/bpf/plan/settings.h"
+#include "sources/census/traced_blocks.h"
 
 namespace livebytes {
 
-class BpfSource : public Source {
+class BpfSource : public Source, public TracedBlocks {
  public:
   // Returns once the probes are live. `command` may be null. Every thread so far must have SIGCHLD blocked, but this
   // one.
@@ -18,5 +19,8 @@ class BpfSource : public Source {
   // Set once the launched command has been reaped.
   [[nodiscard]] virtual std::optional<int> command_wait_status() const = 0;
 };
+
+// Reads registers with BPF, and no pause. It does nothing where the kernel or a lack of privileges does not allow that.
+RegisterReader make_register_reader(const std::vector<std::string>& disabled_features);
 
 }  // namespace livebytes

@@ -33,6 +33,18 @@ void Aggregator::apply(ProcessDiscarded& update) {
   record.apply(update);
 }
 
+void Aggregator::apply(ReachFound& update) {
+  const auto record = records_.find(update.process);
+  if (record == records_.end()) return;
+  record->second.apply(update);
+  has_new_reach_ = true;
+}
+
+std::optional<TableId> Aggregator::heap_table_of(ProcessId id) const {
+  const auto record = records_.find(id);
+  return record == records_.end() ? std::nullopt : record->second.heap_table();
+}
+
 void Aggregator::apply(TraceTrouble& update) {
   if (!update.lost_a_process) return add_once(troubles_, std::move(*update.warning), kMostTroubles);
   auto& [warning, count] = lost_processes_[update.warning->message];
@@ -88,7 +100,8 @@ void Aggregator::maintain(Duration now) {
 Tallies Aggregator::tally_for_snapshot(SnapshotBuilder& builder, Duration now) {
   const TraceSettings& settings = context_.settings;
   const bool picks_by_age = settings.older != Duration();
-  if (!picks_by_age && (!settings.measure_ages || context_.kernel.block_count() > kMaxBlocksForAges)) return {};
+  const bool wants_ages = settings.measure_ages && context_.kernel.block_count() <= kMaxBlocksForAges;
+  if (!std::exchange(has_new_reach_, false) && !picks_by_age && !wants_ages) return {};
   Result<Tallies> tallies = tally_blocks(registry_, context_.kernel, now, BlockFate::kKeep);
   if (tallies) return tallies.take();
   builder.warn(warning_from(picks_by_age ? "blocks of every age are counted, despite --older" : "blocks have no age",

@@ -18,6 +18,8 @@ class Aggregator {
 
   // Also sweeps a window that has just closed, so that it can be shown.
   void collect(SnapshotBuilder& builder, Duration now);
+  // Unset if the process has none that is open.
+  [[nodiscard]] std::optional<TableId> heap_table_of(ProcessId id) const;
   // The next `collect` is the last, so nothing can wait for a later event.
   void note_stopped() { stopped_ = true; }
 
@@ -29,6 +31,7 @@ class Aggregator {
   void apply(SiteFound& update) { registry_.add(std::move(update)); }
   void apply(lb_mapping_event& update);
   void apply(ProcessDiscarded& update);
+  void apply(ReachFound& update);
   void apply(TraceTrouble& update);
 
   [[nodiscard]] bool has_unswept_window() const;
@@ -45,6 +48,7 @@ class Aggregator {
   Duration next_sweep_{};
   std::uint64_t dropped_events_ = 0;
   bool stopped_ = false;
+  bool has_new_reach_ = false;
   std::vector<Warning> troubles_;
   std::map<std::string, std::pair<Warning, std::uint64_t>> lost_processes_;  // by message
 };

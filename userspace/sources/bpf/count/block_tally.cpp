@@ -6,25 +6,30 @@ namespace livebytes {
 
 Result<Tallies> tally_blocks(SiteRegistry& registry, KernelCounters& kernel, Duration now, BlockFate fate_if_closed) {
   Tallies tallies(kernel.site_capacity());
-  const auto count = [&](const ProbedTable& table, const lb_block& block) {
+  const auto count = [&](const ProbedTable& table, const lb_block& block, std::uint64_t address) {
     const Duration age = std::max(table.closed_at.value_or(now) - Duration(block.born_ns), Duration());
     Tally& tally = tallies[SiteId{block.site}];
     tally.age = std::max(tally.age, age);
     if (age < table.least_age) return;
     tally.bytes += lb_scaled_bytes(&block);
     tally.count += lb_scaled_count(&block);
+    const Reach reach = table.reach ? table.reach->of(address, block.size, Duration(block.born_ns)) : Reach::kUnknown;
+    if (reach == Reach::kReachable) tally.reach.reachable_bytes += lb_scaled_bytes(&block);
+    if (reach != Reach::kUnreachable) return;
+    tally.reach.unreachable_bytes += lb_scaled_bytes(&block);
+    tally.reach.unreachable_count += lb_scaled_count(&block);
   };
   LB_TRY(kernel.scan_blocks([&](const lb_block_key& key, const lb_block& block) {
     const ProbedTable* table = registry.find(table_of(key));
     if (table == nullptr) return BlockFate::kKeep;
     // Their ledger visits those that still live.
-    if (!lb_is_bound(&block)) count(*table, block);
+    if (!lb_is_bound(&block)) count(*table, block, key.address);
     return table->closed_at ? fate_if_closed : BlockFate::kKeep;
   }));
   for (const auto& entry : registry.tables()) {
     entry.second.ledger->visit_own_blocks([&](const lb_block& block) {
       const Site* site = registry.find(SiteId{block.site});
-      if (site && site->table == entry.first) count(entry.second, block);
+      if (site && site->table == entry.first) count(entry.second, block, 0);
     });
   }
   return tallies;

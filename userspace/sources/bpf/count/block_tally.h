@@ -9,6 +9,7 @@ struct Tally {
   std::uint64_t bytes = 0;  // of the blocks that are as old as their table asks
   std::uint64_t count = 0;  // the same, in units of LB_COUNT_ONE
   Duration age{};           // of the oldest
+  ReachSums reach;
 };
 
 class Tallies {

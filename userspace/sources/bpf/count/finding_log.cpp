@@ -53,9 +53,8 @@ class Describer {
   }
 
   void fatal_signal() {
-    const char* name = sigabbrev_np(static_cast<int>(event_.code));
     finding_.code = event_.code;
-    finding_.code_name = name ? std::string("SIG") + name : fmt::format("signal {}", event_.code);
+    finding_.code_name = name_of_signal(static_cast<int>(event_.code));
     finding_.message = "killed by " + finding_.code_name;
     const lb_sender& sender = event_.sender;
     if (event_.has_address) {

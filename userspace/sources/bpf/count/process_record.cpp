@@ -51,6 +51,19 @@ void ProcessRecord::apply(WindowClosed& update) {
 
 void ProcessRecord::apply(CodeFound& update) { namer_.code().add(update.id, std::move(*update.code)); }
 
+std::optional<TableId> ProcessRecord::heap_table() const {
+  const auto found = std::ranges::find_if(tables_, [&](TableId id) {
+    const ViewSlot* slot = context_.registry.table(id).slot;
+    return slot && slot->view == View::kHeap;
+  });
+  return found == tables_.end() ? std::nullopt : std::optional(*found);
+}
+
+void ProcessRecord::apply(ReachFound& update) {
+  has_reach_ = true;
+  if (const auto table = heap_table()) context_.registry.table(*table).reach = std::move(update.reach);
+}
+
 void ProcessRecord::apply(EventOf<lb_handle_event>& update) {
   const lb_handle_event& event = *update.event;
   const std::vector<ProbedFunction>& functions = context_.settings.plan.functions;
@@ -163,6 +176,13 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   if (findings_.dropped() != 0) {
     process.warnings.push_back(
         {std::to_string(findings_.dropped()) + " later findings are not listed", "mend the first ones"});
+  }
+  if (context_.settings.tells_every_loss && process.exit && !process.forked) {
+    process.least_lost_bytes = 1;
+    if (!has_reach_) {
+      process.warnings.push_back({"it was not checked for unreachable blocks",
+                                  "that takes a held command that exits by itself, and memory for a census"});
+    }
   }
   builder.add(std::move(process));
   builder.note_sampling(coarsest_sample_bytes_);

@@ -30,6 +30,7 @@ class ProcessRecord {
   void apply(ViewInexact& update);
   void apply(WindowClosed& update);
   void apply(CodeFound& update);
+  void apply(ReachFound& update);
   void apply(PerfMapFound& update) { namer_.set_perf_map(std::move(update.file)); }
   void apply(EventOf<lb_handle_event>& update);
   void apply(EventOf<lb_finding_event>& update);
@@ -42,6 +43,7 @@ class ProcessRecord {
   // Takes the last rows of its closed tables, which can then be released.
   void sweep(const Tallies& tallies);
 
+  [[nodiscard]] std::optional<TableId> heap_table() const;
   [[nodiscard]] std::optional<SiteId> site_of_death() const;
   void reclaim_code(const ReclaimClock& clock);
 
@@ -73,6 +75,7 @@ class ProcessRecord {
   std::optional<SlotId> slot_;  // while it runs
   std::variant<Running, Ending, Ended, Discarded> life_;
   bool end_was_shown_ = false;
+  bool has_reach_ = false;
   std::vector<TableId> tables_;  // but for those of closed windows
   FrameNamer namer_;
   std::shared_ptr<Handles> handles_ = std::make_shared<Handles>();

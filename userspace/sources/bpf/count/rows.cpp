@@ -5,7 +5,7 @@ namespace {
 
 std::uint64_t whole_blocks(std::uint64_t scaled_count) { return (scaled_count + LB_COUNT_ONE / 2) / LB_COUNT_ONE; }
 
-Stack count_site(const ProbedTable& table, const Site& site, const Tallies& tallies) {
+Stack count_site(const ProbedTable& table, Site& site, const Tallies& tallies) {
   const bool tallied = tallies && table.ledger->has_blocks();
   const bool only_old = table.least_age != Duration() && tallied;
   Stack row{.id = StackId{site.hash},
@@ -14,14 +14,21 @@ Stack count_site(const ProbedTable& table, const Site& site, const Tallies& tall
             .estimated = table.sampled,
             .complete = site.complete};
   Duration age{};
+  if (tallied) site.reach = {};
   for (const SiteId id : site.ids) {
     const lb_site_counters counters = table.ledger->counters(id);
     row.allocated_bytes += counters.allocated_bytes;
     row.allocated_count += counters.allocated_count;
     row.live_bytes += only_old ? tallies[id].bytes : counters.allocated_bytes - counters.freed_bytes;
     row.live_count += only_old ? tallies[id].count : counters.allocated_count - counters.freed_count;
-    if (tallied) age = std::max(age, tallies[id].age);
+    if (!tallied) continue;
+    age = std::max(age, tallies[id].age);
+    site.reach.reachable_bytes += tallies[id].reach.reachable_bytes;
+    site.reach.unreachable_bytes += tallies[id].reach.unreachable_bytes;
+    site.reach.unreachable_count += tallies[id].reach.unreachable_count;
   }
+  row.reach = {std::min(site.reach.reachable_bytes, row.live_bytes), site.reach.unreachable_bytes,
+               whole_blocks(site.reach.unreachable_count)};
   row.allocated_count = whole_blocks(row.allocated_count);
   row.live_count = whole_blocks(row.live_count);
   if (tallied && row.live_count != 0) row.age = age;

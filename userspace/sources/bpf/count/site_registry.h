@@ -25,6 +25,7 @@ struct Site {
 
   std::uint64_t bytes_at_last_step = 0;
   std::optional<double> bytes_per_step;
+  ReachSums reach;  // from the last pass over the blocks; its count is in units of LB_COUNT_ONE
 };
 
 struct ProbedTable {
@@ -36,6 +37,7 @@ struct ProbedTable {
   Duration least_age{};               // of the blocks that are counted
   std::optional<Duration> closed_at;  // from then on the probes add nothing to it
   std::uint64_t steps_at_last_rows = 0;
+  std::shared_ptr<const BlockReach> reach;        // for a heap table, from the last census
   std::unordered_map<std::uint64_t, Site> sites;  // by hash
 };
 

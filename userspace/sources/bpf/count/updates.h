@@ -84,6 +84,12 @@ struct PerfMapFound {
   UniqueFd file;
 };
 
+// A census has judged the process's blocks.
+struct ReachFound {
+  ProcessId process;
+  std::shared_ptr<const BlockReach> reach;
+};
+
 // Something went wrong for the trace as a whole.
 struct TraceTrouble {
   std::unique_ptr<Warning> warning;
@@ -92,6 +98,6 @@ struct TraceTrouble {
 
 using Update = std::variant<ProcessChanged, ProcessEnded, ProcessDiscarded, ModuleMapped, TableOpened, SiteFound,
                             lb_mapping_event, PerfMapFound, ViewInexact, WindowClosed, CodeFound,
-                            EventOf<lb_handle_event>, EventOf<lb_finding_event>, TraceTrouble>;
+                            EventOf<lb_handle_event>, EventOf<lb_finding_event>, ReachFound, TraceTrouble>;
 
 }  // namespace livebytes

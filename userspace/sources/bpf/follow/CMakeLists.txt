@@ -1,1 +1,1 @@
-livebytes_library(follow USES kernel)
+livebytes_library(follow USES kernel census)

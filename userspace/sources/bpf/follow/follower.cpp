@@ -11,16 +11,6 @@ namespace {
 constexpr Duration kPollEvery = std::chrono::milliseconds(50);
 constexpr Duration kSearchEvery = std::chrono::seconds(5);
 
-// The kernel ends a hold as the thread that began it ends, which is a moment after it can be joined.
-void run_on_own_thread(const std::function<void()>& work) {
-  int tid = 0;
-  std::thread([&] {
-    tid = gettid();
-    work();
-  }).join();
-  while (tgkill(getpid(), tid, 0) == 0) std::this_thread::sleep_for(std::chrono::microseconds(100));
-}
-
 }  // namespace
 
 Status Follower::start(LaunchedCommand* command) {
@@ -45,6 +35,7 @@ void Follower::run(LaunchedCommand* command, std::promise<Status> started) {
     // Before the held threads run on.
     if (finished) finish(targets);
     targets.end_all_holds();
+    exit_checks_.abandon();
   });
   hold_ended_.notify();
   if (finished) return;
@@ -80,9 +71,11 @@ bool Follower::follow(Targets& targets, int command_pid) {
   Duration next_search = monotonic_now() + kSearchEvery;
   const auto expects_more = [&] { return !settings_.selector.empty() || (command_pid != 0 && !command_wait_status()); };
   while (!stop_.take() && (targets.size() != 0 || expects_more())) {
-    wait_readable({kernel_.events.fd(), children_.fd(), stop_.fd(), end_hold_.fd()}, std::min(next_poll, next_measure));
+    wait_readable({kernel_.events.fd(), children_.fd(), stop_.fd(), end_hold_.fd(), exit_checks_.fd()},
+                  std::min(next_poll, next_measure));
     targets.settle();
     handle_stops(targets, command_pid);
+    exit_checks_.advance();
     if (end_hold_.take()) return false;
     target_count_ = targets.size();
     const Duration now = monotonic_now();
@@ -135,6 +128,7 @@ void Follower::handle_stops(Targets& targets, int command_pid) {
       continue;
     }
     if (stop.about_to_exit()) targets.before_thread_exit(stop.tid);
+    if (stop.about_to_exit() && exit_checks_.keep_stopped(stop, targets)) continue;
     const bool is_our_signal = targets.take_hold_signal(stop.tid, stop.signal());
     if (needs_ptrace) {
       targets.end_hold(stop.tid);

@@ -8,6 +8,7 @@
 
 #include "base/wakeup.h"
 #include "process/command.h"
+#include "sources/bpf/follow/exit_checks.h"
 #include "sources/bpf/follow/ptrace_users.h"
 #include "sources/bpf/follow/targets.h"
 
@@ -55,6 +56,7 @@ class Follower {
   Wakeup hold_ended_;
   bool launched_ = false;
   PtraceUsers ptrace_users_;
+  ExitChecks exit_checks_{kernel_, updates_, settings_};
   std::atomic<std::size_t> target_count_{0};
   std::atomic<int> command_wait_status_{-1};
   std::thread thread_;

@@ -3,6 +3,7 @@
 #include <set>
 
 #include "process/live_process.h"
+#include "process/selector.h"
 #include "unwind/unwind_table.h"
 
 namespace livebytes {
@@ -20,22 +21,8 @@ Result<InspectedFile> inspect_file(const ProcessImage& process, const Mapping& m
 
 }  // namespace
 
-Result<int> traceable_process(int id) {
-  const std::string name = "cannot trace pid " + std::to_string(id);
-  const auto status = read_status(id);
-  if (!status)
-    return Error(name + ": no such process").with_hint("check the pid, and that it is in this pid namespace");
-  if (status->pid == getpid()) return Error(name + ": it is livebytes itself");
-  const auto tid = find_live_thread(status->pid);
-  if (!tid) return Error(name + ": it has ended, or is a kernel thread");
-  if (const auto maps = LiveProcess(*tid).mappings(); !maps) {
-    return maps.error().with_hint("another user's process needs root (sudo) or CAP_SYS_PTRACE");
-  }
-  return status->pid;
-}
-
 Result<Inspection> inspect_process(int id, const PlanOptions& options) {
-  const int pid = LB_TRY(traceable_process(id));
+  const int pid = LB_TRY(readable_process(id, "trace"));
   const LiveProcess process(find_live_thread(pid).value_or(pid));
   Inspection inspection{.status = LB_TRY(read_status(pid))};
   std::set<std::string> seen;

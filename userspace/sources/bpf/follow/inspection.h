@@ -20,9 +20,6 @@ struct Inspection {
   std::vector<Warning> problems;
 };
 
-// The process of a pid or thread id, if it can be traced.
-Result<int> traceable_process(int id);
-
 Result<Inspection> inspect_process(int id, const PlanOptions& options);
 
 }  // namespace livebytes

@@ -37,6 +37,13 @@ Target::Target(TargetContext& context, Origin origin)
   publish();
 }
 
+std::optional<TableId> Target::whole_heap_table() const {
+  const std::uint32_t table = load_shared(slot_.state().tables[LB_SLOT_HEAP].id);
+  const bool is_whole =
+      life_ == Life::kTraced && !process_.forked && probed_views_.contains(View::kHeap) && is_probing();
+  return is_whole ? std::optional(TableId{table}) : std::nullopt;
+}
+
 void Target::note_new_code(bool waiting) {
   new_code_ = std::max(new_code_, waiting ? NewCode::kHeld : NewCode::kRunning);
 }

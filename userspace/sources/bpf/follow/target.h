@@ -31,6 +31,10 @@ class Target {
   [[nodiscard]] bool held() const { return held_; }
   [[nodiscard]] bool is_anchor(int tid) const { return attachment_ && attachment_->anchor().tid == tid; }
 
+  // Set if its heap table has had every block, and still takes them or was frozen by the program itself.
+  [[nodiscard]] std::optional<TableId> whole_heap_table() const;
+  [[nodiscard]] bool is_frozen() const { return process_.frozen; }
+
   // From now on, neither it nor what it starts waits for us.
   void end_hold() { slot_.set_hold(held_ = false); }
   [[nodiscard]] const Expenses& expenses() const { return expenses_; }

@@ -119,6 +119,7 @@ Features detect_features(const std::vector<std::string>& disabled) {
       .lazy_maps = has("bpf_mem_alloc", BTF_KIND_STRUCT),
       .multi_links = has_link(kAttachMulti),
       .session_links = has_link(kAttachSession),
+      .task_registers = has("bpf_task_pt_regs", BTF_KIND_FUNC),
       .return_probes = has_safe_return_probes(),
       .breaks_shadow_stacks = has("shstk_prctl", BTF_KIND_FUNC) && !has("shstk_update_last_frame", BTF_KIND_FUNC),
   };

@@ -15,6 +15,7 @@ struct Features {
   bool lazy_maps = false;
   bool multi_links = false;
   bool session_links = false;
+  bool task_registers = false;
   bool return_probes = false;  // are safe in a process that seccomp confines
   // It has shadow stacks for programs, but its return probes do not yet update them.
   bool breaks_shadow_stacks = false;
@@ -27,8 +28,12 @@ struct FeatureInfo {
   std::string_view without;
 };
 
+inline constexpr std::string_view kTaskRegisters = "task-registers";
+
 inline constexpr std::array kFeatures{
     FeatureInfo{"cookies", &Features::cookies, "5.15", "each probe hit takes one more map lookup"},
+    FeatureInfo{kTaskRegisters, &Features::task_registers, "5.15",
+                "without --pause, a census calls only many structures of a size unreachable"},
     FeatureInfo{"lazy-maps", &Features::lazy_maps, "6.1", "tables take their memory before they fill"},
     FeatureInfo{"multi-links", &Features::multi_links, "6.10",
                 "probes attach through perf events, which is slower and needs CAP_SYS_ADMIN"},

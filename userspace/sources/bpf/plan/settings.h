@@ -13,7 +13,9 @@ struct TraceSettings {
 
   PlanOptions plan;  // has the views
   std::uint64_t max_size = UINT64_MAX;
-  Duration older{};  // count only blocks at least this old
+  Duration older{};                           // count only blocks at least this old
+  bool tells_every_loss = false;              // as a held process ends, any unreachable block is a finding
+  std::optional<std::uint64_t> census_bytes;  // the memory that a census may take
 
   std::uint32_t sample_bytes = 0;
   std::optional<double> max_overhead;  // as a share of each process's CPU time

@@ -1,0 +1,15 @@
+// The parts of a terminal report that come from a census.
+#pragma once
+
+#include "exporters/terminal/page.h"
+
+namespace livebytes {
+
+// Sums the objects view by holder, type or size, and says what the largest sums are made of.
+void add_objects(Page& page, const Snapshot& snapshot, const TerminalOptions& options);
+// Threads that stand at the same place are shown once.
+void add_threads(Page& page, const Snapshot& snapshot, const TerminalOptions& options);
+
+std::string describe_allocator(const AllocatorAccount& allocator);
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(census USES heaps symbols)

@@ -1,0 +1,86 @@
+#include "census/block_index.h"
+
+#include <algorithm>
+
+namespace livebytes {
+namespace {
+
+// One bit is left for those who keep a mark beside a number.
+constexpr std::uint64_t kMostBlocks = 1U << 31;
+
+}  // namespace
+
+BlockIndex::Slot& BlockIndex::slot_at(std::uint64_t address) {
+  std::uint32_t& number = region_numbers_[address / kRegionBytes];
+  if (number == 0) {
+    regions_by_address_[round_down(address, kRegionBytes)] = regions_.emplace_back(std::make_unique<Region>()).get();
+    number = regions_.size();
+    bytes_ += sizeof(Region);
+  }
+  return (*regions_[number - 1])[address % kRegionBytes / kTileBytes];
+}
+
+BlockIndex::Cell& BlockIndex::cell_at(std::uint64_t address) {
+  Slot& slot = slot_at(address);
+  if (slot.tile < kFirstTile) {
+    tiles_.emplace_back(std::make_unique<Tile>())->fill({.inside = slot.tile == kWithinBlock ? UINT64_MAX : 0});
+    slot.tile = tiles_.size() - 1 + kFirstTile;
+    bytes_ += sizeof(Tile);
+  }
+  return (*tiles_[slot.tile - kFirstTile])[address % kTileBytes / kCellBytes];
+}
+
+void BlockIndex::paint(AddressRange range, bool inside) {
+  while (range.start < range.end && !is_full()) {
+    if (range.start % kTileBytes == 0 && range.size() >= kTileBytes && slot_at(range.start).tile < kFirstTile) {
+      slot_at(range.start).tile = inside ? kWithinBlock : kNoBlocks;
+      range.start += kTileBytes;
+      continue;
+    }
+    const std::uint64_t end = std::min(range.end, round_down(range.start, kCellBytes) + kCellBytes);
+    const std::uint64_t bits = UINT64_MAX >> (64 - (end - range.start) / kWordBytes)
+                                                 << range.start % kCellBytes / kWordBytes;
+    Cell& cell = cell_at(range.start);
+    cell.inside = inside ? cell.inside | bits : cell.inside & ~bits;
+    cell.starts &= ~bits;
+    range.start = end;
+  }
+}
+
+void BlockIndex::add(std::uint64_t address, std::uint64_t size) {
+  if (is_full() || address % kWordBytes != 0 || address >= kAddressLimit || size >= kAddressLimit - address) return;
+  paint({address, address + round_up(std::max<std::uint64_t>(size, 1), kWordBytes)}, true);
+  cell_at(address).starts |= std::uint64_t{1} << address % kCellBytes / kWordBytes;
+}
+
+bool BlockIndex::remove(std::uint64_t address, std::uint64_t size) {
+  if (is_full() || address >= kAddressLimit || size >= kAddressLimit - address) return false;
+  // Before the blocks are numbered, a hit tells only whether there is a tile with a start near.
+  if (!find(address).is_near_start || (cell_at(address).starts >> address % kCellBytes / kWordBytes & 1) == 0)
+    return false;
+  paint({address, address + round_up(size, kWordBytes)}, false);
+  return true;
+}
+
+void BlockIndex::note_heap(AddressRange range) {
+  const std::uint64_t end = std::min(range.end, kAddressLimit);
+  for (std::uint64_t tile = round_down(range.start, kTileBytes); tile < end && !is_full(); tile += kTileBytes) {
+    if (Slot& slot = slot_at(tile); slot.tile == kOutside) slot.tile = kNoBlocks;
+  }
+}
+
+void BlockIndex::number_blocks() {
+  std::uint64_t count = 0;
+  for_each_slot([&](std::uint64_t /*address*/, Slot& slot) {
+    slot.blocks_before = count;
+    if (slot.tile < kFirstTile) return;
+    for (Cell& cell : *tiles_[slot.tile - kFirstTile]) {
+      cell.blocks_before = count;
+      count += std::popcount(cell.starts);
+    }
+  });
+  if (count >= kMostBlocks) bytes_ = UINT64_MAX;
+  count_ = count;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,324 @@
+#include "census/census.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+#include <thread>
+
+#include "base/units.h"
+#include "census/corruption.h"
+#include "census/roots.h"
+#include "census/rows.h"
+#include "census/suspects.h"
+#include "process/identity.h"
+#include "process/memory_cgroup.h"
+#include "process/procfs.h"
+
+namespace livebytes {
+namespace {
+
+constexpr int kMostPasses = 12;
+// A buffer that is made and freed all the time can look lost in a pass by chance, and alone be worth a finding.
+constexpr int kQuietPasses = 2, kQuietPassesIfLarge = 4;
+// So that a thread which was preempted in the middle of something gets to run.
+constexpr Duration kBetweenPasses = std::chrono::milliseconds(30);
+// New blocks come mostly from where a heap grows.
+constexpr std::uint64_t kRoomToGrow = 64 << 20;
+
+enum class Motion : std::uint8_t {
+  kMoving,
+  kStill,    // but a thread may be in the middle of malloc or free
+  kSettled,  // every thread waits in a system call
+};
+
+// Across a call, only those that the callee saves hold anything.
+std::size_t count_unseen_registers(std::span<const ThreadState> threads) {
+  constexpr bool kIsX86 = kHostCpu == Cpu::kX86;
+  constexpr std::size_t kSaved = kIsX86 ? 6 : 11, kAll = kIsX86 ? 15 : 30;
+  std::size_t count = threads.empty() ? kAll : 0;
+  for (const ThreadState& thread : threads) count += !thread.registers.empty() ? 0 : thread.is_waiting ? kSaved : kAll;
+  return count;
+}
+
+class CensusTaker {
+ public:
+  CensusTaker(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress)
+      : subject_(subject),
+        options_(options),
+        progress_(progress),
+        memory_(subject.image, progress),
+        modules_(subject.image),
+        allocators_(modules_, subject.list_blocks),
+        kinds_(options.wants_names ? &modules_ : nullptr, paths_) {}
+
+  Result<Census> take() {
+    for (int quiet_passes = 0;; std::this_thread::sleep_for(kBetweenPasses)) {
+      if (!LB_TRY(make_pass())) return take_totals();
+      const bool is_quiet = narrow_suspects();
+      LB_TRY(memory_.status());
+      quiet_passes = is_quiet ? quiet_passes + 1 : 0;
+      if (motion_ != Motion::kMoving || !suspects_ || suspects_->empty() || progress_.pass == kMostPasses) break;
+      if (quiet_passes >= kQuietPasses &&
+          (quiet_passes >= kQuietPassesIfLarge || suspects_->bytes_of_largest_structure(*index_) < kLeastLostBytes))
+        break;
+    }
+    mark_unreached();
+    return take_rows();
+  }
+
+ private:
+  void begin_step(CensusProgress::Step step) {
+    progress_.bytes = 0;
+    progress_.step = step;
+  }
+
+  [[nodiscard]] std::uint64_t room() const {
+    const std::uint64_t used =
+        (index_ ? index_->bytes() : 0) + (graph_ ? graph_->bytes() : 0) + (suspects_ ? suspects_->bytes() : 0);
+    return options_.most_bytes - std::min(options_.most_bytes, used);
+  }
+
+  Status begin_pass() {
+    graph_.reset();
+    index_.reset();
+    ++progress_.pass;
+    begin_step(CensusProgress::Step::kFinding);
+    began_ = monotonic_now();
+    LB_TRY(memory_.refresh());
+    modules_.refresh(memory_);
+    return {};
+  }
+
+  // Returns false if it would take too much memory.
+  Result<bool> make_pass() {
+    const std::optional<Duration> cpu_time = subject_.cpu_time ? subject_.cpu_time() : std::nullopt;
+    LB_TRY(begin_pass());
+    index_.emplace(room());
+    heaps_ = allocators_.find(memory_, *index_, !subject_.cpu_time);
+    if (subject_.cpu_time) note_where_blocks_may_come();
+    index_->number_blocks();
+    if (index_->is_full()) return false;
+
+    begin_step(CensusProgress::Step::kReading);
+    memory_.forget_window();
+    graph_ = Graph::read(memory_, *index_, kinds_, paths_, room());
+    if (!graph_) return false;
+
+    begin_step(CensusProgress::Step::kMarking);
+    threads_ = subject_.threads();
+    const auto has_run = [&] { return subject_.cpu_time && (!cpu_time || subject_.cpu_time() != cpu_time); };
+    const bool all_wait = std::ranges::all_of(threads_, [&](const ThreadState& thread) {
+      return thread.is_waiting || thread.tid == subject_.crashed_thread;
+    });
+    // The CPU time of a thread that is running now is added up only at the next tick.
+    motion_ = has_run() || (subject_.cpu_time && !all_wait) ? Motion::kMoving
+              : all_wait                                    ? Motion::kSettled
+                                                            : Motion::kStill;
+    mark_reached();
+    if (has_run() || (subject_.cpu_time && !std::ranges::all_of(subject_.threads(), &ThreadState::is_waiting)))
+      motion_ = Motion::kMoving;
+    return true;
+  }
+
+  void note_where_blocks_may_come() {
+    for (const AddressRange& range : heaps_.territory.ranges()) {
+      if (modules_.at(range.start)) continue;
+      const auto next = std::ranges::partition_point(memory_.mappings(),
+                                                     [&](const Mapping& mapping) { return mapping.end <= range.end; });
+      const auto taken =
+          std::find_if(next, memory_.mappings().end(), [](const Mapping& mapping) { return mapping.readable; });
+      const std::uint64_t limit = taken == memory_.mappings().end() ? kAddressLimit : std::max(taken->start, range.end);
+      index_->note_heap({range.start, std::min(limit, range.end + kRoomToGrow)});
+    }
+  }
+
+  void mark_reached() {
+    for (const Heap& heap : heaps_.found) {
+      for (const std::uint64_t address : heap.cache_blocks) {
+        const std::uint32_t block = index_->find(address).block;
+        if (block == BlockIndex::kNone) continue;
+        graph_->distrust(block, motion_ == Motion::kSettled);
+        graph_->mark(block, paths_.root(RootClass::kOther, "[the allocator's caches]"));
+      }
+    }
+    const std::vector<std::uint64_t> epoll_data =
+        subject_.epoll_data ? subject_.epoll_data() : std::vector<std::uint64_t>();
+    mark_from_roots(
+        {memory_, modules_, heaps_.territory, threads_, epoll_data, motion_ == Motion::kMoving, options_.wants_names},
+        *graph_, paths_, late_);
+  }
+
+  // Why a block that no root reached may still be held, or nothing.
+  [[nodiscard]] std::optional<Warning> doubt() const {
+    const std::string effect = ", so no block is called unreachable";
+    if (!subject_.gap.empty()) return Warning{subject_.gap + effect};
+    if (memory_.met_swap()) return Warning{"some of its memory is swapped out and was left there" + effect};
+    if (!memory_.too_large().ranges().empty()) return Warning{"it has a mapping too large to search" + effect};
+    if (Suspects::bytes_for(*graph_) > room())
+      return Warning{"confirming what is lost would take too much memory" + effect, "raise --max-memory"};
+    return std::nullopt;
+  }
+
+  // Returns whether all those of the pass before are still suspects.
+  bool narrow_suspects() {
+    const std::optional<Warning> doubted = doubt();
+    if (doubted && (graph_->unmarked_count() != 0 || memory_.met_swap())) census_.warnings.push_back(*doubted);
+    if (doubted) {
+      suspects_.reset();
+      return false;
+    }
+    const auto may_be_free = [&](std::uint64_t address, std::uint64_t size, std::uint64_t first_word) {
+      return std::ranges::any_of(heaps_.found, [&](const Heap& heap) {
+        return heap.doubtful_sizes.contains(size) || (motion_ == Motion::kStill && size <= kLargestSmallBlock &&
+                                                      has_masked_link(address, first_word, heap.territory));
+      });
+    };
+    Suspects now(memory_, *graph_, may_be_free);
+    const bool is_quiet = suspects_ && motion_ == Motion::kMoving && now.confirm(std::move(*suspects_));
+    suspects_ = std::move(now);
+    return is_quiet;
+  }
+
+  void mark_unreached() {
+    std::vector<bool> is_lost(index_->count());
+    if (suspects_) {
+      const std::uint64_t bytes = suspects_->allow_for_registers(*index_, count_unseen_registers(threads_));
+      if (bytes >= kLeastLostBytes) {
+        census_.warnings.push_back(
+            {fmt::format("nothing in memory points to {} of blocks, but a register may; their reach is unknown",
+                         format_bytes(bytes)),
+             "inspect --pause reads the registers, as does root on Linux 5.15 or later"});
+      }
+      is_lost = suspects_->blocks(index_->count());
+      suspects_.reset();
+    }
+    graph_->mark_rest([&](std::uint32_t block) { return !is_lost[block]; }, paths_.root(RootClass::kUnknown, ""));
+    graph_->mark_rest([](std::uint32_t) { return true; }, paths_.root(RootClass::kLost, ""));
+  }
+
+  Result<Census> take_rows() {
+    ObjectRows rows(paths_);
+    BlockReach reach(began_);
+    index_->for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
+      const PathId path = graph_->path_of(block);
+      rows.add(path, size);
+      if (options_.wants_reach_by_address) reach.add(address, size, paths_.reach_of(path));
+    });
+    if (options_.wants_reach_by_address && heaps_.has_every_block)
+      census_.reach = std::make_shared<BlockReach>(std::move(reach));
+    return finish(rows);
+  }
+
+  Result<Census> take_totals() {
+    suspects_.reset();
+    LB_TRY(begin_pass());
+    Memory contents(subject_.image, progress_);
+    LB_TRY(contents.refresh());
+    ObjectRows rows(paths_);
+    TotalsSink sink(contents, kinds_, paths_, rows);
+    // What the finders have learnt would make them take cached blocks out twice.
+    heaps_ = Allocators(modules_, subject_.list_blocks).find(memory_, sink, !subject_.cpu_time);
+    threads_ = subject_.threads();
+    census_.warnings.push_back(
+        {fmt::format("holders and reach are left out, as finding them would take more than {} of memory; the totals by "
+                     "type and size are whole",
+                     format_bytes(options_.most_bytes)),
+         "raise --max-memory"});
+    return finish(rows);
+  }
+
+  Result<Census> finish(ObjectRows& rows) {
+    // Reading a process that has just gone, or run exec, fails in ways that look like an empty heap.
+    memory_.forget_window();
+    memory_.state_of(memory_.mappings().front().start);
+    LB_TRY(memory_.status());
+    census_.rows = rows.take();
+    census_.allocator = heaps_.account;
+    census_.lacks_an_allocator = !heaps_.has_every_block;
+    census_.warnings.insert(census_.warnings.end(), heaps_.warnings.begin(), heaps_.warnings.end());
+    // Where memory is missing, so are headers.
+    if (!subject_.cpu_time && subject_.gap.empty() && !memory_.met_swap()) {
+      report_damage(heaps_, {threads_, subject_.crashed_thread, subject_.crashed_in_allocator}, modules_,
+                    graph_ ? &*graph_ : nullptr, paths_, census_.findings, census_.warnings);
+    }
+    warn_of_unread_modules();
+    return std::move(census_);
+  }
+
+  void warn_of_unread_modules() {
+    std::vector<const LoadedModule*> unread;
+    for (const LoadedModule& module : modules_.all()) {
+      if (module.trouble) unread.push_back(&module);
+    }
+    if (unread.empty() || !options_.wants_names) return;
+    const std::string others = unread.size() == 1 ? "" : fmt::format(" and {} more files", unread.size() - 1);
+    census_.warnings.push_back(warning_from(
+        fmt::format("the names in {}{} are missing", unread.front()->first.path, others), *unread.front()->trouble));
+  }
+
+  const CensusSubject& subject_;
+  const CensusOptions& options_;
+  CensusProgress& progress_;
+  Memory memory_;
+  Modules modules_;
+  Allocators allocators_;
+  Paths paths_;
+  Kinds kinds_;
+  Census census_;
+  // What one pass leaves for the next.
+  std::vector<LatePointer> late_;
+  std::optional<Suspects> suspects_;
+  // Of the last pass.
+  Duration began_{};
+  Heaps heaps_;
+  std::optional<BlockIndex> index_;
+  std::optional<Graph> graph_;
+  std::vector<ThreadState> threads_;
+  Motion motion_ = Motion::kMoving;
+};
+
+class NoSink : public BlockSink {
+ public:
+  void add(std::uint64_t /*address*/, std::uint64_t /*size*/) override {}
+  bool remove(std::uint64_t /*address*/, std::uint64_t /*size*/) override { return true; }
+};
+
+}  // namespace
+
+Result<Census> take_census(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress) {
+  progress.pass = 0;
+  const auto thread_time = [] {
+    timespec time{};
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
+    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
+  };
+  const Duration began = monotonic_now();
+  const Duration cpu_time = thread_time();
+  Census census = LB_TRY(CensusTaker(subject, options, progress).take());
+  census.took = monotonic_now() - began;
+  census.cpu_time = thread_time() - cpu_time;
+  return census;
+}
+
+Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& image, ReadingProgress& progress) {
+  Memory memory(image, progress);
+  LB_TRY(memory.refresh());
+  Modules modules(image);
+  modules.refresh(memory);
+  NoSink sink;
+  const Heaps heaps = Allocators(modules, {}).find(memory, sink, false);
+  LB_TRY(memory.status());
+  return heaps.account;
+}
+
+std::uint64_t default_census_memory() {
+  constexpr std::uint64_t kWhereUnknown = 1 << 30;
+  std::uint64_t left = read_available_memory().value_or(kWhereUnknown);
+  const auto cgroups = CgroupFinder().find(read_cgroups(getpid()), getpid());
+  if (cgroups && cgroups->limit)
+    left = std::min(left,
+                    cgroups->limit->limit_bytes - std::min(cgroups->limit->limit_bytes, cgroups->limit->usage_bytes));
+  return left / 2;
+}
+
+}  // namespace livebytes

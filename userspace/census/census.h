@@ -1,0 +1,55 @@
+// The census: every block of a heap, by type, holder and reach. docs/census.md has the method.
+#pragma once
+
+#include "census/allocators.h"
+#include "model/snapshot.h"
+#include "process/threads.h"
+
+namespace livebytes {
+
+// What is known of a process besides its memory. Only `threads` is needed.
+struct CensusSubject {
+  const ProcessImage& image;
+  std::function<std::vector<ThreadState>()> threads;
+  // Empty if it stands still: paused, held at its exit, or a core.
+  std::function<std::optional<Duration>()> cpu_time;
+  std::function<std::vector<std::uint64_t>()> epoll_data;
+  BlockLister list_blocks;
+  std::optional<int> crashed_thread;
+  bool crashed_in_allocator = false;
+  std::string gap;  // why some of its memory is missing, or empty
+};
+
+struct CensusOptions {
+  std::uint64_t most_bytes = 0;  // of livebytes's own memory
+  bool wants_names = true;       // of types and holders
+  bool wants_reach_by_address = false;
+};
+
+struct CensusProgress : ReadingProgress {
+  enum class Step : std::uint8_t { kFinding, kReading, kMarking };
+
+  std::atomic<int> pass{0};
+  std::atomic<Step> step{};  // `bytes` counts from its start
+};
+
+struct Census {
+  std::optional<AllocatorAccount> allocator;
+  std::vector<Stack> rows;
+  std::shared_ptr<const BlockReach> reach;  // null unless it was asked for, and every block was judged
+  std::vector<Finding> findings;            // of damage
+  std::vector<Warning> warnings;
+  bool lacks_an_allocator = false;
+  Duration took{}, cpu_time{};
+};
+
+// Fails if the process cannot be read or goes meanwhile, or if it is cancelled.
+Result<Census> take_census(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress);
+
+// Only the allocators' own figures, which is quicker and takes no memory.
+Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& image, ReadingProgress& progress);
+
+// Half of what the machine, and livebytes's own cgroup, have left.
+std::uint64_t default_census_memory();
+
+}  // namespace livebytes

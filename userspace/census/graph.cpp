@@ -1,0 +1,109 @@
+#include "census/graph.h"
+
+#include <algorithm>
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMostDangling = 1 << 20;
+
+}  // namespace
+
+void Graph::add_edges(std::uint32_t block, Words words) {
+  std::uint32_t last = BlockIndex::kNone;
+  for (const std::uint64_t word : words) {
+    if (word < kPageBytes) continue;
+    const BlockIndex::Hit hit = index_->find(address_in(word));
+    if (!hit.is_in_heap || hit.block == block) continue;
+    if (hit.block == BlockIndex::kNone) {
+      if (word % kWordBytes == 0 && word < kAddressLimit && dangling_.size() < kMostDangling)
+        dangling_.push_back({word, block});
+      continue;
+    }
+    const std::uint32_t edge = hit.block | (hit.is_near_start && word < kAddressLimit ? 0 : kWeak);
+    if (std::exchange(last, edge) != edge && edges_.size() < edges_.capacity()) edges_.push_back(edge);
+  }
+}
+
+std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds& kinds, Paths& paths,
+                                 std::uint64_t most_bytes) {
+  // The queue can come to hold most blocks.
+  const std::uint64_t for_nodes = (index.count() + 1ULL) * (sizeof(Node) + sizeof(std::uint32_t));
+  if (for_nodes >= most_bytes) return std::nullopt;
+  std::uint64_t words = 1;
+  index.for_each_block([&](std::uint32_t, std::uint64_t, std::uint64_t size) { words += size / kWordBytes; });
+  Graph graph(index, paths);
+  graph.nodes_.resize(index.count() + 1ULL);
+  graph.unmarked_ = index.count();
+  // Only the part that is used takes memory, and it is never copied.
+  graph.edges_.reserve(std::min<std::uint64_t>({words, (most_bytes - for_nodes) / sizeof(std::uint32_t), UINT32_MAX}));
+  const auto is_full = [&] { return graph.edges_.size() == graph.edges_.capacity(); };
+
+  index.for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
+    if (is_full()) return;
+    Kinds::FirstWords first{};
+    memory.for_each_stretch({address, address + size}, [&](std::uint64_t at, Words part) {
+      for (std::size_t word = (at - address) / kWordBytes, taken = 0; word < first.size() && taken < part.size();)
+        first[word++] = part[taken++];
+      graph.add_edges(block, part);
+    });
+    graph.nodes_[block + 1].first_edge = graph.edges_.size();
+    graph.nodes_[block].label = kinds.of(size, first, graph.edges_of(block).size());
+  });
+  return is_full() ? std::nullopt : std::optional(std::move(graph));
+}
+
+void Graph::distrust(std::uint32_t block, bool entirely) {
+  for (std::uint32_t edge = nodes_[block].first_edge; edge < nodes_[block + 1].first_edge; ++edge)
+    edges_[edge] = (entirely ? block : edges_[edge]) | kWeak;
+}
+
+void Graph::spread() {
+  for (; !queue_.empty(); queue_.pop_front()) {
+    const PathId path = path_of(queue_.front());
+    for (const std::uint32_t edge : edges_of(queue_.front())) {
+      if ((edge & untrusted_) == 0) mark(edge & ~kWeak, path);
+    }
+  }
+}
+
+void Graph::trust_weak_pointers() {
+  untrusted_ = 0;
+  for (std::uint32_t block = 0; block < index_->count() && unmarked_ != 0; ++block) {
+    if (!is_marked(block)) continue;
+    for (const std::uint32_t edge : edges_of(block)) {
+      if (edge & kWeak) mark(edge & ~kWeak, path_of(block));
+    }
+  }
+  spread();
+}
+
+void Graph::mark_rest(const std::function<bool(std::uint32_t)>& picks, PathId root) {
+  if (unmarked_ == 0) return;
+  untrusted_ = 0;
+  const auto is_left = [&](std::uint32_t block) { return !is_marked(block) && picks(block); };
+  std::vector<bool> is_pointed_to(index_->count());
+  for (std::uint32_t block = 0; block < index_->count(); ++block) {
+    if (is_left(block)) for_each_target(block, [&](std::uint32_t target) { is_pointed_to[target] = true; });
+  }
+  for (std::uint32_t block = 0; block < index_->count(); ++block) {
+    if (!is_pointed_to[block] && is_left(block)) mark(block, root);
+  }
+  spread();
+  // What is left is cycles, and what hangs from them.
+  for (const bool needs_pointers : {true, false}) {
+    for (std::uint32_t block = 0; block < index_->count(); ++block) {
+      if (!is_left(block) || (needs_pointers && edges_of(block).empty())) continue;
+      mark(block, root);
+      spread();
+    }
+  }
+}
+
+void Graph::add_late_pointers(std::vector<LatePointer>& pointers) const {
+  for (const auto& [address, from] : dangling_) {
+    if (is_marked(from)) pointers.push_back({address, path_of(from)});
+  }
+}
+
+}  // namespace livebytes

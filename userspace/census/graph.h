@@ -1,0 +1,82 @@
+// Which block points to which, and the path that each has been given.
+#pragma once
+
+#include <deque>
+
+#include "census/block_index.h"
+#include "census/kinds.h"
+
+namespace livebytes {
+
+// Programs keep tags in a pointer's top bits.
+inline std::uint64_t address_in(std::uint64_t word) { return word % kAddressLimit; }
+
+// A pointer to where there was no block when the index was made, with the path of its holder.
+struct LatePointer {
+  std::uint64_t address = 0;
+  PathId holder = 0;
+};
+
+class Graph {
+ public:
+  // Reads every block. Unset if it would take more than `most_bytes`. The index and the paths must outlive it.
+  static std::optional<Graph> read(Memory& memory, const BlockIndex& index, Kinds& kinds, Paths& paths,
+                                   std::uint64_t most_bytes);
+
+  [[nodiscard]] const BlockIndex& index() const { return *index_; }
+  [[nodiscard]] std::uint64_t bytes() const { return nodes_.size() * sizeof(Node) + edges_.size() * sizeof(edges_[0]); }
+  [[nodiscard]] std::uint32_t unmarked_count() const { return unmarked_; }
+  [[nodiscard]] bool is_marked(std::uint32_t block) const { return (nodes_[block].label & kMarked) != 0; }
+  // Only of a marked block.
+  [[nodiscard]] PathId path_of(std::uint32_t block) const { return nodes_[block].label & ~kMarked; }
+  void for_each_target(std::uint32_t block, auto&& visit) const {
+    for (const std::uint32_t edge : edges_of(block)) visit(edge & ~kWeak);
+  }
+
+  // Puts a block below `holder`, unless it is marked. `spread` goes on from it.
+  void mark(std::uint32_t block, PathId holder) {
+    if (is_marked(block)) return;
+    nodes_[block].label = kMarked | paths_->below(holder, nodes_[block].label);
+    --unmarked_;
+    queue_.push_back(block);
+  }
+  // Makes a block's pointers weak ones, or drops them.
+  void distrust(std::uint32_t block, bool entirely);
+  // Breadth first, and until `trust_weak_pointers` only by pointers to the starts of blocks.
+  void spread();
+  void trust_weak_pointers();
+  // Marks those of the unmarked blocks that `picks` takes, starting from those that no other of them points to.
+  void mark_rest(const std::function<bool(std::uint32_t)>& picks, PathId root);
+
+  // Those of the marked blocks.
+  void add_late_pointers(std::vector<LatePointer>& pointers) const;
+
+ private:
+  static constexpr std::uint32_t kMarked = 1U << 31, kWeak = 1U << 31;
+
+  struct Node {
+    std::uint32_t first_edge = 0;
+    std::uint32_t label = 0;  // its kind, or its path and kMarked
+  };
+  struct Dangling {
+    std::uint64_t address = 0;
+    std::uint32_t from = 0;
+  };
+
+  Graph(const BlockIndex& index, Paths& paths) : index_(&index), paths_(&paths) {}
+  void add_edges(std::uint32_t block, Words words);
+  [[nodiscard]] std::span<const std::uint32_t> edges_of(std::uint32_t block) const {
+    return std::span(edges_).subspan(nodes_[block].first_edge, nodes_[block + 1].first_edge - nodes_[block].first_edge);
+  }
+
+  const BlockIndex* index_;
+  Paths* paths_;
+  std::vector<Node> nodes_;  // and one more, for the end of the last one's edges
+  std::vector<std::uint32_t> edges_;
+  std::vector<Dangling> dangling_;
+  std::deque<std::uint32_t> queue_;
+  std::uint32_t unmarked_ = 0;
+  std::uint32_t untrusted_ = kWeak;
+};
+
+}  // namespace livebytes

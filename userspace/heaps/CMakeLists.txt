@@ -1,0 +1,1 @@
+livebytes_library(heaps USES process)

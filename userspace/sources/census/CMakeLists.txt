@@ -1,0 +1,1 @@
+livebytes_library(census_source USES census session)
