@@ -42,7 +42,9 @@ void add_finding(Page& page, const Finding& finding, const Snapshot& snapshot) {
   if (const auto at = finding.stacks.find("at"); at != finding.stacks.end())
     add_occurrence(page, at->first, at->second);
   for (const auto& [name, occurrence] : finding.stacks) {
-    if (name != "at") add_occurrence(page, name, occurrence);
+    // A type that stands alone is in the message.
+    const bool adds_nothing = occurrence.frames.size() == 1 && occurrence.frames.front()->language == Language::kType;
+    if (name != "at" && !adds_nothing) add_occurrence(page, name, occurrence);
   }
   add_recent_calls(page, finding.recent_calls);
   page.add_line({});

@@ -47,18 +47,19 @@ std::pair<std::string, std::string> titles_of(const Stack& row, ObjectsBy by) {
   return {std::string(label_value(row.labels, kSizeLabel)), type_title(row) + " under " + holder_title(row)};
 }
 
-void add_sum(Page& page, const ObjectSum& sum, std::uint64_t total, bool is_part, const TerminalOptions& options) {
+// A part of a sum has no share.
+void add_sum(Page& page, const ObjectSum& sum, std::optional<double> share, const std::string& ending,
+             const TerminalOptions& options) {
   constexpr std::size_t kFiguresWidth = 42, kWidestTitle = 100;
   const std::size_t room = options.width > kFiguresWidth + 20 ? options.width - kFiguresWidth : kWidestTitle;
-  const double share = static_cast<double>(sum.bytes) / static_cast<double>(std::max<std::uint64_t>(total, 1));
-  const bool is_lost = sum.lost_bytes == sum.bytes;
-  page.add_line({{fmt::format("{:>10}", format_bytes(sum.bytes)), is_part ? kDim : kBold},
-                 {fmt::format("{:>7}{:>10}{:>11}  {}", is_part ? "" : percent(share), format_count(sum.count),
-                              format_bytes(sum.bytes / std::max<std::uint64_t>(sum.count, 1)), is_part ? "  " : ""),
-                  is_part ? kDim : kPlain},
-                 {shorten(printable(sum.title), room), is_lost   ? kRed
-                                                       : is_part ? kPlain
-                                                                 : kBold}});
+  const std::string title = shorten(printable(sum.title), room);
+  const Style style = share ? kBold : kPlain;
+  page.add_line({{fmt::format("{:>10}", format_bytes(sum.bytes)), share ? kBold : kDim},
+                 {fmt::format("{:>7}{:>10}{:>11}  {}", share ? percent(*share) : "", format_count(sum.count),
+                              format_bytes(sum.bytes / std::max<std::uint64_t>(sum.count, 1)), share ? "" : "  "),
+                  share ? kPlain : kDim},
+                 {title, sum.lost_bytes == sum.bytes ? kRed : style},
+                 {shorten(printable(ending), std::max<std::size_t>(room - display_width(title), 24))}});
 }
 
 }  // namespace
@@ -87,14 +88,22 @@ void add_objects(Page& page, const Snapshot& snapshot, const TerminalOptions& op
   const std::vector<const ObjectSum*> sums = all.largest_first();
   const std::size_t shown =
       std::min({sums.size(), options.top, snapshot.is_census_only() ? SIZE_MAX : kMostBesideStacks});
+  const auto share_of = [&](const ObjectSum& sum) {
+    return static_cast<double>(sum.bytes) / static_cast<double>(std::max<std::uint64_t>(all.bytes, 1));
+  };
   std::uint64_t rest = all.bytes;
   for (const ObjectSum* sum : std::span(sums).first(shown)) {
     rest -= sum->bytes;
-    add_sum(page, *sum, all.bytes, false, options);
-    const std::vector<const ObjectSum*> parts = sum->largest_first();
-    for (const ObjectSum* part : std::span(parts).first(std::min(parts.size(), kMostParts))) {
-      if (part->bytes >= std::max(sum->bytes / 20, all.bytes / 200)) add_sum(page, *part, all.bytes, true, options);
+    std::vector<const ObjectSum*> parts = sum->largest_first();
+    if (sum->bytes < all.bytes / 100 || parts.size() == 1) {
+      add_sum(page, *sum, share_of(*sum), ": " + parts.front()->title + (parts.size() == 1 ? "" : ", ..."), options);
+      continue;
     }
+    add_sum(page, *sum, share_of(*sum), "", options);
+    const std::uint64_t least = std::min(sum->bytes / 20, parts.front()->bytes);
+    std::erase_if(parts, [&](const ObjectSum* part) { return part->bytes < least; });
+    for (const ObjectSum* part : std::span(parts).first(std::min(parts.size(), kMostParts)))
+      add_sum(page, *part, std::nullopt, "", options);
   }
   if (shown < sums.size())
     page.add_line({{fmt::format("{:>10}  in {} more", format_bytes(rest), format_count(sums.size() - shown)), kDim}});

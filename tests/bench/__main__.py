@@ -5,7 +5,21 @@ import os
 import platform
 from collections.abc import Callable
 
-from bench import children, memory, page, pair_cost, programs, pytorch, report, scale, serve, soak, startup, verdicts
+from bench import (
+    census,
+    children,
+    memory,
+    page,
+    pair_cost,
+    programs,
+    pytorch,
+    report,
+    scale,
+    serve,
+    soak,
+    startup,
+    verdicts,
+)
 from bench.table import Table
 
 BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
@@ -22,6 +36,9 @@ BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
     "serve-idle": serve.measure_idle,
     "serve-harm": serve.measure_harm,
     "verdicts": verdicts.measure,
+    "census-busy": census.measure_busy,
+    "census-lost": census.measure_lost,
+    "census-cost": census.measure_cost,
     "page": page.measure,
     "soak": soak.measure,
 }

@@ -17,6 +17,7 @@ void proc(Bytes input);
 void recording(Bytes input);
 void suppressions(Bytes input);
 void config(Bytes input);
+void heap(Bytes input);
 
 struct Target {
   std::string_view name;
@@ -26,7 +27,7 @@ struct Target {
 inline constexpr std::array kTargets{Target{"unwind", unwind},       Target{"binary", binary},
                                      Target{"python", python},       Target{"proc", proc},
                                      Target{"recording", recording}, Target{"suppressions", suppressions},
-                                     Target{"config", config}};
+                                     Target{"config", config},       Target{"heap", heap}};
 
 // Throws, which ends the fuzzer and fails a unit test.
 inline void require(bool holds, const char* what) {

@@ -1,21 +1,18 @@
 """Wherever the probes go in an allocator, the bytes are exact and no return address changes."""
 
-import os
 import platform
 import re
 import signal
-import subprocess
 from pathlib import Path
 
 import pytest
 
 from live.children import Child
-from live.harness import LIVEBYTES, SOURCES, Target, attach, launch, run, workload
+from live.glibcs import RELEASES, build_for, glibc_of
+from live.harness import LIVEBYTES, Target, attach, launch, run, workload
 from live.marks import with_core
 from live.test_allocators import PRELOADS, under, untraced
 
-# Debian's releases with glibc 2.31, 2.41 and 2.43.
-RELEASES = ["bullseye", "trixie", "forky"]
 IS_X86 = platform.machine() == "x86_64"
 
 
@@ -64,23 +61,12 @@ def test_small_cached_requests_meet_no_probe_under_min_size():
     assert calls_seen_of_1000_pairs(workload("mixture"), "--min-size", "4KiB") < (10 if IS_X86 else 1010)
 
 
-def glibc_of(release):
-    folder = Path(os.environ.get("LIVEBYTES_TOOLS", ""), "glibc", release)
-    return next(folder.rglob("libc.so.6"), None) or pytest.fail(f"{folder} is missing: run scripts/install-deps test")
-
-
 @pytest.fixture(scope="module", params=RELEASES)
-def on_other_glibc(request, tool, tmp_path_factory):
-    """The mixture, built against the oldest glibc, and the command that runs it on another."""
-    oldest, libraries = glibc_of(RELEASES[0]).parent, glibc_of(request.param).parent
-    start_files = next(oldest.parents[1].rglob("Scrt1.o")).parent
-    program = tmp_path_factory.mktemp(request.param) / "mixture"
-    flags = ["-O2", "-g", "-D_GNU_SOURCE", "-fno-builtin", "-fno-optimize-sibling-calls", f"-B{start_files}"]
-    links = [oldest / "libpthread.so.0", oldest / "libc.so.6", start_files / "libc_nonshared.a", "-nodefaultlibs"]
-    loader = [f"-Wl,-rpath-link,{oldest},--disable-new-dtags,-rpath,{libraries},-I,{next(libraries.glob('ld-linux*'))}"]
-    subprocess.run([tool("gcc"), *flags, SOURCES / "mixture.c", *links, *loader, "-o", program], check=True)
+def on_other_glibc(request, tmp_path_factory):
+    """The command that runs the mixture on another glibc."""
+    program = build_for(request.param, "mixture", tmp_path_factory.mktemp(request.param))
     with Target([program, "calls", 0]) as target:
-        assert str(libraries) in Path(f"/proc/{target.pid}/maps").read_text()
+        assert str(glibc_of(request.param).parent) in Path(f"/proc/{target.pid}/maps").read_text()
     return [program]
 
 

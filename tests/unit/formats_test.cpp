@@ -57,14 +57,14 @@ TEST(Json, TheTraceHasEveryDocumentedField) {
                    "exit": {"code": null, "signal": 11, "oom_killed": false}, "seen_since_seconds": 0,
                    "seen_from_start": true, "probed_calls": 0, "calls_per_second": 0, "slowdown": 0,
                    "steps": 0, "warnings": [], "memory_limit_bytes": null, "mode": "continuous",
-                   "cgroup": null, "usage_bytes": 9437184, "swapped_bytes": 0,
+                   "allocator": null, "cgroup": null, "usage_bytes": 9437184, "swapped_bytes": 0,
                    "parts": {"anonymous": 0, "shared": 0, "cache": 0, "kernel": 0, "socket": 0, "other": 9437184},
                    "rss_account": {"live_heap": 0, "held_by_allocator": 0, "mappings": 0, "files_and_shared": 0,
                                    "before_attach": 0, "unexplained": 0}}],
     "findings": [{"kind": "double_free", "pid": 4242, "process_id": 1, "message": "twice", "code": null,
                   "code_name": null, "count": 1, "first": false, "recent_calls": [], "view": null,
                   "bytes": null, "bytes_per_second": null, "bytes_per_step": null, "seconds_to_limit": null,
-                  "basis": null, "part": null, "share": null, "cause": null,
+                  "basis": null, "part": null, "share": null, "cause": null, "type": null, "holder": null,
                   "stacks": {"at": []}, "moments": {"at": {"tid": null, "time_seconds": null}}}]})"));
 }
 

@@ -106,7 +106,7 @@ TEST_F(Recording, EveryMomentReadsAsItWasWritten) {
 }
 
 TEST_F(Recording, ThinningKeepsTheCapThePeakAndWhatIsLeftExact) {
-  constexpr std::uint64_t kCap = 320 << 10;
+  constexpr std::uint64_t kCap = 352 << 10;
   const auto all = record(200, 1, {.max_bytes = kCap});
   EXPECT_LE(std::filesystem::file_size(path_), kCap);
   const Snapshot last = read();

@@ -109,7 +109,7 @@ class NinthView : public testing::Test {
       {".pb.gz", {"view segments", "cgroup", "/job", "type", "Session"}},
       {".prom", {R"(live_bytes{view="segments",cgroup="/job",site="publish < main [type=Session]"} 10485760)"}},
       {".html",
-       {R"({"counts":"segments that outlive their makers","name":"segments"})", R"("view":[8,8])", "cgroup /job",
+       {R"({"counts":"segments that outlive their makers","name":"segments"})", R"("view":[10,10])", "cgroup /job",
         "[type=Session]"}},
   };
   ScratchFolder folder_;

@@ -5,6 +5,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/uio.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -31,7 +32,9 @@ static inline void require(bool condition) {
 static inline void keep(const void* block) { __asm__ volatile("" : : "r"(block) : "memory"); }
 
 static inline void say(const char* line) {
-  require(write(STDOUT_FILENO, line, strlen(line)) >= 0 && write(STDOUT_FILENO, "\n", 1) == 1);
+  // One call, so that the lines of two threads do not mix.
+  const struct iovec parts[] = {{(void*)line, strlen(line)}, {(void*)"\n", 1}};
+  require(writev(STDOUT_FILENO, parts, 2) > 0);
 }
 
 static inline void say_number(const char* name, double number) {

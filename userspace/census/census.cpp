@@ -173,7 +173,7 @@ class CensusTaker {
                                                       has_masked_link(address, first_word, heap.territory));
       });
     };
-    Suspects now(memory_, *graph_, may_be_free);
+    Suspects now(memory_, *graph_, motion_ == Motion::kMoving, may_be_free);
     const bool is_quiet = suspects_ && motion_ == Motion::kMoving && now.confirm(std::move(*suspects_));
     suspects_ = std::move(now);
     return is_quiet;
@@ -295,6 +295,7 @@ Result<Census> take_census(const CensusSubject& subject, const CensusOptions& op
   const Duration began = monotonic_now();
   const Duration cpu_time = thread_time();
   Census census = LB_TRY(CensusTaker(subject, options, progress).take());
+  census.passes = progress.pass;
   census.took = monotonic_now() - began;
   census.cpu_time = thread_time() - cpu_time;
   return census;

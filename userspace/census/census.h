@@ -40,6 +40,7 @@ struct Census {
   std::vector<Finding> findings;            // of damage
   std::vector<Warning> warnings;
   bool lacks_an_allocator = false;
+  int passes = 0;
   Duration took{}, cpu_time{};
 };
 

@@ -49,6 +49,7 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
     });
     graph.nodes_[block + 1].first_edge = graph.edges_.size();
     graph.nodes_[block].label = kinds.of(size, first, graph.edges_of(block).size());
+    if (kinds.is_string(graph.nodes_[block].label)) graph.distrust(block, false);
   });
   return is_full() ? std::nullopt : std::optional(std::move(graph));
 }

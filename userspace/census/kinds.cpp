@@ -81,7 +81,7 @@ KindId Kinds::type_with(std::uint64_t vtable) {
   if (types_.size() == kMostVtables) return kNoType;
   constexpr std::string_view kLead = "typeinfo name for ";
   const std::string mangled = mangled_type_at(vtable);
-  const std::string name = mangled.empty() ? "" : function_name("_ZTS" + mangled);
+  const std::string name = mangled.empty() ? "" : data_name("_ZTS" + mangled);
   const std::string_view type = std::string_view(name).substr(std::min(name.size(), kLead.size()));
   return types_[vtable] = name.starts_with(kLead) ? paths_.kind(std::string(without_shared_counts(type))) : kNoType;
 }

@@ -19,6 +19,7 @@ class Kinds {
 
   // `pointers` counts those from it to other blocks.
   KindId of(std::uint64_t size, const FirstWords& first, std::uint64_t pointers);
+  [[nodiscard]] bool is_string(KindId kind) const { return kind == string_; }
 
  private:
   static constexpr KindId kNoType = UINT32_MAX;

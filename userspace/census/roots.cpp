@@ -41,7 +41,7 @@ class Globals {
     if (symbol || place - std::exchange(last_place_, place) > kWidestGap) finish();
     if (symbol) {
       if (std::exchange(symbol_, symbol) != symbol)
-        symbol_root_ = paths_.root(RootClass::kGlobal, function_name(Modules::name_of(module_, *symbol)));
+        symbol_root_ = paths_.root(RootClass::kGlobal, data_name(Modules::name_of(module_, *symbol)));
       return marker_.hold(word, symbol_root_);
     }
     row_.emplace_back(place, word);

@@ -5,7 +5,7 @@
 
 namespace livebytes {
 
-Suspects::Suspects(Memory& memory, const Graph& graph, const MayBeFree& may_be_free) {
+Suspects::Suspects(Memory& memory, const Graph& graph, bool with_fingerprints, const MayBeFree& may_be_free) {
   numbers_.reserve(graph.unmarked_count());
   for (std::uint32_t block = 0; block < graph.index().count(); ++block) {
     if (!graph.is_marked(block)) numbers_.push_back(block);
@@ -19,7 +19,8 @@ Suspects::Suspects(Memory& memory, const Graph& graph, const MayBeFree& may_be_f
     if (graph.is_marked(block)) return;
     std::uint64_t hash = size;
     std::uint64_t first_word = 0;
-    memory.for_each_stretch({address, address + size}, [&](std::uint64_t at, Words words) {
+    const bool is_read = with_fingerprints || size <= kLargestSmallBlock;
+    memory.for_each_stretch({address, is_read ? address + size : address}, [&](std::uint64_t at, Words words) {
       if (at == address) first_word = words.front();
       for (const std::uint64_t word : words) hash = std::rotl(hash ^ word, 29) * 0x9e3779b97f4a7c15;
     });

@@ -13,8 +13,8 @@ class Suspects {
   // Tells, from a block's address, size and first word, whether the allocator may have it.
   using MayBeFree = std::function<bool(std::uint64_t, std::uint64_t, std::uint64_t)>;
 
-  // Those of a graph that has been marked from its roots.
-  Suspects(Memory& memory, const Graph& graph, const MayBeFree& may_be_free);
+  // Those of a graph that has been marked from its roots. Only one with fingerprints can be confirmed.
+  Suspects(Memory& memory, const Graph& graph, bool with_fingerprints, const MayBeFree& may_be_free);
   static std::uint64_t bytes_for(const Graph& graph);
 
   // Keeps only those that were suspects in the pass before, as they are now. Returns whether that is all of those.

@@ -32,7 +32,8 @@ class InspectCommand : public CliCommand {
         "Census",
         {{"--pause", "", "Stop each process while it is read, for one consistent pass", switch_into(set(pauses_))},
          census_memory_flag(settings_),
-         disable_flag(settings_)}};
+         disable_flag(settings_),
+         {"--verbose", "", "Tell how many passes each census took", switch_into(set_verbose)}}};
     const FlagGroup report{
         "Report",
         {{"--by", "KEY", "holder (the default), type or size", read_grouping},

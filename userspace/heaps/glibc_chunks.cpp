@@ -74,7 +74,6 @@ std::uint64_t ChunkWalker::walk_from(std::uint64_t chunk) {
     const bool is_scrap = shape == Shape::kFence && size_in(header.word) == 0 && size <= kLeastChunk + kHeaderBytes;
     if (is_free && shape != Shape::kBad) {
       heap_.count_free(memory_, {chunk, next});
-      lists_.count_free_chunk();
     } else if (!is_scrap) {
       add_in_use(chunk, size, is_cached);
     }

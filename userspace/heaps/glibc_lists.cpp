@@ -47,6 +47,16 @@ std::vector<std::size_t> filled_bins(const CacheLayout& layout, Words block) {
   return odd_bins <= 2 ? filled : std::vector<std::size_t>();
 }
 
+// A walk in a loop sooner or later has the same block last as halfway. Returns the first that it has met twice.
+std::optional<std::uint64_t> start_of_loop(const std::vector<std::uint64_t>& blocks) {
+  const std::size_t half = (blocks.size() - 1) / 2;
+  const std::size_t lap = blocks.size() - 1 - half;
+  if (lap == 0 || blocks[half] != blocks.back()) return std::nullopt;
+  return *std::mismatch(blocks.begin(), blocks.end(), blocks.begin() + static_cast<std::ptrdiff_t>(lap), blocks.end(),
+                        std::not_equal_to())
+              .first;
+}
+
 }  // namespace
 
 void FreeLists::consider_as_cache(std::uint64_t chunk, std::uint64_t size, Words block) {
@@ -89,15 +99,11 @@ std::optional<Damage> FreeLists::follow_once(const List& list) {
   if (!head || head->front() == 0) return std::nullopt;
   Damage damage{Damage::Kind::kLink, 0, list.name, usable_size(std::max(list.chunk_size, kLeastChunk)), list.is_locked};
   std::optional<Listed> listed = read_listed(list, head->front());
-  // A loop is met when the walk returns to a block that it noted, which it does ever more rarely.
-  std::uint64_t noted = 0;
-  for (std::uint64_t count = 1; listed && --steps_left_ >= 0; ++count) {
-    damage.address = listed->block;
-    if (listed->block == noted) {
-      damage.kind = Damage::Kind::kLoop;
-      break;
-    }
-    if (std::has_single_bit(count)) noted = listed->block;
+  std::vector<std::uint64_t> blocks;
+  while (listed && --steps_left_ >= 0) {
+    damage.address = blocks.emplace_back(listed->block);
+    if (const auto twice = start_of_loop(blocks))
+      return Damage{Damage::Kind::kLoop, *twice, list.name, listed->size - kWordBytes, list.is_locked};
     const Listed current = *listed;
     const std::uint64_t unmasked = current.link ^ current.block >> 12;
     listed = unmasked == 0 ? std::nullopt : read_listed(list, unmasked);
@@ -159,8 +165,7 @@ void FreeLists::check_bins(const Arena& arena, Layout layout) {
     // The head poses as a chunk, so that its links lie where a chunk's do.
     const std::uint64_t head = arena.address + layout.bins() + bin * kHeaderBytes - kHeaderBytes;
     std::uint64_t chunk = head;
-    for (auto fields = memory_.read<4>(head); fields && (*fields)[kForward] != head && free_chunks_ != 0;
-         --free_chunks_) {
+    for (auto fields = memory_.read<4>(head); fields && (*fields)[kForward] != head && --steps_left_ >= 0;) {
       const std::uint64_t next = (*fields)[kForward];
       const auto next_fields = heap_.territory.contains(next) ? memory_.read<4>(next) : std::nullopt;
       if (next_fields && (*next_fields)[kBack] == chunk) {

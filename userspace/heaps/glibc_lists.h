@@ -23,7 +23,6 @@ class FreeLists {
     if (size >= kLeastCacheChunk && size <= kLargestCacheChunk) consider_as_cache(chunk, size, block);
     return !keys_.empty() && size <= kLargestCached && block.size() >= 2 && keys_.contains(block[1]);
   }
-  void count_free_chunk() { ++free_chunks_; }
 
   // After the walks, these take what they find out of the sink.
   void follow_thread_caches();
@@ -57,7 +56,6 @@ class FreeLists {
   ListKnowledge& known_;
   const std::set<std::uint64_t> keys_;  // as they were when the walks began
   std::vector<AddressRange> cache_candidates_;
-  std::uint64_t free_chunks_ = 0;
   std::int64_t steps_left_ = 1000;  // and some more for each chunk, so that no set of lists takes for ever
   std::uint64_t last_key_ = 0;
 };

@@ -45,35 +45,55 @@ class ThreadCaches {
   ThreadCaches(Memory& memory, BlockSink& sink, const Extents& extents, Heap& heap)
       : memory_(memory), sink_(sink), extents_(extents), heap_(heap) {}
 
-  // An arena points into a ring of descriptors, which lie in its threads' own storage. Each has two links, and then
-  // points to the bins; before 5.3, to the small and to the large ones.
-  void follow_ring(std::uint64_t descriptor) {
-    constexpr std::size_t kMostDescriptors = 1 << 17;
-    while (seen_.size() < kMostDescriptors && seen_.insert(descriptor).second) {
-      const auto words = memory_.read<4>(descriptor);
-      if (!words || !is_beside((*words)[2], descriptor) || !take_out_bins((*words)[2])) return;
-      if (is_beside((*words)[3], descriptor)) take_out_bins((*words)[3]);
-      descriptor = (*words)[0];
+  // An arena points into a ring of its threads' caches, which lie in their own storage.
+  void follow_ring(std::uint64_t link) {
+    constexpr std::size_t kMostLinks = 1 << 17;
+    while (link != 0 && seen_.size() < kMostLinks && seen_.insert(link).second) {
+      const std::uint64_t next = take_out_by_descriptor(link);
+      link = next != 0 ? next : take_out_without_descriptor(link);
     }
   }
 
  private:
-  static bool is_beside(std::uint64_t bins, std::uint64_t descriptor) {
+  static constexpr std::uint64_t kBinBytes = 3 * kWordBytes;
+  static constexpr std::uint64_t kFewestSmallBins = 30;
+
+  // A descriptor has two links, and then points to the bins; before 5.3, to the small and to the large ones.
+  // This and the next return the ring's next link, or 0.
+  std::uint64_t take_out_by_descriptor(std::uint64_t descriptor) {
     constexpr std::uint64_t kNear = 16 << 10;
-    return bins - descriptor + kNear < 2 * kNear;
+    const auto is_beside = [&](std::uint64_t bins) { return bins - descriptor + kNear < 2 * kNear; };
+    const auto words = memory_.read<4>(descriptor);
+    if (!words || !is_beside((*words)[2]) || take_out_bins((*words)[2], kFewestSmallBins) == 0) return 0;
+    if (is_beside((*words)[3])) take_out_bins((*words)[3], 1);
+    return (*words)[0];
   }
 
-  bool take_out_bins(std::uint64_t first) {
-    constexpr std::uint64_t kMostBins = 80, kBinBytes = 3 * kWordBytes;
-    std::uint64_t count = 0;
-    for (; count < kMostBins && seen_bins_.insert(first + count * kBinBytes).second; ++count) {
-      const auto bin = memory_.read<3>(first + count * kBinBytes);
+  // In 5.0 a cache has two words, its small bins, two links, 12 bytes, a byte for each of those bins, and the large
+  // ones.
+  std::uint64_t take_out_without_descriptor(std::uint64_t cache) {
+    const std::uint64_t count = take_out_bins(cache + 2 * kWordBytes, kFewestSmallBins);
+    const std::uint64_t links = cache + 2 * kWordBytes + count * kBinBytes;
+    const auto next = count == 0 ? std::nullopt : memory_.read<1>(links);
+    if (next) take_out_bins(round_up(links + 2 * kWordBytes + 12 + count, kWordBytes), 1);
+    return next ? next->front() : 0;
+  }
+
+  // Returns how many there are, or 0 if that is too few to be sure that they are bins.
+  std::uint64_t take_out_bins(std::uint64_t first, std::uint64_t fewest) {
+    constexpr std::uint64_t kMostBins = 80;
+    std::vector<AddressRange> lists;
+    for (std::uint64_t place = first; lists.size() < kMostBins && !taken_bins_.contains(place); place += kBinBytes) {
+      const auto bin = memory_.read<3>(place);
       const auto list = bin ? list_of_bin(*bin, extents_) : std::nullopt;
       if (!list) break;
-      if (count == 0) note_cache_block(list->end - 1);
-      take_out(*list);
+      lists.push_back(*list);
     }
-    return count != 0;
+    if (lists.size() < fewest) return 0;
+    taken_bins_.add({first, first + lists.size() * kBinBytes});
+    if (fewest == kFewestSmallBins) note_cache_block(lists.front().end - 1);
+    for (const AddressRange& list : lists) take_out(list);
+    return lists.size();
   }
 
   void note_cache_block(std::uint64_t address) {
@@ -95,7 +115,8 @@ class ThreadCaches {
   BlockSink& sink_;
   const Extents& extents_;
   Heap& heap_;
-  std::set<std::uint64_t> seen_, seen_bins_;
+  std::set<std::uint64_t> seen_;
+  RangeSet taken_bins_;
 };
 
 }  // namespace

@@ -98,4 +98,11 @@ std::string function_name(std::string_view symbol) {
   return {output.text.data(), output.size};
 }
 
+std::string data_name(std::string_view symbol) {
+  std::string name = function_name(symbol);
+  for (std::size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;)
+    name.erase(tag, std::min(name.find(']', tag), name.size()) + 1 - tag);
+  return name;
+}
+
 }  // namespace livebytes

@@ -1,5 +1,7 @@
 #include "sources/census/inspection_source.h"
 
+#include <fmt/core.h>
+
 #include "base/files.h"
 #include "base/log.h"
 #include "base/units.h"
@@ -38,6 +40,8 @@ Status InspectionSource::add_running(int pid, const LiveCensusOptions& options, 
     return taken;
   }));
   if (options.pauses) log_line("paused " + title_of(process) + " for " + format_duration(census.took));
+  if (is_verbose())
+    log_line(fmt::format("{}: {} passes in {}", title_of(process), census.passes, format_duration(census.took)));
   meter.measure(tid, process);
   add(std::move(process), std::move(census));
   return {};

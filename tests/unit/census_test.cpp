@@ -1,0 +1,220 @@
+// The census of made-up memory: its index, what it calls lost, and links that move while it reads.
+#include "census/census.h"
+
+#include <gtest/gtest.h>
+
+#include <bitset>
+#include <cstring>
+#include <random>
+
+#include "census/block_index.h"
+
+namespace livebytes::test {
+namespace {
+
+// A page of roots, and then blocks of 64 bytes that the test lists itself.
+class MadeUpProcess : public ProcessImage {
+ public:
+  static constexpr std::uint64_t kStart = 0x7f0000000000, kBlockBytes = 64, kMostBlocks = 20'000;
+
+  static std::uint64_t address_of(std::size_t block) { return kStart + kPageBytes + block * kBlockBytes; }
+  std::uint64_t& root(std::size_t index) { return words_.at(index); }
+  std::uint64_t& field(std::size_t block, std::size_t index) {
+    return words_.at((address_of(block) - kStart) / 8 + index);
+  }
+
+  [[nodiscard]] Result<std::vector<Mapping>> mappings() const override {
+    return std::vector<Mapping>{{.start = kStart, .end = end(), .readable = true, .writable = true}};
+  }
+  [[nodiscard]] Result<UniqueFd> open_file(const Mapping& /*mapping*/) const override { return Error("no file"); }
+  [[nodiscard]] std::string root() const override { return "/"; }
+  Status survey(std::uint64_t address, std::span<PageState> pages) const override {
+    for (PageState& page : pages) {
+      page = address < kStart || address >= end() ? PageState::kAbsent : PageState::kOwn;
+      if (address == swapped_page) page = PageState::kSwapped;
+      address += kPageBytes;
+    }
+    return {};
+  }
+  Status read_surveyed(std::uint64_t address, std::span<std::uint8_t> bytes) const override {
+    if (bytes.empty()) return {};
+    EXPECT_FALSE(swapped_page >= address && swapped_page < address + bytes.size());
+    if (run) run();
+    std::memcpy(bytes.data(), &words_.at((address - kStart) / 8), bytes.size());
+    return {};
+  }
+
+  // Blocks by their reach.
+  std::map<Reach, std::uint64_t> count_by_reach(bool has_registers = true) {
+    CensusSubject subject{
+        .image = *this, .threads = [=] {
+          return std::vector<ThreadState>{{.is_waiting = true, .registers = std::vector<std::uint64_t>(has_registers)}};
+        }};
+    if (run) subject.cpu_time = [time = Duration()]() mutable { return std::optional(++time); };
+    subject.list_blocks = [this](BlockSink& sink) {
+      for (const std::size_t block : in_use) sink.add(address_of(block), kBlockBytes);
+      return Status();
+    };
+    CensusProgress progress;
+    std::map<Reach, std::uint64_t> counts;
+    for (const Stack& row : take_census(subject, {.most_bytes = 64 << 20}, progress).take().rows)
+      counts[reach_of(row).value()] += row.live_count;
+    return counts;
+  }
+
+  std::set<std::size_t> in_use;
+  std::function<void()> run;  // before each read; empty if it stands still
+  std::uint64_t swapped_page = 0;
+
+ private:
+  [[nodiscard]] std::uint64_t end() const { return kStart + words_.size() * 8; }
+
+  std::vector<std::uint64_t> words_ =
+      std::vector<std::uint64_t>(round_up(address_of(kMostBlocks) - kStart, kPageBytes) / 8);
+};
+
+void make_blocks(MadeUpProcess& process, std::size_t first, std::size_t count, bool as_a_list) {
+  for (std::size_t block = first; block < first + count; ++block) {
+    process.in_use.insert(block);
+    if (as_a_list && block + 1 < first + count) process.field(block, 0) = MadeUpProcess::address_of(block + 1);
+  }
+}
+
+TEST(RangeSets, AgreeWithASetOfBits) {
+  std::mt19937 random(1);
+  RangeSet set;
+  std::bitset<200> bits;
+  for (int round = 0; round < 3000; ++round) {
+    const std::uint64_t start = random() % 170;
+    const AddressRange range{start, start + 1 + random() % 30};
+    const auto mask = ~std::bitset<200>() >> (200 - range.size()) << range.start;
+    ASSERT_EQ(set.covers(range), (bits & mask) == mask);
+    if (random() % 2) {
+      set.add(range);
+      bits |= mask;
+      continue;
+    }
+    std::size_t taken = 0;
+    for (const AddressRange& part : set.take(range)) taken += part.size();
+    ASSERT_EQ(taken, (bits & mask).count());
+    bits &= ~mask;
+  }
+}
+
+TEST(BlockIndexes, FindEachBlockByAnyOfItsWordsAndListThemInOrder) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 30; ++round) {
+    BlockIndex index(1 << 30);
+    std::vector<AddressRange> blocks;
+    // They cross the ends of tiles and regions, and some end just there.
+    for (std::uint64_t address = (5ULL << 30) - 8 * (random() % 100'000); blocks.size() < 300;) {
+      const std::uint64_t size =
+          random() % 10 == 0 ? round_up(address + 1, 1 << random() % 20) - address : 8 + 8 * (random() % 40);
+      index.add(address, round_up(size, 8));
+      blocks.push_back({address, address + round_up(size, 8)});
+      address = blocks.back().end + (random() % 2 ? 0 : 8UL << random() % 30);
+      if (random() % 5 != 0) continue;
+      ASSERT_TRUE(index.remove(blocks.back().start, blocks.back().size()));
+      ASSERT_FALSE(index.remove(blocks.back().start, blocks.back().size()));
+      blocks.pop_back();
+    }
+    index.number_blocks();
+    std::vector<AddressRange> listed;
+    index.for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
+      listed.push_back({address, address + size});
+      EXPECT_TRUE(index.find(address).is_near_start);
+      for (const std::uint64_t offset : {0UL, random() % size, size - 1})
+        EXPECT_EQ(index.find(address + offset).block, block);
+      EXPECT_NE(index.find(address + size).block, block);
+    });
+    ASSERT_EQ(listed, blocks);
+  }
+}
+
+TEST(Censuses, CallLostJustTheBlocksThatNoRootLeadsTo) {
+  constexpr std::size_t kBlocks = 2000;
+  std::mt19937 random(1);
+  for (int round = 0; round < 20; ++round) {
+    MadeUpProcess process;
+    make_blocks(process, 0, kBlocks, false);
+    std::multimap<std::size_t, std::size_t> edges;
+    for (std::size_t block = 0; block < kBlocks; ++block) {
+      for (std::size_t field = random() % 4; field-- > 0;) {
+        const std::size_t target = edges.emplace(block, random() % kBlocks)->second;
+        process.field(block, field) = MadeUpProcess::address_of(target) + random() % 64;
+      }
+    }
+    std::vector<std::size_t> open{random() % kBlocks, random() % kBlocks, random() % kBlocks};
+    for (std::size_t root = 0; root < open.size(); ++root) process.root(root) = MadeUpProcess::address_of(open[root]);
+    std::set<std::size_t> reached(open.begin(), open.end());
+    for (std::size_t next = 0; next < open.size(); ++next) {
+      for (auto [edge, end] = edges.equal_range(open[next]); edge != end; ++edge) {
+        if (reached.insert(edge->second).second) open.push_back(edge->second);
+      }
+    }
+    ASSERT_EQ(process.count_by_reach(),
+              (std::map<Reach, std::uint64_t>{{Reach::kReachable, reached.size()},
+                                              {Reach::kUnreachable, kBlocks - reached.size()}}));
+  }
+}
+
+TEST(Censuses, DoNotCallAQueueLostWhoseHeadIsAlwaysFreedBeforeItIsRead) {
+  MadeUpProcess process;
+  make_blocks(process, 0, 1, false);
+  make_blocks(process, 5000, 10'000, true);
+  make_blocks(process, 16'000, 500, true);
+  process.root(0) = MadeUpProcess::address_of(0);
+  std::size_t head = 5000;
+  process.run = [&] {
+    if (head == 14'000) return;
+    process.field(head, 0) = 0;
+    process.in_use.erase(head);
+    process.field(0, 0) = MadeUpProcess::address_of(++head);
+  };
+  EXPECT_EQ(process.count_by_reach()[Reach::kUnreachable], 500U);
+}
+
+TEST(Censuses, FindTheHolderOfAListWhoseHeadIsAlwaysNewerThanTheIndex) {
+  MadeUpProcess process;
+  make_blocks(process, 0, 1, false);
+  make_blocks(process, 10'000, 10'000, true);
+  process.root(0) = MadeUpProcess::address_of(0);
+  std::size_t head = 10'000;
+  process.run = [&] {
+    process.field(head - 1, 0) = MadeUpProcess::address_of(head);
+    process.in_use.insert(--head);
+    process.field(0, 0) = MadeUpProcess::address_of(head);
+  };
+  auto counts = process.count_by_reach();
+  EXPECT_EQ(counts[Reach::kUnreachable], 0U);
+  EXPECT_GT(counts[Reach::kReachable], 10'000U);
+}
+
+TEST(Censuses, DoNotCallLostWhatStillChangesNorWhatThatPointsTo) {
+  MadeUpProcess process;
+  make_blocks(process, 0, 100, true);
+  process.run = [&] { ++process.field(40, 5); };
+  EXPECT_EQ(process.count_by_reach(),
+            (std::map<Reach, std::uint64_t>{{Reach::kUnreachable, 40}, {Reach::kUnknown, 60}}));
+}
+
+TEST(Censuses, LeaveUnknownWhatASwappedPageOrAnUnseenRegisterMayHold) {
+  MadeUpProcess process;
+  make_blocks(process, 0, 100, true);
+  make_blocks(process, 100, 50, false);
+  EXPECT_EQ(process.count_by_reach(false),
+            (std::map<Reach, std::uint64_t>{{Reach::kUnreachable, 50}, {Reach::kUnknown, 100}}));
+  process.swapped_page = MadeUpProcess::kStart;
+  EXPECT_EQ(process.count_by_reach(), (std::map<Reach, std::uint64_t>{{Reach::kUnknown, 150}}));
+}
+
+TEST(Censuses, NeverReadADevice) {
+  for (const char* path : {"/dev/nvidia0", "/sys/devices/pci0/resource0", "anon_inode:[io_uring]", "[vvar]"})
+    EXPECT_TRUE(is_device({.path = path})) << path;
+  for (const char* path :
+       {"", "[heap]", "[anon: glibc: malloc]", "/dev/zero", "/dev/shm/x", "/memfd:x", "/usr/lib/x.so"})
+    EXPECT_FALSE(is_device({.path = path})) << path;
+}
+
+}  // namespace
+}  // namespace livebytes::test
