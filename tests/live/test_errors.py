@@ -76,7 +76,7 @@ def test_no_btf(tool):
 
 
 def test_an_unknown_command_is_answered_with_the_known_ones():
-    assert "begin with trace, serve" in refusal([LIVEBYTES, "tarce"], 2)
+    assert "begin with trace, inspect, serve" in refusal([LIVEBYTES, "tarce"], 2)
 
 
 @pytest.mark.parametrize("limit", [16, 40])

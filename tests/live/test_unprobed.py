@@ -57,8 +57,8 @@ def assert_only_the_unprobed_are_named(targets, snapshot):
             assert process["warnings"][0]["remedy"]
         else:
             assert warnings(process) == "", case
-        # Their heaps were not seen from the start, so nothing shows that any memory is free.
-        assert process["rss_account"]["held_by_allocator"] == 0, case
+        # Their heaps were not seen from the start, so only a census can show that any memory is free.
+        assert process["rss_account"]["held_by_allocator"] == (process["allocator"] or {}).get("free_bytes", 0), case
     assert "retention" not in [finding["kind"] for finding in snapshot["findings"]]
 
 

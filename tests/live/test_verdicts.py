@@ -31,7 +31,7 @@ def gist(finding):
 
 
 def side_by_side(programs, recording):
-    """Attaches to two copies of each, one of which leaks. Returns the last findings on those that do."""
+    """Attaches to two copies of each, one of which leaks. Returns the last verdicts on how those grow."""
     with contextlib.ExitStack() as stack:
         pairs = [[stack.enter_context(Target(program.command)) for _ in range(2)] for program in programs]
         time.sleep(2)
@@ -44,7 +44,11 @@ def side_by_side(programs, recording):
     leakers = {leaking.pid: program for program, (leaking, _) in zip(programs, pairs, strict=True)}
     for finding in every_finding:
         assert finding["pid"] in leakers and not leakers[finding["pid"]].is_wrong(finding), finding["message"]
-    return {program.name: findings(report, pid) for pid, program in leakers.items()}
+    # Some also lose what they leak, which test_reach.py is about.
+    return {
+        program.name: [finding for finding in findings(report, pid) if finding["kind"] != "unreachable"]
+        for pid, program in leakers.items()
+    }
 
 
 @pytest.mark.host

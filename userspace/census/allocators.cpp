@@ -62,15 +62,14 @@ Allocators::Signs Allocators::read_signs() {
         module.is_program || mentions(name, "alloc") || mentions(name, "san.") || mentions(name, "musl");
     if (!may_have_one || !module.binary) continue;
     bool has_malloc = false;
-    bool is_known = false;
+    bool has_jemalloc = false;
     (void)for_each_symbol(module.binary->file, [&](const Symbol& symbol) {
       has_malloc |=
           symbol.function && (symbol.name == "malloc" || symbol.name == "mi_malloc" || symbol.name == "tc_malloc");
-      const bool is_jemalloc = symbol.name.ends_with("mallctl") && symbol.function;
-      signs.has_jemalloc |= is_jemalloc;
-      is_known |= is_jemalloc || symbol.name == "main_arena";
+      has_jemalloc |= symbol.function && symbol.name.ends_with("mallctl");
     });
-    if (has_malloc && !is_known) signs.other = name;
+    signs.has_jemalloc |= has_jemalloc;
+    if (has_malloc && !has_jemalloc) std::tie(signs.other, signs.other_range) = std::pair(name, module.range);
   }
   return signs;
 }
@@ -108,7 +107,8 @@ Heaps Allocators::find(Memory& memory, BlockSink& sink, bool stands_still) {
   add(glibc_.find(memory, sink, heaps.territory, stands_still));
   if (!heaps.found.empty()) heaps.account = account_of(memory, heaps);
 
-  if (!signs_->other.empty() && !found_jemalloc) {
+  const bool other_is_glibc = !heaps.found.empty() && signs_->other_range.contains(heaps.found.back().state_address);
+  if (!signs_->other.empty() && !found_jemalloc && !other_is_glibc) {
     add_unread("the allocator in " + signs_->other + " is not read", sink, heaps);
   } else if (signs_->has_jemalloc && !found_jemalloc) {
     add_unread("its jemalloc is unused, or of a version that is not read", sink, heaps);

@@ -31,6 +31,7 @@ class Allocators {
     bool has_jemalloc = false;
     bool has_glibc = false;
     std::string other;  // a file that has some other malloc
+    AddressRange other_range;
   };
 
   Signs read_signs();

@@ -115,8 +115,7 @@ std::vector<AddressRange> find_metadata(Memory& memory, std::uint64_t alignment)
   for (const Mapping& mapping : memory.mappings()) {
     if (!mapping.writable || !memory.anonymous().contains(mapping.start)) continue;
     std::uint64_t address = std::max(mapping.start, blocks.empty() ? 0 : blocks.back().end);
-    while ((address = round_up(std::min(memory.image().skip_empty(address), mapping.end), alignment)) < mapping.end &&
-           memory.status()) {
+    while ((address = round_up(memory.next_in_memory({address, mapping.end}), alignment)) < mapping.end) {
       const auto block = metadata_at(memory, address);
       if (block) blocks.push_back(*block);
       address = block ? block->end : address + alignment;

@@ -75,6 +75,7 @@ void CoreNotes::add(Bytes notes, Cpu cpu) {
     const std::string_view owner = reader.take_reader((header.n_namesz + 3ULL) & ~3ULL).c_string();
     const Bytes padded = reader.take((header.n_descsz + 3ULL) & ~3ULL);
     if (reader.failed()) return;
+    if (owner == "GDB" && signal == SIGTRAP) signal.reset();
     if (owner != "CORE" && owner != "LINUX") continue;
     const Bytes note = padded.first(header.n_descsz);
     if (header.n_type == NT_PRSTATUS && threads.size() < kMostThreads) add_thread(note, cpu, *this);

@@ -20,6 +20,7 @@ struct Loss {
   const Stack* largest = nullptr;
   std::uint64_t largest_bytes = 0;
   bool estimated = false;
+  std::uint64_t bytes_beyond = 0;  // of the smaller losses, which get no finding
 };
 
 class Losses {
@@ -44,9 +45,9 @@ class Losses {
     for (const auto& [name, loss] : by_name_) losses.push_back(loss);
     std::ranges::stable_sort(losses, std::greater(), &Loss::bytes);
     std::size_t count = 1;
-    while (count < std::min(losses.size(), kMostLosses) &&
-           losses[count].bytes >= std::min(least_bytes / 4, total_ / 10))
-      ++count;
+    const std::uint64_t least_each = least_bytes == 1 ? 0 : total_ / 10;
+    while (count < std::min(losses.size(), kMostLosses) && losses[count].bytes >= least_each) ++count;
+    for (const Loss& loss : std::span(losses).subspan(count)) losses[count - 1].bytes_beyond += loss.bytes;
     losses.resize(count);
     return losses;
   }
@@ -62,6 +63,7 @@ std::string amount_of(const Loss& loss) {
 }
 
 Finding finding_on(const Subject& subject, const Loss& loss, std::string message, const char* role) {
+  if (loss.bytes_beyond > loss.bytes / 10) message += "; smaller losses come to " + format_bytes(loss.bytes_beyond);
   return {.kind = FindingKind::kUnreachable,
           .owner = subject.owner,
           .message = std::move(message),

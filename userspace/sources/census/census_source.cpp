@@ -79,7 +79,11 @@ void CensusSource::maintain() {
   if (const auto next = next_due(now - options_.interval)) begin(*next);
 }
 
-void CensusSource::stop() { catch_up(monotonic_now(), monotonic_now() + kWaitAtEnd, -1); }
+void CensusSource::stop() {
+  catch_up(monotonic_now(), monotonic_now() + kWaitAtEnd, -1);
+  // The trace's table is about to freeze, and would then have blocks that have been freed.
+  running_.reset();
+}
 
 void CensusSource::collect(SnapshotBuilder& builder) {
   std::erase_if(known_, [&](const auto& entry) { return !builder.processes().contains(entry.first); });

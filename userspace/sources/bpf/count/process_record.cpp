@@ -5,6 +5,12 @@
 #include "sources/bpf/count/rows.h"
 
 namespace livebytes {
+namespace {
+
+// Many programs leave what main held to the kernel.
+constexpr std::uint64_t kLeastLostAtExit = 1 << 20;
+
+}  // namespace
 
 void ProcessRecord::apply(ProcessChanged& update) {
   // These two are measured here, at each snapshot.
@@ -177,12 +183,11 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
     process.warnings.push_back(
         {std::to_string(findings_.dropped()) + " later findings are not listed", "mend the first ones"});
   }
-  if (context_.settings.tells_every_loss && process.exit && !process.forked) {
-    process.least_lost_bytes = 1;
-    if (!has_reach_) {
-      process.warnings.push_back({"it was not checked for unreachable blocks",
-                                  "that takes a held command that exits by itself, and memory for a census"});
-    }
+  const TraceSettings& settings = context_.settings;
+  if (process.exit && settings.hold) process.least_lost_bytes = settings.tells_every_loss ? 1 : kLeastLostAtExit;
+  if (process.exit && settings.tells_every_loss && !process.forked && !has_reach_) {
+    process.warnings.push_back({"it was not checked for unreachable blocks",
+                                "that takes a held command that exits by itself, and memory for a census"});
   }
   builder.add(std::move(process));
   builder.note_sampling(coarsest_sample_bytes_);
