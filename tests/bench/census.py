@@ -15,10 +15,11 @@ from bench import servers
 from bench.table import Table, against, ratios, spread
 from live.census import inspect, planted, said, start_worker
 from live.children import Child, Command
-from live.harness import LIVEBYTES, MIB, Target, launch, workload
+from live.harness import LIVEBYTES, MIB, Target, Tracer, workload
 from live.pythons import DEBIAN, SCRIPTS
 
 JEMALLOC = ["env", "LD_PRELOAD=libjemalloc.so.2"]
+ROUNDS = 11
 RUNS = int(os.environ.get("LIVEBYTES_RUNS", "100"))
 
 
@@ -153,7 +154,9 @@ def measure_lost() -> Table:
                 counts[" ".join(["inspect", *flags, "on", name])] = inspect("-p", target.pid, *flags).total(
                     reach="unreachable"
                 )[1]
-        stacks = launch([*prefix, *workload("heaps", "planted", 2000)]).stacks()
+        with Tracer("--", *prefix, *workload("heaps", "planted", 2000)) as tracer:
+            start_worker(tracer)
+            stacks = tracer.report(tracer.finish()).stacks()
         counts[f"trace, at the exit, on {name}"] = sum(stack.get("unreachable_count", 0) for stack in stacks)
     return Table("Blocks called lost", ["By", "Blocks"], [[name, f"{count:,}"] for name, count in counts.items()])
 
@@ -182,38 +185,49 @@ def run_inspect(pid: int, *flags: str) -> tuple[float, float, int]:
         return time.monotonic() - began, os.wait4(child.pid, 0)[2].ru_maxrss / 1024, passes
 
 
+def throughput_lost(target: Child, disturb: Callable[[], object]) -> float:
+    """In percent, against the mean of a second before and a second after."""
+
+    def pace_during(work: Callable[[], object]) -> float:
+        first, began = ask(target, "requests"), time.monotonic()
+        work()
+        return (ask(target, "requests") - first) / (time.monotonic() - began)
+
+    before, during, after = (pace_during(work) for work in (lambda: time.sleep(1), disturb, lambda: time.sleep(1)))
+    return 100 * (1 - 2 * during / (before + after))
+
+
+def cost_rows(target: Child, blocks: int) -> list[list[str]]:
+    heap = ask(target, "in_use") / MIB
+    reads, paused, lost_to_census, lost_to_reading = [], [], [], []
+    runs: list[tuple[float, float, int]] = []
+    for _ in range(ROUNDS):
+        reads.append(seconds_to_read(target.pid))
+        paused.append(run_inspect(target.pid, "--pause")[0])
+        lost_to_census.append(throughput_lost(target, lambda: runs.append(run_inspect(target.pid))))
+        lost_to_reading.append(throughput_lost(target, lambda: [seconds_to_read(target.pid) for _ in range(6)]))
+    peaks = [peak for _, peak, _ in runs]
+
+    def time_row(name: str, seconds: list[float], limit: float | None) -> list[str]:
+        times = ratios(seconds, reads)
+        return [f"{name}, against that", spread(times), against(median(times), limit)]
+
+    return [
+        [f"**{heap:.0f} MiB in {blocks:,} blocks**: seconds to read it", spread(reads), ""],
+        time_row("`--pause`", paused, 10),
+        time_row("Each pass without", [seconds / passes for seconds, _, passes in runs], 10),
+        time_row("All its passes", [seconds for seconds, _, _ in runs], None),
+        ["Peak MiB of livebytes", spread(peaks), against(max(peaks), 100 + heap / 2)],
+        ["The same with holders dropped", f"{run_inspect(target.pid, '--max-memory', '1MiB')[1]:.0f}", ""],
+        ["Throughput that the target loses, %", spread(lost_to_census), against(median(lost_to_census), 5)],
+        ["The same under plain reading", spread(lost_to_reading), ""],
+    ]
+
+
 def measure_cost() -> Table:
     rows = []
-    for blocks in (1_000_000, 10_000_000):
+    for blocks in (1_000_000, 10_250_000):
         with Target(workload("objects", "table", blocks)) as target:
             target.run_to("serving")
-            heap = ask(target, "in_use") / MIB
-            reads, paused, running, each_pass, peaks, speeds = [], [], [], [], [], []
-            for _ in range(5):
-                reads.append(seconds_to_read(target.pid))
-                paused.append(run_inspect(target.pid, "--pause")[0])
-                first = ask(target, "requests")
-                seconds, peak, passes = run_inspect(target.pid)
-                second = ask(target, "requests")
-                time.sleep(seconds)
-                speeds.append((second - first) / (ask(target, "requests") - second))
-                running.append(seconds)
-                each_pass.append(seconds / passes)
-                peaks.append(peak)
-            capped = run_inspect(target.pid, "--max-memory", "1MiB")[1]
-        slower = [100 * (1 - speed) for speed in speeds]
-        rows += [
-            [f"{heap:.0f} MiB in {blocks:,} blocks: seconds to read it", spread(reads), ""],
-            *(
-                [f"{name}, against that", spread(ratios(own, reads)), against(median(ratios(own, reads)), limit)]
-                for name, own, limit in [
-                    ("--pause", paused, 10),
-                    ("Each pass without", each_pass, 10),
-                    ("All passes", running, None),
-                ]
-            ),
-            ["Peak MiB of livebytes", spread(peaks), against(max(peaks), 100 + heap / 2)],
-            ["The same with holders dropped", f"{capped:.0f}", ""],
-            ["Throughput that the target loses, %", spread(slower), against(median(slower), 5)],
-        ]
+            rows += cost_rows(target, blocks)
     return Table("The cost of a census", ["Measure", "Median (range)", "Target"], rows)

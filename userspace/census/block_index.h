@@ -34,7 +34,7 @@ class BlockIndex : public BlockSink {
   [[nodiscard]] std::uint32_t count() const { return count_; }
 
   // For an address below kAddressLimit.
-  [[nodiscard]] Hit find(std::uint64_t address) const {
+  [[nodiscard, gnu::always_inline]] Hit find(std::uint64_t address) const {
     const std::uint32_t region = region_numbers_[address / kRegionBytes];
     if (region == 0) return {};
     const Slot slot = (*regions_[region - 1])[address % kRegionBytes / kTileBytes];
@@ -45,6 +45,14 @@ class BlockIndex : public BlockSink {
     if ((cell.inside >> bit & 1) == 0) return {kNone, false, true};
     const std::uint64_t starts_so_far = cell.starts << (63 - bit);
     return {cell.blocks_before + std::popcount(starts_so_far) - 1, starts_so_far >> (63 - kNearWords) != 0, true};
+  }
+
+  // Begins to load what `find` will need. GCC drops a call that only prefetches, unless it is inlined.
+  [[gnu::always_inline]] void prefetch(std::uint64_t address) const {
+    const std::uint32_t region = region_numbers_[address / kRegionBytes];
+    const std::uint32_t tile =
+        region == 0 ? kOutside : (*regions_[region - 1])[address % kRegionBytes / kTileBytes].tile;
+    if (tile >= kFirstTile) __builtin_prefetch(&(*tiles_[tile - kFirstTile])[address % kTileBytes / kCellBytes].inside);
   }
 
   // Gives `visit` each one's number, address and size, in order.

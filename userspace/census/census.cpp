@@ -40,6 +40,14 @@ std::size_t count_unseen_registers(std::span<const ThreadState> threads) {
   return count;
 }
 
+// Whether the thread whose own storage has this address is known to wait.
+bool waits_at(std::uint64_t address, std::span<const ThreadState> threads) {
+  constexpr std::uint64_t kNear = 32 << 10;
+  const auto is_near = [&](const ThreadState& thread) { return thread.thread_pointer - address + kNear < 2 * kNear; };
+  const auto thread = std::ranges::find_if(threads, is_near);
+  return std::ranges::count_if(threads, is_near) == 1 && thread->is_waiting;
+}
+
 class CensusTaker {
  public:
   CensusTaker(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress)
@@ -134,10 +142,11 @@ class CensusTaker {
 
   void mark_reached() {
     for (const Heap& heap : heaps_.found) {
-      for (const std::uint64_t address : heap.cache_blocks) {
+      for (const auto& [address, in_thread] : heap.cache_blocks) {
         const std::uint32_t block = index_->find(address).block;
         if (block == BlockIndex::kNone) continue;
-        graph_->distrust(block, motion_ == Motion::kSettled);
+        graph_->distrust(block,
+                         motion_ == Motion::kSettled || (motion_ == Motion::kStill && waits_at(in_thread, threads_)));
         graph_->mark(block, paths_.root(RootClass::kOther, "[the allocator's caches]"));
       }
     }

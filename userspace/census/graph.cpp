@@ -1,11 +1,22 @@
 #include "census/graph.h"
 
+#include <sys/mman.h>
+
 #include <algorithm>
 
 namespace livebytes {
 namespace {
 
 constexpr std::size_t kMostDangling = 1 << 20;
+
+// They are read at random, so fewer pages mean fewer misses of the TLB.
+template <typename T>
+void reserve_in_huge_pages(std::vector<T>& items, std::size_t count) {
+  items.reserve(count);
+  const auto start = reinterpret_cast<std::uint64_t>(items.data());
+  const AddressRange pages{round_up(start, getpagesize()), round_down(start + count * sizeof(T), getpagesize())};
+  if (pages.start < pages.end) madvise(reinterpret_cast<void*>(pages.start), pages.size(), MADV_HUGEPAGE);
+}
 
 }  // namespace
 
@@ -33,18 +44,29 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   std::uint64_t words = 1;
   index.for_each_block([&](std::uint32_t, std::uint64_t, std::uint64_t size) { words += size / kWordBytes; });
   Graph graph(index, paths);
+  reserve_in_huge_pages(graph.nodes_, index.count() + 1ULL);
   graph.nodes_.resize(index.count() + 1ULL);
   graph.unmarked_ = index.count();
   // Only the part that is used takes memory, and it is never copied.
-  graph.edges_.reserve(std::min<std::uint64_t>({words, (most_bytes - for_nodes) / sizeof(std::uint32_t), UINT32_MAX}));
+  reserve_in_huge_pages(graph.edges_,
+                        std::min<std::uint64_t>({words, (most_bytes - for_nodes) / sizeof(std::uint32_t), UINT32_MAX}));
   const auto is_full = [&] { return graph.edges_.size() == graph.edges_.capacity(); };
 
+  std::uint64_t prefetched_until = 0;
+  const auto prefetch_window = [&](std::uint64_t from) {
+    const Words window = memory.in_window(from);
+    prefetched_until = from + window.size_bytes();
+    for (const std::uint64_t word : window) {
+      if (word >= kPageBytes && word < kAddressLimit) index.prefetch(word);
+    }
+  };
   index.for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
     if (is_full()) return;
     Kinds::FirstWords first{};
     memory.for_each_stretch({address, address + size}, [&](std::uint64_t at, Words part) {
       for (std::size_t word = (at - address) / kWordBytes, taken = 0; word < first.size() && taken < part.size();)
         first[word++] = part[taken++];
+      if (at >= prefetched_until) prefetch_window(at);
       graph.add_edges(block, part);
     });
     graph.nodes_[block + 1].first_edge = graph.edges_.size();
@@ -59,12 +81,27 @@ void Graph::distrust(std::uint32_t block, bool entirely) {
     edges_[edge] = (entirely ? block : edges_[edge]) | kWeak;
 }
 
+// Each step from a block to the next misses the CPU's cache, so many are begun before any is waited for.
 void Graph::spread() {
-  for (; !queue_.empty(); queue_.pop_front()) {
-    const PathId path = path_of(queue_.front());
-    for (const std::uint32_t edge : edges_of(queue_.front())) {
-      if ((edge & untrusted_) == 0) mark(edge & ~kWeak, path);
+  constexpr std::size_t kAtOnce = 256;
+  std::vector<std::uint32_t> blocks;
+  std::vector<std::pair<std::uint32_t, PathId>> targets;
+  const auto mark_targets = [&] {
+    for (const auto& [target, path] : targets) mark(target, path);
+    targets.clear();
+  };
+  while (!queue_.empty()) {
+    for (blocks.clear(); blocks.size() < kAtOnce && !queue_.empty(); queue_.pop_front())
+      __builtin_prefetch(&nodes_[blocks.emplace_back(queue_.front())]);
+    for (const std::uint32_t block : blocks) __builtin_prefetch(edges_of(block).data());
+    for (const std::uint32_t block : blocks) {
+      for (const std::uint32_t edge : edges_of(block)) {
+        if (edge & untrusted_) continue;
+        __builtin_prefetch(&nodes_[targets.emplace_back(edge & ~kWeak, path_of(block)).first]);
+        if (targets.size() == kAtOnce) mark_targets();
+      }
     }
+    mark_targets();
   }
 }
 

@@ -29,6 +29,13 @@ struct Damage {
   bool is_locked = false;     // a thread was at work on its arena
 };
 
+// A block in which the allocator lists a thread's cached ones. What lies beyond a list's end is stale, unless that
+// thread is just filling or emptying it.
+struct CacheBlock {
+  std::uint64_t address = 0;
+  std::uint64_t in_thread = 0;  // an address in the thread's own storage
+};
+
 struct Heap {
   std::string_view allocator;
   // The allocator's memory and state. Outside blocks in use, what points from there holds nothing.
@@ -43,8 +50,7 @@ struct Heap {
   std::uint64_t free_page_bytes = 0;
   std::uint64_t skipped_bytes = 0;  // in which no block could be made out
 
-  // Blocks in which the allocator lists cached ones. What lies beyond a list's end is stale.
-  std::vector<std::uint64_t> cache_blocks;
+  std::vector<CacheBlock> cache_blocks;
   // Some blocks of these sizes may be cached, as their lists changed too quickly to be read.
   std::set<std::uint64_t> doubtful_sizes;
   std::vector<Damage> damage;

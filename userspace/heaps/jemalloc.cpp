@@ -91,14 +91,14 @@ class ThreadCaches {
     }
     if (lists.size() < fewest) return 0;
     taken_bins_.add({first, first + lists.size() * kBinBytes});
-    if (fewest == kFewestSmallBins) note_cache_block(lists.front().end - 1);
+    if (fewest == kFewestSmallBins) note_cache_block({lists.front().end - 1, first});
     for (const AddressRange& list : lists) take_out(list);
     return lists.size();
   }
 
-  void note_cache_block(std::uint64_t address) {
-    const Extent* extent = extents_.at(address);
-    if (extent && extent->block_size != 0) heap_.cache_blocks.push_back(address);
+  void note_cache_block(CacheBlock block) {
+    const Extent* extent = extents_.at(block.address);
+    if (extent && extent->block_size != 0) heap_.cache_blocks.push_back(block);
   }
 
   void take_out(AddressRange list) {

@@ -102,6 +102,8 @@ std::string data_name(std::string_view symbol) {
   std::string name = function_name(symbol);
   for (std::size_t tag = 0; (tag = name.find("[abi:", tag)) != std::string::npos;)
     name.erase(tag, std::min(name.find(']', tag), name.size()) + 1 - tag);
+  constexpr std::string_view kPrivate = "(anonymous namespace)::";
+  for (std::size_t at = 0; (at = name.find(kPrivate, at)) != std::string::npos;) name.erase(at, kPrivate.size());
   return name;
 }
 
