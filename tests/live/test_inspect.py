@@ -189,6 +189,7 @@ def test_under_load_only_what_is_lost_is_told(allocator, lost):
             assert [finding["type"] for finding in found.findings] == ["Context"] * bool(lost)
             assert found.total(reach="unreachable")[0] <= lost * 4600 + 16384
             assert found.total(reach="unreachable", type="Context")[1] >= lost * 0.97
+            assert found.total(type="Link", holder="g_cache")[1] < 10_000
 
 
 @pytest.mark.parametrize(("gap", "words"), [(3, "Fragmentation keeps it"), (1000, "malloc_trim"), (0, None)])

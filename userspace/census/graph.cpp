@@ -76,6 +76,14 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   return is_full() ? std::nullopt : std::optional(std::move(graph));
 }
 
+bool Graph::points_to_own_kind(std::uint32_t block) const {
+  const auto kind_of = [&](std::uint32_t any) {
+    return is_marked(any) ? paths_->last_kind(path_of(any)) : nodes_[any].label;
+  };
+  return std::ranges::any_of(edges_of(block),
+                             [&](std::uint32_t edge) { return kind_of(edge & ~kWeak) == kind_of(block); });
+}
+
 void Graph::distrust(std::uint32_t block, bool entirely) {
   for (std::uint32_t edge = nodes_[block].first_edge; edge < nodes_[block + 1].first_edge; ++edge)
     edges_[edge] = (entirely ? block : edges_[edge]) | kWeak;
@@ -90,9 +98,10 @@ void Graph::spread() {
     for (const auto& [target, path] : targets) mark(target, path);
     targets.clear();
   };
-  while (!queue_.empty()) {
-    for (blocks.clear(); blocks.size() < kAtOnce && !queue_.empty(); queue_.pop_front())
-      __builtin_prefetch(&nodes_[blocks.emplace_back(queue_.front())]);
+  while (!queue_.empty() || !links_.empty()) {
+    std::deque<std::uint32_t>& next = links_.empty() ? queue_ : links_;
+    for (blocks.clear(); blocks.size() < kAtOnce && !next.empty(); next.pop_front())
+      __builtin_prefetch(&nodes_[blocks.emplace_back(next.front())]);
     for (const std::uint32_t block : blocks) __builtin_prefetch(edges_of(block).data());
     for (const std::uint32_t block : blocks) {
       for (const std::uint32_t edge : edges_of(block)) {

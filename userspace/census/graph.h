@@ -27,6 +27,7 @@ class Graph {
   [[nodiscard]] std::uint64_t bytes() const { return nodes_.size() * sizeof(Node) + edges_.size() * sizeof(edges_[0]); }
   [[nodiscard]] std::uint32_t unmarked_count() const { return unmarked_; }
   [[nodiscard]] bool is_marked(std::uint32_t block) const { return (nodes_[block].label & kMarked) != 0; }
+  [[nodiscard]] bool points_to_own_kind(std::uint32_t block) const;
   // Only of a marked block.
   [[nodiscard]] PathId path_of(std::uint32_t block) const { return nodes_[block].label & ~kMarked; }
   void for_each_target(std::uint32_t block, auto&& visit) const {
@@ -36,9 +37,10 @@ class Graph {
   // Puts a block below `holder`, unless it is marked. `spread` goes on from it.
   void mark(std::uint32_t block, PathId holder) {
     if (is_marked(block)) return;
-    nodes_[block].label = kMarked | paths_->below(holder, nodes_[block].label);
+    const PathId path = paths_->below(holder, nodes_[block].label);
+    nodes_[block].label = kMarked | path;
     --unmarked_;
-    queue_.push_back(block);
+    (path == holder ? links_ : queue_).push_back(block);
   }
   // Makes a block's pointers weak ones, or drops them.
   void distrust(std::uint32_t block, bool entirely);
@@ -75,6 +77,8 @@ class Graph {
   std::vector<std::uint32_t> edges_;
   std::vector<Dangling> dangling_;
   std::deque<std::uint32_t> queue_;
+  // Those whose holder is of their own kind. They go first, or one stale pointer into a long list would take its tail.
+  std::deque<std::uint32_t> links_;
   std::uint32_t unmarked_ = 0;
   std::uint32_t untrusted_ = kWeak;
 };

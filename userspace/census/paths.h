@@ -28,6 +28,7 @@ class Paths {
   }
 
   [[nodiscard]] RootClass class_of(PathId path) const { return nodes_[path].root_class; }
+  [[nodiscard]] KindId last_kind(PathId path) const { return nodes_[path].name; }
   [[nodiscard]] Reach reach_of(PathId path) const;
   // The same root and last kind, with nothing between.
   PathId shortened(PathId path);

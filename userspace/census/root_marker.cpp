@@ -34,12 +34,13 @@ void RootMarker::read_again_near_roots() {
     const std::uint64_t start = round_down(near_roots_[next], kWordBytes);
     const std::uint32_t block = index.find(start).block;
     std::vector<std::uint64_t> words;
-    while (words.size() < kMostWords && index.find(address_in(start + words.size() * kWordBytes)).block == block)
+    while (words.size() <= kMostWords && index.find(address_in(start + words.size() * kWordBytes)).block == block)
       words.emplace_back();
-    if (!memory_.read(start, words)) continue;
+    // The links and entries of a container come and go, and would lead to whatever had their addresses before.
+    if (words.size() > kMostWords || graph_.points_to_own_kind(block) || !memory_.read(start, words)) continue;
     for (const std::uint64_t word : words) {
       const BlockIndex::Hit hit = index.find(address_in(word));
-      if (hit.block == BlockIndex::kNone || !hit.is_near_start || word >= kAddressLimit) continue;
+      if (!hit.is_near_start || word >= kAddressLimit) continue;
       graph_.mark(hit.block, graph_.path_of(block));
       if (near_roots_.size() < kMostReadAgain && seen.insert(hit.block).second) near_roots_.push_back(word);
     }
@@ -48,6 +49,7 @@ void RootMarker::read_again_near_roots() {
 }
 
 void RootMarker::spread(RootClass root_class) {
+  if (earlier_) read_again_near_roots();
   graph_.spread();
   if (!earlier_) return;
   // The newest block of a list that grows at its head is never in the index of the same pass. It is in the next.
@@ -55,7 +57,6 @@ void RootMarker::spread(RootClass root_class) {
     const BlockIndex::Hit hit = graph_.index().find(pointer.address);
     if (hit.is_near_start && paths_.class_of(pointer.holder) == root_class) graph_.mark(hit.block, pointer.holder);
   }
-  read_again_near_roots();
   graph_.spread();
 }
 
