@@ -100,7 +100,7 @@ def busy_pytorch() -> Iterator[Busy]:
 
 def measure_busy() -> Table:
     redis_8 = Path(os.environ["LIVEBYTES_TOOLS"], "allocators/bin/redis-server")
-    programs = {
+    programs: dict[str, Callable[[], contextlib.AbstractContextManager[Busy]]] = {
         "Redis 7": busy_redis,
         "Redis 8": lambda: busy_redis(redis_8),
         "PostgreSQL": busy_postgres,
@@ -147,7 +147,7 @@ def measure_lost() -> Table:
         "valgrind": blocks_by(["valgrind"], r"(?:definitely|indirectly) lost: \S+ bytes in (\S+) blocks"),
         "LeakSanitizer": blocks_by(["env", "LD_PRELOAD=liblsan.so.0"], r"leaked in (\d+) allocation"),
     }
-    for name, prefix in [("glibc", []), ("jemalloc", JEMALLOC)]:
+    for name, prefix in {"glibc": list[str](), "jemalloc": JEMALLOC}.items():
         with planted([*prefix, *workload("heaps")]) as target:
             counts["planted"] = said(target, "lost_blocks")
             for flags in [(), ("--pause",), ("--disable", "task-registers")]:

@@ -25,7 +25,7 @@ def expect_planted(program, allocator, *flags):
     assert account["name"] == allocator
     assert account["in_use_bytes"] == pytest.approx(said(target, "in_use"), rel=0.01)
     lost = (said(target, "lost_bytes"), said(target, "lost_blocks"))
-    assert found.total(reach="unreachable") == pytest.approx(lost, rel=0.01)
+    assert found.total(reach="unreachable") == pytest.approx(lost, rel=0.01), found.stdout
     assert found.total(reach="unknown") == (0, 0)
     assert set(found.kinds) == {"unreachable"} and not warnings(found.report.process)
     return found, target

@@ -181,7 +181,8 @@ SITE static void wait_holding(uintptr_t inverted) {
 SITE static uintptr_t hide_blocks(void) {
   in_local_storage = calloc(1, MIB);
   keep(&in_local_storage);
-  into_the_middle = (char*)calloc(1, MIB) + MIB / 2;
+  char* whole = calloc(1, MIB);
+  into_the_middle = whole + MIB / 2;
   with_a_tag = (uintptr_t)calloc(1, MIB) | 0xabcdULL << 48;
   in_a_mapping = mmap(NULL, MIB, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
   in_a_mapping[5000] = calloc(1, MIB);

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <thread>
 
+#include "base/byte_reader.h"
 #include "base/units.h"
 #include "census/corruption.h"
 #include "census/roots.h"
@@ -97,6 +98,17 @@ class CensusTaker {
     return {};
   }
 
+  void read_threads() {
+    threads_ = subject_.threads();
+    // arm64's kernel forgets a thread's system call as it stops it, and leaves it at or after that instruction.
+    constexpr std::uint32_t kSystemCall = 0xd4000001;
+    for (ThreadState& thread : threads_) {
+      if (thread.cpu != Cpu::kArm64 || subject_.cpu_time) continue;
+      const std::vector<std::uint8_t> code = modules_.read(thread.pc - sizeof(kSystemCall), 2 * sizeof(kSystemCall));
+      for (ByteReader reader(code); !reader.done();) thread.is_waiting |= reader.read<std::uint32_t>() == kSystemCall;
+    }
+  }
+
   // Returns false if it would take too much memory.
   Result<bool> make_pass() {
     const std::optional<Duration> cpu_time = subject_.cpu_time ? subject_.cpu_time() : std::nullopt;
@@ -113,7 +125,7 @@ class CensusTaker {
     if (!graph_) return false;
 
     begin_step(CensusProgress::Step::kMarking);
-    threads_ = subject_.threads();
+    read_threads();
     const auto has_run = [&] { return subject_.cpu_time && (!cpu_time || subject_.cpu_time() != cpu_time); };
     const bool all_wait = std::ranges::all_of(threads_, [&](const ThreadState& thread) {
       return thread.is_waiting || thread.tid == subject_.crashed_thread;
@@ -227,7 +239,7 @@ class CensusTaker {
     TotalsSink sink(contents, kinds_, paths_, rows);
     // What the finders have learnt would make them take cached blocks out twice.
     heaps_ = Allocators(modules_, subject_.list_blocks).find(memory_, sink, !subject_.cpu_time);
-    threads_ = subject_.threads();
+    read_threads();
     census_.warnings.push_back(
         {fmt::format("holders and reach are left out, as finding them would take more than {} of memory; the totals by "
                      "type and size are whole",

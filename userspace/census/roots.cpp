@@ -180,12 +180,10 @@ class Roots {
     }
     hold_all(locals, RootClass::kThread, "local storage of " + title);
     const PathId root = paths_.root(RootClass::kThread, holder);
-    for (const auto* values : {&thread.registers, &thread.other_values}) {
-      for (const std::uint64_t word : *values) {
-        marker_.offer(word, root);
-        // Inside malloc and free, a thread knows a block by the address of its header.
-        if (!thread.is_waiting) marker_.offer_weakly(word + 2 * kWordBytes, root);
-      }
+    for (const std::uint64_t word : thread.held_values()) {
+      marker_.offer(word, root);
+      // Inside malloc and free, a thread knows a block by the address of its header.
+      if (!thread.is_waiting) marker_.offer_weakly(word + 2 * kWordBytes, root);
     }
   }
 

@@ -65,7 +65,7 @@ class InspectCommand : public CliCommand {
     const Status inspected =
         cores_.empty() ? inspect_running(*inspection, signals) : inspect_cores(*inspection, signals);
     if (const auto signal = signals.take()) return 128 + signal->number;
-    LB_TRY(inspected);
+    if (!inspected) return inspected.error();
 
     const SessionOptions options;
     Sources sources;
@@ -97,8 +97,8 @@ class InspectCommand : public CliCommand {
 
   // Those that were named come first.
   [[nodiscard]] Result<std::vector<int>> find_targets() const {
-    std::vector<int> pids;
-    for (const int id : settings_.pids) pids.push_back(LB_TRY(readable_process(id, "inspect")));
+    std::vector<int> pids = settings_.pids;
+    for (int& pid : pids) pid = LB_TRY(readable_process(pid, "inspect"));
     const std::vector<int> picked = LB_TRY(with_cgroup_folders(settings_.selector)).pick_running();
     pids.insert(pids.end(), picked.begin(), picked.end());
     const std::vector<int> descendants = find_descendants(pids);

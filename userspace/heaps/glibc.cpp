@@ -124,6 +124,7 @@ std::optional<Heap> GlibcFinder::find(Memory& memory, BlockSink& sink, const Ran
 }
 
 bool has_masked_link(std::uint64_t block, std::uint64_t first_word, const RangeSet& territory) {
+  if (first_word % glibc::kHeaderBytes == 0 && territory.contains(first_word)) return false;
   const std::uint64_t link = first_word ^ block >> 12;
   return link == 0 || (link % glibc::kHeaderBytes == 0 && territory.contains(link));
 }

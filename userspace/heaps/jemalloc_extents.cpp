@@ -58,7 +58,6 @@ class RecordReader {
         (size > extent.block_size && !std::has_single_bit(size - extent.block_size)) ||
         size > extent.block_size + kLargestPage)
       return std::nullopt;
-    extent.block_size = std::min(extent.block_size, round_down(record.range.end - record.address, kPageBytes));
     return extent;
   }
 
@@ -130,7 +129,7 @@ void for_each_record(Memory& memory, AddressRange block, auto&& visit) {
       const std::uint64_t address = words[at + 1];
       const std::uint64_t start = round_down(address, kPageBytes);
       const AddressRange range{start, start + round_down(words[at + 2], kPageBytes)};
-      if (address % kRecordAlignment == 0 && range.size() != 0 && memory.anonymous().covers(range))
+      if (address % kRecordAlignment == 0 && range.start < range.end && memory.anonymous().contains(start))
         visit(Record{place + at * kWordBytes, words[at], address, range});
     }
   });
@@ -167,6 +166,22 @@ void read_extents(Memory& memory, AddressRange block, const Layout& layout, Exte
     }
     extents.all.push_back(*extent);
   });
+}
+
+// A large block's record has no start for its extent but the page of the block, and a build can have pages of any size.
+void place_large_blocks(std::vector<Extent>& extents) {
+  std::uint64_t slab_sizes = 0;
+  for (const Extent& extent : extents) slab_sizes |= extent.is_slab ? extent.range.size() : 0;
+  const std::uint64_t usual_page = slab_sizes == 0 ? kPageBytes : std::min(slab_sizes & -slab_sizes, kLargestPage);
+  for (Extent& extent : extents) {
+    if (extent.is_slab || extent.block_size == 0) continue;
+    const std::uint64_t size = extent.range.size();
+    const std::uint64_t page = size > extent.block_size ? size - extent.block_size : usual_page;
+    const std::uint64_t start = round_down(extent.first_block, page);
+    extent.range = {start, start + size};
+    const std::uint64_t room = extent.range.contains(extent.first_block) ? extent.range.end - extent.first_block : 0;
+    extent.block_size = std::min(extent.block_size, round_down(room, page));
+  }
 }
 
 // Records that were read at different moments can claim the same pages. Those in use win.
@@ -228,6 +243,8 @@ Extents find_extents(Memory& memory, bool is_expected) {
     read_extents(memory, blocks[index], layouts[index] ? *layouts[index] : **known, extents);
     extents.metadata.add(blocks[index]);
   }
+  place_large_blocks(extents.all);
+  std::erase_if(extents.all, [&](const Extent& extent) { return !memory.anonymous().covers(extent.range); });
   drop_overlaps(extents.all);
   for (const AddressRange& block : blocks) find_outside_pointers(memory, block, extents);
   return extents;

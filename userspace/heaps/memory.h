@@ -37,7 +37,7 @@ class Memory {
   // Begins a pass: lists the mappings again, and forgets what it has read.
   Status refresh();
   // Once the process has gone or the reading is cancelled, every page seems absent and this tells why.
-  [[nodiscard]] const Status& status() const { return status_; }
+  [[nodiscard]] Status status() const { return status_; }
 
   [[nodiscard]] const ProcessImage& image() const { return image_; }
   [[nodiscard]] const std::vector<Mapping>& mappings() const { return mappings_; }

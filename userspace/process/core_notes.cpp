@@ -83,7 +83,7 @@ void CoreNotes::add(Bytes notes, Cpu cpu) {
     if (header.n_type == NT_FILE) add_files(note, *this);
     if (header.n_type == NT_AUXV) add_auxiliary_vector(note, *this);
     if (threads.empty()) continue;
-    if (header.n_type == NT_PRFPREG) threads.back().other_values = words_in(ByteReader(note));
+    if (header.n_type == NT_PRFPREG) threads.back().vector_registers = words_in(ByteReader(note));
     if (header.n_type == NT_ARM_TLS) threads.back().thread_pointer = ByteReader(note).read<std::uint64_t>();
   }
 }

@@ -16,7 +16,7 @@ namespace {
 // "running", or the call's number or -1, its six arguments if any, the stack pointer and the program counter.
 void parse_system_call(std::string_view text, ThreadState& thread) {
   const auto number = parse_number<std::int64_t>(take_field(text, ' '));
-  std::vector<std::uint64_t>& values = thread.other_values;
+  std::vector<std::uint64_t>& values = thread.call_arguments;
   while (text.starts_with("0x"))
     values.push_back(parse_number<std::uint64_t>(take_field(text, ' ').substr(2), 16).value_or(0));
   if (!number || values.size() < 2) return;
@@ -35,7 +35,8 @@ std::vector<std::uint64_t> read_register_set(int tid, std::uintptr_t kind) {
 
 }  // namespace
 
-void ThreadState::set_registers(Cpu cpu, std::span<const std::uint64_t> words) {
+void ThreadState::set_registers(Cpu its_cpu, std::span<const std::uint64_t> words) {
+  cpu = its_cpu;
   if (cpu == Cpu::kArm64) {
     constexpr std::size_t kSp = 31, kPc = 32;
     if (words.size() <= kPc) return;
@@ -55,6 +56,17 @@ void ThreadState::set_registers(Cpu cpu, std::span<const std::uint64_t> words) {
   if (words.size() > kFsBase) thread_pointer = words[kFsBase];
 }
 
+std::vector<std::uint64_t> ThreadState::held_values() const {
+  // No vector register outlasts a call, but for the lower halves of arm64's v8 to v15.
+  constexpr std::size_t kFirstSaved = 16, kEndOfSaved = 32;
+  std::vector<std::uint64_t> values = registers.empty() ? call_arguments : registers;
+  for (std::size_t word = 0; word < vector_registers.size(); ++word) {
+    if (!is_waiting || (cpu == Cpu::kArm64 && word >= kFirstSaved && word < kEndOfSaved && word % 2 == 0))
+      values.push_back(vector_registers[word]);
+  }
+  return values;
+}
+
 std::vector<ThreadState> read_threads(int pid) {
   constexpr std::size_t kMaxLineBytes = 4096;
   std::vector<ThreadState> threads;
@@ -69,7 +81,7 @@ std::vector<ThreadState> read_threads(int pid) {
 
 void read_stopped_registers(ThreadState& thread) {
   thread.set_registers(kHostCpu, read_register_set(thread.tid, NT_PRSTATUS));
-  thread.other_values = read_register_set(thread.tid, NT_PRFPREG);
+  thread.vector_registers = read_register_set(thread.tid, NT_PRFPREG);
   if (kHostCpu != Cpu::kArm64) return;
   if (const auto pointer = read_register_set(thread.tid, NT_ARM_TLS); !pointer.empty())
     thread.thread_pointer = pointer.front();
