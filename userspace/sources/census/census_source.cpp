@@ -6,9 +6,9 @@
 namespace livebytes {
 namespace {
 
-// The first report waits this long for the censuses, and the last one so long.
-constexpr Duration kWaitAtStart = std::chrono::seconds(10);
-constexpr Duration kWaitAtEnd = std::chrono::seconds(2);
+// The first report and the last wait this long for the censuses.
+constexpr Duration kLongestWait = std::chrono::seconds(10);
+constexpr Duration kWorthAWarning = std::chrono::seconds(2);
 // Censuses rest for this many times as long as they take.
 constexpr int kRest = 19;
 
@@ -59,7 +59,9 @@ void CensusSource::harvest() {
   known.census = census.take();
 }
 
-void CensusSource::catch_up(Duration due_before, Duration deadline, int interrupt_fd) {
+void CensusSource::catch_up() {
+  const Duration due_before = monotonic_now();
+  const Duration deadline = due_before + kLongestWait;
   while (monotonic_now() < deadline) {
     const auto next = next_due(due_before);
     if (!running_ && (!next || monotonic_now() + known_.at(*next).took > deadline)) return;
@@ -67,7 +69,8 @@ void CensusSource::catch_up(Duration due_before, Duration deadline, int interrup
     const auto known = known_.find(running_for_);
     if (known == known_.end()) return;
     const Process& process = known->second.process;
-    if (!running_->wait("the census of " + title_of(process), process.anonymous_bytes, interrupt_fd, deadline)) return;
+    if (!running_->wait("the census of " + title_of(process), process.anonymous_bytes, options_.interrupt_fd, deadline))
+      return;
     harvest();
   }
 }
@@ -80,7 +83,7 @@ void CensusSource::maintain() {
 }
 
 void CensusSource::stop() {
-  catch_up(monotonic_now(), monotonic_now() + kWaitAtEnd, -1);
+  catch_up();
   // The trace's table is about to freeze, and would then have blocks that have been freed.
   running_.reset();
 }
@@ -88,14 +91,13 @@ void CensusSource::stop() {
 void CensusSource::collect(SnapshotBuilder& builder) {
   std::erase_if(known_, [&](const auto& entry) { return !builder.processes().contains(entry.first); });
   for (const auto& [id, process] : builder.processes()) known_[id].process = process;
-  if (!std::exchange(has_begun_, true))
-    catch_up(monotonic_now(), monotonic_now() + kWaitAtStart, options_.interrupt_fd);
+  if (!std::exchange(has_begun_, true)) catch_up();
   harvest();
   for (const auto& [id, known] : known_) {
     std::vector<Warning>& warnings = builder.processes().at(id).warnings;
     if (known.census) add_census(*known.census, id, builder);
     if (known.trouble) warnings.push_back(*known.trouble);
-    if (!known.census && running_ && running_for_ == id && monotonic_now() - known.began > kWaitAtEnd)
+    if (!known.census && running_ && running_for_ == id && monotonic_now() - known.began > kWorthAWarning)
       warnings.push_back(
           {"its first census is not done, so the objects view lacks it", "livebytes inspect waits for one"});
   }

@@ -38,8 +38,8 @@ class CensusSource : public Source {
   std::optional<ProcessId> next_due(Duration time) const;
   void begin(ProcessId id);
   void harvest();
-  // Takes those that are due one after another, until the deadline.
-  void catch_up(Duration due_before, Duration deadline, int interrupt_fd);
+  // Takes a new one of each process, one after another, for as long as a user would wait.
+  void catch_up();
 
   const Options options_;
   TracedBlocks& traced_;
