@@ -180,7 +180,7 @@ class CensusTaker {
     return std::nullopt;
   }
 
-  // Returns whether all those of the pass before are still suspects.
+  // Returns whether nearly all those of the pass before are still suspects.
   bool narrow_suspects() {
     const std::optional<Warning> doubted = doubt();
     if (doubted && (graph_->unmarked_count() != 0 || memory_.met_swap())) census_.warnings.push_back(*doubted);

@@ -17,7 +17,7 @@ class Suspects {
   Suspects(Memory& memory, const Graph& graph, bool with_fingerprints, const MayBeFree& may_be_free);
   static std::uint64_t bytes_for(const Graph& graph);
 
-  // Keeps only those that were suspects in the pass before, as they are now. Returns whether that is all of those.
+  // Keeps only those that were suspects in the pass before, as they are now. Returns whether that is nearly all.
   bool confirm(Suspects earlier);
   // Each register that could not be read may hold a whole structure, which would then be one of few of its size.
   // Returns the bytes that this clears.
