@@ -23,8 +23,7 @@ constexpr const char* kNoFile = "code that lies in no file";
 using Rows = std::vector<const Stack*>;
 
 bool name_has(const Frame& frame, std::initializer_list<std::string_view> parts) {
-  const std::string name = lowercase(frame.function);
-  return std::ranges::any_of(parts, [&](std::string_view part) { return name.find(part) != std::string::npos; });
+  return contains_any(lowercase(frame.function), parts);
 }
 
 // CPython's arenas and the frames that stand for them are known, and the python view shows what is in them.

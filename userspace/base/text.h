@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <initializer_list>
 #include <string>
 #include <string_view>
 
@@ -19,6 +20,9 @@ std::string to_utf8(std::uint32_t code);
 std::string_view trim(std::string_view text);
 // Whether it is a short word of a-z, 0-9 and _, which needs no escaping in any format.
 bool is_identifier(std::string_view text);
+
+inline bool contains(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
+bool contains_any(std::string_view text, std::initializer_list<std::string_view> parts);
 
 // Changes only ASCII letters.
 std::string lowercase(std::string_view text);

@@ -12,8 +12,6 @@
 namespace livebytes {
 namespace {
 
-bool mentions(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
 // Passes on the blocks that lie outside what the finders have read.
 class UnfoundBlocks : public BlockSink {
  public:
@@ -58,8 +56,7 @@ Allocators::Signs Allocators::read_signs() {
     const std::string_view name = base_name(module.first.path);
     signs.has_glibc |= name == "libc.so.6" || name.starts_with("libc-2.");
     // Reading every library's symbols would take longer than most heaps.
-    const bool may_have_one =
-        module.is_program || mentions(name, "alloc") || mentions(name, "san.") || mentions(name, "musl");
+    const bool may_have_one = module.is_program || contains_any(name, {"alloc", "san.", "musl"});
     if (!may_have_one || !module.binary) continue;
     bool has_malloc = false;
     bool has_jemalloc = false;

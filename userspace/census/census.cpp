@@ -49,11 +49,23 @@ bool waits_at(std::uint64_t address, std::span<const ThreadState> threads) {
   return std::ranges::count_if(threads, is_near) == 1 && thread->is_waiting;
 }
 
+// Half of what the machine, and livebytes's own cgroup, have left.
+std::uint64_t default_census_memory() {
+  constexpr std::uint64_t kWhereUnknown = 1 << 30;
+  std::uint64_t left = read_available_memory().value_or(kWhereUnknown);
+  const auto cgroups = CgroupFinder().find(read_cgroups(getpid()), getpid());
+  if (cgroups && cgroups->limit)
+    left = std::min(left,
+                    cgroups->limit->limit_bytes - std::min(cgroups->limit->limit_bytes, cgroups->limit->usage_bytes));
+  return left / 2;
+}
+
 class CensusTaker {
  public:
   CensusTaker(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress)
       : subject_(subject),
         options_(options),
+        most_bytes_(options.most_bytes ? *options.most_bytes : default_census_memory()),
         progress_(progress),
         memory_(subject.image, progress),
         modules_(subject.image),
@@ -61,6 +73,7 @@ class CensusTaker {
         kinds_(options.wants_names ? &modules_ : nullptr, paths_) {}
 
   Result<Census> take() {
+    if (subject_.gap) census_.warnings.push_back(*subject_.gap);
     for (int quiet_passes = 0;; std::this_thread::sleep_for(kBetweenPasses)) {
       if (!LB_TRY(make_pass())) return take_totals();
       const bool is_quiet = narrow_suspects();
@@ -84,7 +97,7 @@ class CensusTaker {
   [[nodiscard]] std::uint64_t room() const {
     const std::uint64_t used =
         (index_ ? index_->bytes() : 0) + (graph_ ? graph_->bytes() : 0) + (suspects_ ? suspects_->bytes() : 0);
-    return options_.most_bytes - std::min(options_.most_bytes, used);
+    return most_bytes_ - std::min(most_bytes_, used);
   }
 
   Status begin_pass() {
@@ -172,7 +185,7 @@ class CensusTaker {
   // Why a block that no root reached may still be held, or nothing.
   [[nodiscard]] std::optional<Warning> doubt() const {
     const std::string effect = ", so no block is called unreachable";
-    if (!subject_.gap.empty()) return Warning{subject_.gap + effect};
+    if (subject_.gap) return subject_.gap;
     if (memory_.met_swap()) return Warning{"some of its memory is swapped out and was left there" + effect};
     if (!memory_.too_large().ranges().empty()) return Warning{"it has a mapping too large to search" + effect};
     if (Suspects::bytes_for(*graph_) > room())
@@ -183,7 +196,7 @@ class CensusTaker {
   // Returns whether nearly all those of the pass before are still suspects.
   bool narrow_suspects() {
     const std::optional<Warning> doubted = doubt();
-    if (doubted && (graph_->unmarked_count() != 0 || memory_.met_swap())) census_.warnings.push_back(*doubted);
+    if (doubted && (graph_->unmarked_count() != 0 || memory_.met_swap())) add_once(census_.warnings, *doubted);
     if (doubted) {
       suspects_.reset();
       return false;
@@ -243,7 +256,7 @@ class CensusTaker {
     census_.warnings.push_back(
         {fmt::format("holders and reach are left out, as finding them would take more than {} of memory; the totals by "
                      "type and size are whole",
-                     format_bytes(options_.most_bytes)),
+                     format_bytes(most_bytes_)),
          "raise --max-memory"});
     return finish(rows);
   }
@@ -258,7 +271,7 @@ class CensusTaker {
     census_.lacks_an_allocator = !heaps_.has_every_block;
     census_.warnings.insert(census_.warnings.end(), heaps_.warnings.begin(), heaps_.warnings.end());
     // Where memory is missing, so are headers.
-    if (!subject_.cpu_time && subject_.gap.empty() && !memory_.met_swap()) {
+    if (!subject_.cpu_time && !subject_.gap && !memory_.met_swap()) {
       report_damage(heaps_, {threads_, subject_.crashed_thread, subject_.crashed_in_allocator}, modules_,
                     graph_ ? &*graph_ : nullptr, paths_, census_.findings, census_.warnings);
     }
@@ -279,6 +292,7 @@ class CensusTaker {
 
   const CensusSubject& subject_;
   const CensusOptions& options_;
+  const std::uint64_t most_bytes_;
   CensusProgress& progress_;
   Memory memory_;
   Modules modules_;
@@ -331,16 +345,6 @@ Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& i
   const Heaps heaps = Allocators(modules, {}).find(memory, sink, false);
   LB_TRY(memory.status());
   return heaps.account;
-}
-
-std::uint64_t default_census_memory() {
-  constexpr std::uint64_t kWhereUnknown = 1 << 30;
-  std::uint64_t left = read_available_memory().value_or(kWhereUnknown);
-  const auto cgroups = CgroupFinder().find(read_cgroups(getpid()), getpid());
-  if (cgroups && cgroups->limit)
-    left = std::min(left,
-                    cgroups->limit->limit_bytes - std::min(cgroups->limit->limit_bytes, cgroups->limit->usage_bytes));
-  return left / 2;
 }
 
 }  // namespace livebytes

@@ -17,12 +17,12 @@ struct CensusSubject {
   BlockLister list_blocks;
   std::optional<int> crashed_thread;
   bool crashed_in_allocator = false;
-  std::string gap;  // why some of its memory is missing, or empty
+  std::optional<Warning> gap;  // set if some of its memory is missing
 };
 
 struct CensusOptions {
-  std::uint64_t most_bytes = 0;  // of livebytes's own memory
-  bool wants_names = true;       // of types and holders
+  std::optional<std::uint64_t> most_bytes;  // of livebytes's own memory; if unset, half of what is left
+  bool wants_names = true;                  // of types and holders
   bool wants_reach_by_address = false;
 };
 
@@ -49,8 +49,5 @@ Result<Census> take_census(const CensusSubject& subject, const CensusOptions& op
 
 // Only the allocators' own figures, which is quicker and takes no memory.
 Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& image, ReadingProgress& progress);
-
-// Half of what the machine, and livebytes's own cgroup, have left.
-std::uint64_t default_census_memory();
 
 }  // namespace livebytes

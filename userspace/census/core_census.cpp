@@ -72,19 +72,17 @@ Result<Census> take_census_of_core(const CoreFile& core, const CensusOptions& op
   const std::vector<Stack> stacks = read_thread_stacks(core, memory);
 
   CensusSubject subject{.image = core, .threads = [&] { return notes.threads; }};
-  if (core.missing_bytes() != 0) subject.gap = "the core is cut short by " + format_bytes(core.missing_bytes());
+  if (core.missing_bytes() != 0) {
+    subject.gap = Warning{"the core is cut short by " + format_bytes(core.missing_bytes()) +
+                              ", so blocks and stacks may be missing, and no block is called unreachable",
+                          "raise ulimit -c, or the limits of what collects cores, and see that the disk has room"};
+  }
   if (notes.signal) {
     subject.crashed_thread = notes.threads.front().tid;
     subject.crashed_in_allocator = is_in_allocator(*stacks.front().frames);
   }
   Census census = LB_TRY(take_census(subject, options, progress));
   census.rows.insert(census.rows.end(), stacks.begin(), stacks.end());
-  if (core.missing_bytes() != 0) {
-    std::erase_if(census.warnings, [&](const Warning& warning) { return warning.message.starts_with(subject.gap); });
-    census.warnings.insert(census.warnings.begin(),
-                           {subject.gap + ", so blocks and stacks may be missing, and no block is called unreachable",
-                            "raise ulimit -c, or the limits of what collects cores, and see that the disk has room"});
-  }
   if (notes.signal) {
     const std::string name = name_of_signal(*notes.signal);
     census.findings.push_back({.kind = FindingKind::kFatalSignal,

@@ -51,7 +51,7 @@ Finding finding_for(const Damage& damage, const std::optional<Neighbour>& before
   const bool is_header = damage.kind == Damage::Kind::kHeader || damage.kind == Damage::Kind::kTopHeader;
   const bool touches = before && damage.address - before->range.end <= kHeaderGap;
   if (damage.kind == Damage::Kind::kLink) finding.message += ", as by a write after it was freed";
-  if (before && (touches || damage.address - before->range.end < kPageBytes)) {
+  if (before && damage.address - before->range.end < kPageBytes) {
     finding.type = type_in(before->frames);
     finding.holder = holder_in(before->frames);
     finding.bytes = before->range.size();

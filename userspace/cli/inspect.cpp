@@ -82,9 +82,7 @@ class InspectCommand : public CliCommand {
   }
 
  private:
-  [[nodiscard]] CensusOptions census_options() const {
-    return {settings_.census_bytes.value_or(default_census_memory())};
-  }
+  [[nodiscard]] CensusOptions census_options() const { return {settings_.census_bytes}; }
 
   Status inspect_cores(InspectionSource& inspection, const Signals& signals) const {
     for (const std::string& path : cores_) {

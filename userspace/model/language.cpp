@@ -2,12 +2,12 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+
 namespace livebytes {
 namespace {
 
-bool holds(std::string_view text, std::string_view part) { return text.find(part) != std::string_view::npos; }
-
-bool is_installed(std::string_view path) { return holds(path, "/site-packages/") || holds(path, "/dist-packages/"); }
+bool is_installed(std::string_view path) { return contains_any(path, {"/site-packages/", "/dist-packages/"}); }
 
 // "/usr/lib/python3.11/json/decoder.py", but not "/var/lib/python3-jobs/train.py".
 bool is_in_standard_library(std::string_view path) {
@@ -26,18 +26,17 @@ bool is_installed_library(const Module& module) {
                                            "/usr/local/lib", "/usr/local/cuda", "/usr/local/Ascend/",
                                            "/opt/rocm",      "/opt/intel/",     "/nix/store/"};
   const std::string_view path = module.path;
-  constexpr std::string_view kCondas[] = {"conda/", "conda3/", "mamba/", "mambaforge/", "miniforge3/"};
   const bool in_conda =
-      holds(path, "/lib/") && std::ranges::any_of(kCondas, [&](std::string_view name) { return holds(path, name); });
-  return holds(module.name, ".so") &&
+      contains(path, "/lib/") && contains_any(path, {"conda/", "conda3/", "mamba/", "mambaforge/", "miniforge3/"});
+  return contains(module.name, ".so") &&
          (in_conda || std::ranges::any_of(kFolders, [&](std::string_view folder) { return path.starts_with(folder); }));
 }
 
 // Templates, crates and inline functions are compiled into the program that uses them.
 bool is_installed_source(std::string_view file) {
   return file.starts_with("/usr/include/") || file.starts_with("/rustc/") || file.starts_with("/rust/deps/") ||
-         holds(file, "/include/c++/") || holds(file, "/cargo/registry/") || holds(file, "/.cargo/registry/") ||
-         holds(file, "/go/pkg/mod/") || is_installed(file);
+         contains_any(file, {"/include/c++/", "/cargo/registry/", "/.cargo/registry/", "/go/pkg/mod/"}) ||
+         is_installed(file);
 }
 
 }  // namespace

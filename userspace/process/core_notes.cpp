@@ -42,7 +42,6 @@ void add_identity(Bytes note, CoreNotes& notes) {
 
 // A count and a page size, then the addresses and the page of each mapping, then their paths.
 void add_files(Bytes note, CoreNotes& notes) {
-  constexpr std::string_view kDeleted = " (deleted)";
   constexpr std::uint64_t kEntryBytes = 24;
   ByteReader paths(note);
   const auto count = paths.read<std::uint64_t>();
@@ -51,9 +50,7 @@ void add_files(Bytes note, CoreNotes& notes) {
   while (!entries.done() && !paths.done()) {
     Mapping file{.start = entries.read<std::uint64_t>(), .end = entries.read<std::uint64_t>()};
     file.offset = entries.read<std::uint64_t>() * page;
-    std::string_view path = paths.c_string();
-    if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
-    file.path = path;
+    file.path = without_deleted_mark(paths.c_string());
     notes.files.push_back(std::move(file));
   }
 }

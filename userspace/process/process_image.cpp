@@ -6,6 +6,12 @@
 
 namespace livebytes {
 
+std::string without_deleted_mark(std::string_view path) {
+  constexpr std::string_view kDeleted = " (deleted)";
+  if (path.ends_with(kDeleted)) path.remove_suffix(kDeleted.size());
+  return std::string(path);
+}
+
 Result<bool> ProcessImage::is_present(std::uint64_t address) const {
   PageState page{};
   LB_TRY(survey(address, {&page, 1}));

@@ -22,6 +22,9 @@ struct Mapping {
   std::string path;  // without " (deleted)"
 };
 
+// For a path as the kernel gives it.
+std::string without_deleted_mark(std::string_view path);
+
 struct AddressRange {
   std::uint64_t start = 0;
   std::uint64_t end = 0;

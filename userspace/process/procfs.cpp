@@ -26,7 +26,6 @@ constexpr std::pair<std::string_view, std::uint64_t ProcessStatus::*> kSizesInSt
 };
 
 std::optional<Mapping> parse_mapping(std::string_view line) {
-  constexpr std::string_view kDeleted = " (deleted)";
   const auto start = parse_number<std::uint64_t>(take_field(line, '-'), 16);
   const auto end = parse_number<std::uint64_t>(take_field(line, ' '), 16);
   const std::string_view permissions = take_field(line, ' ');
@@ -35,7 +34,6 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
   const auto inode = parse_number<std::uint64_t>(take_field(line, ' '));
   if (!start || !end || !offset || !inode || *end <= *start || permissions.size() != 4) return std::nullopt;
   line.remove_prefix(std::min(line.find_first_not_of(' '), line.size()));
-  if (line.ends_with(kDeleted)) line.remove_suffix(kDeleted.size());
   return Mapping{*start,
                  *end,
                  *offset,
@@ -44,7 +42,7 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
                  permissions[1] == 'w',
                  permissions[2] == 'x',
                  permissions[3] == 's',
-                 std::string(line)};
+                 without_deleted_mark(line)};
 }
 
 bool is_in_system_call(int tid, int number) {

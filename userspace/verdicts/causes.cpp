@@ -9,13 +9,9 @@ namespace {
 
 using Parts = std::initializer_list<std::string_view>;
 
-bool has_part(std::string_view name, Parts parts) {
-  return std::ranges::any_of(parts, [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
-}
-
 bool passes_through(std::span<const FrameRef> frames, Parts parts) {
   return std::ranges::any_of(
-      frames, [&](const FrameRef& frame) { return !is_managed(*frame) && has_part(frame->function, parts); });
+      frames, [&](const FrameRef& frame) { return !is_managed(*frame) && contains_any(frame->function, parts); });
 }
 
 // A finaliser that the collector runs is the program's own code.
@@ -37,7 +33,7 @@ bool creates_a_primitive(const Frames& frames) {
 // glibc gives each thread but the first an arena of its own.
 bool is_glibcs_malloc_on_a_thread(const Frames& frames) {
   const bool in_malloc = std::ranges::any_of(frames, [](const FrameRef& frame) {
-    return is_in_libc(*frame) && has_part(frame->function, {"malloc", "calloc", "realloc"});
+    return is_in_libc(*frame) && contains_any(frame->function, {"malloc", "calloc", "realloc"});
   });
   // The first thread begins in the program's _start, and every other in libc.
   return in_malloc && is_in_libc(*frames.back()) && !passes_through(frames, {"start_main"});
@@ -101,10 +97,10 @@ bool refills_a_pool(const Stack& row, FrameNames& names) {
   const std::span called(row.frames->data(), blamed ? blamed : row.frames->data());
   return std::ranges::any_of(called, [&](const FrameRef& frame) {
     if (frame->module && frame->module->name.starts_with("libc10_")) return true;
-    if (row.view != View::kMapped) return has_part(frame->function, {"CachingAllocator", "CachingHostAllocator"});
+    if (row.view != View::kMapped) return contains_any(frame->function, {"CachingAllocator", "CachingHostAllocator"});
     if (is_in_system_library(*frame) || is_managed(*frame) || authorship_of(*frame) == Authorship::kInterpreter)
       return false;
-    return frame->function.empty() || has_part(lowercase(frame->function), {"alloc", "arena", "slab", "heap"});
+    return frame->function.empty() || contains_any(lowercase(frame->function), {"alloc", "arena", "slab", "heap"});
   });
 }
 

@@ -29,10 +29,8 @@ std::optional<ProcessId> CensusSource::next_due(Duration time) const {
 void CensusSource::begin(ProcessId id) {
   Known& known = known_.at(id);
   known.began = monotonic_now();
-  const LiveCensusOptions options{{options_.most_bytes.value_or(default_census_memory()), true, true},
-                                  false,
-                                  options_.read_registers,
-                                  traced_.lister_for(id)};
+  const LiveCensusOptions options{
+      {options_.most_bytes, true, true}, false, options_.read_registers, traced_.lister_for(id)};
   running_for_ = id;
   running_ = std::make_unique<BackgroundCensus>([options, pid = known.process.pid](CensusProgress& progress) {
     yield_to_targets();

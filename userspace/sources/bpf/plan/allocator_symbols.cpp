@@ -4,6 +4,8 @@
 #include <array>
 #include <map>
 
+#include "base/text.h"
+
 namespace livebytes {
 namespace {
 
@@ -17,9 +19,8 @@ constexpr std::string_view kTokenPrefix = "__alloc_token_";
 
 // Nearly all the names of a large library are mangled, and are passed over at once.
 bool may_be_an_allocators(std::string_view name) {
-  constexpr std::array<std::string_view, 5> kParts{"alloc", "free", "mi_", "mallctl", "memalign"};
   return !name.starts_with("_Z") && name.size() <= kLongestAllocatorName &&
-         std::ranges::any_of(kParts, [&](std::string_view part) { return name.find(part) != std::string_view::npos; });
+         contains_any(name, {"alloc", "free", "mi_", "mallctl", "memalign"});
 }
 
 // Clang's -fsanitize=alloc-token calls __alloc_token_malloc, with the token last, or __alloc_token_7_malloc.
