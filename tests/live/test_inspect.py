@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from live.census import inspect, planted, said, start_worker, wait_until_idle
+from live.census import inspect, planted, said, start_worker, total_of, wait_until_idle
 from live.children import Child, eventually
 from live.glibcs import RELEASES, build_for
 from live.harness import LIVEBYTES, MIB, SOURCES, Target, workload
@@ -189,7 +189,9 @@ def test_under_load_only_what_is_lost_is_told(allocator, lost):
             assert [finding["type"] for finding in found.findings] == ["Context"] * bool(lost)
             assert found.total(reach="unreachable")[0] <= lost * 4600 + 16384
             assert found.total(reach="unreachable", type="Context")[1] >= lost * 0.97
-            assert found.total(type="Link", holder="g_cache")[1] < 10_000
+            # The queue has 200,000 links. Stale pointers take a few, and none may take it whole.
+            misplaced = [row for row in found.rows(type="Link") if row["holder"] not in (None, "g_queue")]
+            assert total_of(misplaced)[1] < 20_000
 
 
 @pytest.mark.parametrize(("gap", "words"), [(3, "Fragmentation keeps it"), (1000, "malloc_trim"), (0, None)])

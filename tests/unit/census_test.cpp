@@ -8,6 +8,7 @@
 #include <random>
 
 #include "census/block_index.h"
+#include "census/holder_history.h"
 
 namespace livebytes::test {
 namespace {
@@ -16,6 +17,7 @@ namespace {
 class MadeUpProcess : public ProcessImage {
  public:
   static constexpr std::uint64_t kStart = 0x7f0000000000, kBlockBytes = 64, kMostBlocks = 20'000;
+  static constexpr std::size_t kStringBlocks = 4;  // a string takes the room of so many
 
   static std::uint64_t address_of(std::size_t block) { return kStart + kPageBytes + block * kBlockBytes; }
   std::uint64_t& root(std::size_t index) { return words_.at(index); }
@@ -39,31 +41,40 @@ class MadeUpProcess : public ProcessImage {
   Status read_surveyed(std::uint64_t address, std::span<std::uint8_t> bytes) const override {
     if (bytes.empty()) return {};
     EXPECT_FALSE(swapped_page >= address && swapped_page < address + bytes.size());
+    last_read = bytes.size();
     if (run) run();
     std::memcpy(bytes.data(), &words_.at((address - kStart) / 8), bytes.size());
     return {};
   }
 
-  // Blocks by their reach.
-  std::map<Reach, std::uint64_t> count_by_reach(bool has_registers = true) {
+  std::vector<Stack> rows(bool has_registers = true) {
     CensusSubject subject{
         .image = *this, .threads = [=] {
           return std::vector<ThreadState>{{.is_waiting = true, .registers = std::vector<std::uint64_t>(has_registers)}};
         }};
     if (run) subject.cpu_time = [time = Duration()]() mutable { return std::optional(++time); };
     subject.list_blocks = [this](BlockSink& sink) {
-      for (const std::size_t block : in_use) sink.add(address_of(block), kBlockBytes);
+      for (const std::size_t block : in_use)
+        sink.add(address_of(block), strings.contains(block) ? kStringBlocks * kBlockBytes : kBlockBytes);
       return Status();
     };
     CensusProgress progress;
+    return take_census(subject, {.most_bytes = 64 << 20}, progress).take().rows;
+  }
+  std::map<Reach, std::uint64_t> count_by_reach(bool has_registers = true) {
     std::map<Reach, std::uint64_t> counts;
-    for (const Stack& row : take_census(subject, {.most_bytes = 64 << 20}, progress).take().rows)
-      counts[reach_of(row).value()] += row.live_count;
+    for (const Stack& row : rows(has_registers)) counts[reach_of(row).value()] += row.live_count;
+    return counts;
+  }
+  std::map<std::string, std::uint64_t> count_by_holder() {
+    std::map<std::string, std::uint64_t> counts;
+    for (const Stack& row : rows()) counts[row.frames->back()->function] += row.live_count;
     return counts;
   }
 
-  std::set<std::size_t> in_use;
-  std::function<void()> run;  // before each read; empty if it stands still
+  std::set<std::size_t> in_use, strings;
+  mutable std::size_t last_read = 0;  // in bytes
+  std::function<void()> run;          // before each read; empty if it stands still
   std::uint64_t swapped_page = 0;
 
  private:
@@ -122,6 +133,7 @@ TEST(BlockIndexes, FindEachBlockByAnyOfItsWordsAndListThemInOrder) {
     std::vector<AddressRange> listed;
     index.for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
       listed.push_back({address, address + size});
+      EXPECT_EQ(index.range_of(block), listed.back());
       EXPECT_TRUE(index.find(address).is_near_start);
       for (const std::uint64_t offset : {0UL, random() % size, size - 1})
         EXPECT_EQ(index.find(address + offset).block, block);
@@ -188,6 +200,55 @@ TEST(Censuses, FindTheHolderOfAListWhoseHeadIsAlwaysNewerThanTheIndex) {
   auto counts = process.count_by_reach();
   EXPECT_EQ(counts[Reach::kUnreachable], 0U);
   EXPECT_GT(counts[Reach::kReachable], 10'000U);
+}
+
+using ByHolder = std::map<std::string, std::uint64_t>;
+constexpr const char* kHeld = "[anonymous memory]";
+constexpr const char* kUnsteady = "[changed while it was read]";
+
+TEST(Censuses, NameNoHolderWhosePointerIsGoneAtASecondLook) {
+  MadeUpProcess process;
+  make_blocks(process, 0, 1, false);
+  make_blocks(process, 10'000, 1000, true);
+  process.root(0) = MadeUpProcess::address_of(0);
+  process.run = [&] { process.field(0, 0) = process.last_read >= kPageBytes ? MadeUpProcess::address_of(10'000) : 0; };
+  EXPECT_EQ(process.count_by_holder(), (ByHolder{{kHeld, 1}, {kUnsteady, 1000}}));
+  process.run = [&] { process.field(0, 0) = MadeUpProcess::address_of(10'000); };
+  EXPECT_EQ(process.count_by_holder(), (ByHolder{{kHeld, 1001}}));
+}
+
+TEST(Censuses, TakeAPointerInTextForAHolderOnlyIfMostOfItsLikeHaveOne) {
+  for (const std::size_t with_pointer : {2U, 100U}) {
+    MadeUpProcess process;
+    process.run = [] {};
+    for (std::size_t number = 0; number < 100; ++number) {
+      const std::size_t block = number * MadeUpProcess::kStringBlocks;
+      make_blocks(process, block, 1, false);
+      process.strings.insert(block);
+      process.root(number) = MadeUpProcess::address_of(block);
+      process.field(block, 0) = process.field(block, 1) = 0x6161616161616161;
+      if (number >= with_pointer) continue;
+      make_blocks(process, 1000 + number, 1, false);
+      process.field(block, 31) = MadeUpProcess::address_of(1000 + number);
+    }
+    EXPECT_EQ(process.count_by_holder(),
+              (with_pointer == 2 ? ByHolder{{kHeld, 100}, {kUnsteady, 2}} : ByHolder{{kHeld, 200}}));
+  }
+}
+
+TEST(HolderHistories, AskForPassesUntilTwoInARowAgree) {
+  HolderHistory history;
+  const auto wants_more_after = [&](std::vector<std::uint32_t> blocks) {
+    history.add_pass(std::move(blocks));
+    return history.wants_another_pass();
+  };
+  EXPECT_FALSE(wants_more_after({100'000, 0}));
+  EXPECT_TRUE(wants_more_after({100'000, 1000}));
+  EXPECT_TRUE(wants_more_after({10, 1000, 100'000}));
+  EXPECT_TRUE(history.is_sudden(2) && !history.is_sudden(1));
+  EXPECT_TRUE(wants_more_after({100'000, 1000, 0}));
+  EXPECT_FALSE(wants_more_after({100'000, 1100, 1000}));
+  EXPECT_TRUE(history.is_sudden(2) && !history.is_sudden(0));
 }
 
 TEST(Censuses, DoNotCallLostWhatStillChangesNorWhatThatPointsTo) {

@@ -83,4 +83,27 @@ void BlockIndex::number_blocks() {
   count_ = count;
 }
 
+AddressRange BlockIndex::range_of(std::uint32_t block) const {
+  const auto last_not_after = [&](const auto& parts) {
+    return std::ranges::partition_point(parts, [&](const auto& part) { return part.blocks_before <= block; }) -
+           parts.begin() - 1;
+  };
+  auto region = regions_by_address_.rbegin();
+  while (region->second->front().blocks_before > block) ++region;
+  const auto slot = last_not_after(*region->second);
+  const Tile& tile = *tiles_[region->second->at(slot).tile - kFirstTile];
+  const auto cell = last_not_after(tile);
+  std::uint64_t starts = tile.at(cell).starts;
+  for (std::uint32_t earlier = tile.at(cell).blocks_before; earlier < block; ++earlier) starts &= starts - 1;
+  const std::uint64_t start =
+      region->first + slot * kTileBytes + cell * kCellBytes + std::countr_zero(starts) * kWordBytes;
+
+  const auto is_inside = [&](std::uint64_t address) { return address < kAddressLimit && find(address).block == block; };
+  std::uint64_t step = kWordBytes;
+  while (is_inside(start + step)) step *= 2;
+  std::uint64_t last = start;
+  for (; step >= kWordBytes; step /= 2) last += is_inside(last + step) ? step : 0;
+  return {start, last + kWordBytes};
+}
+
 }  // namespace livebytes

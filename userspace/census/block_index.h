@@ -9,6 +9,9 @@
 
 namespace livebytes {
 
+// Programs keep tags in a pointer's top bits.
+inline std::uint64_t address_in(std::uint64_t word) { return word % kAddressLimit; }
+
 class BlockIndex : public BlockSink {
  public:
   static constexpr std::uint32_t kNone = UINT32_MAX;
@@ -46,6 +49,8 @@ class BlockIndex : public BlockSink {
     const std::uint64_t starts_so_far = cell.starts << (63 - bit);
     return {cell.blocks_before + std::popcount(starts_so_far) - 1, starts_so_far >> (63 - kNearWords) != 0, true};
   }
+
+  [[nodiscard]] AddressRange range_of(std::uint32_t block) const;
 
   // Begins to load what `find` will need. GCC drops a call that only prefetches, unless it is inlined.
   [[gnu::always_inline]] void prefetch(std::uint64_t address) const {

@@ -8,6 +8,7 @@
 #include "base/byte_reader.h"
 #include "base/units.h"
 #include "census/corruption.h"
+#include "census/holder_history.h"
 #include "census/roots.h"
 #include "census/rows.h"
 #include "census/suspects.h"
@@ -79,7 +80,10 @@ class CensusTaker {
       const bool is_quiet = narrow_suspects();
       LB_TRY(memory_.status());
       quiet_passes = is_quiet ? quiet_passes + 1 : 0;
-      if (motion_ != Motion::kMoving || !suspects_ || suspects_->empty() || progress_.pass == kMostPasses) break;
+      holders_.add_pass(graph_->blocks_by_path());
+      if (motion_ != Motion::kMoving || progress_.pass == kMostPasses) break;
+      if (holders_.wants_another_pass()) continue;
+      if (!suspects_ || suspects_->empty()) break;
       if (quiet_passes >= kQuietPasses &&
           (quiet_passes >= kQuietPassesIfLarge || suspects_->bytes_of_largest_structure(*index_) < kLeastLostBytes))
         break;
@@ -179,7 +183,7 @@ class CensusTaker {
         subject_.epoll_data ? subject_.epoll_data() : std::vector<std::uint64_t>();
     mark_from_roots(
         {memory_, modules_, heaps_.territory, threads_, epoll_data, motion_ == Motion::kMoving, options_.wants_names},
-        *graph_, paths_, late_);
+        *graph_, kinds_, paths_, late_);
   }
 
   // Why a block that no root reached may still be held, or nothing.
@@ -233,8 +237,10 @@ class CensusTaker {
   Result<Census> take_rows() {
     ObjectRows rows(paths_);
     BlockReach reach(began_);
+    const PathId unsteady = paths_.unsteady_root();
     index_->for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
-      const PathId path = graph_->path_of(block);
+      PathId path = graph_->path_of(block);
+      if (motion_ == Motion::kMoving && holders_.is_sudden(path)) path = paths_.below(unsteady, paths_.last_kind(path));
       rows.add(path, size);
       if (options_.wants_reach_by_address) reach.add(address, size, paths_.reach_of(path));
     });
@@ -303,6 +309,7 @@ class CensusTaker {
   // What one pass leaves for the next.
   std::vector<LatePointer> late_;
   std::optional<Suspects> suspects_;
+  HolderHistory holders_;
   // Of the last pass.
   Duration began_{};
   Heaps heaps_;

@@ -20,15 +20,15 @@ void reserve_in_huge_pages(std::vector<T>& items, std::size_t count) {
 
 }  // namespace
 
-void Graph::add_edges(std::uint32_t block, Words words) {
+void Graph::add_edges(std::uint32_t block, std::uint64_t at, Words words) {
   std::uint32_t last = BlockIndex::kNone;
-  for (const std::uint64_t word : words) {
+  for (const std::uint64_t& word : words) {
     if (word < kPageBytes) continue;
     const BlockIndex::Hit hit = index_->find(address_in(word));
     if (!hit.is_in_heap || hit.block == block) continue;
     if (hit.block == BlockIndex::kNone) {
       if (word % kWordBytes == 0 && word < kAddressLimit && dangling_.size() < kMostDangling)
-        dangling_.push_back({word, block});
+        dangling_.push_back({word, at + (&word - words.data()) * kWordBytes, block});
       continue;
     }
     const std::uint32_t edge = hit.block | (hit.is_near_start && word < kAddressLimit ? 0 : kWeak);
@@ -67,7 +67,7 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
       for (std::size_t word = (at - address) / kWordBytes, taken = 0; word < first.size() && taken < part.size();)
         first[word++] = part[taken++];
       if (at >= prefetched_until) prefetch_window(at);
-      graph.add_edges(block, part);
+      graph.add_edges(block, at, part);
     });
     graph.nodes_[block + 1].first_edge = graph.edges_.size();
     graph.nodes_[block].label = kinds.of(size, first, graph.edges_of(block).size());
@@ -93,9 +93,13 @@ void Graph::distrust(std::uint32_t block, bool entirely) {
 void Graph::spread() {
   constexpr std::size_t kAtOnce = 256;
   std::vector<std::uint32_t> blocks;
-  std::vector<std::pair<std::uint32_t, PathId>> targets;
+  struct Target {
+    std::uint32_t block, from;
+    PathId holder;
+  };
+  std::vector<Target> targets;
   const auto mark_targets = [&] {
-    for (const auto& [target, path] : targets) mark(target, path);
+    for (const Target& target : targets) mark(target.block, target.holder, {target.from});
     targets.clear();
   };
   while (!queue_.empty() || !links_.empty()) {
@@ -106,7 +110,8 @@ void Graph::spread() {
     for (const std::uint32_t block : blocks) {
       for (const std::uint32_t edge : edges_of(block)) {
         if (edge & untrusted_) continue;
-        __builtin_prefetch(&nodes_[targets.emplace_back(edge & ~kWeak, path_of(block)).first]);
+        targets.push_back({edge & ~kWeak, block, path_of(block)});
+        __builtin_prefetch(&nodes_[edge & ~kWeak]);
         if (targets.size() == kAtOnce) mark_targets();
       }
     }
@@ -119,7 +124,7 @@ void Graph::trust_weak_pointers() {
   for (std::uint32_t block = 0; block < index_->count() && unmarked_ != 0; ++block) {
     if (!is_marked(block)) continue;
     for (const std::uint32_t edge : edges_of(block)) {
-      if (edge & kWeak) mark(edge & ~kWeak, path_of(block));
+      if (edge & kWeak) mark(edge & ~kWeak, path_of(block), {block});
     }
   }
   spread();
@@ -148,8 +153,8 @@ void Graph::mark_rest(const std::function<bool(std::uint32_t)>& picks, PathId ro
 }
 
 void Graph::add_late_pointers(std::vector<LatePointer>& pointers) const {
-  for (const auto& [address, from] : dangling_) {
-    if (is_marked(from)) pointers.push_back({address, path_of(from)});
+  for (const auto& [address, place, from] : dangling_) {
+    if (is_marked(from)) pointers.push_back({address, place, path_of(from)});
   }
 }
 

@@ -3,17 +3,14 @@
 
 #include <deque>
 
-#include "census/block_index.h"
-#include "census/kinds.h"
+#include "census/step_checker.h"
 
 namespace livebytes {
-
-// Programs keep tags in a pointer's top bits.
-inline std::uint64_t address_in(std::uint64_t word) { return word % kAddressLimit; }
 
 // A pointer to where there was no block when the index was made, with the path of its holder.
 struct LatePointer {
   std::uint64_t address = 0;
+  std::uint64_t place = 0;  // zero for a register
   PathId holder = 0;
 };
 
@@ -26,6 +23,7 @@ class Graph {
   [[nodiscard]] const BlockIndex& index() const { return *index_; }
   [[nodiscard]] std::uint64_t bytes() const { return nodes_.size() * sizeof(Node) + edges_.size() * sizeof(edges_[0]); }
   [[nodiscard]] std::uint32_t unmarked_count() const { return unmarked_; }
+  [[nodiscard]] const std::vector<std::uint32_t>& blocks_by_path() const { return blocks_by_path_; }
   [[nodiscard]] bool is_marked(std::uint32_t block) const { return (nodes_[block].label & kMarked) != 0; }
   [[nodiscard]] bool points_to_own_kind(std::uint32_t block) const;
   // Only of a marked block.
@@ -34,10 +32,18 @@ class Graph {
     for (const std::uint32_t edge : edges_of(block)) visit(edge & ~kWeak);
   }
 
-  // Puts a block below `holder`, unless it is marked. `spread` goes on from it.
-  void mark(std::uint32_t block, PathId holder) {
+  // Null if the process stood still.
+  void check_steps_with(StepChecker* checker) { checker_ = checker; }
+  // Puts a block below `holder`, unless it is marked or the step fails its check. `spread` goes on from it.
+  void mark(std::uint32_t block, PathId holder, Origin origin = {}) {
     if (is_marked(block)) return;
-    const PathId path = paths_->below(holder, nodes_[block].label);
+    const KindId kind = nodes_[block].label;
+    const PathId path = paths_->below(holder, kind);
+    if (path >= blocks_by_path_.size()) blocks_by_path_.resize(paths_->count());
+    if (checker_ && !checker_->trusts(path) &&
+        !checker_->check({block, holder}, path, {kind, edges_of(block).size(), blocks_by_path_[holder]}, origin))
+      return;
+    ++blocks_by_path_[path];
     nodes_[block].label = kMarked | path;
     --unmarked_;
     (path == holder ? links_ : queue_).push_back(block);
@@ -62,20 +68,23 @@ class Graph {
   };
   struct Dangling {
     std::uint64_t address = 0;
+    std::uint64_t place = 0;
     std::uint32_t from = 0;
   };
 
   Graph(const BlockIndex& index, Paths& paths) : index_(&index), paths_(&paths) {}
-  void add_edges(std::uint32_t block, Words words);
+  void add_edges(std::uint32_t block, std::uint64_t at, Words words);
   [[nodiscard]] std::span<const std::uint32_t> edges_of(std::uint32_t block) const {
     return std::span(edges_).subspan(nodes_[block].first_edge, nodes_[block + 1].first_edge - nodes_[block].first_edge);
   }
 
   const BlockIndex* index_;
   Paths* paths_;
+  StepChecker* checker_ = nullptr;
   std::vector<Node> nodes_;  // and one more, for the end of the last one's edges
   std::vector<std::uint32_t> edges_;
   std::vector<Dangling> dangling_;
+  std::vector<std::uint32_t> blocks_by_path_;
   std::deque<std::uint32_t> queue_;
   // Those whose holder is of their own kind. They go first, or one stale pointer into a long list would take its tail.
   std::deque<std::uint32_t> links_;

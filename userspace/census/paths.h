@@ -21,12 +21,15 @@ class Paths {
   KindId kind(const std::string& name);
   // `holder` is empty for the last two classes.
   PathId root(RootClass root_class, const std::string& holder);
+  // For blocks that are reachable, but whose holder was not the same from one look to the next.
+  PathId unsteady_root() { return root(RootClass::kOther, "[changed while it was read]"); }
   // A kind that is on the path already folds it back to there.
   PathId below(PathId parent, KindId kind) {
     if (nodes_[parent].last_kind != kind) look_below(parent, kind);
     return nodes_[parent].last_child;
   }
 
+  [[nodiscard]] std::size_t count() const { return nodes_.size(); }
   [[nodiscard]] RootClass class_of(PathId path) const { return nodes_[path].root_class; }
   [[nodiscard]] KindId last_kind(PathId path) const { return nodes_[path].name; }
   [[nodiscard]] Reach reach_of(PathId path) const;

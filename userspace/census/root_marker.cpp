@@ -9,9 +9,15 @@ constexpr std::size_t kMostReadAgain = 2048;
 
 }  // namespace
 
-void RootMarker::hold(std::uint64_t word, PathId root) {
+RootMarker::RootMarker(Memory& memory, Graph& graph, Kinds& kinds, Paths& paths,
+                       std::optional<std::vector<LatePointer>> earlier)
+    : memory_(memory), graph_(graph), paths_(paths), earlier_(std::move(earlier)) {
+  if (earlier_) graph.check_steps_with(&checker_.emplace(memory, graph.index(), kinds, paths));
+}
+
+void RootMarker::hold(std::uint64_t place, std::uint64_t word, PathId root) {
   const BlockIndex::Hit hit = graph_.index().find(address_in(word));
-  if (hit.block == BlockIndex::kNone) return late_.push_back({word, root});
+  if (hit.block == BlockIndex::kNone) return late_.push_back({word, place, root});
   if (!hit.is_near_start || word >= kAddressLimit) return offer_weakly(word, root);
   graph_.mark(hit.block, root);
   if (earlier_ && near_roots_.size() < kMostReadAgain / 2) near_roots_.push_back(word);
@@ -37,37 +43,59 @@ void RootMarker::read_again_near_roots() {
     while (words.size() <= kMostWords && index.find(address_in(start + words.size() * kWordBytes)).block == block)
       words.emplace_back();
     // The links and entries of a container come and go, and would lead to whatever had their addresses before.
-    if (words.size() > kMostWords || graph_.points_to_own_kind(block) || !memory_.read(start, words)) continue;
+    if (!graph_.is_marked(block) || words.size() > kMostWords || graph_.points_to_own_kind(block) ||
+        !memory_.read(start, words))
+      continue;
     for (const std::uint64_t word : words) {
       const BlockIndex::Hit hit = index.find(address_in(word));
       if (!hit.is_near_start || word >= kAddressLimit) continue;
-      graph_.mark(hit.block, graph_.path_of(block));
+      graph_.mark(hit.block, graph_.path_of(block), {block});
       if (near_roots_.size() < kMostReadAgain && seen.insert(hit.block).second) near_roots_.push_back(word);
     }
   }
   near_roots_.clear();
 }
 
+void RootMarker::spread_with_vindicated() {
+  for (graph_.spread(); checker_; graph_.spread()) {
+    const std::vector<StepChecker::Step> steps = checker_->take_vindicated();
+    if (steps.empty()) return;
+    for (const auto& [block, holder] : steps) graph_.mark(block, holder);
+  }
+}
+
 void RootMarker::spread(RootClass root_class) {
   if (earlier_) read_again_near_roots();
-  graph_.spread();
+  spread_with_vindicated();
   if (!earlier_) return;
   // The newest block of a list that grows at its head is never in the index of the same pass. It is in the next.
   for (const LatePointer& pointer : *earlier_) {
     const BlockIndex::Hit hit = graph_.index().find(pointer.address);
-    if (hit.is_near_start && paths_.class_of(pointer.holder) == root_class) graph_.mark(hit.block, pointer.holder);
+    if (hit.is_near_start && pointer.place != 0 && paths_.class_of(pointer.holder) == root_class)
+      graph_.mark(hit.block, pointer.holder, {.place = pointer.place});
   }
-  graph_.spread();
+  spread_with_vindicated();
 }
 
 void RootMarker::spread_weakly() {
   for (const auto& [block, root] : std::exchange(weak_, {})) graph_.mark(block, root);
   graph_.trust_weak_pointers();
-  for (const LatePointer& pointer : earlier_ ? std::exchange(*earlier_, {}) : std::vector<LatePointer>()) {
+  spread_with_vindicated();
+}
+
+void RootMarker::end_checks() {
+  if (!checker_ || !earlier_) return;
+  graph_.check_steps_with(nullptr);
+  const PathId root = paths_.unsteady_root();
+  for (const LatePointer& pointer : *earlier_) {
     const std::uint32_t block = graph_.index().find(pointer.address).block;
-    if (block != BlockIndex::kNone) graph_.mark(block, pointer.holder);
+    if (block != BlockIndex::kNone) graph_.mark(block, root);
+  }
+  for (std::uint32_t block = 0; block < graph_.index().count(); ++block) {
+    if (checker_->is_put_off(block)) graph_.mark(block, root);
   }
   graph_.spread();
+  checker_.reset();
 }
 
 std::vector<LatePointer> RootMarker::take_late_pointers() {

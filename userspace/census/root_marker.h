@@ -8,8 +8,10 @@ namespace livebytes {
 class RootMarker {
  public:
   // `earlier` has the last pass's late pointers. It is unset if the process stands still.
-  RootMarker(Memory& memory, Graph& graph, Paths& paths, std::optional<std::vector<LatePointer>> earlier)
-      : memory_(memory), graph_(graph), paths_(paths), earlier_(std::move(earlier)) {}
+  RootMarker(Memory& memory, Graph& graph, Kinds& kinds, Paths& paths, std::optional<std::vector<LatePointer>> earlier);
+  RootMarker(const RootMarker&) = delete;
+  RootMarker& operator=(const RootMarker&) = delete;
+  ~RootMarker() { graph_.check_steps_with(nullptr); }
 
   [[nodiscard]] bool has_unmarked() const { return graph_.unmarked_count() != 0; }
 
@@ -22,9 +24,9 @@ class RootMarker {
     // Blocks that a trace has listed lie in memory that no finder has claimed.
     return is_new && graph_.index().find(place).block == BlockIndex::kNone;
   }
-  void hold(std::uint64_t word, PathId root);
+  void hold(std::uint64_t place, std::uint64_t word, PathId root);
   void offer(std::uint64_t word, PathId root) {
-    if (is_wanted(0, word)) hold(word, root);
+    if (is_wanted(0, word)) hold(0, word, root);
   }
   void offer_weakly(std::uint64_t word, PathId root);
 
@@ -32,6 +34,8 @@ class RootMarker {
   void spread(RootClass root_class);
   // Pointers into the middle of blocks are often stale or no pointers at all, so they come last.
   void spread_weakly();
+  // What only a step that failed its check leads to is reachable, but has no known holder.
+  void end_checks();
 
   std::vector<LatePointer> take_late_pointers();
 
@@ -42,11 +46,13 @@ class RootMarker {
     return earlier_ && word % kWordBytes == 0 && word < kAddressLimit && late_.size() < kMostLate;
   }
   void read_again_near_roots();
+  void spread_with_vindicated();
 
   Memory& memory_;
   Graph& graph_;
   Paths& paths_;
   std::optional<std::vector<LatePointer>> earlier_;
+  std::optional<StepChecker> checker_;
   std::vector<LatePointer> late_;
   std::vector<std::pair<std::uint32_t, PathId>> weak_;
   std::vector<bool> is_weakly_held_ = std::vector<bool>(graph_.index().count());

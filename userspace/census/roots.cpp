@@ -42,7 +42,7 @@ class Globals {
     if (symbol) {
       if (std::exchange(symbol_, symbol) != symbol)
         symbol_root_ = paths_.root(RootClass::kGlobal, data_name(Modules::name_of(module_, *symbol)));
-      return marker_.hold(word, symbol_root_);
+      return marker_.hold(place, word, symbol_root_);
     }
     row_.emplace_back(place, word);
     if (!array_ && row_.size() == kLongRow) array_ = unnamed(row_.front().first);
@@ -56,7 +56,7 @@ class Globals {
 
  private:
   void hold_row() {
-    for (const auto& [place, word] : row_) marker_.hold(word, array_ ? *array_ : unnamed(place));
+    for (const auto& [place, word] : row_) marker_.hold(place, word, array_ ? *array_ : unnamed(place));
     row_.clear();
   }
 
@@ -156,9 +156,9 @@ class Roots {
 
   void hold_all(AddressRange range, RootClass root_class, const std::string& holder) {
     std::optional<PathId> root;
-    scan(range, [&](std::uint64_t /*place*/, std::uint64_t word) {
+    scan(range, [&](std::uint64_t place, std::uint64_t word) {
       if (!root) root = paths_.root(root_class, holder);
-      marker_.hold(word, *root);
+      marker_.hold(place, word, *root);
     });
   }
 
@@ -210,8 +210,10 @@ class Roots {
 
 }  // namespace
 
-void mark_from_roots(const RootSources& sources, Graph& graph, Paths& paths, std::vector<LatePointer>& late) {
-  RootMarker marker(sources.memory, graph, paths, sources.is_moving ? std::optional(std::move(late)) : std::nullopt);
+void mark_from_roots(const RootSources& sources, Graph& graph, Kinds& kinds, Paths& paths,
+                     std::vector<LatePointer>& late) {
+  RootMarker marker(sources.memory, graph, kinds, paths,
+                    sources.is_moving ? std::optional(std::move(late)) : std::nullopt);
   Roots roots(sources, marker, paths);
   sources.memory.forget_window();
   roots.offer_globals();
@@ -221,6 +223,7 @@ void mark_from_roots(const RootSources& sources, Graph& graph, Paths& paths, std
   if (marker.has_unmarked()) roots.offer_other_memory();
   marker.spread(RootClass::kOther);
   marker.spread_weakly();
+  marker.end_checks();
   roots.offer_unlikely_memory();
   marker.spread_weakly();
   late = marker.take_late_pointers();

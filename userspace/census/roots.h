@@ -17,6 +17,7 @@ struct RootSources {
 };
 
 // `late` has the last pass's late pointers, and gets this one's.
-void mark_from_roots(const RootSources& sources, Graph& graph, Paths& paths, std::vector<LatePointer>& late);
+void mark_from_roots(const RootSources& sources, Graph& graph, Kinds& kinds, Paths& paths,
+                     std::vector<LatePointer>& late);
 
 }  // namespace livebytes
