@@ -17,7 +17,7 @@ namespace {
 class MadeUpProcess : public ProcessImage {
  public:
   static constexpr std::uint64_t kStart = 0x7f0000000000, kBlockBytes = 64, kMostBlocks = 20'000;
-  static constexpr std::size_t kStringBlocks = 4;  // a string takes the room of so many
+  static constexpr std::size_t kLargeBlocks = 4;  // a large one takes the room of so many
 
   static std::uint64_t address_of(std::size_t block) { return kStart + kPageBytes + block * kBlockBytes; }
   std::uint64_t& root(std::size_t index) { return words_.at(index); }
@@ -55,7 +55,7 @@ class MadeUpProcess : public ProcessImage {
     if (run) subject.cpu_time = [time = Duration()]() mutable { return std::optional(++time); };
     subject.list_blocks = [this](BlockSink& sink) {
       for (const std::size_t block : in_use)
-        sink.add(address_of(block), strings.contains(block) ? kStringBlocks * kBlockBytes : kBlockBytes);
+        sink.add(address_of(block), large.contains(block) ? kLargeBlocks * kBlockBytes : kBlockBytes);
       return Status();
     };
     CensusProgress progress;
@@ -72,7 +72,7 @@ class MadeUpProcess : public ProcessImage {
     return counts;
   }
 
-  std::set<std::size_t> in_use, strings;
+  std::set<std::size_t> in_use, large;
   mutable std::size_t last_read = 0;  // in bytes
   std::function<void()> run;          // before each read; empty if it stands still
   std::uint64_t swapped_page = 0;
@@ -222,9 +222,9 @@ TEST(Censuses, TakeAPointerInTextForAHolderOnlyIfMostOfItsLikeHaveOne) {
     MadeUpProcess process;
     process.run = [] {};
     for (std::size_t number = 0; number < 100; ++number) {
-      const std::size_t block = number * MadeUpProcess::kStringBlocks;
+      const std::size_t block = number * MadeUpProcess::kLargeBlocks;
       make_blocks(process, block, 1, false);
-      process.strings.insert(block);
+      process.large.insert(block);
       process.root(number) = MadeUpProcess::address_of(block);
       process.field(block, 0) = process.field(block, 1) = 0x6161616161616161;
       if (number >= with_pointer) continue;
@@ -234,6 +234,22 @@ TEST(Censuses, TakeAPointerInTextForAHolderOnlyIfMostOfItsLikeHaveOne) {
     EXPECT_EQ(process.count_by_holder(),
               (with_pointer == 2 ? ByHolder{{kHeld, 100}, {kUnsteady, 2}} : ByHolder{{kHeld, 200}}));
   }
+}
+
+TEST(Censuses, KeepAListWholeThoughThePaddingOfAnotherPointsIntoIt) {
+  MadeUpProcess process;
+  make_blocks(process, 100, 10, true);
+  make_blocks(process, 1000, 1000, true);
+  // A larger block holds the long one, so that its rows can be told apart.
+  make_blocks(process, 0, 1, false);
+  process.large.insert(0);
+  process.field(0, 0) = MadeUpProcess::address_of(1000);
+  process.root(0) = MadeUpProcess::address_of(100);
+  process.root(1) = MadeUpProcess::address_of(0);
+  process.field(105, 7) = MadeUpProcess::address_of(1500);
+  std::set<std::uint64_t> counts;
+  for (const Stack& row : process.rows()) counts.insert(row.live_count);
+  EXPECT_EQ(counts, (std::set<std::uint64_t>{1, 10, 1000}));
 }
 
 TEST(HolderHistories, AskForPassesUntilTwoInARowAgree) {

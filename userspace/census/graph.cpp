@@ -46,6 +46,7 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   Graph graph(index, paths);
   reserve_in_huge_pages(graph.nodes_, index.count() + 1ULL);
   graph.nodes_.resize(index.count() + 1ULL);
+  graph.ends_with_pointer_.resize(index.count());
   graph.unmarked_ = index.count();
   // Only the part that is used takes memory, and it is never copied.
   reserve_in_huge_pages(graph.edges_,
@@ -63,12 +64,16 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   index.for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
     if (is_full()) return;
     Kinds::FirstWords first{};
+    std::uint64_t last_word = 0;
     memory.for_each_stretch({address, address + size}, [&](std::uint64_t at, Words part) {
       for (std::size_t word = (at - address) / kWordBytes, taken = 0; word < first.size() && taken < part.size();)
         first[word++] = part[taken++];
       if (at >= prefetched_until) prefetch_window(at);
       graph.add_edges(block, at, part);
+      last_word = part.back();
     });
+    graph.ends_with_pointer_[block] = graph.edges_.size() >= graph.nodes_[block].first_edge + 2 &&
+                                      index.find(address_in(last_word)).block == graph.edges_.back();
     graph.nodes_[block + 1].first_edge = graph.edges_.size();
     graph.nodes_[block].label = kinds.of(size, first, graph.edges_of(block).size());
     if (kinds.is_string(graph.nodes_[block].label)) graph.distrust(block, false);
@@ -93,16 +98,11 @@ void Graph::distrust(std::uint32_t block, bool entirely) {
 void Graph::spread() {
   constexpr std::size_t kAtOnce = 256;
   std::vector<std::uint32_t> blocks;
-  struct Target {
-    std::uint32_t block, from;
-    PathId holder;
-  };
   std::vector<Target> targets;
-  const auto mark_targets = [&] {
-    for (const Target& target : targets) mark(target.block, target.holder, {target.from});
-    targets.clear();
-  };
-  while (!queue_.empty() || !links_.empty()) {
+  while (!queue_.empty() || !links_.empty() || !forks_.empty()) {
+    if (queue_.empty() && links_.empty()) {
+      for (const Target& fork : std::exchange(forks_, {})) mark(fork.block, fork.holder, {fork.from});
+    }
     std::deque<std::uint32_t>& next = links_.empty() ? queue_ : links_;
     for (blocks.clear(); blocks.size() < kAtOnce && !next.empty(); next.pop_front())
       __builtin_prefetch(&nodes_[blocks.emplace_back(next.front())]);
@@ -112,11 +112,25 @@ void Graph::spread() {
         if (edge & untrusted_) continue;
         targets.push_back({edge & ~kWeak, block, path_of(block)});
         __builtin_prefetch(&nodes_[edge & ~kWeak]);
-        if (targets.size() == kAtOnce) mark_targets();
+        if (targets.size() == kAtOnce) mark_all(targets);
       }
     }
-    mark_targets();
+    mark_all(targets);
   }
+}
+
+void Graph::mark_all(std::vector<Target>& targets) {
+  for (const Target& target : targets) {
+    if (is_marked(target.block)) continue;
+    if (nodes_[target.block].label == paths_->last_kind(target.holder) &&
+        std::exchange(last_linked_, target.from) == target.from && ends_with_pointer_[target.from] &&
+        edges_of(target.from).back() == target.block) {
+      forks_.push_back(target);
+    } else {
+      mark(target.block, target.holder, {target.from});
+    }
+  }
+  targets.clear();
 }
 
 void Graph::trust_weak_pointers() {

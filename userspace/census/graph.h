@@ -66,6 +66,11 @@ class Graph {
     std::uint32_t first_edge = 0;
     std::uint32_t label = 0;  // its kind, or its path and kMarked
   };
+  struct Target {
+    std::uint32_t block = 0;
+    std::uint32_t from = 0;
+    PathId holder = 0;
+  };
   struct Dangling {
     std::uint64_t address = 0;
     std::uint64_t place = 0;
@@ -74,6 +79,8 @@ class Graph {
 
   Graph(const BlockIndex& index, Paths& paths) : index_(&index), paths_(&paths) {}
   void add_edges(std::uint32_t block, std::uint64_t at, Words words);
+  // And empties them.
+  void mark_all(std::vector<Target>& targets);
   [[nodiscard]] std::span<const std::uint32_t> edges_of(std::uint32_t block) const {
     return std::span(edges_).subspan(nodes_[block].first_edge, nodes_[block + 1].first_edge - nodes_[block].first_edge);
   }
@@ -88,6 +95,11 @@ class Graph {
   std::deque<std::uint32_t> queue_;
   // Those whose holder is of their own kind. They go first, or one stale pointer into a long list would take its tail.
   std::deque<std::uint32_t> links_;
+  // A block's last word is often padding, with a pointer of a former block in it. So where a list forks there, that
+  // branch goes last, or it would take the tail of another list.
+  std::vector<Target> forks_;
+  std::vector<bool> ends_with_pointer_;
+  std::uint32_t last_linked_ = BlockIndex::kNone;  // the last block that led to one of its own kind
   std::uint32_t unmarked_ = 0;
   std::uint32_t untrusted_ = kWeak;
 };
