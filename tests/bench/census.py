@@ -6,6 +6,7 @@ import re
 import subprocess
 import tempfile
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
@@ -13,7 +14,7 @@ from statistics import median
 
 from bench import servers
 from bench.table import Table, against, ratios, spread
-from live.census import inspect, planted, said, start_worker
+from live.census import Inspection, inspect, planted, said, start_worker
 from live.children import Child, Command
 from live.harness import LIVEBYTES, MIB, Target, Tracer, workload
 from live.pythons import DEBIAN, SCRIPTS
@@ -98,6 +99,18 @@ def busy_pytorch() -> Iterator[Busy]:
         yield Busy(target.pid)
 
 
+def share_misplaced(found: Inspection, paused: Inspection) -> float:
+    """The percent of the heap that has a holder, but not the one that it has in a paused pass."""
+
+    def by_holder(inspection: Inspection) -> Counter[str]:
+        sums = Counter[str]()
+        for row in inspection.rows():
+            sums[row["holder"]] += row["live_bytes"] if row["holder"] else 0
+        return sums
+
+    return 100 * (by_holder(found) - by_holder(paused)).total() / found.total()[0]
+
+
 def measure_busy() -> Table:
     redis_8 = Path(os.environ["LIVEBYTES_TOOLS"], "allocators/bin/redis-server")
     programs: dict[str, Callable[[], contextlib.AbstractContextManager[Busy]]] = {
@@ -112,7 +125,7 @@ def measure_busy() -> Table:
     for name, program in programs.items():
         if not re.search(os.environ.get("LIVEBYTES_CASES", ""), name):
             continue
-        errors, alarms, unknown, lost = [], 0, [], 0
+        errors, alarms, unknown, misplaced, lost = [], 0, [], [], 0
         with program() as busy:
             for run in range(RUNS):
                 before = busy.own_count() if busy.own_count and run < 5 else 0
@@ -120,11 +133,14 @@ def measure_busy() -> Table:
                 in_use = found.report.process_with(busy.pid)["allocator"]["in_use_bytes"]
                 if busy.own_count and before:
                     errors.append(100 * abs(2 * in_use / (before + busy.own_count()) - 1))
+                if run % 20 == 19:
+                    misplaced.append(share_misplaced(found, inspect("-p", busy.pid, "--pause")))
                 alarms += "unreachable" in found.kinds
                 unknown.append(100 * found.total(reach="unknown")[0] / found.total()[0])
                 lost = max(lost, found.total(reach="unreachable")[0])
         error = f"{spread(errors)}, {against(max(errors), 1)}" if errors else ""
-        rows.append([name, f"{in_use / MIB:.0f}", error, f"{alarms} of {RUNS}", f"{lost / 1024:.1f}", spread(unknown)])
+        shares = [spread(unknown), spread(misplaced) if misplaced else ""]
+        rows.append([name, f"{in_use / MIB:.0f}", error, f"{alarms} of {RUNS}", f"{lost / 1024:.1f}", *shares])
     columns = [
         "Program",
         "MiB",
@@ -132,6 +148,7 @@ def measure_busy() -> Table:
         "Runs with a finding",
         "Most KiB called lost",
         "Unknown, %",
+        "Under another holder than with `--pause`, %",
     ]
     return Table("Healthy programs under load", columns, rows)
 
