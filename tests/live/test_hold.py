@@ -85,7 +85,7 @@ def test_a_tracer_that_is_killed_during_a_hold_leaves_no_signal_behind():
 
 
 def test_a_launched_command_runs_on_while_the_tracer_is_stopped(job_control):
-    script = 'echo $$; echo ready; read line; /bin/echo forked; read line; exec "$@"'
+    script = 'echo $$; echo ready; read line; /bin/true; echo forked; read line; exec "$@"'
     with Tracer(*LISTEN, "--", "sh", "-c", script, "sh", *LEAK) as tracer:
         tracer.wait_for_url()
         pid = announced_pid(tracer)
@@ -102,7 +102,7 @@ def test_a_launched_command_runs_on_while_the_tracer_is_stopped(job_control):
     assert report.live("keep_mib") == (5 * MIB, 1)
     late = {process["comm"]: process for process in report.json["processes"]}
     assert not late["processes"]["seen_from_start"]
-    assert late["echo"]["warnings"]
+    assert late["true"]["warnings"]
 
 
 def test_a_stopped_tracer_ends_the_trace_of_a_running_process_first(job_control):
