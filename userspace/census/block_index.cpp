@@ -2,11 +2,14 @@
 
 #include <algorithm>
 
+#include "census/huge_pages.h"
+
 namespace livebytes {
 namespace {
 
 // One bit is left for those who keep a mark beside a number.
 constexpr std::uint64_t kMostBlocks = 1U << 31;
+constexpr std::size_t kSlabBytes = 16 << 20;
 
 }  // namespace
 
@@ -20,14 +23,22 @@ BlockIndex::Slot& BlockIndex::slot_at(std::uint64_t address) {
   return (*regions_[number - 1])[address % kRegionBytes / kTileBytes];
 }
 
-BlockIndex::Cell& BlockIndex::cell_at(std::uint64_t address) {
-  Slot& slot = slot_at(address);
-  if (slot.tile < kFirstTile) {
-    tiles_.emplace_back(std::make_unique<Tile>())->fill({.inside = slot.tile == kWithinBlock ? UINT64_MAX : 0});
-    slot.tile = tiles_.size() - 1 + kFirstTile;
-    bytes_ += sizeof(Tile);
+std::uint32_t BlockIndex::add_tile(Cell each) {
+  if (slabs_.empty() || slabs_.back().size() == slabs_.back().capacity())
+    reserve_in_huge_pages(slabs_.emplace_back(), kSlabBytes / sizeof(Tile));
+  tiles_.emplace_back(&slabs_.back().emplace_back())->fill(each);
+  bytes_ += sizeof(Tile);
+  return tiles_.size() - 1 + kFirstTile;
+}
+
+inline BlockIndex::Cell& BlockIndex::cell_at(std::uint64_t address) {
+  if (round_down(address, kTileBytes) != last_tile_start_) {
+    Slot& slot = slot_at(address);
+    if (slot.tile < kFirstTile) slot.tile = add_tile({.inside = slot.tile == kWithinBlock ? UINT64_MAX : 0});
+    last_tile_ = tiles_[slot.tile - kFirstTile];
+    last_tile_start_ = round_down(address, kTileBytes);
   }
-  return (*tiles_[slot.tile - kFirstTile])[address % kTileBytes / kCellBytes];
+  return (*last_tile_)[address % kTileBytes / kCellBytes];
 }
 
 void BlockIndex::paint(AddressRange range, bool inside) {

@@ -57,7 +57,11 @@ class BlockIndex : public BlockSink {
     const std::uint32_t region = region_numbers_[address / kRegionBytes];
     const std::uint32_t tile =
         region == 0 ? kOutside : (*regions_[region - 1])[address % kRegionBytes / kTileBytes].tile;
-    if (tile >= kFirstTile) __builtin_prefetch(&(*tiles_[tile - kFirstTile])[address % kTileBytes / kCellBytes].inside);
+    if (tile < kFirstTile) return;
+    // A cell can lie across two lines of the cache.
+    const Cell& cell = (*tiles_[tile - kFirstTile])[address % kTileBytes / kCellBytes];
+    __builtin_prefetch(&cell.starts);
+    __builtin_prefetch(&cell.blocks_before);
   }
 
   // Gives `visit` each one's number, address and size, in order.
@@ -98,6 +102,7 @@ class BlockIndex : public BlockSink {
   // Both make what is missing.
   Slot& slot_at(std::uint64_t address);
   Cell& cell_at(std::uint64_t address);
+  std::uint32_t add_tile(Cell each);
   void paint(AddressRange range, bool inside);
 
   void for_each_slot(auto&& visit) const {
@@ -124,7 +129,11 @@ class BlockIndex : public BlockSink {
   std::vector<std::uint32_t> region_numbers_ = std::vector<std::uint32_t>(kAddressLimit / kRegionBytes);
   std::vector<std::unique_ptr<Region>> regions_;
   std::map<std::uint64_t, Region*> regions_by_address_;
-  std::vector<std::unique_ptr<Tile>> tiles_;
+  std::vector<std::vector<Tile>> slabs_;
+  std::vector<Tile*> tiles_;
+  // Finders list blocks in runs of rising addresses.
+  Tile* last_tile_ = nullptr;
+  std::uint64_t last_tile_start_ = kAddressLimit;
   std::uint64_t bytes_ = 0;
   std::uint32_t count_ = 0;
 };

@@ -1,22 +1,14 @@
 #include "census/graph.h"
 
-#include <sys/mman.h>
-
 #include <algorithm>
+
+#include "census/huge_pages.h"
 
 namespace livebytes {
 namespace {
 
 constexpr std::size_t kMostDangling = 1 << 20;
-
-// They are read at random, so fewer pages mean fewer misses of the TLB.
-template <typename T>
-void reserve_in_huge_pages(std::vector<T>& items, std::size_t count) {
-  items.reserve(count);
-  const auto start = reinterpret_cast<std::uint64_t>(items.data());
-  const AddressRange pages{round_up(start, getpagesize()), round_down(start + count * sizeof(T), getpagesize())};
-  if (pages.start < pages.end) madvise(reinterpret_cast<void*>(pages.start), pages.size(), MADV_HUGEPAGE);
-}
+constexpr std::uint64_t kPrefetchBytes = 1024;
 
 }  // namespace
 
@@ -54,10 +46,13 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   const auto is_full = [&] { return graph.edges_.size() == graph.edges_.capacity(); };
 
   std::uint64_t prefetched_until = 0;
-  const auto prefetch_window = [&](std::uint64_t from) {
-    const Words window = memory.in_window(from);
-    prefetched_until = from + window.size_bytes();
-    for (const std::uint64_t word : window) {
+  // Only a little ahead, so that the loads overlap with the work on the blocks before.
+  const auto prefetch = [&](AddressRange part) {
+    const std::uint64_t from = std::max(part.start, prefetched_until);
+    Words ahead = memory.in_window(from);
+    ahead = ahead.first(std::min<std::uint64_t>(ahead.size(), (part.end + kPrefetchBytes - from) / kWordBytes));
+    prefetched_until = from + ahead.size_bytes();
+    for (const std::uint64_t word : ahead) {
       if (word >= kPageBytes && word < kAddressLimit) index.prefetch(word);
     }
   };
@@ -68,7 +63,7 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
     memory.for_each_stretch({address, address + size}, [&](std::uint64_t at, Words part) {
       for (std::size_t word = (at - address) / kWordBytes, taken = 0; word < first.size() && taken < part.size();)
         first[word++] = part[taken++];
-      if (at >= prefetched_until) prefetch_window(at);
+      prefetch({at, at + part.size_bytes()});
       graph.add_edges(block, at, part);
       last_word = part.back();
     });

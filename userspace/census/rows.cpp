@@ -26,7 +26,10 @@ std::string name_of_size(std::uint32_t size_class) {
 }  // namespace
 
 ObjectRows::Sum& ObjectRows::sum_for(PathId path, std::uint64_t size) {
-  return sums_[std::uint64_t{path} << 32 | class_of_size(size)];
+  const std::uint64_t key = std::uint64_t{path} << 32 | class_of_size(size);
+  Recent& recent = recent_[path % recent_.size()];
+  if (!recent.sum || recent.key != key) recent = {key, &sums_[key]};
+  return *recent.sum;
 }
 
 void ObjectRows::add(PathId path, std::uint64_t size) {
@@ -48,6 +51,7 @@ void ObjectRows::fold_small_rows(std::size_t kept, PathId (Paths::*fold)(PathId)
   std::vector<std::pair<std::uint64_t, Sum>> rows(sums_.begin(), sums_.end());
   std::ranges::sort(rows, std::greater(), [](const auto& row) { return std::pair(row.second.bytes, row.first); });
   sums_.clear();
+  recent_ = {};
   for (std::size_t row = 0; row < rows.size(); ++row) {
     auto [key, sum] = rows[row];
     if (row >= kept) key = std::uint64_t{(paths_.*fold)(key >> 32)} << 32 | static_cast<std::uint32_t>(key);

@@ -22,12 +22,18 @@ class ObjectRows {
     std::uint64_t bytes = 0;
     std::uint64_t count = 0;
   };
+  struct Recent {
+    std::uint64_t key = 0;
+    Sum* sum = nullptr;
+  };
 
   Sum& sum_for(PathId path, std::uint64_t size);
   void fold_small_rows(std::size_t kept, PathId (Paths::*fold)(PathId));
 
   Paths& paths_;
   std::unordered_map<std::uint64_t, Sum> sums_;  // by path and class of size
+  // Spares most blocks the division that a look into `sums_` takes.
+  std::array<Recent, 256> recent_{};
 };
 
 // Counts blocks by kind and size as a finder lists them, and so needs no memory for each.
