@@ -252,6 +252,40 @@ TEST(Censuses, KeepAListWholeThoughThePaddingOfAnotherPointsIntoIt) {
   EXPECT_EQ(counts, (std::set<std::uint64_t>{1, 10, 1000}));
 }
 
+TEST(Censuses, KeepAListWholeThoughABlockAsDeepAsItsHeadPointsIntoIt) {
+  MadeUpProcess process;
+  process.in_use = {0, 50, 60};
+  process.large = {0, 60};
+  make_blocks(process, 1000, 1000, true);
+  process.root(0) = MadeUpProcess::address_of(0);
+  process.field(0, 0) = MadeUpProcess::address_of(1000);
+  process.root(1) = MadeUpProcess::address_of(50);
+  process.field(50, 0) = MadeUpProcess::address_of(60);
+  process.field(60, 0) = MadeUpProcess::address_of(1500);
+  std::set<std::uint64_t> counts;
+  for (const Stack& row : process.rows()) counts.insert(row.live_count);
+  EXPECT_EQ(counts, (std::set<std::uint64_t>{1, 1000}));
+}
+
+TEST(Censuses, KeepAGrowingListFromAnotherThatSeemsToLeadToItsNewLinks) {
+  MadeUpProcess process;
+  process.in_use = process.large = {0};
+  make_blocks(process, 100, 10, true);
+  make_blocks(process, 10'000, 10'000, true);
+  process.root(0) = MadeUpProcess::address_of(100);
+  process.root(1) = MadeUpProcess::address_of(0);
+  std::size_t head = 10'000;
+  process.run = [&] {
+    process.field(109, 0) = process.last_read >= kPageBytes ? MadeUpProcess::address_of(head) : 0;
+    process.field(head - 1, 0) = MadeUpProcess::address_of(head);
+    process.in_use.insert(--head);
+    process.field(0, 0) = MadeUpProcess::address_of(head);
+  };
+  const Stack largest = std::ranges::max(process.rows(), {}, &Stack::live_count);
+  EXPECT_GE(largest.live_count, 9900U);
+  EXPECT_EQ(largest.frames->at(1)->function, "[256 B block]");
+}
+
 TEST(HolderHistories, AskForPassesUntilTwoInARowAgree) {
   HolderHistory history;
   const auto wants_more_after = [&](std::vector<std::uint32_t> blocks) {

@@ -7,7 +7,7 @@
 namespace livebytes {
 namespace {
 
-constexpr std::size_t kMostDangling = 1 << 20;
+constexpr std::size_t kMostDangling = 1 << 20, kMostAfterLinks = 1 << 16;
 constexpr std::uint64_t kPrefetchBytes = 1024;
 
 }  // namespace
@@ -76,6 +76,10 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   return is_full() ? std::nullopt : std::optional(std::move(graph));
 }
 
+bool Graph::points_to(std::uint32_t block, std::uint32_t target) const {
+  return std::ranges::any_of(edges_of(block), [&](std::uint32_t edge) { return (edge & ~kWeak) == target; });
+}
+
 bool Graph::points_to_own_kind(std::uint32_t block) const {
   const auto kind_of = [&](std::uint32_t any) {
     return is_marked(any) ? paths_->last_kind(path_of(any)) : nodes_[any].label;
@@ -94,11 +98,17 @@ void Graph::spread() {
   constexpr std::size_t kAtOnce = 256;
   std::vector<std::uint32_t> blocks;
   std::vector<Target> targets;
-  while (!queue_.empty() || !links_.empty() || !forks_.empty()) {
-    if (queue_.empty() && links_.empty()) {
-      for (const Target& fork : std::exchange(forks_, {})) mark(fork.block, fork.holder, {fork.from});
-    }
-    std::deque<std::uint32_t>& next = links_.empty() ? queue_ : links_;
+  const auto mark_each = [&](std::vector<Target>& steps) {
+    for (const Target& step : steps) mark(step.block, step.holder, {step.from});
+    steps.clear();
+  };
+  const auto is_idle = [&] { return queue_.empty() && links_.empty(); };
+  while (true) {
+    if (links_.empty()) mark_each(after_links_);
+    if (is_idle()) mark_each(forks_);
+    if (is_idle()) return;
+    const bool are_links = !links_.empty();
+    std::deque<std::uint32_t>& next = are_links ? links_ : queue_;
     for (blocks.clear(); blocks.size() < kAtOnce && !next.empty(); next.pop_front())
       __builtin_prefetch(&nodes_[blocks.emplace_back(next.front())]);
     for (const std::uint32_t block : blocks) __builtin_prefetch(edges_of(block).data());
@@ -107,20 +117,23 @@ void Graph::spread() {
         if (edge & untrusted_) continue;
         targets.push_back({edge & ~kWeak, block, path_of(block)});
         __builtin_prefetch(&nodes_[edge & ~kWeak]);
-        if (targets.size() == kAtOnce) mark_all(targets);
+        if (targets.size() == kAtOnce) mark_all(targets, are_links);
       }
     }
-    mark_all(targets);
+    mark_all(targets, are_links);
   }
 }
 
-void Graph::mark_all(std::vector<Target>& targets) {
+void Graph::mark_all(std::vector<Target>& targets, bool are_from_links) {
   for (const Target& target : targets) {
     if (is_marked(target.block)) continue;
-    if (nodes_[target.block].label == paths_->last_kind(target.holder) &&
-        std::exchange(last_linked_, target.from) == target.from && ends_with_pointer_[target.from] &&
+    const bool is_link = nodes_[target.block].label == paths_->last_kind(target.holder);
+    if (is_link && std::exchange(last_linked_, target.from) == target.from && ends_with_pointer_[target.from] &&
         edges_of(target.from).back() == target.block) {
       forks_.push_back(target);
+    } else if (!is_link && !are_from_links && !links_.empty() && path_of(links_.front()) != target.holder &&
+               after_links_.size() < kMostAfterLinks) {
+      after_links_.push_back(target);
     } else {
       mark(target.block, target.holder, {target.from});
     }

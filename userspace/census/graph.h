@@ -25,6 +25,7 @@ class Graph {
   [[nodiscard]] std::uint32_t unmarked_count() const { return unmarked_; }
   [[nodiscard]] const std::vector<std::uint32_t>& blocks_by_path() const { return blocks_by_path_; }
   [[nodiscard]] bool is_marked(std::uint32_t block) const { return (nodes_[block].label & kMarked) != 0; }
+  [[nodiscard]] bool points_to(std::uint32_t block, std::uint32_t target) const;
   [[nodiscard]] bool points_to_own_kind(std::uint32_t block) const;
   // Only of a marked block.
   [[nodiscard]] PathId path_of(std::uint32_t block) const { return nodes_[block].label & ~kMarked; }
@@ -80,7 +81,7 @@ class Graph {
   Graph(const BlockIndex& index, Paths& paths) : index_(&index), paths_(&paths) {}
   void add_edges(std::uint32_t block, std::uint64_t at, Words words);
   // And empties them.
-  void mark_all(std::vector<Target>& targets);
+  void mark_all(std::vector<Target>& targets, bool are_from_links);
   [[nodiscard]] std::span<const std::uint32_t> edges_of(std::uint32_t block) const {
     return std::span(edges_).subspan(nodes_[block].first_edge, nodes_[block + 1].first_edge - nodes_[block].first_edge);
   }
@@ -95,6 +96,8 @@ class Graph {
   std::deque<std::uint32_t> queue_;
   // Those whose holder is of their own kind. They go first, or one stale pointer into a long list would take its tail.
   std::deque<std::uint32_t> links_;
+  // Steps that were taken up together with the head of a list, but whose turn comes after its end.
+  std::vector<Target> after_links_;
   // A block's last word is often padding, with a pointer of a former block in it. So where a list forks there, that
   // branch goes last, or it would take the tail of another list.
   std::vector<Target> forks_;

@@ -30,6 +30,44 @@ void RootMarker::offer_weakly(std::uint64_t word, PathId root) {
   weak_.emplace_back(block, root);
 }
 
+bool RootMarker::is_in_heap(std::uint64_t word) const {
+  return word % kWordBytes == 0 && word < kAddressLimit && graph_.index().find(word).is_in_heap;
+}
+
+// Taken to be the first pointer in it. Zero if there is none.
+std::uint64_t RootMarker::read_next_link(std::uint64_t link) {
+  if (links_left_ == 0) return 0;
+  --links_left_;
+  for (const std::uint64_t word : memory_.read<3>(link).value_or(std::array<std::uint64_t, 3>())) {
+    if (is_in_heap(word)) return word;
+  }
+  return 0;
+}
+
+// The newest links of a list that grows at its head came after their addresses were read, so they lead nowhere, or into
+// another list. This follows them as they are now, to where the pass has seen the list whole. Unset if that is the
+// head.
+std::optional<std::uint32_t> RootMarker::first_old_link(std::uint64_t head) {
+  // Of the links that came during the pass, about half were read too early.
+  constexpr std::size_t kWholeAfter = 64;
+  if (!is_in_heap(head)) return std::nullopt;
+  const std::uint64_t second = read_next_link(head);
+  std::unordered_set<std::uint64_t> seen;
+  std::size_t unchanged = 0;
+  for (std::uint64_t link = head, next = second; next != 0 && seen.insert(link).second;) {
+    const BlockIndex::Hit hit = graph_.index().find(link);
+    unchanged = hit.is_near_start && graph_.points_to(hit.block, graph_.index().find(next).block) ? unchanged + 1 : 0;
+    if (unchanged == kWholeAfter) {
+      // If the head has gone meanwhile, the way may have led through freed blocks.
+      const bool is_sure =
+          seen.size() > unchanged && graph_.points_to_own_kind(hit.block) && read_next_link(head) == second;
+      return is_sure ? std::optional(hit.block) : std::nullopt;
+    }
+    link = std::exchange(next, read_next_link(next));
+  }
+  return std::nullopt;
+}
+
 // The head of a queue that was read early may have been freed before it was read itself, which cuts off the rest.
 // Its successor of this moment was read whole.
 void RootMarker::read_again_near_roots() {
@@ -42,13 +80,16 @@ void RootMarker::read_again_near_roots() {
     std::vector<std::uint64_t> words;
     while (words.size() <= kMostWords && index.find(address_in(start + words.size() * kWordBytes)).block == block)
       words.emplace_back();
+    if (!graph_.is_marked(block) || words.size() > kMostWords || !memory_.read(start, words)) continue;
     // The links and entries of a container come and go, and would lead to whatever had their addresses before.
-    if (!graph_.is_marked(block) || words.size() > kMostWords || graph_.points_to_own_kind(block) ||
-        !memory_.read(start, words))
-      continue;
+    const bool is_link = graph_.points_to_own_kind(block);
     for (const std::uint64_t word : words) {
+      if (const auto link = first_old_link(word)) {
+        graph_.mark(*link, graph_.path_of(block));
+        continue;
+      }
       const BlockIndex::Hit hit = index.find(address_in(word));
-      if (!hit.is_near_start || word >= kAddressLimit) continue;
+      if (is_link || !hit.is_near_start || word >= kAddressLimit) continue;
       graph_.mark(hit.block, graph_.path_of(block), {block});
       if (near_roots_.size() < kMostReadAgain && seen.insert(hit.block).second) near_roots_.push_back(word);
     }

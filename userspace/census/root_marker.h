@@ -45,6 +45,9 @@ class RootMarker {
   [[nodiscard]] bool takes_late(std::uint64_t word) const {
     return earlier_ && word % kWordBytes == 0 && word < kAddressLimit && late_.size() < kMostLate;
   }
+  [[nodiscard]] bool is_in_heap(std::uint64_t word) const;
+  std::uint64_t read_next_link(std::uint64_t link);
+  std::optional<std::uint32_t> first_old_link(std::uint64_t head);
   void read_again_near_roots();
   void spread_with_vindicated();
 
@@ -57,6 +60,7 @@ class RootMarker {
   std::vector<std::pair<std::uint32_t, PathId>> weak_;
   std::vector<bool> is_weakly_held_ = std::vector<bool>(graph_.index().count());
   std::vector<std::uint64_t> near_roots_;
+  std::size_t links_left_ = 1 << 15;  // to be read afresh
 };
 
 }  // namespace livebytes
