@@ -11,9 +11,11 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "{{ $labels.comm }} (pid {{ $labels.pid }}) keeps growing, by {{ $value | humanize1024 }}B in 10m"
+          # The site of a verdict, which for a busy process rests on the inferred view. A first toucher is often innocent.
           site: >-
-            {{ with printf "topk(1, delta(livebytes_site_live_bytes{view='resident', instance=%q, pid=%q}[10m]))"
-            $labels.instance $labels.pid | query }}{{ . | first | label "site" }}{{ end }}
+            {{ with printf "livebytes_finding{kind='growth', site!='', instance=%q, pid=%q}" $labels.instance $labels.pid | query }}
+            {{- range $index, $finding := . }}{{ if $index }}; {{ end }}{{ $finding | label "site" }}{{ end }}
+            {{- else }}unknown{{ end }}
 
       # Processes share their cgroup's figures, so only those that grow are named.
       - alert: LivebytesMemoryLimitAhead

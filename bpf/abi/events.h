@@ -1,6 +1,7 @@
 // The records that the kernel sends to userspace. Pids and tids are those of the tracer's pid namespace.
 #pragma once
 
+#include "abi/fingerprint.h"
 #include "abi/python.h"
 #include "abi/tables.h"
 #include "abi/unwind.h"
@@ -23,6 +24,7 @@ enum lb_event_kind {
   LB_EVENT_CODE,
   LB_EVENT_HANDLE,
   LB_EVENT_FINDING,
+  LB_EVENT_FINGERPRINT,
 };
 
 #define LB_MAX_WORDS (LB_MAX_FRAMES + LB_MAX_PYTHON_FRAMES + 1)
@@ -55,6 +57,14 @@ struct lb_process_event {
   __u32 wait_status;    // exit
   __u32 hold_signal;    // code mapped: the signal sent to stop the thread, or 0
   char comm[16];
+};
+
+struct lb_fingerprint_event {
+  __u32 kind;
+  __u32 table;
+  __u64 address;
+  __u64 born_ns;
+  struct lb_fingerprint fingerprint;
 };
 
 #define LB_NO_SITE 0xffffffff

@@ -16,6 +16,7 @@ struct lb_settings {
   __u32 views;  // a bit for each
   __u32 report_candidates;
   __u32 hooks_system_calls;
+  __u32 takes_fingerprints;
 };
 
 struct lb_tier_counts {

@@ -79,7 +79,9 @@ struct lb_process {
   __u64 ending_ns;   // when it was told to stop or began to exit; or 0
   __u64 steps;
   __u64 call_limit;         // a window ends at this many calls in all; 0 for no limit
+  __u64 sizes_passed_over;  // in this window, a bit for each lb_size_class
   __u32 window_over;        // the call limit was reached, so calls are ignored until the next window
+  __u32 takes_fingerprints;
   __u32 children_can_wait;  // they would get no allocator probes, so their events do not wake the tracer
   __u32 has_forked;
   __u32 has_threads;  // in the table of threads

@@ -4,6 +4,7 @@
 
 #include "probes/checks.h"
 #include "probes/coarsening.h"
+#include "probes/fingerprints.h"
 #include "probes/strings.h"
 
 static __always_inline int is_small_object(const struct thread* thread, const struct lb_python* python, __u64 size) {
@@ -86,7 +87,8 @@ static __always_inline enum sampling sample_early(struct thread* thread, const s
     return is_known ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
   }
   if (probe->operation != LB_OP_ALLOCATE || !(probe->flags & LB_PROBE_LEAF)) return SAMPLING_UNDECIDED;
-  return is_wanted(requested_size(thread, probe), period) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
+  const __u64 size = requested_size(thread, probe);
+  return is_wanted(size, period) && !is_passed_over(process, probe, size) ? SAMPLING_CHOSEN : SAMPLING_SKIPPED;
 }
 
 // Inlined, as a call and a second lookup of the thread would cost as much as the rest.
@@ -110,8 +112,9 @@ static __always_inline enum return_wish handle_allocator_entry(struct thread* th
 
   const __u64 size = requested_size(thread, probe);
   const __u32 period = period_of(process, view);
-  const int wanted = (sampling == SAMPLING_CHOSEN || is_wanted(size, period)) &&
-                     (view != LB_SLOT_PYTHON || is_small_object(thread, &process->python, size));
+  const int wanted =
+      (sampling == SAMPLING_CHOSEN || (is_wanted(size, period) && !is_passed_over(process, probe, size))) &&
+      (view != LB_SLOT_PYTHON || is_small_object(thread, &process->python, size));
   if (!wanted && probe->flags & LB_PROBE_LEAF) {
     if (returns_to_caller(thread, call) && !has_jumped_here(thread, call)) call->state = CALL_NONE;
     return DECLINE_RETURN;
@@ -183,6 +186,7 @@ __noinline int finish_allocation(__u32 view) {
   block.site = site_in(view);
   if (view == LB_SLOT_TENSOR && !process->has_tensors) process->has_tensors = 1;
   thread->unflushed.blocks += add_block(call->table.id, address, &block);
+  if (settings.takes_fingerprints && view == LB_SLOT_HEAP) *newest_birth(thread) = address;
   thread->unflushed.last_size = block.size;
   thread->unflushed.last_period = block.period;
   if (settings.check && view == LB_SLOT_HEAP) note_allocation(thread, call, address, block.site);

@@ -16,14 +16,17 @@ static __always_inline void count_in_tier(__u32 tier, __s64 change) {
   add((__u64*)&shared.shards[current_shard()].blocks[tier & (LB_MAX_TIERS - 1)], change);
 }
 
-static __always_inline int has_block(__u32 table, __u64 address) {
+static __always_inline const struct lb_block* find_block(__u32 table, __u64 address) {
   const struct lb_block_key key = {address, table};
   for (__u32 tier = 0; tier < LB_MAX_TIERS && tier < shared.tiers; tier++) {
     void* blocks = tier_at(tier);
-    if (blocks && bpf_map_lookup_elem(blocks, &key)) return 1;
+    const struct lb_block* block = blocks ? bpf_map_lookup_elem(blocks, &key) : 0;
+    if (block) return block;
   }
   return 0;
 }
+
+static __always_inline int has_block(__u32 table, __u64 address) { return find_block(table, address) != 0; }
 
 // Removes a block into `taken`, if it is known.
 static __noinline int take_block(__u32 table, __u64 address, struct lb_block* taken) {

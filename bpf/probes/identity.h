@@ -8,6 +8,7 @@
 #define MAX_PID_NAMESPACE_DEPTH 33
 
 #define LATELY_FREED 16
+#define CALLS_TO_FILL_A_BLOCK 32
 
 enum call_state {
   CALL_NONE,
@@ -79,6 +80,8 @@ struct thread {
   struct walk_registers frame;  // where a walk for the present event starts
   __u64 syscall_entered_ns;
   __u64 former_break;
+  __u64 calls_in_windows;
+  __u64 births[CALLS_TO_FILL_A_BLOCK];  // the block that each of its last calls made, or 0
   struct call calls[LB_VIEW_SLOTS];
 };
 

@@ -76,6 +76,7 @@ static __always_inline enum sampling consider_call(struct thread* thread, struct
   if (is_flush_due(thread)) flush_usage();
   if (operation == LB_OP_STEP) add(&process->steps, 1);
   if (operation == LB_OP_NONE || operation == LB_OP_STEP) return SAMPLING_SKIPPED;
+  age_births(thread, process);
   note_arguments(thread, point);
   const enum sampling sampling = sample_early(thread, process);
   // Of the hits that begin one call, the last decides.

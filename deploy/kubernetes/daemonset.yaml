@@ -12,6 +12,9 @@ spec:
       annotations:
         prometheus.io/scrape: "true"
         prometheus.io/port: "9851"
+        profiles.grafana.com/memory.scrape: "true"
+        profiles.grafana.com/memory.port: "9851"
+        profiles.grafana.com/memory.path: /debug/pprof/inferred
     spec:
       hostPID: true
       automountServiceAccountToken: false

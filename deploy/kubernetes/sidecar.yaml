@@ -6,6 +6,9 @@ metadata:
   annotations:
     prometheus.io/scrape: "true"
     prometheus.io/port: "9851"
+    profiles.grafana.com/memory.scrape: "true"
+    profiles.grafana.com/memory.port: "9851"
+    profiles.grafana.com/memory.path: /debug/pprof/inferred
 spec:
   shareProcessNamespace: true
   containers:

@@ -29,7 +29,8 @@ void write_csv(const Snapshot& snapshot, const ExportOptions& options, const Byt
   sink(
       "pid,comm,view,device,live_bytes,live_count,allocated_bytes,allocated_count,age_seconds,estimated,complete,"
       "function,place,stack");
-  sink(has_more_columns ? ",cgroup,labels\r\n" : "\r\n");
+  sink(has_more_columns ? ",cgroup,labels" : "");
+  sink(options.view == View::kInferred ? ",type,holder,observed_blocks\r\n" : "\r\n");
   Captions captions;
   for (const Stack& stack : snapshot.stacks) {
     if (!is_shown(stack)) continue;
@@ -51,6 +52,10 @@ void write_csv(const Snapshot& snapshot, const ExportOptions& options, const Byt
                      stack.estimated, stack.complete, csv_cell(site.name), csv_cell(site.place), csv_cell(frames)));
     if (has_more_columns)
       sink("," + csv_cell(cgroup ? printable(cgroup->path) : "") + "," + csv_cell(label_text(stack.labels)));
+    if (const Evidence* evidence = stack.evidence.get()) {
+      sink(fmt::format(",{},{},{}", csv_cell(printable(evidence->type)), csv_cell(printable(evidence->holder)),
+                       evidence->observed_blocks));
+    }
     sink("\r\n");
   }
 }

@@ -73,12 +73,14 @@ PageJson page_owner(const Snapshot& snapshot, const Owner& owner, const Timeline
   const Process* process = snapshot.process_of(owner);
   if (!process) return {{"id", number_of(owner)}, {"name", snapshot.title(owner)}, {"views", views}};
 
+  const std::optional<Duration> census_age = snapshot.census_age(*process);
   PageJson rss = PageJson::array();
   for (const auto& bytes : track.rss) rss.push_back(bytes ? PageJson(*bytes) : PageJson());
   return {{"id", number_of(owner)},
           {"name", title_of(*process)},
           {"status", state_of(*process)},
           {"windows", process->mode == Mode::kWindows},
+          {"censusAge", census_age ? PageJson(to_seconds(*census_age)) : PageJson()},
           {"bytes", process->rss_bytes},
           {"account", process->account.bytes},
           {"charge", charge_of(*process).bytes},
@@ -177,7 +179,8 @@ void write_html_data(const Snapshot& snapshot, const ExportOptions& options, con
 
   PageJson data = page_summary(snapshot, options, timeline);
   const std::vector<View> views = page_views(timeline);
-  for (const View view : views) data["views"].push_back({{"name", view->name}, {"counts", view->counts}});
+  for (const View view : views)
+    data["views"].push_back({{"name", view->name}, {"counts", view->counts}, {"fromCensus", view->from_census}});
   data["labels"] = PageJson::array();
   for (const auto& [name, place, kind] : captions.all()) data["labels"].push_back(PageJson::array({name, place, kind}));
   const auto add_column = [&](const char* name, auto value_of) {
@@ -191,6 +194,13 @@ void write_html_data(const Snapshot& snapshot, const ExportOptions& options, con
   add_column("allocated", [](const PageRow& row) { return row.stack->allocated_bytes; });
   add_column("flags",
              [](const PageRow& row) { return (row.stack->estimated ? 1 : 0) + (row.stack->complete ? 0 : 2); });
+  // By row, for the few that have any.
+  data["evidence"] = PageJson::object();
+  for (std::size_t row = 0; row < rows.size(); ++row) {
+    if (const Evidence* evidence = rows[row].stack->evidence.get())
+      data["evidence"][std::to_string(row)] =
+          PageJson::array({evidence->observed_blocks, describe_evidence(*evidence)});
+  }
   write_page_json("data", data, sink);
 
   sink(R"(<script type="text/plain" id="past">)");

@@ -19,6 +19,7 @@ struct Route {
   Writer write = nullptr;  // null for a health route, which tells nothing and needs no token
   const char* content_type = nullptr;
   bool needs_snapshot = true;
+  std::optional<View> view;  // in place of the default
 };
 
 constexpr std::array kRoutes{
@@ -28,6 +29,8 @@ constexpr std::array kRoutes{
     // As in Go, both hold live and total figures. Parca and Alloy ask for the second.
     Route{"/debug/pprof/heap", write_pprof, "application/octet-stream"},
     Route{"/debug/pprof/allocs", write_pprof, "application/octet-stream"},
+    // Scrapers take a path from a pod's annotations, but no query.
+    Route{"/debug/pprof/inferred", write_pprof, "application/octet-stream", true, View::kInferred},
     Route{.path = "/healthz", .needs_snapshot = false},
     Route{.path = "/readyz"},
 };
@@ -56,21 +59,31 @@ bool is_allowed(std::string_view authorization, std::string_view token) {
          (lowercase(take_field(authorization, ' ')) == "bearer" && is_token(trim(authorization), token));
 }
 
-Response render(const Route& route, const Request& request, View default_view, Publication& publication) {
+// Between its windows, no other view has a busy process's heap by stack.
+bool has_busy_process(const Snapshot& snapshot, std::optional<int> pid) {
+  return std::ranges::any_of(snapshot.processes, [&](const Process& process) {
+    return pid.value_or(process.pid) == process.pid && process.mode == Mode::kWindows &&
+           process.views.contains(View::kInferred);
+  });
+}
+
+Response render(const Route& route, const Request& request, const RouteOptions& options, Publication& publication) {
   const Snapshot& snapshot = publication.snapshot();
-  const auto asked = std::ranges::find(snapshot.views, lowercase(request.view), [](View view) { return view->name; });
-  if (!request.view.empty() && asked == snapshot.views.end()) {
-    std::string text = "'" + printable(request.view) + "' is not a view that is traced. Those are:";
+  const std::string_view name = request.view.empty() && route.view ? name_of(*route.view) : request.view;
+  const auto asked = std::ranges::find(snapshot.views, lowercase(name), [](View view) { return view->name; });
+  if (!name.empty() && asked == snapshot.views.end()) {
+    std::string text = "'" + printable(name) + "' is not a view that is traced. Those are:";
     for (const View traced : snapshot.views) text.append(" ").append(name_of(traced));
     return say(400, text);
   }
-  const View view = request.view.empty() ? default_view : *asked;
   const std::optional<int> pid = parse_number<int>(request.pid);
   if (!request.pid.empty() && !pid) return say(400, "'" + printable(request.pid) + "' is not a pid.");
   if (pid && std::none_of(snapshot.processes.begin(), snapshot.processes.end(),
                           [&](const Process& process) { return process.pid == *pid; })) {
     return say(404, "Process " + std::to_string(*pid) + " is not traced.");
   }
+  const bool opens_inferred = route.write == write_html && !options.view_was_chosen && has_busy_process(snapshot, pid);
+  const View view = !name.empty() ? *asked : opens_inferred ? View::kInferred : options.default_view;
   return {.content_type = route.content_type, .body = publication.render(route.write, view, pid)};
 }
 
@@ -96,7 +109,7 @@ Response answer(const Request& request, const RouteOptions& options, Publication
   }
   if (!route->needs_snapshot) return say(200, "ok");
   if (!publication) return say(503, "Tracing is still starting.");
-  return route->write ? render(*route, request, options.default_view, *publication) : say(200, "ok");
+  return route->write ? render(*route, request, options, *publication) : say(200, "ok");
 }
 
 }  // namespace livebytes

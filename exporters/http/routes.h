@@ -45,6 +45,7 @@ class Publication {
 
 struct RouteOptions {
   View default_view = View::kHeap;
+  bool view_was_chosen = false;
   std::string token;  // empty if none is asked for
 };
 

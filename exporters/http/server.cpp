@@ -196,6 +196,7 @@ Result<std::unique_ptr<HttpServer>> HttpServer::listen(const ServerOptions& opti
   State& state = *server->state_;
   state.endpoint = LB_TRY(parse_endpoint(options.address));
   state.routes.default_view = options.default_view;
+  state.routes.view_was_chosen = options.view_was_chosen;
   if (!options.token_file.empty()) state.routes.token = LB_TRY(read_token(options.token_file));
   if (!options.certificate_file.empty()) {
     state.certificate = LB_TRY(read_pem(options.certificate_file));

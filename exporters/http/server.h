@@ -18,6 +18,7 @@ struct ServerOptions {
   std::string key_file;
   std::string token_file;
   View default_view = View::kHeap;  // of profiles
+  bool view_was_chosen = false;     // by the user, so the page opens on it whatever the targets do
 };
 
 class HttpServer {

@@ -45,6 +45,7 @@ Json describe(const AllocatorAccount& allocator) {
 
 Json describe(const Process& process, const Snapshot& snapshot) {
   const Charge charge = charge_of(process);
+  const std::optional<Duration> census_age = snapshot.census_age(process);
   return {
       {"id", static_cast<std::uint32_t>(process.id)},
       {"pid", process.pid},
@@ -55,6 +56,7 @@ Json describe(const Process& process, const Snapshot& snapshot) {
       {"rss_bytes", process.rss_bytes},
       {"rss_account", describe_account(process.account, kAccountParts)},
       {"allocator", process.allocator ? describe(*process.allocator) : Json()},
+      {"census_age_seconds", census_age ? Json(to_seconds(*census_age)) : Json()},
       {"usage_bytes", total_of(charge)},
       {"parts", describe_account(charge, kChargeParts)},
       {"swapped_bytes", process.swapped_bytes},

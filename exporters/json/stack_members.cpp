@@ -18,11 +18,20 @@ std::string StackEnding::text(const Stack& stack) {
   Json labels;
   for (const auto& [name, value] : general_labels(stack.labels)) labels[name] = printable(value);
   std::string text = labels.is_null() ? "" : R"(,"labels":)" + labels.dump();
-  if (const auto reach = reach_of(stack)) {
+  if (const Evidence* evidence = stack.evidence.get()) {
+    const Json members{{"type", text_or_null(evidence->type)},
+                       {"holder", text_or_null(evidence->holder)},
+                       {"observed_blocks", evidence->observed_blocks},
+                       {"bytes_per_second", stack.bytes_per_second},
+                       {"unreachable_bytes", stack.reach.unreachable_bytes},
+                       {"unreachable_count", stack.reach.unreachable_count}};
+    text += "," + open_object(members).substr(1);
+  } else if (const auto reach = reach_of(stack)) {
     Json census{{"reach", name_of(*reach)}};
     if (stack.view == View::kObjects) {
-      census.update(
-          {{"type", text_or_null(type_in(*stack.frames))}, {"holder", text_or_null(holder_in(*stack.frames))}});
+      census.update({{"type", text_or_null(type_in(*stack.frames))},
+                     {"holder", text_or_null(holder_in(*stack.frames))},
+                     {"bytes_per_second", stack.bytes_per_second}});
     } else {
       census.update({{"reachable_bytes", stack.reach.reachable_bytes},
                      {"unreachable_bytes", stack.reach.unreachable_bytes},

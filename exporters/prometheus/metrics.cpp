@@ -57,6 +57,8 @@ constexpr Metric kSlowdown{"livebytes_slowdown_ratio",
 constexpr Metric kMode{"livebytes_mode", "1 for the way in which the process's allocators are probed."};
 constexpr Metric kCopiedBytes{"livebytes_copy_on_write_bytes",
                               "Resident bytes that were copied on write after a fork."};
+constexpr Metric kUnattributedBytes{"livebytes_unattributed_bytes", "Bytes of the inferred view that have no stack."};
+constexpr Metric kCensusAge{"livebytes_census_age_seconds", "How old the process's objects and inferred views are."};
 constexpr Metric kWindowBytes{"livebytes_window_kept_bytes",
                               "Bytes allocated in the last closed window and not freed by its end."};
 constexpr Metric kWindowSiteBytes{"livebytes_window_site_kept_bytes",
@@ -115,8 +117,9 @@ void add_usage(Exposition& out, const OwnerSums& group, View view, const ViewSum
   out.add(kLiveBlocks, labels, usage.live_blocks);
   out.add(kIncompleteBytes, labels, usage.incomplete_bytes);
   if (view == View::kResident) out.add(kCopiedBytes, labels_of(group), usage.copied_bytes);
+  if (view == View::kInferred) out.add(kUnattributedBytes, labels_of(group), usage.unattributed_bytes);
   // Owners enter and leave "other", so its counters could fall.
-  if (group.process || group.cgroup.value_or(kOther) != kOther) {
+  if (!view->from_census && (group.process || group.cgroup.value_or(kOther) != kOther)) {
     out.add(kAllocatedBytes, labels, usage.allocated_bytes);
     out.add(kAllocatedBlocks, labels, usage.allocated_blocks);
   }
@@ -163,6 +166,8 @@ std::string to_prometheus(const Snapshot& snapshot, const MetricLimits& limits) 
   Exposition out;
   for (const OwnerSums& group : sum_for_metrics(snapshot, limits)) {
     add_group(out, group);
+    if (const auto age = group.process ? snapshot.census_age(*group.process) : std::nullopt)
+      out.add(kCensusAge, labels_of(group), to_seconds(*age));
     if (group.window) add_window(out, group, snapshot.started.time_since_epoch());
   }
   out.add(kTracerCpu, {}, to_seconds(snapshot.tracer_cpu_time));

@@ -107,6 +107,7 @@ std::vector<OwnerSums> sum_by_owner(const Snapshot& snapshot, const MetricLimits
     usage.allocated_bytes += stack.allocated_bytes;
     usage.allocated_blocks += stack.allocated_count;
     if (!stack.complete) usage.incomplete_bytes += stack.live_bytes;
+    if (is_unattributed(stack)) usage.unattributed_bytes += stack.live_bytes;
     if (is_copy_on_write(stack)) usage.copied_bytes += stack.live_bytes;
   }
   for (const Window& window : snapshot.windows) {
@@ -119,21 +120,22 @@ std::vector<OwnerSums> sum_by_owner(const Snapshot& snapshot, const MetricLimits
   return groups;
 }
 
-void choose_top_sites(std::vector<OwnerSums>& groups, const MetricLimits& limits) {
+void choose_top_sites(std::vector<OwnerSums>& groups, const MetricLimits& limits, bool of_census) {
   struct Site {
     std::uint64_t bytes;
     const std::string* label;
     SiteSums* table;
   };
   std::vector<Site> sites;
-  const auto offer = [&](SiteSums& table) {
+  const auto offer = [&](View view, SiteSums& table) {
+    if (view->from_census != of_census) return;
     for (const auto& [label, bytes] : table.all) {
       if (label != kOther) sites.push_back({bytes, &label, &table});
     }
   };
   for (OwnerSums& group : groups) {
-    for (auto& [view, usage] : group.usage) offer(usage.live);
-    for (auto& [view, kept] : group.kept_in_window) offer(kept);
+    for (auto& [view, usage] : group.usage) offer(view, usage.live);
+    for (auto& [view, kept] : group.kept_in_window) offer(view, kept);
   }
   // Ties go by label, so that equal sites do not trade places between scrapes.
   std::stable_sort(sites.begin(), sites.end(), [](const Site& a, const Site& b) {
@@ -152,7 +154,8 @@ void choose_top_sites(std::vector<OwnerSums>& groups, const MetricLimits& limits
 
 std::vector<OwnerSums> sum_for_metrics(const Snapshot& snapshot, const MetricLimits& limits) {
   std::vector<OwnerSums> groups = sum_by_owner(snapshot, limits);
-  choose_top_sites(groups, limits);
+  // A census has the whole heap, and its sites would crowd out those of the views that began empty.
+  for (const bool of_census : {false, true}) choose_top_sites(groups, limits, of_census);
   return groups;
 }
 

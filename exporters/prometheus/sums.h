@@ -15,7 +15,7 @@ inline constexpr const char* kOther = "other";
 struct MetricLimits {
   std::size_t processes = 200;         // and as many cgroups
   std::size_t sites_per_process = 10;  // in each view
-  std::size_t sites = 500;             // in all
+  std::size_t sites = 500;             // in all, and as many in the census's views
 };
 
 struct SiteSums {
@@ -31,6 +31,7 @@ struct ViewSums {
   std::uint64_t allocated_bytes = 0;
   std::uint64_t allocated_blocks = 0;
   std::uint64_t copied_bytes = 0;
+  std::uint64_t unattributed_bytes = 0;
 };
 
 // One owner, or all those of one kind that get no series of their own.

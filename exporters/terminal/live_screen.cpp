@@ -8,6 +8,7 @@
 #include "base/numbers.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "exporters/terminal/objects.h"
 
 namespace livebytes {
 namespace {
@@ -43,9 +44,10 @@ std::string_view take_key(std::string_view& keys) {
 void LiveScreen::show(std::shared_ptr<const Snapshot> snapshot) {
   previous_ = std::exchange(now_, std::move(snapshot));
   // After a late attach the other views begin empty.
-  const auto is_object = [](const Stack& row) { return row.view == View::kObjects; };
-  if (!previous_ && std::ranges::any_of(now_->stacks, is_object))
-    view_ = std::ranges::find(now_->views, View::kObjects) - now_->views.begin();
+  for (const View view : {View::kObjects, View::kInferred}) {
+    if (!previous_ && std::ranges::count(now_->stacks, view, &Stack::view) != 0)
+      view_ = std::ranges::find(now_->views, view) - now_->views.begin();
+  }
   arrange();
 }
 
@@ -112,6 +114,7 @@ void LiveScreen::add_heading(Page& page) const {
   for (const View view : now_->views)
     views.push_back({fmt::format(" {} ", name_of(view)), view == now_->views[view_] ? kInverse : kDim});
   views.push_back({fmt::format("  {} live, by {}", format_figure(total, estimated), kOrders.at(order_).name), kBold});
+  if (now_->views[view_]->from_census) views.push_back({describe_census_age(*now_), kDim});
   page.add_line(views);
 
   std::size_t warnings = now_->warnings.size();
@@ -139,7 +142,7 @@ std::vector<Span> LiveScreen::describe(const Row& row, bool selected, FrameNames
       {fmt::format(
            "{:>10}{:>12}{:>10}{:>8}{:>11}  {}{}", mark + format_bytes(stack.live_bytes), change,
            mark + format_count(stack.live_count), stack.age ? format_duration(*stack.age) : "-",
-           mark + format_bytes(stack.allocated_bytes),
+           stack.view->from_census ? "-" : mark + format_bytes(stack.allocated_bytes),
            now_->has_several_owners() ? fmt::format("{:>7}  ", process ? std::to_string(process->pid) : "cgroup") : "",
            with_labels(headline.empty() ? names.site(*stack.frames) : headline, stack.labels)),
        selected ? kInverse : kPlain}};
@@ -151,7 +154,10 @@ void LiveScreen::add_rows(Page& page, std::size_t count) const {
   const std::size_t first = open_ ? selected : selected / count * count;
   for (std::size_t index = first; index < std::min(rows_.size(), first + (open_ ? 1 : count)); ++index) {
     page.add_line(describe(rows_[index], index == selected, names));
-    if (open_) page.add_frames(*rows_[index].stack->frames, rows_[index].stack->complete);
+    if (!open_) continue;
+    const Stack& stack = *rows_[index].stack;
+    if (stack.evidence) page.add_line({{"    " + describe_evidence(*stack.evidence), kDim}});
+    page.add_frames(*stack.frames, stack.complete);
   }
 }
 

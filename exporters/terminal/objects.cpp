@@ -80,7 +80,8 @@ void add_objects(Page& page, const Snapshot& snapshot, const TerminalOptions& op
   }
   page.add_line({{"objects: " + format_bytes(all.bytes), kBold},
                  {" in " + counted(all.count, "block")},
-                 {all.lost_bytes == 0 ? "" : ", of which " + format_bytes(all.lost_bytes) + " is unreachable"}});
+                 {all.lost_bytes == 0 ? "" : ", of which " + format_bytes(all.lost_bytes) + " is unreachable"},
+                 {describe_census_age(snapshot), kDim}});
   page.add_line({});
   page.add_line({{fmt::format("{:>10}{:>7}{:>10}{:>11}  {}", "LIVE", "SHARE", "BLOCKS", "EACH",
                               kHeadings.at(static_cast<std::size_t>(options.objects_by))),
@@ -135,6 +136,15 @@ void add_threads(Page& page, const Snapshot& snapshot, const TerminalOptions& op
   if (groups.size() > options.top)
     page.add_line({{"... and threads at " + counted(groups.size() - options.top, "more place"), kDim}});
   if (!groups.empty()) page.add_line({});
+}
+
+std::string describe_census_age(const Snapshot& snapshot) {
+  std::optional<Duration> oldest;
+  for (const Process& process : snapshot.processes) {
+    if (!process.exit || snapshot.processes.size() == 1) oldest = std::max(oldest, snapshot.census_age(process));
+  }
+  if (!oldest) return "";
+  return fmt::format(", as of {}{} ago", snapshot.processes.size() > 1 ? "up to " : "", format_duration(*oldest));
 }
 
 std::string describe_allocator(const AllocatorAccount& allocator) {

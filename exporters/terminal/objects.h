@@ -10,6 +10,8 @@ void add_objects(Page& page, const Snapshot& snapshot, const TerminalOptions& op
 // Threads that stand at the same place are shown once.
 void add_threads(Page& page, const Snapshot& snapshot, const TerminalOptions& options);
 
+// ", as of 4.0s ago", or nothing.
+std::string describe_census_age(const Snapshot& snapshot);
 std::string describe_allocator(const AllocatorAccount& allocator);
 
 }  // namespace livebytes

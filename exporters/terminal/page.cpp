@@ -17,10 +17,6 @@ constexpr std::size_t kWidestAlignedName = 56;
 
 }  // namespace
 
-std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending) {
-  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : plural_ending);
-}
-
 std::string padded(const std::string& text, std::size_t width) {
   return text + std::string(width - std::min(width, display_width(text)), ' ');
 }

@@ -25,7 +25,6 @@ struct Span {
   Style style = kPlain;
 };
 
-std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending = "s");
 std::string padded(const std::string& text, std::size_t width);
 
 std::string percent(double share);

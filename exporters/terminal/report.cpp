@@ -67,6 +67,7 @@ struct ViewSummary {
   Totals all;
   Totals rest;
   Totals before;
+  Totals unattributed;
   std::unordered_map<StackId, std::uint64_t> top_bytes_before;
 };
 
@@ -75,7 +76,9 @@ ViewSummary summarise(View view, const Snapshot& now, const Snapshot* previous, 
   for (const Stack& stack : now.stacks) {
     if (stack.view != view || !holds_memory(stack)) continue;
     summary.all.add(stack);
-    if (summary.top.size() < top) {
+    if (is_unattributed(stack)) {
+      summary.unattributed.add(stack);
+    } else if (summary.top.size() < top) {
       summary.top.push_back(&stack);
       summary.top_bytes_before[stack.id] = 0;
     } else {
@@ -98,13 +101,14 @@ class Report {
 
   std::string render() {
     add_findings(page_, now_);
-    // It comes first, as after a late attach it has nearly all.
+    // These two come first, as after a late attach they have nearly all.
+    if (std::ranges::count(now_.views, View::kInferred) != 0) add_view(View::kInferred);
     const bool sums_objects = !options_.all_frames && std::ranges::count(now_.views, View::kObjects) != 0;
     if (sums_objects) add_objects(page_, now_, options_);
     for (const View view : now_.views) {
       if (view == View::kThreads) {
         add_threads(page_, now_, options_);
-      } else if (view != View::kObjects || !sums_objects) {
+      } else if (view != View::kInferred && (view != View::kObjects || !sums_objects)) {
         add_view(view);
       }
     }
@@ -137,6 +141,11 @@ class Report {
                                    summary.all.share(rest.bytes), counted(rest.stacks, "more stack")),
                        kDim}});
     }
+    if (const std::uint64_t bytes = summary.unattributed.bytes; bytes > 0) {
+      page_.add_line({{fmt::format("{:>10}{:>7}  in blocks like none that was seen being made", format_bytes(bytes),
+                                   summary.all.share(bytes)),
+                       kDim}});
+    }
     page_.add_line({});
   }
 
@@ -149,7 +158,7 @@ class Report {
       line.push_back({fmt::format("{}: {}{} live", name_of(view), all.mark(), format_bytes(all.bytes)), kBold});
       line.push_back(
           {fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, view->counts_pages ? "page" : "block"),
-                       counted(all.stacks, "stack"))});
+                       counted(all.stacks - summary.unattributed.stacks, "stack"))});
     }
     if (previous_ != nullptr) {
       line.push_back({", "});
@@ -157,6 +166,7 @@ class Report {
                                                        : change_between(summary.before.bytes, all.bytes, all.mark()));
       line.push_back({" in " + format_duration(now_.elapsed - previous_->elapsed)});
     }
+    if (view->from_census) line.push_back({describe_census_age(now_), kDim});
     if (!view->caveat.empty() && all.stacks != 0) line.push_back({fmt::format(", {}", view->caveat), kDim});
     if (all.incomplete_bytes > 0) {
       line.push_back({fmt::format(" ({} on incomplete stacks)", all.share(all.incomplete_bytes)), kYellow});
@@ -172,13 +182,14 @@ class Report {
       const Span change = change_between(summary.top_bytes_before.at(stack.id), stack.live_bytes, mark);
       line.push_back({fmt::format("{:>12}", change.text), change.style});
     }
-    line.push_back(
-        {fmt::format("{:>10}{:>8}{:>11}", mark + format_count(stack.live_count),
-                     stack.age ? format_duration(*stack.age) : "-", mark + format_bytes(stack.allocated_bytes))});
+    line.push_back({fmt::format("{:>10}{:>8}{:>11}", mark + format_count(stack.live_count),
+                                stack.age ? format_duration(*stack.age) : "-",
+                                stack.view->from_census ? "-" : mark + format_bytes(stack.allocated_bytes))});
     if (now_.has_several_owners()) line.push_back({"  " + now_.title(stack.owner)});
     if (!device_of(stack).empty()) line.push_back({"  on " + device_name(device_of(stack))});
     if (is_copy_on_write(stack)) line.push_back({"  copied on write", kYellow});
     if (const std::string labels = label_text(stack.labels); !labels.empty()) line.push_back({"  " + labels});
+    if (stack.evidence) line.push_back({"  " + describe_evidence(*stack.evidence)});
     if (stack.reach.unreachable_count != 0)
       line.push_back({fmt::format("  {}{} unreachable", mark, format_bytes(stack.reach.unreachable_bytes)), kRed});
     line.push_back(growth_per_step(stack, mark));

@@ -8,6 +8,7 @@ from collections.abc import Callable
 from bench import (
     census,
     children,
+    inferred,
     memory,
     page,
     pair_cost,
@@ -39,6 +40,7 @@ BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
     "census-busy": census.measure_busy,
     "census-lost": census.measure_lost,
     "census-cost": census.measure_cost,
+    "inferred": inferred.measure,
     "page": page.measure,
     "soak": soak.measure,
 }

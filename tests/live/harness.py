@@ -56,9 +56,9 @@ class Tracer(Child):
 
     def __init__(self, *arguments: object, env: Mapping[str, str] | None = None, prefix: Command = ()) -> None:
         self._folder = tempfile.TemporaryDirectory()
-        self._output = Path(self._folder.name) / "report.json"
+        self.output = Path(self._folder.name) / "report.json"
         self._url = ""
-        super().__init__([*prefix, LIVEBYTES, "trace", "-o", self._output, *arguments], env)
+        super().__init__([*prefix, LIVEBYTES, "trace", "-o", self.output, *arguments], env)
 
     def __exit__(self, *details: object) -> None:
         super().__exit__(*details)
@@ -110,7 +110,7 @@ class Tracer(Child):
     def report(self, status: int = 0) -> Report:
         """Waits for the tracer to end by itself."""
         assert self.wait() == status, self.stderr.text()
-        return Report(self._output)
+        return Report(self.output)
 
     def stop(self, number: int = signal.SIGINT) -> Report:
         self.signal(number)

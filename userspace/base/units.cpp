@@ -162,4 +162,8 @@ std::string format_count(std::uint64_t count) {
   return round_for_reading(value) + kNames.at(unit);
 }
 
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending) {
+  return fmt::format("{} {}{}", format_count(count), noun, count == 1 ? "" : plural_ending);
+}
+
 }  // namespace livebytes

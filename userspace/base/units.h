@@ -21,5 +21,7 @@ std::string format_bytes(std::uint64_t bytes);
 std::string format_duration(Duration duration);
 // "999", "12,345", "1.23M".
 std::string format_count(std::uint64_t count);
+// "1 block", "1,200 blocks".
+std::string counted(std::uint64_t count, std::string_view noun, std::string_view plural_ending = "s");
 
 }  // namespace livebytes

@@ -8,10 +8,8 @@
 #include "base/byte_reader.h"
 #include "base/units.h"
 #include "census/corruption.h"
-#include "census/holder_history.h"
 #include "census/roots.h"
 #include "census/rows.h"
-#include "census/suspects.h"
 #include "process/identity.h"
 #include "process/memory_cgroup.h"
 #include "process/procfs.h"
@@ -63,7 +61,7 @@ std::uint64_t default_census_memory() {
 
 class CensusTaker {
  public:
-  CensusTaker(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress)
+  CensusTaker(const CensusSubject& subject, const CensusOptions& options, CensusTrail& trail, CensusProgress& progress)
       : subject_(subject),
         options_(options),
         most_bytes_(options.most_bytes ? *options.most_bytes : default_census_memory()),
@@ -71,7 +69,11 @@ class CensusTaker {
         memory_(subject.image, progress),
         modules_(subject.image),
         allocators_(modules_, subject.list_blocks),
-        kinds_(options.wants_names ? &modules_ : nullptr, paths_) {}
+        paths_(trail.paths),
+        kinds_(options.wants_names ? &modules_ : nullptr, paths_),
+        late_(trail.late),
+        suspects_(trail.suspects),
+        holders_(trail.holders) {}
 
   Result<Census> take() {
     if (subject_.gap) census_.warnings.push_back(*subject_.gap);
@@ -81,7 +83,7 @@ class CensusTaker {
       LB_TRY(memory_.status());
       quiet_passes = is_quiet ? quiet_passes + 1 : 0;
       holders_.add_pass(graph_->blocks_by_path());
-      if (motion_ != Motion::kMoving || progress_.pass == kMostPasses) break;
+      if (motion_ != Motion::kMoving || progress_.pass == kMostPasses || options_.is_one_pass) break;
       if (holders_.wants_another_pass()) continue;
       if (!suspects_ || suspects_->empty()) break;
       if (quiet_passes >= kQuietPasses &&
@@ -211,7 +213,7 @@ class CensusTaker {
                                                       has_masked_link(address, first_word, heap.territory));
       });
     };
-    Suspects now(memory_, *graph_, motion_ == Motion::kMoving, may_be_free);
+    Suspects now(memory_, *graph_, motion_ == Motion::kMoving || options_.trail, may_be_free);
     const bool is_quiet = suspects_ && motion_ == Motion::kMoving && now.confirm(std::move(*suspects_));
     suspects_ = std::move(now);
     return is_quiet;
@@ -220,6 +222,8 @@ class CensusTaker {
   void mark_unreached() {
     std::vector<bool> is_lost(index_->count());
     if (suspects_) {
+      if (!options_.is_one_pass || motion_ != Motion::kMoving) suspects_->vouch_for_all();
+      suspects_->clear_unproven();
       const std::uint64_t bytes = suspects_->allow_for_registers(*index_, count_unseen_registers(threads_));
       if (bytes >= kLeastLostBytes) {
         census_.warnings.push_back(
@@ -228,7 +232,8 @@ class CensusTaker {
              "inspect --pause reads the registers, as does root on Linux 5.15 or later"});
       }
       is_lost = suspects_->blocks(index_->count());
-      suspects_.reset();
+      suspects_->reopen();
+      if (!options_.trail) suspects_.reset();
     }
     graph_->mark_rest([&](std::uint32_t block) { return !is_lost[block]; }, paths_.root(RootClass::kUnknown, ""));
     graph_->mark_rest([](std::uint32_t) { return true; }, paths_.root(RootClass::kLost, ""));
@@ -238,15 +243,22 @@ class CensusTaker {
     ObjectRows rows(paths_);
     BlockReach reach(began_);
     const PathId unsteady = paths_.unsteady_root();
+    const std::vector<bool> takers = holders_.find_takers(paths_);
+    const auto path_of = [&](std::uint32_t block) {
+      const PathId path = graph_->path_of(block);
+      const bool is_sudden =
+          motion_ == Motion::kMoving && (options_.is_one_pass ? takers[path] : holders_.is_sudden(path));
+      return is_sudden ? paths_.below(unsteady, paths_.last_kind(path)) : path;
+    };
     index_->for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
-      PathId path = graph_->path_of(block);
-      if (motion_ == Motion::kMoving && holders_.is_sudden(path)) path = paths_.below(unsteady, paths_.last_kind(path));
+      const PathId path = path_of(block);
       rows.add(path, size);
       if (options_.wants_reach_by_address) reach.add(address, size, paths_.reach_of(path));
     });
     if (options_.wants_reach_by_address && heaps_.has_every_block)
       census_.reach = std::make_shared<BlockReach>(std::move(reach));
-    return finish(rows);
+    const auto row_of = [&](std::uint32_t block, std::uint64_t size) { return rows.row_of(path_of(block), size); };
+    return finish(rows, {memory_, began_, heaps_.has_every_block ? &*index_ : nullptr, row_of});
   }
 
   Result<Census> take_totals() {
@@ -264,15 +276,18 @@ class CensusTaker {
                      "type and size are whole",
                      format_bytes(most_bytes_)),
          "raise --max-memory"});
-    return finish(rows);
+    return finish(rows, {memory_, began_, nullptr, {}});
   }
 
-  Result<Census> finish(ObjectRows& rows) {
+  Result<Census> finish(ObjectRows& rows, IndexedBlocks blocks) {
+    census_.rows = rows.take();
+    if (options_.examine && memory_.status()) options_.examine(census_.rows, blocks);
     // Reading a process that has just gone, or run exec, fails in ways that look like an empty heap.
     memory_.forget_window();
     memory_.state_of(memory_.mappings().front().start);
     LB_TRY(memory_.status());
-    census_.rows = rows.take();
+    census_.read_at = began_;
+    census_.stood_still = motion_ != Motion::kMoving;
     census_.allocator = heaps_.account;
     census_.lacks_an_allocator = !heaps_.has_every_block;
     census_.warnings.insert(census_.warnings.end(), heaps_.warnings.begin(), heaps_.warnings.end());
@@ -303,13 +318,13 @@ class CensusTaker {
   Memory memory_;
   Modules modules_;
   Allocators allocators_;
-  Paths paths_;
+  Paths& paths_;
   Kinds kinds_;
   Census census_;
-  // What one pass leaves for the next.
-  std::vector<LatePointer> late_;
-  std::optional<Suspects> suspects_;
-  HolderHistory holders_;
+  // The rest of the trail.
+  std::vector<LatePointer>& late_;
+  std::optional<Suspects>& suspects_;
+  HolderHistory& holders_;
   // Of the last pass.
   Duration began_{};
   Heaps heaps_;
@@ -336,7 +351,11 @@ Result<Census> take_census(const CensusSubject& subject, const CensusOptions& op
   };
   const Duration began = monotonic_now();
   const Duration cpu_time = thread_time();
-  Census census = LB_TRY(CensusTaker(subject, options, progress).take());
+  CensusTrail own_trail;
+  CensusTrail& trail = options.trail ? *options.trail : own_trail;
+  if (!options.is_one_pass) trail = {};
+  Census census = LB_TRY(CensusTaker(subject, options, trail, progress).take());
+  trail.trim();
   census.passes = progress.pass;
   census.took = monotonic_now() - began;
   census.cpu_time = thread_time() - cpu_time;

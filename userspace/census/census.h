@@ -2,6 +2,8 @@
 #pragma once
 
 #include "census/allocators.h"
+#include "census/block_lookup.h"
+#include "census/trail.h"
 #include "model/snapshot.h"
 #include "process/threads.h"
 
@@ -24,6 +26,11 @@ struct CensusOptions {
   std::optional<std::uint64_t> most_bytes;  // of livebytes's own memory; if unset, half of what is left
   bool wants_names = true;                  // of types and holders
   bool wants_reach_by_address = false;
+  // What the last census of the process left, and this one will. It may be null.
+  CensusTrail* trail = nullptr;
+  bool is_one_pass = false;  // so blocks are called lost only once several such censuses agree
+  // Called at the end, on the census's thread, and may add rows. It may be empty.
+  std::function<void(std::vector<Stack>& rows, BlockLookup& blocks)> examine;
 };
 
 struct CensusProgress : ReadingProgress {
@@ -40,7 +47,9 @@ struct Census {
   std::vector<Finding> findings;            // of damage
   std::vector<Warning> warnings;
   bool lacks_an_allocator = false;
+  bool stood_still = false;
   int passes = 0;
+  Duration read_at{};  // the start of its last pass, by the monotonic clock
   Duration took{}, cpu_time{};
 };
 

@@ -13,7 +13,8 @@ class HolderHistory {
  public:
   // `blocks` has the number that a pass has put on each path.
   void add_pass(std::vector<std::uint32_t> blocks) {
-    before_ = std::exchange(last_, std::move(blocks));
+    blocks.resize(std::max(blocks.size(), last_.size()));
+    earlier_ = std::exchange(before_, std::exchange(last_, std::move(blocks)));
     before_.resize(last_.size());
     ++passes_;
   }
@@ -21,6 +22,27 @@ class HolderHistory {
   // Whether the last pass put far more there than the one before did.
   [[nodiscard]] bool is_sudden(PathId path) const {
     return passes_ > 1 && path < last_.size() && last_[path] > 2ULL * before_[path] + kFewBlocks;
+  }
+
+  // For passes that are seconds apart, between which a leak can double: whether each path has suddenly got blocks that
+  // another holder had.
+  [[nodiscard]] std::vector<bool> find_takers(const Paths& paths) const {
+    const auto by_root = [&](const std::vector<std::uint32_t>& blocks) {
+      std::vector<std::int64_t> sums(last_.size());
+      for (PathId path = 0; path < blocks.size(); ++path) sums[paths.root_of(path)] += blocks[path];
+      return sums;
+    };
+    const auto last = by_root(last_), before = by_root(before_), earlier = by_root(earlier_);
+    std::int64_t losses = 0;
+    for (PathId root = 0; root < last.size(); ++root) losses += std::max<std::int64_t>(before[root] - last[root], 0);
+    std::vector<bool> takes(paths.count());
+    for (PathId path = 0; path < last_.size(); ++path) {
+      const PathId root = paths.root_of(path);
+      // A holder that gets back what the pass before gave to another takes nothing.
+      const std::int64_t had = std::max(before[root], earlier[root]);
+      takes[path] = is_sudden(path) && last[root] > 2 * had + kFewBlocks && 2 * losses > last[root] - had;
+    }
+    return takes;
   }
 
   [[nodiscard]] bool wants_another_pass() const {
@@ -37,7 +59,7 @@ class HolderHistory {
   static constexpr std::uint64_t kOneIn = 20;
   static constexpr int kMostPasses = 6;
 
-  std::vector<std::uint32_t> last_, before_;
+  std::vector<std::uint32_t> last_, before_, earlier_;
   int passes_ = 0;
 };
 

@@ -31,6 +31,7 @@ class Paths {
 
   [[nodiscard]] std::size_t count() const { return nodes_.size(); }
   [[nodiscard]] RootClass class_of(PathId path) const { return nodes_[path].root_class; }
+  [[nodiscard]] PathId root_of(PathId path) const { return nodes_[path].root; }
   [[nodiscard]] KindId last_kind(PathId path) const { return nodes_[path].name; }
   [[nodiscard]] Reach reach_of(PathId path) const;
   // The same root and last kind, with nothing between.

@@ -16,6 +16,8 @@ std::uint32_t class_of_size(std::uint64_t size) {
   return size <= kLargestSmallBlock ? size : kLargestSmallBlock + std::bit_width(size - 1);
 }
 
+std::uint64_t key_of(PathId path, std::uint64_t size) { return std::uint64_t{path} << 32 | class_of_size(size); }
+
 std::string name_of_size(std::uint32_t size_class) {
   constexpr std::array kUnits{"B", "KiB", "MiB", "GiB", "TiB"};
   if (size_class <= kLargestSmallBlock) return fmt::format("{} B", size_class);
@@ -26,7 +28,7 @@ std::string name_of_size(std::uint32_t size_class) {
 }  // namespace
 
 ObjectRows::Sum& ObjectRows::sum_for(PathId path, std::uint64_t size) {
-  const std::uint64_t key = std::uint64_t{path} << 32 | class_of_size(size);
+  const std::uint64_t key = key_of(path, size);
   Recent& recent = recent_[path % recent_.size()];
   if (!recent.sum || recent.key != key) recent = {key, &sums_[key]};
   return *recent.sum;
@@ -52,9 +54,11 @@ void ObjectRows::fold_small_rows(std::size_t kept, PathId (Paths::*fold)(PathId)
   std::ranges::sort(rows, std::greater(), [](const auto& row) { return std::pair(row.second.bytes, row.first); });
   sums_.clear();
   recent_ = {};
+  auto& folded = folds_.emplace_back();
   for (std::size_t row = 0; row < rows.size(); ++row) {
     auto [key, sum] = rows[row];
-    if (row >= kept) key = std::uint64_t{(paths_.*fold)(key >> 32)} << 32 | static_cast<std::uint32_t>(key);
+    if (row >= kept)
+      key = folded[rows[row].first] = std::uint64_t{(paths_.*fold)(key >> 32)} << 32 | static_cast<std::uint32_t>(key);
     sums_[key].bytes += sum.bytes;
     sums_[key].count += sum.count;
   }
@@ -64,8 +68,9 @@ std::vector<Stack> ObjectRows::take() {
   fold_small_rows(kRowsWithPaths, &Paths::shortened);
   fold_small_rows(kRowsWithHolders, &Paths::without_holder);
   std::vector<Stack> rows;
-  for (const auto& [key, sum] : sums_) {
+  for (auto& [key, sum] : sums_) {
     if (sum.count == 0) continue;
+    sum.row = rows.size();
     const PathId path = key >> 32;
     Stack& row = rows.emplace_back(Stack{.view = View::kObjects,
                                          .live_bytes = sum.bytes,
@@ -79,6 +84,14 @@ std::vector<Stack> ObjectRows::take() {
     row.id = StackId{std::hash<std::string>()(identity)};
   }
   return rows;
+}
+
+std::size_t ObjectRows::row_of(PathId path, std::uint64_t size) const {
+  std::uint64_t key = key_of(path, size);
+  for (const auto& folded : folds_) {
+    if (const auto found = folded.find(key); found != folded.end()) key = found->second;
+  }
+  return sums_.at(key).row;
 }
 
 PathId TotalsSink::path_of(std::uint64_t address, std::uint64_t size) {

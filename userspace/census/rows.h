@@ -16,11 +16,14 @@ class ObjectRows {
 
   // Small rows lose their paths and then their holders, so that there are a few thousand at most.
   std::vector<Stack> take();
+  // After that: the position among them of the row with such a block.
+  [[nodiscard]] std::size_t row_of(PathId path, std::uint64_t size) const;
 
  private:
   struct Sum {
     std::uint64_t bytes = 0;
     std::uint64_t count = 0;
+    std::size_t row = 0;
   };
   struct Recent {
     std::uint64_t key = 0;
@@ -31,7 +34,8 @@ class ObjectRows {
   void fold_small_rows(std::size_t kept, PathId (Paths::*fold)(PathId));
 
   Paths& paths_;
-  std::unordered_map<std::uint64_t, Sum> sums_;  // by path and class of size
+  std::unordered_map<std::uint64_t, Sum> sums_;                          // by path and class of size
+  std::vector<std::unordered_map<std::uint64_t, std::uint64_t>> folds_;  // the keys that each has changed
   // Spares most blocks the division that a look into `sums_` takes.
   std::array<Recent, 256> recent_{};
 };

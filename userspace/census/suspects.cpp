@@ -4,6 +4,11 @@
 #include <numeric>
 
 namespace livebytes {
+namespace {
+
+constexpr std::uint8_t kConfirmationsAsProof = 3;
+
+}  // namespace
 
 Suspects::Suspects(Memory& memory, const Graph& graph, bool with_fingerprints, const MayBeFree& may_be_free) {
   numbers_.reserve(graph.unmarked_count());
@@ -13,6 +18,7 @@ Suspects::Suspects(Memory& memory, const Graph& graph, bool with_fingerprints, c
   if (numbers_.empty()) return;
   suspects_.reserve(numbers_.size());
   is_cleared_.resize(numbers_.size());
+  confirmations_.resize(numbers_.size());
   std::vector<std::uint32_t> doubtful;
   memory.forget_window();
   graph.index().for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
@@ -62,7 +68,7 @@ void Suspects::clear(std::size_t suspect) {
 
 bool Suspects::confirm(Suspects earlier) {
   // Gives each of `all` that `other` lacks, or has cleared, to `lacking`.
-  const auto compare = [](Suspects& all, const Suspects& other, auto&& lacking) {
+  const auto compare = [this](Suspects& all, const Suspects& other, auto&& lacking) {
     std::size_t next = 0;
     for (std::size_t suspect = 0; suspect < all.suspects_.size(); ++suspect) {
       const Suspect& own = all.suspects_[suspect];
@@ -70,6 +76,8 @@ bool Suspects::confirm(Suspects earlier) {
       const bool is_same = next < other.suspects_.size() && other.suspects_[next].address == own.address &&
                            other.suspects_[next].fingerprint == own.fingerprint && !other.is_cleared_[next];
       if (!is_same) lacking(suspect);
+      if (is_same && &all == this)
+        confirmations_[suspect] = std::min<int>(other.confirmations_[next] + 1, kConfirmationsAsProof);
     }
   };
   const auto before = std::ranges::count(earlier.is_cleared_, false);
@@ -77,6 +85,17 @@ bool Suspects::confirm(Suspects earlier) {
   compare(*this, earlier, [&](std::size_t suspect) { clear(suspect); });
   // Among many that are lost, a stale pointer clears a few in every pass.
   return before - std::ranges::count(is_cleared_, false) <= before / 1000;
+}
+
+void Suspects::vouch_for_all() { std::ranges::fill(confirmations_, kConfirmationsAsProof); }
+
+void Suspects::clear_unproven() {
+  for (std::size_t suspect = 0; suspect < suspects_.size(); ++suspect) {
+    if (is_cleared_[suspect]) confirmations_[suspect] = 0;
+  }
+  for (std::size_t suspect = 0; suspect < suspects_.size(); ++suspect) {
+    if (confirmations_[suspect] < kConfirmationsAsProof) clear(suspect);
+  }
 }
 
 Suspects::Structures Suspects::structures(const BlockIndex& index) const {

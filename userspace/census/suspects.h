@@ -19,6 +19,13 @@ class Suspects {
 
   // Keeps only those that were suspects in the pass before, as they are now. Returns whether that is nearly all.
   bool confirm(Suspects earlier);
+  // These three are for passes that are seconds apart, between which more blocks are lost.
+  // For a pass that can be believed by itself.
+  void vouch_for_all();
+  void clear_unproven();
+  // Lets the cleared ones begin again.
+  void reopen() { is_cleared_.assign(is_cleared_.size(), false); }
+
   // Each register that could not be read may hold a whole structure, which would then be one of few of its size.
   // Returns the bytes that this clears.
   std::uint64_t allow_for_registers(const BlockIndex& index, std::size_t registers);
@@ -49,6 +56,7 @@ class Suspects {
   std::vector<std::uint32_t> numbers_;
   std::vector<std::uint32_t> edges_;
   std::vector<bool> is_cleared_;
+  std::vector<std::uint8_t> confirmations_;  // in a row
 };
 
 }  // namespace livebytes

@@ -12,6 +12,8 @@ namespace livebytes {
 namespace {
 
 constexpr std::size_t kReservedDescriptors = 12;
+// Between serve's censuses of a process that does not grow.
+constexpr int kIntervalsIfLevel = 12;
 
 std::string describe_targets(const Snapshot& snapshot) {
   if (snapshot.processes.empty()) return "nothing yet, as no process matches";
@@ -59,11 +61,16 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
 
   for_sinks.clear();
   if (options.settings.plan.views.contains(View::kObjects)) {
-    const CensusSource::Options census{.interval = options.session.interval,
-                                       .started = probes.epoch().monotonic,
-                                       .most_bytes = options.settings.census_bytes,
-                                       .read_registers = make_register_reader(options.settings.disabled_features),
-                                       .interrupt_fd = signals.fd()};
+    const Duration interval = options.session.interval;
+    const CensusSource::Options census{
+        .infers = options.settings.plan.views.contains(View::kInferred),
+        .waits = !options.session.outlives_targets,
+        .gaps = {interval, options.session.outlives_targets ? kIntervalsIfLevel * interval : interval},
+        .cpu_share = options.settings.cpu_share,
+        .started = probes.epoch().monotonic,
+        .most_bytes = options.settings.census_bytes,
+        .read_registers = make_register_reader(options.settings.disabled_features),
+        .interrupt_fd = signals.fd()};
     sources.push_back(std::make_unique<CensusSource>(census, probes));
   }
   sources.push_back(std::make_unique<AccountSource>(options.session.interval));

@@ -42,6 +42,7 @@ class ServeCommand : public CliCommand {
     if (!after_dashes.empty()) return Error("serve runs no command").with_hint("use trace -- COMMAND");
     LB_TRY(check_targets(live_.settings, false));
     if (!views_.empty()) live_.server.default_view = live_.exports.view = views_.front();
+    live_.server.view_was_chosen = !views_.empty();
     dumps_.view = live_.server.default_view;
     live_.settings.measure_every = std::min<Duration>(seconds(2), live_.session.interval);
     LB_TRY(check_server(live_.server));

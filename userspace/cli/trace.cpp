@@ -122,7 +122,7 @@ class TraceCommand : public CliCommand {
     ViewSet defaults = views_with(&ViewInfo::in_trace);
     std::erase_if(defaults, cannot_be_picked);
     // A launched command's table has every block.
-    if (after_dashes.empty() && !picks_blocks) defaults.insert(View::kObjects);
+    if (after_dashes.empty() && !picks_blocks) defaults.insert(View::kInferred);
     settings.tells_every_loss = !after_dashes.empty() && options_.live.outputs.names(FindingKind::kUnreachable);
     LB_TRY(choose_views(settings.plan, options_.views, defaults));
     if (const auto view = std::ranges::find_if(settings.plan.views, cannot_be_picked);
@@ -140,6 +140,7 @@ class TraceCommand : public CliCommand {
           .with_hint("it needs the objects view, or the heap view of a command that is held");
     }
     options_.live.server.default_view = options_.live.exports.view;
+    options_.live.server.view_was_chosen = !options_.views.empty();
     return check_server(options_.live.server);
   }
 

@@ -14,7 +14,7 @@ constexpr std::size_t kMaxFunctions = 4096;
 constexpr std::uint64_t kMaxSampleBytes = 1 << 30;
 
 // The sign is required: 0.5 could mean half a percent or half.
-FlagReader share_into(std::optional<double>& share) {
+FlagReader share_into(auto& share) {
   return [&share](const std::string& text) -> Status {
     const std::string_view given = trim(text);
     double percent = 0;
@@ -101,7 +101,9 @@ FlagGroup cost_flags(TraceSettings& settings) {
           {{"--sample", "SIZE", "Estimate the heap from one sample for this many bytes, such as 512KiB",
             size_into(set(settings.sample_bytes), kMaxSampleBytes)},
            {"--max-overhead", "PERCENT", "Slow no process by more than this (serve's default: 2%)",
-            share_into(settings.max_overhead)}}};
+            share_into(settings.max_overhead)},
+           {"--max-cpu", "PERCENT", "Space censuses so that livebytes uses this much of a core (default 5%)",
+            share_into(settings.cpu_share)}}};
 }
 
 Flag census_memory_flag(TraceSettings& settings) {
@@ -134,6 +136,8 @@ Status choose_views(PlanOptions& plan, const std::vector<View>& asked, const Vie
   if (plan.views.contains(View::kPool) && !has_pool)
     return Error("the pool view needs functions given with --allocator");
   if (plan.views.contains(View::kThreads)) return Error("only inspect --core has the threads view");
+  // It is made from these.
+  if (plan.views.contains(View::kInferred)) plan.views.insert({View::kObjects, View::kHeap});
   if (has_pool) plan.views.insert(View::kPool);
   return {};
 }

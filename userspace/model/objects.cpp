@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "base/text.h"
+#include "base/units.h"
+
 namespace livebytes {
 namespace {
 
@@ -17,6 +20,19 @@ std::string_view type_in(const Frames& frames) {
 
 std::string_view holder_in(const Frames& frames) {
   return frames.empty() ? "" : name_if(frames.back(), Language::kHolder);
+}
+
+std::string describe_blocks(std::string_view type, std::string_view holder) {
+  constexpr std::size_t kWidestName = 80;
+  const std::string what = type.empty() ? "blocks" : shorten(printable(type), kWidestName);
+  return holder.empty() ? what : what + " under " + shorten(printable(holder), kWidestName);
+}
+
+std::string describe_evidence(const Evidence& evidence) {
+  if (evidence.observed_blocks == 0) return "no such block was seen being made";
+  const bool has_names = !evidence.type.empty() || !evidence.holder.empty();
+  return (has_names ? describe_blocks(evidence.type, evidence.holder) + ", " : "") + "from " +
+         counted(evidence.observed_blocks, "observed block");
 }
 
 void BlockReach::add(std::uint64_t address, std::uint64_t usable_size, Reach reach) {

@@ -39,6 +39,18 @@ inline constexpr std::uint64_t kLeastLostBytes = 64 << 10;
 std::string_view type_in(const Frames& frames);
 std::string_view holder_in(const Frames& frames);
 
+// Printable: "Session under g_sessions", "blocks under g_cache", or just "blocks".
+std::string describe_blocks(std::string_view type, std::string_view holder);
+
+// What a row of the inferred view rests on.
+struct Evidence {
+  std::string type, holder;           // of its blocks; empty where unknown
+  std::uint64_t observed_blocks = 0;  // that were seen being made there. With none, it has no stack
+};
+
+// Printable: "Session under g_sessions, from 12 observed blocks".
+std::string describe_evidence(const Evidence& evidence);
+
 struct ReachSums {
   std::uint64_t reachable_bytes = 0;
   std::uint64_t unreachable_bytes = 0;

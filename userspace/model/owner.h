@@ -64,6 +64,7 @@ struct Process {
   std::optional<std::uint64_t> static_bytes;
   std::uint64_t heap_allocated_bytes = 0;            // by all rows of the heap view, freed or not
   std::optional<AllocatorAccount> allocator;         // as of its last census
+  std::optional<Duration> census_at;                 // when that read the heap, from the start of the trace
   std::uint64_t least_lost_bytes = kLeastLostBytes;  // that are worth a finding; not recorded
   RssAccount account;                                // worked out from the rest
   // When it was told to stop or began to exit, from the start of the trace. A minute later this is unset again.

@@ -33,6 +33,9 @@ struct Stack {
   std::optional<double> bytes_per_step;  // its growth over the last interval in which its process took steps
   bool estimated = false;                // scaled up from samples
   ReachSums reach;                       // of a heap row's blocks, as far as the last census judged them
+  // Its steady growth over the last censuses, or zero. In the inferred view, only what is surely its stack's.
+  double bytes_per_second = 0;
+  std::shared_ptr<const Evidence> evidence;  // null outside the inferred view
 
   bool complete = true;  // the frames reach the thread's first one
   // Never null. Empty for the one stack of a view that collects blocks whose own stack was lost.
@@ -42,6 +45,7 @@ struct Stack {
 
 // Blocks of zero bytes count too.
 inline bool holds_memory(const Stack& stack) { return stack.live_count > 0 || stack.live_bytes > 0; }
+inline bool is_unattributed(const Stack& stack) { return stack.evidence && stack.evidence->observed_blocks == 0; }
 inline bool is_copy_on_write(const Stack& stack) { return stack.labels.contains(kCopyOnWriteLabel); }
 // A row of the heap view is unreachable if any of its blocks is. Unset for a row that no census has judged.
 std::optional<Reach> reach_of(const Stack& stack);
@@ -131,6 +135,10 @@ struct Snapshot {
   // Whether it has only what a census gives, so that no probe was ever on.
   [[nodiscard]] bool is_census_only() const {
     return !views.empty() && std::ranges::all_of(views, [](View view) { return view->from_census; });
+  }
+  // How old its objects and inferred views are. Unset before its first census, and for a snapshot that is one.
+  [[nodiscard]] std::optional<Duration> census_age(const Process& process) const {
+    return process.census_at ? std::optional(std::max(elapsed - *process.census_at, Duration())) : std::nullopt;
   }
   // Null if the id is unset, or the snapshot lacks that cgroup.
   [[nodiscard]] const Cgroup* find_cgroup(std::optional<CgroupId> id) const;

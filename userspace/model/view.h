@@ -20,7 +20,7 @@ struct ViewInfo {
   bool counts_pages = false;  // which, unlike blocks, have no size or age to be picked by
   bool on_device = false;     // so no cgroup limits it
   bool pauses = false;        // it has no table between a process's windows
-  bool from_census = false;   // its rows tell what is there, and not when or where it was made
+  bool from_census = false;   // its rows tell what was there at the last census, whenever it was made
   std::string_view caveat;    // follows its total in the terminal report
 };
 
@@ -62,6 +62,12 @@ inline constexpr auto kViews = std::to_array<ViewInfo>({
     {.name = "objects",
      .counts = "every heap block in use, at its usable size, by its type and what holds it",
      .growth_rank = 9,
+     .in_serve = true,
+     .from_census = true},
+    {.name = "inferred",
+     .counts = "every heap block in use, at its usable size, by the stack that made it or blocks like it",
+     .growth_rank = 11,
+     .in_serve = true,
      .from_census = true},
     {.name = "threads",
      .counts = "the stack that each thread of a core was using, by where it stood",
@@ -79,7 +85,7 @@ static_assert(std::ranges::all_of(kViews,
 // Refers to a row of kViews, or to another description that lasts as long, such as one from a newer build's recording.
 class View {
  public:
-  static const View kHeap, kMapped, kResident, kPython, kTensor, kDevice, kPinned, kPool, kObjects, kThreads;
+  static const View kHeap, kMapped, kResident, kPython, kTensor, kDevice, kPinned, kPool, kObjects, kInferred, kThreads;
 
   constexpr View() = default;
   constexpr explicit View(const ViewInfo& info) : info_(&info) {}
@@ -110,6 +116,7 @@ inline constexpr View View::kDevice = view_named("device").value();
 inline constexpr View View::kPinned = view_named("pinned").value();
 inline constexpr View View::kPool = view_named("pool").value();
 inline constexpr View View::kObjects = view_named("objects").value();
+inline constexpr View View::kInferred = view_named("inferred").value();
 inline constexpr View View::kThreads = view_named("threads").value();
 
 constexpr std::string_view name_of(View view) { return view->name; }

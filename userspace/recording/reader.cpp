@@ -234,6 +234,7 @@ class Replay {
     if (!labels) rows_.warn_of_damage(StackRow::kTable);
     row.stack.labels = labels.value_or(Labels());
     row.stack.frames = path(row.path);
+    if (*view == View::kInferred) row.stack.evidence = std::make_shared<Evidence>(row.evidence);
     if (row.oldest) row.stack.age = std::max(now - *row.oldest, Duration());
     return true;
   }

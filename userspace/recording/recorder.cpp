@@ -152,6 +152,7 @@ class SqliteRecorder : public Recorder {
     const auto known = paths_.find(stack.frames);
     const Id path = next_paths_[stack.frames] = known != paths_.end() ? known->second : path_of(*stack.frames);
     StackRow row{stack, columns_of(stack.owner), columns_of(stack.labels), std::string(name_of(stack.view)), path};
+    if (stack.evidence) row.evidence = *stack.evidence;
     if (stack.age) row.oldest = std::chrono::floor<AgeStep>(now - *stack.age);
     return row;
   }

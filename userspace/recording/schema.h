@@ -16,8 +16,8 @@ inline constexpr std::int64_t kMajorVersion = 1;
 
 // Each release that adds tables or columns raises the revision, and marks them with it. A recording of an earlier
 // revision lacks them without being damaged, and they then keep their default values.
-enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4 };
-inline constexpr Revision kRevision = Revision::k4;
+enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4, k5 };
+inline constexpr Revision kRevision = Revision::k5;
 
 inline constexpr std::size_t kMostFrames = 2048;
 
@@ -171,6 +171,7 @@ struct ProcessRow {
     column("allocator_fragmented_bytes", allocator.fragmented_bytes, Revision::k4);
     column("allocator_resident_bytes", allocator.resident_bytes, Revision::k4);
     column("allocator_measured_ns", allocator.measured_at, Revision::k4);
+    column("census_ns", process.census_at, Revision::k5);
   }
 };
 
@@ -221,6 +222,7 @@ struct StackRow {
   LabelColumns labels;
   std::string view;
   Id path = 0;
+  Evidence evidence;
   std::optional<Duration> oldest;  // unlike an age, it stays the same while nothing happens
   void columns(auto&& column) {
     column("process", owner.process);
@@ -241,6 +243,10 @@ struct StackRow {
     column("reachable_bytes", stack.reach.reachable_bytes, Revision::k4);
     column("unreachable_bytes", stack.reach.unreachable_bytes, Revision::k4);
     column("unreachable_count", stack.reach.unreachable_count, Revision::k4);
+    column("bytes_per_second", stack.bytes_per_second, Revision::k5);
+    column("type", evidence.type, Revision::k5);
+    column("holder", evidence.holder, Revision::k5);
+    column("observed_blocks", evidence.observed_blocks, Revision::k5);
   }
 };
 

@@ -56,7 +56,12 @@ class Attributor {
     }
     if (growth_.level == Level::kAnonymous) locate_pages(touchers);
     for (std::vector<Rising>& view : by_view) name_owners(std::move(view));
-    if (growth_.level == Level::kAnonymous) name_first_touchers(touchers);
+    if (growth_.level == Level::kAnonymous) {
+      const HeapGrowth heap(subject_);
+      name_inferred_lines(heap);
+      name_first_touchers(touchers);
+      find_unlabelled_blocks(heap);
+    }
     result_.obstacle = obstacle();
     return std::move(result_);
   }
@@ -196,6 +201,33 @@ class Attributor {
     (is_new ? result_.culprits.emplace_back(culprit) : *known).share = had + added;
   }
 
+  [[nodiscard]] std::set<std::string> named_lines() const {
+    std::set<std::string> names;
+    for (const Culprit& culprit : result_.culprits) names.insert(culprit.line->name);
+    for (const InferredCulprit& culprit : result_.inferred) names.insert(culprit.line.name);
+    return names;
+  }
+
+  void name_inferred_lines(const HeapGrowth& heap) {
+    // Blocks that grow faster than the process are filling free memory, or only change their holder.
+    if (heap.per_second() > 1.5 * total_) return;
+    const std::set<std::string> measured = named_lines();
+    const double seconds = growth_.trend.gain / total_;
+    for (const InferredLine& line : heap.lines()) {
+      const double share = std::min(line.per_second / std::max(total_, heap.per_second()), result_.unexplained);
+      if (line.hidden || measured.contains(line.name) || share < kFairShare || line.per_second * seconds < kLeastGain)
+        continue;
+      result_.unexplained -= share;
+      result_.inferred.push_back({line, share});
+    }
+  }
+
+  void find_unlabelled_blocks(const HeapGrowth& heap) {
+    const GrowingBlocks blocks = heap.holder_beside(named_lines());
+    const double left = result_.unexplained * total_;
+    if (std::abs(blocks.per_second - left) < left / 2) result_.blocks = blocks.row;
+  }
+
   void name_first_touchers(const std::vector<Rising>& touchers) {
     constexpr double kLeastShare = 0.3;
     const bool in_windows = process_.mode == Mode::kWindows;
@@ -204,7 +236,9 @@ class Attributor {
     if (result_.unexplained < 0.5) return;
     for (const Rising& rising : touchers) {
       const double share = rising.per_second / total_;
-      if (share < kLeastShare || rising.line->hidden || !can_own_pages(*rising.row, subject_.names)) continue;
+      if (share < kLeastShare || rising.line->hidden || !result_.inferred.empty() ||
+          !can_own_pages(*rising.row, subject_.names))
+        continue;
       Culprit culprit{rising.line, rising.first, std::min(rising.per_second, total_), Basis::kInferred};
       if (in_windows && share > 0.6) culprit.lasting = lasting_line_of(subject_, *rising.row, total_);
       if (in_windows ? culprit.lasting.has_value()
@@ -217,6 +251,7 @@ class Attributor {
     if (small_objects() > result_.unexplained * total_ / 2 && !process_.views.contains(View::kPython))
       return Obstacle::kSmallObjects;
     if (!result_.runtime.empty() && in_blocks_ < 0.5) return Obstacle::kRuntime;
+    if (result_.blocks && in_blocks_ < 0.5) return Obstacle::kUnlabelled;
     if (!process_.heap_probed) return Obstacle::kNoTable;
     if (probed_from_ + 3 >= subject_.course.size()) return Obstacle::kWindows;
     if (has_turnover_) return Obstacle::kTurnover;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "verdicts/first_touch.h"
+#include "verdicts/heap_growth.h"
 #include "verdicts/lines.h"
 
 namespace livebytes {
@@ -27,6 +28,11 @@ struct Culprit {
   std::optional<LastingLine> lasting;  // where windows are the evidence, they tell the line within the function
 };
 
+struct InferredCulprit {
+  InferredLine line;
+  double share;
+};
+
 // Why some of the growth has no owner.
 enum class Obstacle : std::uint8_t {
   kNoTable,        // no view that could show it is on, or its allocator has no probes
@@ -37,13 +43,18 @@ enum class Obstacle : std::uint8_t {
   kSpread,         // no line has a fair share
   kBetweenBlocks,  // in the heap, but in no live block
   kOutsideBlocks,
+  kUnlabelled,  // in blocks that the censuses know, but whose line they do not
 };
 
 struct Attribution {
   std::vector<Culprit> culprits;
+  std::vector<InferredCulprit> inferred;
   double unexplained = 1;  // a share of the growth
   Obstacle obstacle = Obstacle::kNoTable;
-  std::string_view runtime;  // for kRuntime
+  std::string_view runtime;       // for kRuntime
+  const Stack* blocks = nullptr;  // for kUnlabelled
+
+  [[nodiscard]] bool names_a_line() const { return !culprits.empty() || !inferred.empty(); }
 };
 
 // `lines` are those that changed during the growth.

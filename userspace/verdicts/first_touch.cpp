@@ -37,19 +37,19 @@ bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double g
 }
 
 std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& toucher, double per_second) {
-  struct Evidence {
+  struct Lasting {
     const Stack* row = nullptr;
     double bytes = 0;
     double allocated = 0;
     std::set<Duration> windows;
   };
-  std::map<std::string, Evidence> lines;
+  std::map<std::string, Lasting> lines;
   double all_bytes = 0;
   double seconds = 0;
   for (const Window& window : subject.windows) {
     for (const Stack& row : window.stacks) {
       if (row.view != View::kHeap) continue;
-      Evidence& line = lines.try_emplace(line_name(row, subject.names), Evidence{&row}).first->second;
+      Lasting& line = lines.try_emplace(line_name(row, subject.names), Lasting{&row}).first->second;
       line.bytes += static_cast<double>(row.live_bytes);
       line.allocated += static_cast<double>(row.allocated_bytes);
       line.windows.insert(window.start);
@@ -59,8 +59,7 @@ std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& 
     seconds += to_seconds(window.end - window.start) / 2;
   }
   if (lines.empty()) return std::nullopt;
-  const Evidence& most =
-      std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.bytes; })->second;
+  const Lasting& most = std::ranges::max_element(lines, {}, [](const auto& line) { return line.second.bytes; })->second;
   // Any block may outlast one short window by chance.
   const bool is_no_chance =
       2 * most.windows.size() >= subject.windows.size() && (most.windows.size() >= 2 || seconds >= 1);

@@ -68,7 +68,7 @@ Finding finding_on(const Subject& subject, const Loss& loss, std::string message
           .owner = subject.owner,
           .message = std::move(message),
           .stacks = {{role, {*loss.largest->frames}}},
-          .basis = Basis::kMeasured,
+          .basis = loss.largest->evidence ? Basis::kInferred : Basis::kMeasured,
           .view = loss.largest->view,
           .bytes = loss.bytes};
 }
@@ -76,13 +76,15 @@ Finding finding_on(const Subject& subject, const Loss& loss, std::string message
 }  // namespace
 
 std::vector<Finding> judge_lost_blocks(const Subject& subject) {
-  Losses by_line;
+  Losses measured;
+  Losses inferred;
   Losses by_type;
   for (const Stack* row : subject.rows) {
     if ((row->view != View::kObjects && row->reach.unreachable_count == 0) || reach_of(*row) != Reach::kUnreachable)
       continue;
     if (row->view != View::kObjects) {
-      by_line.add(line_name(*row, subject.names), *row, row->reach.unreachable_bytes, row->reach.unreachable_count);
+      (row->evidence ? inferred : measured)
+          .add(line_name(*row, subject.names), *row, row->reach.unreachable_bytes, row->reach.unreachable_count);
     } else if (!row->frames->empty()) {
       // What only lost blocks point to goes with them.
       Loss& loss = by_type.add(row->frames->back()->function, *row, row->live_bytes, row->live_count);
@@ -91,10 +93,14 @@ std::vector<Finding> judge_lost_blocks(const Subject& subject) {
   }
   const std::uint64_t least = subject.process->least_lost_bytes;
   std::vector<Finding> findings;
+  const Losses& by_line = measured.total() > inferred.total() / 2 ? measured : inferred;
   for (const Loss& loss : by_line.notable(least)) {
-    findings.push_back(finding_on(
-        subject, loss, fmt::format("{} made {} that the program can no longer reach", loss.name, amount_of(loss)),
-        "allocated"));
+    const Evidence* evidence = loss.largest->evidence.get();
+    const std::string message =
+        fmt::format("{} made {} that the program can no longer reach{}", loss.name, amount_of(loss),
+                    evidence ? ", to judge by those that it was seen to make" : "");
+    findings.push_back(finding_on(subject, loss, message, "allocated"));
+    if (evidence) findings.back().type = evidence->type;
   }
   // The lines have only the blocks that were made during the trace, at their requested sizes.
   if (!findings.empty() && by_line.total() > by_type.total() / 2) return findings;

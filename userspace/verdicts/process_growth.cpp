@@ -86,11 +86,15 @@ class GrowthJudge {
     Attribution attribution = attribute(subject_, lines, growth);
     std::ranges::stable_sort(attribution.culprits, std::greater(), &Culprit::share);
     for (const Culprit& culprit : attribution.culprits) add(culprit, describe_culprit(subject_, culprit, growth.level));
+    for (const InferredCulprit& culprit : attribution.inferred) {
+      if (named_.insert(culprit.line.name).second)
+        findings_.push_back(describe_inferred(subject_, culprit, growth.trend));
+    }
     const double left = attribution.unexplained;
     const bool leaves_much = left >= kLeastUnexplainedShare && left * growth.trend.gain >= least_unattributed &&
                              left * growth.trend.per_second > excused;
     if (leaves_much) findings_.push_back(describe_unattributed(subject_, growth, attribution));
-    return leaves_much || !attribution.culprits.empty();
+    return leaves_much || attribution.names_a_line();
   }
 
   // Only the mapped view measures a thread's stack. But glibc also allocates a block for each, and touches its top, so

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "verdicts/causes.h"
 
@@ -40,6 +41,24 @@ Finding finding_for(const Subject& subject, const Culprit& culprit, const Stack&
   return finding;
 }
 
+// For a row of the objects view.
+std::string name_blocks(const Stack& row) {
+  const std::string_view type = type_in(*row.frames);
+  const std::string what = describe_blocks(type, holder_in(*row.frames));
+  return (reach_of(row) == Reach::kUnreachable ? "unreachable " : "") +
+         (type.empty() ? printable(label_value(row.labels, kSizeLabel)) + " " + what : what);
+}
+
+// What the censuses add to a line that the probes have measured.
+void tell_holder(const Subject& subject, const std::string& name, Finding& finding) {
+  const HeapGrowth heap(subject);
+  const auto line = std::ranges::find(heap.lines(), name, &InferredLine::name);
+  if (line == heap.lines().end()) return;
+  finding.type = line->row->evidence->type;
+  finding.holder = line->row->evidence->holder;
+  if (!finding.holder.empty()) finding.message += "; they are " + describe_blocks(finding.type, finding.holder);
+}
+
 // Where the growth is, as far as that is known, and what to do next.
 std::string explain(const Subject& subject, Level level, const Attribution& attribution) {
   const Process& process = *subject.process;
@@ -68,7 +87,7 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
              "livebytes diff "
              "on two moments";
     case Obstacle::kBetweenBlocks:
-      return attribution.culprits.empty()
+      return !attribution.names_a_line()
                  ? "it seems to be in the heap, but no line's live blocks grow with it. If it is fragmentation, "
                    "another allocator or a lower MALLOC_MMAP_THRESHOLD_ will show that"
                  : "it seems to be in the heap, where leaked blocks also pin the gaps between them. Mend the named "
@@ -77,6 +96,9 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
       return fmt::format("no line's live blocks grow with it. The {} view shows who {}",
                          level == Level::kAddressSpace ? "mapped" : "resident",
                          level == Level::kAddressSpace ? "maps it" : "first touches it, who need not be who keeps it");
+    case Obstacle::kUnlabelled:
+      return fmt::format("it is in {}, but no one line is known to make them. Run livebytes trace -p {} for a minute",
+                         name_blocks(*attribution.blocks), process.pid);
     case Obstacle::kNoTable:
       break;
   }
@@ -118,6 +140,37 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
     message += level ? ", allowing for blocks that only replace ones from before the trace"
                      : ", unless these only replace blocks from before the trace";
   }
+  if (line.view == View::kHeap) tell_holder(subject, line.name, finding);
+  tell_cause(find_cause(Symptom::kGrowth, *row.frames), finding);
+  return finding;
+}
+
+Finding describe_inferred(const Subject& subject, const InferredCulprit& culprit, const Trend& trend) {
+  const InferredLine& line = culprit.line;
+  const Stack& row = *line.row;
+  const Part part = part_of(Level::kAnonymous);
+  Finding finding{.kind = FindingKind::kGrowth,
+                  .owner = subject.owner,
+                  .stacks = {{"allocated", {*row.frames}}},
+                  .basis = Basis::kInferred,
+                  .part = std::string(part.name),
+                  .share = culprit.share,
+                  .view = View::kInferred,
+                  .bytes = line.live_bytes,
+                  .bytes_per_second = line.per_second,
+                  .type = row.evidence->type,
+                  .holder = row.evidence->holder};
+  if (const auto bytes =
+          per_step(Samples(subject.course.lows(Level::kAnonymous)).subspan(trend.first), trend.per_second))
+    finding.bytes_per_step = *bytes * culprit.share;
+  const std::string callee = subject.names.callee(*row.frames);
+  const bool is_plural = finding.type.empty();
+  finding.message =
+      fmt::format("{}{}, made at {}{}, grow{} by about {} and explain{} {} of the growth in {}; that rests on {}",
+                  row.reach.unreachable_count != 0 && finding.holder.empty() ? "unreachable " : "",
+                  describe_blocks(finding.type, finding.holder), line.name, callee.empty() ? "" : " through " + callee,
+                  is_plural ? "" : "s", pace_of(finding), is_plural ? "" : "s", format_share(culprit.share), part.words,
+                  counted(line.observed_blocks, "observed block"));
   tell_cause(find_cause(Symptom::kGrowth, *row.frames), finding);
   return finding;
 }
@@ -134,9 +187,13 @@ Finding describe_unattributed(const Subject& subject, const Growth& growth, cons
   if (const auto bytes = per_step(Samples(lows).subspan(growth.trend.first), growth.trend.per_second))
     finding.bytes_per_step = *bytes * attribution.unexplained;
   finding.message = fmt::format("its {} keeps growing, by {}{}{}; {}", part_of(growth.level).words,
-                                attribution.culprits.empty() ? "" : "a further ", pace_of(finding),
+                                attribution.names_a_line() ? "a further " : "", pace_of(finding),
                                 growth.level == Level::kAddressSpace ? ", though little of it is in use" : "",
                                 explain(subject, growth.level, attribution));
+  if (attribution.obstacle == Obstacle::kUnlabelled) {
+    finding.type = type_in(*attribution.blocks->frames);
+    finding.holder = holder_in(*attribution.blocks->frames);
+  }
   return finding;
 }
 

@@ -11,6 +11,7 @@ std::string format_share(double share);
 
 // `level` is the total that the culprit has a share of, if there is one.
 Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::optional<Level> level);
+Finding describe_inferred(const Subject& subject, const InferredCulprit& culprit, const Trend& trend);
 Finding describe_unattributed(const Subject& subject, const Growth& growth, const Attribution& attribution);
 // `per_second` is of address space.
 Finding describe_thread_stacks(const Subject& subject, const Culprit& culprit, bool threads_have_ended);

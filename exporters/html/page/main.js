@@ -23,6 +23,12 @@ function drawControls() {
   for (const button of $("views").children) button.setAttribute("aria-pressed", button.textContent === state.view);
 }
 
+function censusAge() {
+  if (state.to !== END || !data.views.find(({ name }) => name === state.view)?.fromCensus) return "";
+  const ages = data.processes.filter(({ id }) => state.process < 0 || id === state.process).flatMap((p) => p.censusAge ?? []);
+  return ages.length ? `from a census ${ages.length > 1 ? "up to " : ""}${clock(Math.max(...ages))} earlier` : "";
+}
+
 function drawHeading(chosen) {
   const figure = (bytes) => (chosen.estimated ? "~" : "") + (state.diff ? signedSize : size)(bytes);
   const when = state.diff ? `from ${clock(data.times[state.from])} to` : "live at";
@@ -30,6 +36,7 @@ function drawHeading(chosen) {
   $("total").title = `${chosen.total} bytes`;
   $("caveats").textContent = [
     `${count(chosen.shown.length)} ${chosen.shown.length === 1 ? "stack" : "stacks"}`,
+    censusAge(),
     chosen.estimated && "~ estimated from samples",
     chosen.incomplete && `${share(chosen.incomplete, chosen.weight)} on incomplete stacks`,
     state.diff && "red grew, blue shrank",

@@ -12,13 +12,15 @@ function tableColumns(chosen, state) {
   });
   const portion = (stack) => Math.abs(values[stack]);
   const shares = { title: "Share", key: portion, cell: (stack) => share(portion(stack), weight) };
+  const observedBlocks = (stack) => data.evidence[stack]?.[0] ?? 0;
+  const observed = { title: "Observed", key: observedBlocks, cell: (stack) => count(observedBlocks(stack)) };
   // Counts are kept only for the last moment.
   const atEnd = (column) => (state.to === END ? column : { ...column, key: () => 0, cell: () => "-" });
   return [
     state.diff ? sized("Change", values, signedSize) : sized("Live", values),
     state.diff ? sized("Live", live) : shares,
     atEnd(sized("Blocks", blocks, count)),
-    atEnd(sized("Allocated", allocated)),
+    state.view === "inferred" ? observed : atEnd(sized("Allocated", allocated)),
     { title: "Stack", key: (stack) => boxNames[tree.labels[tree.leaves[stack]]], cell: (stack) => stackCell(tree, stack) },
   ];
 }
@@ -38,6 +40,7 @@ function stackCell(tree, stack) {
 
 function openStack(stack) {
   const heading = element("b", "", `${processById.get(stacks.process[stack]).name}, innermost first`);
+  if (data.evidence[stack]) heading.append(element("span", "dim", ` · ${data.evidence[stack][1]}`));
   $("stack").replaceChildren(heading, ...labelsOf(table.chosen.tree, stack).map(frameLine));
   $("stack").scrollIntoView({ block: "nearest" });
 }

@@ -16,6 +16,7 @@ Result<TraceSettings> resolve(TraceSettings settings) {
   for (int& pid : settings.pids) pid = LB_TRY(readable_process(pid, "trace"));
   LB_TRY(check_own_proc());
   settings.selector = LB_TRY(with_cgroup_folders(settings.selector));
+  settings.infers = settings.plan.views.contains(View::kInferred);
   settings.plan.views = fed_by_probes(settings.plan.views);
   // A training job launches kernels too often for probes that are always on.
   std::erase_if(settings.plan.functions, [&](const ProbedFunction& function) {
@@ -32,7 +33,7 @@ class RunningBpfSource : public BpfSource {
         kernel_(std::move(kernel)),
         counters_(*kernel_),
         aggregator_(counters_, updates_, settings_, epoch_.monotonic),
-        follower_(*kernel_, updates_, settings_, epoch_.monotonic) {}
+        follower_(*kernel_, updates_, aims_, settings_, epoch_.monotonic) {}
 
   Status begin(LaunchedCommand* command) { return follower_.start(command); }
 
@@ -61,6 +62,9 @@ class RunningBpfSource : public BpfSource {
   void note_reach(ProcessId process, std::shared_ptr<const BlockReach> reach) override {
     updates_.post(ReachFound{process, std::move(reach)});
   }
+  BirthLister live_births_of(ProcessId process) override { return aggregator_.live_births_of(process); }
+  std::vector<WindowBirths> take_births(ProcessId process) override { return aggregator_.take_births(process); }
+  void aim_windows(std::map<ProcessId, std::uint64_t> sizes) override { aims_.set(std::move(sizes)); }
 
   bool prepare_to_pause() override { return follower_.prepare_to_pause(); }
   void stop() override {
@@ -73,6 +77,7 @@ class RunningBpfSource : public BpfSource {
   const std::unique_ptr<Kernel> kernel_;
   const Epoch epoch_;
   UpdateQueue updates_;
+  WindowAims aims_;
   LoadedCounters counters_;
   Aggregator aggregator_;
   Follower follower_;

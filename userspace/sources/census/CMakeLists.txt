@@ -1,1 +1,1 @@
-livebytes_library(census_source USES census session)
+livebytes_library(census_source USES inference session)

@@ -9,39 +9,73 @@ namespace {
 // The first report and the last wait this long for the censuses.
 constexpr Duration kLongestWait = std::chrono::seconds(10);
 constexpr Duration kWorthAWarning = std::chrono::seconds(2);
-// Censuses rest for this many times as long as they take.
-constexpr int kRest = 19;
+// Each window costs the tracer time too.
+constexpr std::size_t kMostAimedAt = 8;
 
 // An interpreter that is freeing everything keeps its last figures.
 bool can_be_read(const Process& process) { return !process.exit && !process.frozen && process.rss_bytes != 0; }
 
+Duration own_cpu_time() { return read_cpu_time(getpid()).value_or(Duration()); }
+
 }  // namespace
 
-std::optional<ProcessId> CensusSource::next_due(Duration time) const {
-  const Known* next = nullptr;
-  const auto rank = [](const Known& known) { return std::pair(-known.began, known.process.rss_bytes); };
-  for (const auto& [id, known] : known_) {
-    if (can_be_read(known.process) && known.began < time && (!next || rank(known) > rank(*next))) next = &known;
-  }
-  return next ? std::optional(next->process.id) : std::nullopt;
+CensusSource::CensusSource(Options options, TracedBlocks& traced)
+    : options_(std::move(options)), traced_(traced), allowance_(options_.cpu_share, monotonic_now(), own_cpu_time()) {}
+
+ViewSet CensusSource::views() const {
+  return options_.infers ? ViewSet{View::kObjects, View::kInferred} : ViewSet{View::kObjects};
 }
 
-void CensusSource::begin(ProcessId id) {
+std::optional<ProcessId> CensusSource::next_due(Duration time, const CensusGaps& gaps) const {
+  std::optional<ProcessId> next;
+  double most = 0;
+  for (const auto& [id, known] : known_) {
+    if (!can_be_read(known.process) || known.need.last >= time) continue;
+    const double urgency = urgency_of(known.process, known.need, gaps, time);
+    if (urgency > most) std::tie(next, most) = std::pair(id, urgency);
+  }
+  return next;
+}
+
+bool CensusSource::renew(Known& known) const {
+  const Duration now = monotonic_now();
+  if (!known.census || !known.census->stood_still || known.need.awaits_labels || known.need.has_growing_blocks ||
+      read_cpu_time(known.process.pid) != known.cpu_time)
+    return false;
+  known.need.last = known.census->read_at = now;
+  if (known.census->allocator) known.census->allocator->measured_at = now - options_.started;
+  return true;
+}
+
+void CensusSource::begin(ProcessId id, bool is_one_pass) {
   Known& known = known_.at(id);
-  known.began = monotonic_now();
-  const LiveCensusOptions options{
-      {options_.most_bytes, true, true}, false, options_.read_registers, traced_.lister_for(id)};
+  known.need = {monotonic_now(), known.process.anonymous_bytes, known.need.has_growing_blocks};
+  known.cpu_time = read_cpu_time(known.process.pid);
+  LiveCensusOptions options{{options_.most_bytes, true, true, &known.knowledge->trail, is_one_pass},
+                            false,
+                            options_.read_registers,
+                            traced_.lister_for(id)};
+  if (options_.infers) {
+    options.examine = [inference = &known.knowledge->inference, live = traced_.live_births_of(id),
+                       pid = known.process.pid](std::vector<Stack>& rows, BlockLookup& blocks) {
+      const auto status = read_status(find_live_thread(pid).value_or(pid));
+      for (Stack& row : inference->examine(rows, blocks, live, status ? status->anonymous_bytes : 0))
+        rows.push_back(std::move(row));
+    };
+  }
   running_for_ = id;
-  running_ = std::make_unique<BackgroundCensus>([options, pid = known.process.pid](CensusProgress& progress) {
-    yield_to_targets();
-    return take_live_census(pid, options, progress);
-  });
+  running_ = std::make_unique<BackgroundCensus>(
+      [options, pid = known.process.pid, kept = known.knowledge](CensusProgress& progress) {
+        yield_to_targets();
+        return take_live_census(pid, options, progress);
+      });
 }
 
 void CensusSource::harvest() {
   if (!running_ || !running_->is_done()) return;
   Result<Census> census = running_->take();
   running_.reset();
+  if (census) allowance_.note_census(census->cpu_time, monotonic_now());
   const auto found = known_.find(running_for_);
   if (found == known_.end() || !can_be_read(found->second.process)) return;
   Known& known = found->second;
@@ -51,19 +85,47 @@ void CensusSource::harvest() {
   }
   known.trouble.reset();
   known.took = census->took;
-  rest_until_ = monotonic_now() + census->cpu_time * kRest;
-  if (census->allocator) census->allocator->measured_at = known.began - options_.started;
+  const Aim aim = known.knowledge->inference.aim();
+  known.sought_sizes = aim.sizes;
+  known.need.has_growing_blocks = aim.is_growing;
+  if (census->allocator) census->allocator->measured_at = known.need.last.value_or(Duration()) - options_.started;
   if (census->reach) traced_.note_reach(running_for_, std::move(census->reach));
   known.census = census.take();
+  aim_windows();
+}
+
+void CensusSource::take_births() {
+  for (auto& [id, known] : known_) {
+    if (is_running_for(id)) continue;
+    for (WindowBirths& window : traced_.take_births(id)) {
+      known.need.awaits_labels |= known.sought_sizes != 0 && !window.births.empty();
+      known.knowledge->inference.add(std::move(window));
+    }
+  }
+}
+
+void CensusSource::aim_windows() {
+  std::vector<const Known*> sought;
+  for (const auto& [id, known] : known_) {
+    if (known.sought_sizes != 0 && can_be_read(known.process)) sought.push_back(&known);
+  }
+  std::ranges::sort(sought, std::greater(), [](const Known* known) {
+    return std::tuple(known->process.mode == Mode::kWindows, known->need.has_growing_blocks, known->process.rss_bytes);
+  });
+  sought.resize(std::min(sought.size(), kMostAimedAt));
+  std::map<ProcessId, std::uint64_t> sizes;
+  for (const Known* known : sought) sizes[known->process.id] = known->sought_sizes;
+  traced_.aim_windows(std::move(sizes));
 }
 
 void CensusSource::catch_up() {
   const Duration due_before = monotonic_now();
   const Duration deadline = due_before + kLongestWait;
   while (monotonic_now() < deadline) {
-    const auto next = next_due(due_before);
+    const auto next = next_due(due_before, {});
     if (!running_ && (!next || monotonic_now() + known_.at(*next).took > deadline)) return;
-    if (!running_) begin(*next);
+    take_births();
+    if (!running_) begin(*next, false);
     const auto known = known_.find(running_for_);
     if (known == known_.end()) return;
     const Process& process = known->second.process;
@@ -75,28 +137,37 @@ void CensusSource::catch_up() {
 
 void CensusSource::maintain() {
   harvest();
+  take_births();
+  if (running_) return;
   const Duration now = monotonic_now();
-  if (running_ || now < rest_until_) return;
-  if (const auto next = next_due(now - options_.interval)) begin(*next);
+  allowance_.account(now, own_cpu_time());
+  if (!allowance_.allows_census()) return;
+  while (const auto next = next_due(now, options_.gaps)) {
+    if (!renew(known_.at(*next))) return begin(*next, true);
+  }
 }
 
 void CensusSource::stop() {
-  catch_up();
+  if (options_.waits) catch_up();
   // The trace's table is about to freeze, and would then have blocks that have been freed.
+  harvest();
   running_.reset();
 }
 
 void CensusSource::collect(SnapshotBuilder& builder) {
   std::erase_if(known_, [&](const auto& entry) { return !builder.processes().contains(entry.first); });
   for (const auto& [id, process] : builder.processes()) known_[id].process = process;
-  if (!std::exchange(has_begun_, true)) catch_up();
+  if (!std::exchange(has_begun_, true)) options_.waits ? catch_up() : maintain();
   harvest();
   for (const auto& [id, known] : known_) {
-    std::vector<Warning>& warnings = builder.processes().at(id).warnings;
-    if (known.census) add_census(*known.census, id, builder);
-    if (known.trouble) warnings.push_back(*known.trouble);
-    if (!known.census && running_ && running_for_ == id && monotonic_now() - known.began > kWorthAWarning)
-      warnings.push_back(
+    Process& process = builder.processes().at(id);
+    if (known.census) {
+      add_census(*known.census, id, builder);
+      process.census_at = std::max(known.census->read_at - options_.started, Duration());
+    }
+    if (known.trouble) process.warnings.push_back(*known.trouble);
+    if (!known.census && is_running_for(id) && monotonic_now() - known.need.last.value_or(Duration()) > kWorthAWarning)
+      process.warnings.push_back(
           {"its first census is not done, so the objects view lacks it", "livebytes inspect waits for one"});
   }
 }

@@ -1,8 +1,11 @@
-// The objects view of a trace: a census of each process as the trace begins, again now and then, and at its end.
+// The objects and inferred views of a trace: a census of each process now and then, joined to what the probes have
+// seen.
 #pragma once
 
 #include "census/background_census.h"
+#include "inference/inference.h"
 #include "session/source.h"
+#include "sources/census/census_schedule.h"
 #include "sources/census/traced_blocks.h"
 
 namespace livebytes {
@@ -10,7 +13,10 @@ namespace livebytes {
 class CensusSource : public Source {
  public:
   struct Options {
-    Duration interval{};
+    bool infers = false;
+    bool waits = true;  // the first report and the last wait for a thorough census
+    CensusGaps gaps;
+    double cpu_share = 0;
     Duration started{};
     std::optional<std::uint64_t> most_bytes;
     RegisterReader read_registers;
@@ -18,26 +24,39 @@ class CensusSource : public Source {
   };
 
   // `traced` must outlive it.
-  CensusSource(Options options, TracedBlocks& traced) : options_(std::move(options)), traced_(traced) {}
+  CensusSource(Options options, TracedBlocks& traced);
 
-  [[nodiscard]] ViewSet views() const override { return {View::kObjects}; }
+  [[nodiscard]] ViewSet views() const override;
   void maintain() override;
   void collect(SnapshotBuilder& builder) override;
   void stop() override;
 
  private:
+  // While a census of the process runs, only that may use it.
+  struct Knowledge {
+    CensusTrail trail;
+    Inference inference;
+  };
   struct Known {
     Process process;  // as of the last snapshot
     std::optional<Census> census;
     std::optional<Warning> trouble;
-    Duration began{};  // the last census; zero before the first
+    CensusNeed need;
     Duration took{};
+    std::optional<Duration> cpu_time;  // the process's, as the last census began
+    std::uint64_t sought_sizes = 0;
+    std::shared_ptr<Knowledge> knowledge = std::make_shared<Knowledge>();
   };
 
-  // The one that has waited longest among those whose last census began before `time`, or else the largest.
-  std::optional<ProcessId> next_due(Duration time) const;
-  void begin(ProcessId id);
+  [[nodiscard]] bool is_running_for(ProcessId id) const { return running_ && running_for_ == id; }
+  // The most urgent of those whose last census began before `time`.
+  [[nodiscard]] std::optional<ProcessId> next_due(Duration time, const CensusGaps& gaps) const;
+  // If the process has not run since its last census, that still holds.
+  bool renew(Known& known) const;
+  void begin(ProcessId id, bool is_one_pass);
   void harvest();
+  void take_births();
+  void aim_windows();
   // Takes a new one of each process, one after another, for as long as a user would wait.
   void catch_up();
 
@@ -45,7 +64,7 @@ class CensusSource : public Source {
   TracedBlocks& traced_;
   std::map<ProcessId, Known> known_;
   bool has_begun_ = false;
-  Duration rest_until_{};
+  CpuAllowance allowance_;
   ProcessId running_for_{};
   std::unique_ptr<BackgroundCensus> running_;
 };

@@ -1,7 +1,8 @@
-// What a census and a trace's table of blocks can tell each other.
+// What a census and the probes can tell each other.
 #pragma once
 
 #include "census/live_census.h"
+#include "inference/births.h"
 
 namespace livebytes {
 
@@ -13,6 +14,13 @@ class TracedBlocks {
   virtual BlockLister lister_for(ProcessId process) = 0;
   // The rows of its heap view get their reach from this, from the next snapshot on.
   virtual void note_reach(ProcessId process, std::shared_ptr<const BlockReach> reach) = 0;
+
+  // Empty while its probes are off. It has only the blocks that have been made by now.
+  virtual BirthLister live_births_of(ProcessId process) = 0;
+  // Of the windows that have closed since the last call.
+  virtual std::vector<WindowBirths> take_births(ProcessId process) = 0;
+  // These processes, and no others, get frequent windows. Each comes with a bit for every lb_size_class to look for.
+  virtual void aim_windows(std::map<ProcessId, std::uint64_t> sizes) = 0;
 };
 
 }  // namespace livebytes

@@ -1,1 +1,1 @@
-livebytes_library(count USES plan binaries session)
+livebytes_library(count USES plan binaries inference session)

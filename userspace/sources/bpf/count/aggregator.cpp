@@ -10,6 +10,7 @@ constexpr std::uint64_t kMaxBlocksForAges = 2'000'000;
 // Sweeps pause for this many times as long as they take.
 constexpr int kSweepPause = 20;
 constexpr std::size_t kMostTroubles = 32;
+constexpr std::size_t kMostFingerprints = 32 << 10;
 
 }  // namespace
 
@@ -25,6 +26,11 @@ void Aggregator::apply(lb_mapping_event& update) {
   if (const Site* site = registry_.find(SiteId{update.site}); site && site->inside_allocator) update.site = LB_NO_SITE;
   ProbedTable* table = registry_.find(TableId{update.table});
   if (Mappings* mappings = table ? table->ledger->mappings() : nullptr) mappings->apply(update);
+}
+
+void Aggregator::apply(lb_fingerprint_event& update) {
+  ProbedTable* table = registry_.find(TableId{update.table});
+  if (table && table->fingerprints.size() < kMostFingerprints) table->fingerprints[update.address] = update;
 }
 
 void Aggregator::apply(ProcessDiscarded& update) {
@@ -43,6 +49,17 @@ void Aggregator::apply(ReachFound& update) {
 std::optional<TableId> Aggregator::heap_table_of(ProcessId id) const {
   const auto record = records_.find(id);
   return record == records_.end() ? std::nullopt : record->second.heap_table();
+}
+
+BirthLister Aggregator::live_births_of(ProcessId id) {
+  apply_updates();
+  const auto record = records_.find(id);
+  return record == records_.end() ? BirthLister() : record->second.live_births();
+}
+
+std::vector<WindowBirths> Aggregator::take_births(ProcessId id) {
+  const auto record = records_.find(id);
+  return record == records_.end() ? std::vector<WindowBirths>() : record->second.take_births();
 }
 
 void Aggregator::apply(TraceTrouble& update) {
@@ -83,6 +100,7 @@ void Aggregator::reclaim(Duration now) {
   for (auto& [id, record] : records_) {
     if (const auto site = record.site_of_death()) in_use.push_back(*site);
     record.reclaim_code(clock);
+    record.forget_fingerprints(now);
   }
   if (const Status reclaimed = reclaim_sites(registry_, context_.kernel, clock, in_use); !reclaimed) {
     add_once(troubles_, warning_from("stacks that hold nothing were kept", reclaimed.error()), kMostTroubles);

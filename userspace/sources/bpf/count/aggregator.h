@@ -20,6 +20,9 @@ class Aggregator {
   void collect(SnapshotBuilder& builder, Duration now);
   // Unset if the process has none that is open.
   [[nodiscard]] std::optional<TableId> heap_table_of(ProcessId id) const;
+  // These two are as in TracedBlocks.
+  BirthLister live_births_of(ProcessId id);
+  std::vector<WindowBirths> take_births(ProcessId id);
   // The next `collect` is the last, so nothing can wait for a later event.
   void note_stopped() { stopped_ = true; }
 
@@ -30,6 +33,7 @@ class Aggregator {
   void apply(ProcessChanged& update) { record_of(update.process->id).apply(update); }
   void apply(SiteFound& update) { registry_.add(std::move(update)); }
   void apply(lb_mapping_event& update);
+  void apply(lb_fingerprint_event& update);
   void apply(ProcessDiscarded& update);
   void apply(ReachFound& update);
   void apply(TraceTrouble& update);

@@ -5,6 +5,7 @@
 namespace livebytes {
 
 Result<Tallies> tally_blocks(SiteRegistry& registry, KernelCounters& kernel, Duration now, BlockFate fate_if_closed) {
+  constexpr std::uint64_t kMostSurvivors = 16 << 10;
   Tallies tallies(kernel.site_capacity());
   const auto count = [&](const ProbedTable& table, const lb_block& block, std::uint64_t address) {
     const Duration age = std::max(table.closed_at.value_or(now) - Duration(block.born_ns), Duration());
@@ -20,10 +21,13 @@ Result<Tallies> tally_blocks(SiteRegistry& registry, KernelCounters& kernel, Dur
     tally.reach.unreachable_count += lb_scaled_count(&block);
   };
   LB_TRY(kernel.scan_blocks([&](const lb_block_key& key, const lb_block& block) {
-    const ProbedTable* table = registry.find(table_of(key));
+    ProbedTable* table = registry.find(table_of(key));
     if (table == nullptr) return BlockFate::kKeep;
     // Their ledger visits those that still live.
     if (!lb_is_bound(&block)) count(*table, block, key.address);
+    // They come in the order of their hashes, so the first are a fair sample.
+    if (table->window && fate_if_closed == BlockFate::kRemove && table->survivor_count++ < kMostSurvivors)
+      table->survivors.emplace_back(key.address, block);
     return table->closed_at ? fate_if_closed : BlockFate::kKeep;
   }));
   for (const auto& entry : registry.tables()) {

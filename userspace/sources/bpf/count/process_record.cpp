@@ -3,12 +3,15 @@
 #include "process/live_process.h"
 #include "process/resident.h"
 #include "sources/bpf/count/rows.h"
+#include "sources/bpf/count/table_births.h"
 
 namespace livebytes {
 namespace {
 
 // Many programs leave what main held to the kernel.
 constexpr std::uint64_t kLeastLostAtExit = 1 << 20;
+// They wait while a census of the process runs.
+constexpr std::size_t kMostWaitingWindows = 32;
 
 }  // namespace
 
@@ -48,9 +51,13 @@ void ProcessRecord::apply(WindowClosed& update) {
     if (!table.slot || table.slot->outlasts_windows) return false;
     table.closed_at = update.end;
     closed.push_back(id);
+    if (table.slot->view != View::kHeap || !context_.settings.infers) return true;
+    table.window = {update.start, update.end, update.probes, -static_cast<std::int64_t>(update.unknown_frees),
+                    update.is_whole};
+    closed_heaps_.push_back(id);
     return true;
   });
-  if (closed.empty()) return;
+  if (closed.empty() || !update.is_whole) return;
   windows_.close({process_.id, update.start - context_.started, update.end - context_.started}, std::move(closed),
                  context_.registry);
 }
@@ -63,6 +70,17 @@ std::optional<TableId> ProcessRecord::heap_table() const {
     return slot && slot->view == View::kHeap;
   });
   return found == tables_.end() ? std::nullopt : std::optional(*found);
+}
+
+BirthLister ProcessRecord::live_births() {
+  const auto id = heap_table();
+  return id && slot_ ? births_of_open(*id, context_.registry.table(*id), context_.kernel, namer_) : BirthLister();
+}
+
+void ProcessRecord::forget_fingerprints(Duration now) {
+  const auto id = heap_table();
+  if (id && process_.mode == Mode::kContinuous && now - context_.started - process_.seen_since > kFingerprintsFor)
+    context_.registry.table(*id).fingerprints = decltype(ProbedTable::fingerprints)();
 }
 
 void ProcessRecord::apply(ReachFound& update) {
@@ -131,6 +149,11 @@ void ProcessRecord::sweep(const Tallies& tallies) {
   if (!awaits_sweep()) return;
   namer_.learn_jit_names();
   windows_.sweep(context_.registry, [&](ProbedTable& table) { return rows_of(table, tallies); });
+  for (const TableId id : std::exchange(closed_heaps_, {})) {
+    ProbedTable& table = context_.registry.table(id);
+    if (births_.size() < kMostWaitingWindows)
+      births_.push_back(births_of_closed(table, table.window.value_or(WindowFigures()), namer_));
+  }
   const auto* ending = std::get_if<Ending>(&life_);
   if (ending == nullptr) return;
   if (ending->keeps_rows) {
@@ -151,7 +174,7 @@ std::optional<SiteId> ProcessRecord::site_of_death() const {
 void ProcessRecord::reclaim_code(const ReclaimClock& clock) {
   CodeObjects& code = namer_.code();
   // A closed window's stacks are named when it is swept.
-  if (!code.is_crowded() || windows_.awaits_sweep()) return;
+  if (!code.is_crowded() || awaits_sweep()) return;
   for (const TableId id : tables_) {
     for (const auto& [hash, site] : context_.registry.table(id).sites) code.keep_for(site.words);
   }

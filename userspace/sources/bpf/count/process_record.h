@@ -38,12 +38,18 @@ class ProcessRecord {
   // For the program that this process has just run exec from.
   void inherit_findings(ProcessRecord& former);
 
-  [[nodiscard]] bool awaits_sweep() const { return windows_.awaits_sweep() || std::holds_alternative<Ending>(life_); }
+  [[nodiscard]] bool awaits_sweep() const {
+    return windows_.awaits_sweep() || !closed_heaps_.empty() || std::holds_alternative<Ending>(life_);
+  }
   [[nodiscard]] const WindowKeeper& windows() const { return windows_; }
   // Takes the last rows of its closed tables, which can then be released.
   void sweep(const Tallies& tallies);
 
   [[nodiscard]] std::optional<TableId> heap_table() const;
+  BirthLister live_births();
+  std::vector<WindowBirths> take_births() { return std::exchange(births_, {}); }
+  // Once its heap table has turned out to be no window.
+  void forget_fingerprints(Duration now);
   [[nodiscard]] std::optional<SiteId> site_of_death() const;
   void reclaim_code(const ReclaimClock& clock);
 
@@ -82,6 +88,8 @@ class ProcessRecord {
   BoundBlocks bound_{handles_};
   FindingLog findings_;
   WindowKeeper windows_;
+  std::vector<TableId> closed_heaps_;  // of windows, whose births the next sweep gives
+  std::vector<WindowBirths> births_;
   ViewSet inexact_;
   std::uint64_t coarsest_sample_bytes_ = 0;
 };

@@ -3,6 +3,7 @@
 
 #include <unordered_map>
 
+#include "inference/births.h"
 #include "model/labels.h"
 #include "sources/bpf/count/ledger.h"
 #include "sources/bpf/count/updates.h"
@@ -19,6 +20,7 @@ struct Site {
   std::vector<std::uint64_t> words;      // as the probes sent them, until they all have the names that they will get
   std::shared_ptr<const Frames> frames;  // null until it is named
   Labels labels;
+  MakerRef maker;                 // null until the inference needs it
   std::uint32_t jit_version = 0;  // of the JIT names that it was named with
 
   std::optional<Duration> forgotten_at;  // when it was found unused, and the probes were told to forget its stack
@@ -39,6 +41,12 @@ struct ProbedTable {
   std::uint64_t steps_at_last_rows = 0;
   std::shared_ptr<const BlockReach> reach;        // for a heap table, from the last census
   std::unordered_map<std::uint64_t, Site> sites;  // by hash
+
+  // For a heap table that is a window's, or may turn out to be, while the inferred view is on.
+  std::optional<WindowFigures> window;                                   // once it has closed
+  std::unordered_map<std::uint64_t, lb_fingerprint_event> fingerprints;  // by address
+  std::vector<std::pair<std::uint64_t, lb_block>> survivors;             // a sample, from its sweep
+  std::uint64_t survivor_count = 0;
 };
 
 class SiteRegistry {

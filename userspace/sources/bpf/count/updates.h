@@ -56,7 +56,13 @@ struct WindowClosed {
   ProcessId process;
   Duration start;
   Duration end;
+  Duration probes{};  // what they cost the process
+  std::uint64_t unknown_frees = 0;
+  bool is_whole = true;  // it passed over no size
 };
+
+// A table that stays open for longer is no window, and tells by itself which blocks live.
+inline constexpr Duration kFingerprintsFor = std::chrono::seconds(10);
 
 struct CodeFound {
   ProcessId process;
@@ -97,7 +103,7 @@ struct TraceTrouble {
 };
 
 using Update = std::variant<ProcessChanged, ProcessEnded, ProcessDiscarded, ModuleMapped, TableOpened, SiteFound,
-                            lb_mapping_event, PerfMapFound, ViewInexact, WindowClosed, CodeFound,
+                            lb_mapping_event, lb_fingerprint_event, PerfMapFound, ViewInexact, WindowClosed, CodeFound,
                             EventOf<lb_handle_event>, EventOf<lb_finding_event>, ReachFound, TraceTrouble>;
 
 }  // namespace livebytes

@@ -12,6 +12,8 @@ constexpr double kCountedShare = 0.4;
 constexpr double kFirstGuessCallNs = 3000;
 // Attaching probes and taking them off both stop forks, and lock the memory of each process that maps the file.
 constexpr double kAttachingNs = 1e6;
+// With less, too much of a window's price would go to putting the probes on and taking them off.
+constexpr double kShortWindowNs = 6 * kAttachingNs;
 constexpr double kChildsPart = 1.0 / 3;
 constexpr std::uint64_t kCallsToLearnFrom = 1000;
 constexpr std::uint32_t kCoarsestPageShift = 12;
@@ -49,6 +51,7 @@ void Budget::account(const Spending& spending) {
   if ((since_page_shift_ += spending.wall) >= kLeastBetweenPageShifts) adjust_page_shift();
   since_window_ += spending.wall;
   rss_bytes_ = spending.rss_bytes;
+  is_sought_ = spending.sought_sizes != 0;
 }
 
 void Budget::note_pages(PageCosts costs) {
@@ -104,6 +107,7 @@ double Budget::price_of_first_window() const { return 4 * kAttachingNs + busy_co
 
 bool Budget::may_open_window() const {
   if (!had_window_) return credit_ns_ >= price_of_first_window();
+  if (is_sought_ && credit_ns_ >= kShortWindowNs) return true;
   const bool growing = rss_bytes_ >= rss_after_window_ + kGrowthBytes;
   return credit_ns_ >= full_ns_ && (growing || since_window_ >= kWindowEveryIfLevel);
 }

@@ -67,6 +67,7 @@ class Budget {
   Duration since_window_{};
   std::uint64_t rss_bytes_ = 0;
   std::uint64_t rss_after_window_ = 0;
+  bool is_sought_ = false;
 };
 
 }  // namespace livebytes

@@ -23,6 +23,10 @@ class CostMeter {
   // These two are as of the last reading.
   [[nodiscard]] Moment last() const { return last_; }
   [[nodiscard]] std::uint64_t calls() const { return counts_.calls; }
+  // What the probes have added by now, in all.
+  [[nodiscard]] Duration cost_so_far() const {
+    return Duration(static_cast<std::int64_t>(kernel_.probe_cost.of(kernel_.slots.cost_of(slot_), 0)));
+  }
 
   // Other processes that share its probes. Call it before probes come off, as their hits are priced only later.
   void note_sharers(std::size_t count) { sharers_ = std::max(sharers_, count); }

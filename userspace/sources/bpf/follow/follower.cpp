@@ -23,7 +23,7 @@ Status Follower::start(LaunchedCommand* command) {
 
 void Follower::run(LaunchedCommand* command, std::promise<Status> started) {
   ProbedBinaries binaries(kernel_.code, settings_.plan);
-  TargetContext context{kernel_, binaries, updates_, settings_, started_};
+  TargetContext context{kernel_, binaries, updates_, aims_, settings_, started_};
   Targets targets(context);
   const int command_pid = command ? command->pid() : 0;
   bool finished = false;

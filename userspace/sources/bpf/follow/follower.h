@@ -16,8 +16,9 @@ namespace livebytes {
 
 class Follower {
  public:
-  Follower(Kernel& kernel, UpdateQueue& updates, const TraceSettings& settings, Duration started)
-      : kernel_(kernel), updates_(updates), settings_(settings), started_(started) {}
+  Follower(Kernel& kernel, UpdateQueue& updates, const WindowAims& aims, const TraceSettings& settings,
+           Duration started)
+      : kernel_(kernel), updates_(updates), aims_(aims), settings_(settings), started_(started) {}
   Follower(const Follower&) = delete;
   Follower& operator=(const Follower&) = delete;
   ~Follower() { stop(); }
@@ -47,6 +48,7 @@ class Follower {
 
   Kernel& kernel_;
   UpdateQueue& updates_;
+  const WindowAims& aims_;
   const TraceSettings& settings_;
   const Duration started_;
   const Signals children_{SIGCHLD};

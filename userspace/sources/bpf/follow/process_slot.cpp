@@ -30,13 +30,21 @@ void ProcessSlot::add_arena_site() {
   store_shared<__u32>(shared_.arena_site, *site);
 }
 
-void ProcessSlot::close_window(Duration opened) {
+void ProcessSlot::begin_window(std::uint64_t sizes_passed_over) {
+  unknown_frees_before_window_ = load_shared(shared_.unknown_frees);
+  store_shared<__u64>(shared_.sizes_passed_over, sizes_passed_over);
+  store_shared<__u32>(shared_.window_over, 0);
+}
+
+void ProcessSlot::close_window(Duration opened, Duration probes) {
   for (const ViewSlot& slot : kViewSlots) {
     if (!slot.outlasts_windows) store_shared<__u32>(shared_.tables[slot.slot].id, 0);
   }
   shared_.blocks = {};
   store_shared<__u32>(shared_.least_period, 0);
-  updates_.post(WindowClosed{process_, opened, monotonic_now()});
+  updates_.post(WindowClosed{process_, opened, monotonic_now(), probes,
+                             load_shared(shared_.unknown_frees) - unknown_frees_before_window_,
+                             shared_.sizes_passed_over == 0});
 }
 
 void ProcessSlot::freeze() {

@@ -24,11 +24,12 @@ class ProcessSlot {
   // Gives pymalloc's arenas a stack of their own in the resident view.
   void add_arena_site();
   // The tables that do not outlast windows keep what they hold now, and are no longer shown as live.
-  void close_window(Duration opened);
+  void close_window(Duration opened, Duration probes);
   // Makes every table keep what it holds now, and ends the hold.
   void freeze();
 
-  void begin_window() { store_shared<__u32>(shared_.window_over, 0); }
+  void begin_window(std::uint64_t sizes_passed_over);
+  void set_takes_fingerprints(bool takes) { store_shared<__u32>(shared_.takes_fingerprints, takes); }
   void set_call_limit(std::uint64_t calls) { store_shared<__u64>(shared_.call_limit, calls); }
   void set_children_can_wait(bool can) { store_shared<__u32>(shared_.children_can_wait, can); }
   void set_page_shift(std::uint32_t shift) { store_shared<__u32>(shared_.tables[LB_SLOT_RESIDENT].period, shift); }
@@ -50,6 +51,7 @@ class ProcessSlot {
   const ProcessId process_;
   const std::uint32_t index_;
   lb_process& shared_;
+  std::uint64_t unknown_frees_before_window_ = 0;
 };
 
 }  // namespace livebytes

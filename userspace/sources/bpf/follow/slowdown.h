@@ -19,7 +19,9 @@ struct Spending {
   Duration pages{};   // the part of it that went to sampling pages
   Duration unseen{};  // CPU time that may all have gone to a parent's breakpoints, whose hits cannot be counted
   std::uint64_t calls = 0;
-  std::uint64_t rss_bytes = 0;  // at the second reading
+  // At the second reading:
+  std::uint64_t rss_bytes = 0;
+  std::uint64_t sought_sizes = 0;  // that the censuses want windows for
 
   // The CPU time that it would have used untraced.
   [[nodiscard]] Duration own_time() const;

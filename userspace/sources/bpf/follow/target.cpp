@@ -148,7 +148,9 @@ void Target::open_window() {
   attach_probes(!held_);
   open_tables(windowed_among(context_.settings.plan.views));
   // Not before, or calls made while the probes were being attached would end a window that had no tables.
-  slot_.begin_window();
+  slot_.begin_window(expenses_.windows ? expenses_.windows->sizes_passed_over() : 0);
+  window_began_ = monotonic_now();
+  cost_before_window_ = cost_meter_.cost_so_far();
 }
 
 void Target::close_window() {
@@ -159,7 +161,7 @@ void Target::close_window() {
   if (has_windowed_probes()) probes_off_at_ = monotonic_now() + kTakingProbesOff;
   expenses_.windows->close();
   apply_budget();
-  slot_.close_window(*opened);
+  slot_.close_window(std::max(*opened, window_began_), cost_meter_.cost_so_far() - cost_before_window_);
   if (attachment_) attachment_->keep_only(views_to_probe());
   publish();
 }
@@ -170,6 +172,7 @@ void Target::account(Moment moment, bool may_open_window) {
   note_sharers();
   Spending spending = cost_meter_.read(moment, expenses_.strays_until);
   spending.rss_bytes = process_.rss_bytes;
+  spending.sought_sizes = context_.aims.sizes_for(id());
   expenses_.slowdown.add(spending.running_time(), spending.probes);
   process_.slowdown = expenses_.slowdown.ratio();
   std::optional<WindowPolicy>& windows = expenses_.windows;
@@ -177,6 +180,7 @@ void Target::account(Moment moment, bool may_open_window) {
   const WindowPolicy::Action action = windows->account(spending, moment.time, may_open_window);
   apply_budget();
   if (action == WindowPolicy::Action::kOpenWindow) open_window();
+  if (action == WindowPolicy::Action::kCloseWindow) close_window();
   if (action == WindowPolicy::Action::kBecomeContinuous) {
     process_.anonymous_bytes_at_start = process_.anonymous_bytes;
     note_seen_only_since(windows->probing_since().value_or(moment.time));
@@ -196,6 +200,8 @@ void Target::apply_budget() {
   const Budget& budget = expenses_.windows->budget();
   slot_.set_call_limit(cost_meter_.calls() + budget.calls_left() + 1);
   slot_.set_page_shift(budget.page_shift());
+  const std::optional<Duration> since = expenses_.windows->probing_since();
+  slot_.set_takes_fingerprints(since && monotonic_now() - *since < kFingerprintsFor);
   slot_.set_children_can_wait(!held_ && !is_probing());
 }
 

@@ -118,6 +118,8 @@ class Target {
   ProcessMeter process_meter_;
   Expenses expenses_;
   CostMeter cost_meter_;
+  Duration window_began_{};  // once its probes were on
+  Duration cost_before_window_{};
   Duration probes_off_at_{};
   bool children_exec_ = false;  // the last that it started did, which rids a child of its breakpoints
   std::unique_ptr<Attachment> attachment_;

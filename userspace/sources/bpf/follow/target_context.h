@@ -4,6 +4,7 @@
 #include "process/process_meter.h"
 #include "sources/bpf/count/update_queue.h"
 #include "sources/bpf/follow/attachment.h"
+#include "sources/bpf/follow/window_aims.h"
 #include "sources/bpf/kernel/kernel.h"
 
 namespace livebytes {
@@ -12,6 +13,7 @@ struct TargetContext {
   Kernel& kernel;
   ProbedBinaries& binaries;
   UpdateQueue& updates;
+  const WindowAims& aims;
   const TraceSettings& settings;
   Duration started;
   CgroupCache cgroups;

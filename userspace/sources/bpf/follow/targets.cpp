@@ -182,6 +182,7 @@ void Targets::handle(Bytes event) {
   if (kind == LB_EVENT_HANDLE) return pass_on<lb_handle_event>(event);
   if (kind == LB_EVENT_FINDING) return pass_on<lb_finding_event>(event);
   if (kind == LB_EVENT_MAPPING) return context_.updates.post(ByteReader(event).read<lb_mapping_event>());
+  if (kind == LB_EVENT_FINGERPRINT) return context_.updates.post(ByteReader(event).read<lb_fingerprint_event>());
   const auto about_process = ByteReader(event).read<lb_process_event>();
   if (kind == LB_EVENT_CANDIDATE) {
     candidates_[static_cast<int>(about_process.pid)] = comm_of(about_process);

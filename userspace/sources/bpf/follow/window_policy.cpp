@@ -8,6 +8,11 @@ std::optional<Duration> WindowPolicy::probing_since() const {
   return std::nullopt;
 }
 
+std::uint64_t WindowPolicy::sizes_passed_over() const {
+  const auto* open = std::get_if<Open>(&state_);
+  return open ? open->sizes_passed_over : 0;
+}
+
 WindowPolicy WindowPolicy::for_child(Duration now, bool held) {
   const bool funded = (held || probing_since()) && budget_.can_fund_child();
   return {budget_.for_child(funded), funded ? State(Continuous{now}) : Closed{}};
@@ -25,14 +30,24 @@ void WindowPolicy::close() {
 
 WindowPolicy::Action WindowPolicy::account(const Spending& spending, Duration now, bool may_open) {
   constexpr Duration kLongestWindow = std::chrono::seconds(10);
+  constexpr Duration kLongestAimedWindow = std::chrono::seconds(1);
+  // The others are the ones that reports show.
+  constexpr int kMostAimedInARow = 3;
   budget_.account(spending);
+  // The process may have gone quiet enough to be traced whole.
+  if (sizes_passed_over() != 0 && now - std::get<Open>(state_).since > kLongestAimedWindow) {
+    aimed_in_a_row_ = kMostAimedInARow;
+    return Action::kCloseWindow;
+  }
   if (const auto* open = std::get_if<Open>(&state_); open && now - open->since > kLongestWindow) {
     state_ = Continuous{open->since};
     return Action::kBecomeContinuous;
   }
   if (!std::holds_alternative<Closed>(state_) || !may_open || !budget_.may_open_window()) return Action::kNone;
   budget_.open_window();
-  state_ = Open{now};
+  const bool is_aimed = spending.sought_sizes != 0 && aimed_in_a_row_ < kMostAimedInARow;
+  aimed_in_a_row_ = is_aimed ? aimed_in_a_row_ + 1 : 0;
+  state_ = Open{now, is_aimed ? ~spending.sought_sizes : 0};
   return Action::kOpenWindow;
 }
 

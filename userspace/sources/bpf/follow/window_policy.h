@@ -13,6 +13,7 @@ class WindowPolicy {
   enum class Action : std::uint8_t {
     kNone,
     kOpenWindow,
+    kCloseWindow,
     kBecomeContinuous,  // the open window has turned out to fit the budget
   };
 
@@ -25,6 +26,9 @@ class WindowPolicy {
   }
   // Unset while the probes are off.
   [[nodiscard]] std::optional<Duration> probing_since() const;
+
+  // Of the window that is open: a bit for each lb_size_class that it passes over.
+  [[nodiscard]] std::uint64_t sizes_passed_over() const;
 
   // A child's probes start out on only if this process pays for them. `held` children can be probed before they run, so
   // they are worth paying for even while this process's own probes are off.
@@ -44,6 +48,7 @@ class WindowPolicy {
   };
   struct Open {
     Duration since;
+    std::uint64_t sizes_passed_over = 0;
   };
   struct Closed {};
 
@@ -53,6 +58,7 @@ class WindowPolicy {
 
   Budget budget_;
   State state_;
+  int aimed_in_a_row_ = 0;
 };
 
 }  // namespace livebytes

@@ -15,7 +15,7 @@ namespace {
 constexpr std::uint32_t kFirstLazyTier = 1 << 20;
 constexpr std::uint32_t kFirstAllocatedTier = 512 << 10;
 // With sampling this sparse, nearly every free looks for a block that is not there, which is quicker in a table that
-// fits the cache.
+// fits the cache. Under a budget, too, blocks are few, and each window ends with passes over the whole table.
 constexpr std::uint32_t kSparseSampleBytes = 64 << 10;
 constexpr std::uint32_t kSmallTier = 128 << 10;
 constexpr std::uint32_t kBatchBlocks = 16 << 10;
@@ -24,7 +24,9 @@ constexpr Duration kRetryAfter = std::chrono::seconds(5);
 }  // namespace
 
 BlockStore::BlockStore(const Programs& programs, const TraceSettings& trace)
-    : programs_(programs), limit_(trace.max_blocks), starts_small_(trace.sample_bytes >= kSparseSampleBytes) {}
+    : programs_(programs),
+      limit_(trace.max_blocks),
+      starts_small_(trace.sample_bytes >= kSparseSampleBytes || trace.max_overhead) {}
 
 std::int64_t BlockStore::count_in(std::uint32_t tier) const {
   std::int64_t total = 0;

@@ -122,7 +122,8 @@ Status Programs::configure(const TraceSettings& trace) {
                .check = trace.plan.check,
                .views = slot_bits(trace.plan.views),
                .report_candidates = !trace.selector.empty(),
-               .hooks_system_calls = mapped || trace.hold};
+               .hooks_system_calls = mapped || trace.hold,
+               .takes_fingerprints = trace.infers && trace.max_overhead};
   skeleton_->rodata->settings = settings_;
   shared().page_room = {max_pages, max_pages / 4};
 

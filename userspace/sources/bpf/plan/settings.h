@@ -17,6 +17,9 @@ struct TraceSettings {
   bool tells_every_loss = false;              // as a held process ends, any unreachable block is a finding
   std::optional<std::uint64_t> census_bytes;  // the memory that a census may take
 
+  double cpu_share = 0.05;  // of a core, for the tracer with its censuses
+  bool infers = false;      // the inferred view is on, so windows tell of their blocks
+
   std::uint32_t sample_bytes = 0;
   std::optional<double> max_overhead;  // as a share of each process's CPU time
 

@@ -1,0 +1,225 @@
+"""The inferred view of busy servers under `serve`, beside an exact trace of a twin from its start."""
+
+import contextlib
+import os
+import re
+import signal
+import sys
+import tempfile
+import time
+from collections import Counter
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from bench import servers
+from bench.subjects import cpu_seconds
+from bench.table import Table
+from live.children import Child, Command
+from live.harness import MIB, Tracer, workload
+from live.report import Json, Report, names
+from live.serving import serve
+
+WARM_UP, SECONDS, SECONDS_TO_NAME = 30, 120, 90
+
+
+@dataclass
+class Busy:
+    pid: int
+    child: Child
+    clock: Child  # it prints a line for each second's work
+
+    def work_for(self, seconds: int) -> None:
+        for _ in range(seconds):
+            self.clock.stdout.expect("^second |^site_history ")
+
+
+@dataclass
+class Server:
+    # Takes what starts its command, and whether it leaks.
+    start: Callable[[Callable[[Command], Child], bool], contextlib.AbstractContextManager[Busy]]
+    leak: str  # matches a function in each stack that leaks
+
+
+def program(command: Callable[[bool], Command], leak: str) -> Server:
+    @contextlib.contextmanager
+    def start(run: Callable[[Command], Child], leaks: bool) -> Iterator[Busy]:
+        with run(command(leaks)) as child:
+            child.send()
+            busy = Busy(child.pid, child, child)
+            busy.work_for(1)
+            if isinstance(child, Tracer):
+                busy.pid = int("".join(path.read_text() for path in Path(f"/proc/{child.pid}/task").glob("*/children")))
+            yield busy
+
+    return Server(start, leak)
+
+
+def scenario(name: str, leak: str, *prefix: str) -> Server:
+    return program(lambda leaks: [*prefix, *workload("busy", name, int(leaks))], leak)
+
+
+def real_server(name: str, leak: str) -> Server:
+    @contextlib.contextmanager
+    def start(run: Callable[[Command], Child], leaks: bool) -> Iterator[Busy]:
+        with (
+            tempfile.TemporaryDirectory() as folder,
+            run(servers.SERVERS[name](Path(folder))) as child,
+            Child([sys.executable, "-B", "-m", "bench.loads", name, folder, int(leaks)]) as client,
+        ):
+            busy = Busy(int(client.stdout.expect(r"^pid (\d+)")[1]), child, client)
+            busy.work_for(1)
+            yield busy
+            # A PostgreSQL that is killed leaves its shared memory behind.
+            client.signal(signal.SIGKILL)
+            child.signal(signal.SIGTERM)
+            child.wait()
+
+    return Server(start, leak)
+
+
+SERVERS = {
+    "Plain blocks": scenario("plain", "make_audit|make_dropped"),
+    "Threaded C++": scenario("threaded", "open_session"),
+    "Redis": real_server("redis", "hsetCommand"),
+    # A cursor also keeps a context that the executor has freed for reuse, so the executor must allocate another.
+    "PostgreSQL": real_server("postgres", "PerformCursorOpen|PortalCreateHoldStore|ExecAssignExprContext"),
+    "Plain blocks, all alike": scenario("alike", "make_audit|make_dropped"),
+    "Plain blocks, tcmalloc": scenario("plain", "make_audit|make_dropped", "env", "LD_PRELOAD=libtcmalloc_minimal.so.4"),
+}
+if "LIVEBYTES_BUSY_SERVER" in os.environ:
+    SERVERS["Your own"] = program(lambda _: [os.environ["LIVEBYTES_BUSY_SERVER"], 10_000], "site_history|site_lost")
+
+
+@dataclass
+class Watch:
+    """What `serve` said, and cost."""
+
+    last: Json = field(default_factory=dict)
+    first_named: float | None = None
+    others: set[str] = field(default_factory=set)  # findings on anything but the leak
+    slowdown: float = 0
+    busy_share: float = 0
+    tracer_share: float = 0
+
+
+def is_of(pattern: str, frames: list[Json]) -> bool:
+    return any(re.search(pattern, frame["function"] or "") for frame in frames)
+
+
+def named_growth(snapshot: Json) -> list[Json]:
+    return [each for each in snapshot["findings"] if each["kind"] == "growth" and "allocated" in each["stacks"]]
+
+
+def watch(server: Server, leaks: bool, cpu: int) -> Watch:
+    """The twins share a CPU, so that a machine's drift slows both alike."""
+
+    def pinned(command: Command) -> Child:
+        return Child(["taskset", "-c", cpu, *command])
+
+    seen = Watch()
+    with server.start(pinned, leaks) as traced, server.start(pinned, leaks) as plain:
+
+        def cpu_during(work: Callable[[], object]) -> list[float]:
+            before = [cpu_seconds(twin.pid) for twin in (traced, plain)]
+            work()
+            return [cpu_seconds(twin.pid) - earlier for twin, earlier in zip((traced, plain), before, strict=True)]
+
+        def serve_it() -> None:
+            with serve("-p", traced.pid, "--interval", "5s") as tracer:
+                began, cpu_at_start = time.monotonic(), cpu_seconds(tracer.child.pid)
+                while (seconds := time.monotonic() - began) < SECONDS:
+                    time.sleep(2.5)
+                    seen.last = tracer.snapshot()
+                    for finding in seen.last["findings"]:
+                        frames = finding["stacks"].get("allocated")
+                        if not leaks or (frames and not is_of(server.leak, frames)):
+                            seen.others.add(re.sub(r"\d+(\.\d+)?", "N", finding["message"]))
+                        elif frames and finding["kind"] == "growth":
+                            seen.first_named = seen.first_named or seconds
+                (used,) = tracer.metrics().values("livebytes_tracer_cpu_seconds_total")
+                seen.tracer_share = (used - cpu_at_start) / seconds
+
+        traced.clock.stdout.skip()
+        untraced = cpu_during(lambda: time.sleep(WARM_UP))
+        during = cpu_during(serve_it)
+        seen.slowdown = during[0] / during[1] / (untraced[0] / untraced[1]) - 1
+        seen.busy_share = during[1] / SECONDS
+        seen.last["seconds_of_work"] = len(re.findall("^second |^site_history ", "".join(traced.clock.stdout.lines), re.M))
+    return seen
+
+
+def exact_stacks(server: Server, seconds: int) -> list[Json]:
+    with server.start(lambda command: Tracer("--view", "heap", "--interval", "1h", "--", *command), True) as twin:
+        twin.work_for(seconds - 1)
+        assert isinstance(twin.child, Tracer)
+        twin.child.signal(signal.SIGTERM)
+        twin.child.wait()
+        return Report(twin.child.output).stacks(pid=twin.pid)
+
+
+def stack_name(stack: Json) -> tuple[object, ...]:
+    """By its functions, as a cache is often filled from another line of the loop that then feeds it."""
+    return tuple(name or frame["address"] for name, frame in zip(names(stack), stack["frames"], strict=True))
+
+
+def shares(inferred: list[Json], exact: list[Json]) -> tuple[float, float]:
+    """Of the heap: what is on the right stack, and on a wrong one. Blocks are compared, as only one side rounds sizes."""
+    true_blocks, blocks, sizes = Counter[object](), Counter[object](), Counter[object]()
+    for stack in exact:
+        true_blocks[stack_name(stack)] += stack["live_count"]
+    for stack in (each for each in inferred if each["observed_blocks"]):
+        blocks[stack_name(stack)] += stack["live_count"]
+        sizes[stack_name(stack)] += stack["live_bytes"]
+    right = sum(size * min(true_blocks[name] / max(blocks[name], 1), 1) for name, size in sizes.items())
+    total = max(sum(stack["live_bytes"] for stack in inferred), sum(stack["live_bytes"] for stack in exact))
+    return right / total, (sizes.total() - right) / total
+
+
+def row_of(name: str, seen: Watch, healthy: Watch, exact: list[Json], seconds: int) -> list[str]:
+    leak = SERVERS[name].leak
+    right, wrong = shares([stack for stack in seen.last["stacks"] if stack["view"] == "inferred"], exact)
+    true_rate = sum(stack["live_bytes"] for stack in exact if is_of(leak, stack["frames"])) / seconds
+    rate = sum(each["bytes_per_second"] for each in named_growth(seen.last) if is_of(leak, each["stacks"]["allocated"]))
+    for message in seen.others | healthy.others:
+        print(f"{name}: {message}", file=sys.stderr)
+    return [
+        name,
+        f"{sum(stack['live_bytes'] for stack in exact) / MIB:.0f}",
+        f"{100 * seen.busy_share:.0f}",
+        f"{100 * right:.0f}",
+        f"{100 * wrong:.1f}",
+        f"{seen.first_named:.0f}" if seen.first_named else "not named",
+        f"{len(seen.others)}, {len(healthy.others)}",
+        f"{rate / true_rate:.2f}" if rate else "",
+        f"{100 * seen.slowdown:.1f}",
+        f"{100 * seen.tracer_share:.1f}",
+    ]
+
+
+def measure_one(name: str) -> list[str]:
+    server, (first_cpu, *_, last_cpu) = SERVERS[name], sorted(os.sched_getaffinity(0)) * 2
+    with ThreadPoolExecutor() as pool:
+        healthy = pool.submit(watch, server, False, last_cpu)
+        seen = watch(server, True, first_cpu)
+    seconds = round(seen.last["seconds_of_work"] - (seen.last["processes"][0]["census_age_seconds"] or 0))
+    return row_of(name, seen, healthy.result(), exact_stacks(server, seconds), seconds)
+
+
+def measure() -> Table:
+    """LIVEBYTES_CASES is a pattern that picks servers by their name."""
+    rows = [measure_one(name) for name in SERVERS if re.search(os.environ.get("LIVEBYTES_CASES", ""), name)]
+    columns = {
+        "Server": "**Target**",
+        "Heap, MiB": "",
+        "Busy, % of a core": "",
+        "On the right stack, %": "80",
+        "On a wrong one, %": "under 10",
+        "Seconds to name the leak": str(SECONDS_TO_NAME),
+        "Other findings: on it, on a healthy twin": "0, 0",
+        "Its rate, against the true one": "0.75 to 1.25",
+        "Slowdown, %": "2",
+        "livebytes, % of a core": "5",
+    }
+    return Table(f"The inferred view, {SECONDS} s after attaching serve", list(columns), [list(columns.values()), *rows])

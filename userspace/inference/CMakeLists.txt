@@ -1,0 +1,1 @@
+livebytes_library(inference USES census verdicts)

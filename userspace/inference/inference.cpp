@@ -1,0 +1,196 @@
+#include "inference/inference.h"
+
+#include <algorithm>
+
+#include "inference/inferred_rows.h"
+
+namespace livebytes {
+namespace {
+
+// At each census, earlier evidence keeps this much of its weight.
+constexpr double kKeptAtEachCensus = 0.95;
+// Smaller groups are many, and no verdict would name one.
+constexpr std::uint64_t kLeastFollowedBytes = 32 << 10;
+
+// A structure with several ways into it is entered by another in each pass, so the middle of a path does not count.
+GroupId group_of(const Stack& row) {
+  const std::hash<std::string_view> hash_text;
+  const std::uint64_t type = row.frames->empty() ? 0 : hash_text(row.frames->front()->function);
+  return GroupId{mix(mix(container_of(*row.frames), type), hash_text(label_value(row.labels, kSizeLabel)))};
+}
+
+// A stale pointer can put a block or two into any group.
+bool are_enough(const Votes& votes, const BlockGroup& group) {
+  return votes.total(&Vote::blocks) >= std::min(3.0, static_cast<double>(group.count) / 16) && !votes.empty();
+}
+
+// Of the requests that can have got its blocks.
+std::uint64_t size_classes_of(const BlockGroup& group) {
+  const double each = group.block_size();
+  const bool is_exact = group.size.find('-') == std::string::npos;
+  const std::uint32_t first =
+      lb_size_class(static_cast<std::uint64_t>(std::max(each * (is_exact ? 0.8 : 0.4) - 16, 0.0)));
+  const std::uint32_t last = lb_size_class(static_cast<std::uint64_t>(is_exact ? each : 2 * each));
+  return ((2ULL << last) - 1) & ~((1ULL << first) - 1);
+}
+
+}  // namespace
+
+void Inference::regroup(std::span<Stack> objects, Duration now) {
+  for (auto& [id, group] : groups_) {
+    group.rows.clear();
+    group.bytes = group.count = group.lost_bytes = 0;
+  }
+  group_of_row_.clear();
+  for (const Stack& row : objects) {
+    const auto [entry, is_new] = groups_.try_emplace(group_of(row), BlockGroup{.first_seen = now});
+    BlockGroup& group = entry->second;
+    // A group that has just come is not one that has always been this large.
+    if (is_new && last_census_ != Duration() && row.live_bytes >= kLeastFollowedBytes) group.pace.add(last_census_, 0);
+    group.frames = row.frames;
+    group.size = label_value(row.labels, kSizeLabel);
+    group.rows.push_back(group_of_row_.size());
+    group.bytes += row.live_bytes;
+    group.count += row.live_count;
+    if (reach_of(row) == Reach::kUnreachable) group.lost_bytes += row.live_bytes;
+    group_of_row_.push_back(entry->first);
+  }
+  std::erase_if(groups_, [](const auto& entry) { return entry.second.count == 0; });
+  for (auto& [id, group] : groups_) {
+    if (group.bytes < kLeastFollowedBytes) group.pace = {};
+    group.pace.add(now, group.bytes);
+    group.per_second = group.pace.rise().value_or(Pace::Rise()).per_second;
+    objects[std::ranges::max(group.rows, {}, [&](std::size_t row) { return objects[row].live_bytes; })]
+        .bytes_per_second = group.per_second;
+    group.turnover.fade(kKeptAtEachCensus);
+    for (auto& [maker, attrition] : group.attrition) attrition.fade(kKeptAtEachCensus);
+    std::erase_if(group.attrition, [](const auto& entry) { return entry.second.seconds < 1e-3; });
+  }
+}
+
+Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockLookup& blocks,
+                                          const BirthLister& live) {
+  const Duration now = blocks.began();
+  VotesByGroup sure;
+  const auto is_lost = [&](std::size_t row) {
+    return groups_.at(group_of_row_[row]).lost_bytes != 0 && reach_of(objects[row]) == Reach::kUnreachable;
+  };
+  const auto vote = [&](const Birth& birth, std::size_t row) {
+    sure[group_of_row_[row]].add({birth.maker, birth.weight, is_lost(row) ? birth.weight : 0, 1});
+  };
+  observations_.review(now, [&](Observation& each) {
+    const auto block = each.is_replaced ? std::nullopt : blocks.block_at(each.address, each.size);
+    const GroupId id = block ? group_of_row_[block->row] : GroupId();
+    const bool can_be_known = block && each.fingerprint && (each.has_own_whole || each.has_own_data);
+    const auto fingerprint = can_be_known ? blocks.fingerprint(each.address, each.size) : std::nullopt;
+    const bool is_same = fingerprint && each.is_surely(*fingerprint);
+    if (!each.confirmed_at) {
+      address_votes_.add(each, id, block ? &groups_.at(id) : nullptr, block && is_lost(block->row));
+    } else if (const auto former = groups_.find(each.group); former != groups_.end()) {
+      former->second.attrition[each.maker->id].add(!is_same, now - *each.confirmed_at);
+    }
+    if (!is_same) return false;
+    each.confirmed_at = now;
+    each.group = id;
+    vote(each, block->row);
+    return true;
+  });
+  // If the table cannot be read, the snapshot says so itself.
+  if (live) {
+    (void)live([&](const Birth& birth) {
+      if (const auto block = birth.time < now ? blocks.block_at(birth.address, birth.size) : std::nullopt)
+        vote(birth, block->row);
+    });
+  }
+  return sure;
+}
+
+void Inference::settle(VotesByGroup sure) {
+  FrameNames names;
+  VotesByGroup by_address = address_votes_.votes(names);
+  for (auto& [id, group] : groups_) {
+    const bool is_sure = are_enough(sure[id], group);
+    Votes& votes = is_sure ? sure[id] : by_address[id];
+    const double blocks = votes.total(&Vote::blocks);
+    group.standing /= 2;
+    // Blocks that live briefly are seen only by a census that follows a window closely, so their votes are kept.
+    const bool is_better = is_sure ? group.is_by_address || blocks >= group.standing / 2
+                                   : !votes.empty() && (group.is_by_address || group.standing < 1);
+    if (!is_better) continue;
+    group.least_inflow = is_sure ? 0 : votes.total(&Vote::weight) * group.block_size() / window_seconds_;
+    group.votes = std::move(votes);
+    group.is_by_address = !is_sure;
+    group.standing = blocks;
+  }
+}
+
+void Inference::replace_canaries(BlockLookup& blocks) {
+  constexpr std::size_t kMostGroups = 8;
+  constexpr std::uint64_t kInEachGroup = 128;
+  for (const Canary& canary : std::exchange(canaries_, {})) {
+    const auto group = groups_.find(canary.group);
+    if (group == groups_.end()) continue;
+    const auto [address, size, row] = canary.block;
+    const auto now = blocks.block_at(address, size) ? blocks.fingerprint(address, size) : std::nullopt;
+    group->second.turnover.add(!now || now->data != canary.fingerprint.data, blocks.began() - last_census_);
+  }
+  std::vector<const BlockGroup*> rising;
+  for (const auto& [id, group] : groups_) {
+    if (group.per_second > 0 || group.pace.last_gain() > 0) rising.push_back(&group);
+  }
+  std::ranges::sort(rising, std::greater(),
+                    [](const BlockGroup* group) { return std::pair(group->per_second, group->pace.last_gain()); });
+  rising.resize(std::min(rising.size(), kMostGroups));
+  std::vector<std::uint64_t> strides(group_of_row_.size());
+  for (const BlockGroup* group : rising) {
+    for (const std::size_t row : group->rows) strides[row] = group->count / kInEachGroup + 1;
+  }
+  for (const BlockLookup::Block& block : blocks.sample(strides)) {
+    if (const auto fingerprint = blocks.fingerprint(block.address, block.size))
+      canaries_.push_back({block, group_of_row_[block.row], *fingerprint});
+  }
+}
+
+Aim Inference::find_aim() const {
+  constexpr double kAmpleBlocks = 16;
+  // A group that nothing feeds any more will never be labelled.
+  constexpr Duration kLongestSearch = std::chrono::minutes(5);
+  std::uint64_t total = 0;
+  double growth = 0;
+  for (const auto& [id, group] : groups_) {
+    total += group.bytes;
+    growth += group.per_second;
+  }
+  Aim aim;
+  for (const auto& [id, group] : groups_) {
+    const bool grows = group.per_second > growth / 20;
+    const bool lacks_labels = group.bytes >= std::max(total / 100, kLeastFollowedBytes) &&
+                              group.votes.total(&Vote::blocks) < kAmpleBlocks &&
+                              last_census_ - group.first_seen < kLongestSearch;
+    aim.is_growing |= grows;
+    if (grows || lacks_labels) aim.sizes |= size_classes_of(group);
+  }
+  return aim;
+}
+
+std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blocks, const BirthLister& live,
+                                      std::uint64_t anonymous_bytes) {
+  if (!blocks.has_blocks()) {
+    std::vector<Stack> rows = survivors_.follow(observations_, blocks, anonymous_bytes);
+    aim_ = survivors_.may_be_growing() ? Aim{UINT64_MAX, true} : Aim();
+    return rows;
+  }
+  address_votes_.fade(kKeptAtEachCensus);
+  window_seconds_ *= kKeptAtEachCensus;
+  for (const WindowFigures& window : observations_.windows()) {
+    if (window.end > last_census_) window_seconds_ += to_seconds(window.end - window.start);
+  }
+  regroup(objects, blocks.began());
+  settle(review(objects, blocks, live));
+  replace_canaries(blocks);
+  last_census_ = blocks.began();
+  aim_ = find_aim();
+  return make_inferred_rows(groups_);
+}
+
+}  // namespace livebytes

@@ -1,0 +1,29 @@
+// How fast a figure grows, from the few and uneven moments at which censuses have measured it.
+#pragma once
+
+#include <vector>
+
+#include "base/clock.h"
+#include "verdicts/trend.h"
+
+namespace livebytes {
+
+class Pace {
+ public:
+  struct Rise {
+    double per_second = 0;
+    Duration since{};
+  };
+
+  void add(Duration time, std::uint64_t bytes);
+
+  // Set if it has risen evenly up to now. That takes three censuses, or four if it was level before.
+  [[nodiscard]] std::optional<Rise> rise() const;
+  // In the last interval, which may be chance.
+  [[nodiscard]] double last_gain() const;
+
+ private:
+  std::vector<Sample> samples_;
+};
+
+}  // namespace livebytes
