@@ -2,6 +2,7 @@
 
 import contextlib
 import os
+import queue
 import re
 import signal
 import sys
@@ -22,6 +23,8 @@ from live.report import Json, Report, names
 from live.serving import serve
 
 WARM_UP, SECONDS, SECONDS_TO_NAME = 30, 120, 90
+# What a server prints after each second's work.
+A_SECOND = "^second "
 
 
 @dataclass
@@ -32,7 +35,7 @@ class Busy:
 
     def work_for(self, seconds: int) -> None:
         for _ in range(seconds):
-            self.clock.stdout.expect("^second |^site_history ")
+            self.clock.stdout.expect(A_SECOND)
 
 
 @dataclass
@@ -86,10 +89,10 @@ SERVERS = {
     # A cursor also keeps a context that the executor has freed for reuse, so the executor must allocate another.
     "PostgreSQL": real_server("postgres", "PerformCursorOpen|PortalCreateHoldStore|ExecAssignExprContext"),
     "Plain blocks, all alike": scenario("alike", "make_audit|make_dropped"),
-    "Plain blocks, tcmalloc": scenario("plain", "make_audit|make_dropped", "env", "LD_PRELOAD=libtcmalloc_minimal.so.4"),
+    "Plain blocks, tcmalloc": scenario(
+        "plain", "make_audit|make_dropped", "env", "LD_PRELOAD=libtcmalloc_minimal.so.4"
+    ),
 }
-if "LIVEBYTES_BUSY_SERVER" in os.environ:
-    SERVERS["Your own"] = program(lambda _: [os.environ["LIVEBYTES_BUSY_SERVER"], 10_000], "site_history|site_lost")
 
 
 @dataclass
@@ -97,11 +100,12 @@ class Watch:
     """What `serve` said, and cost."""
 
     last: Json = field(default_factory=dict)
+    seconds_of_work: int = 0  # by the last census
     first_named: float | None = None
     others: set[str] = field(default_factory=set)  # findings on anything but the leak
-    slowdown: float = 0
-    busy_share: float = 0
     tracer_share: float = 0
+    own_cpu: float = 0  # the seconds that the server would have used untraced
+    added_cpu: float = 0
 
 
 def is_of(pattern: str, frames: list[Json]) -> bool:
@@ -112,42 +116,47 @@ def named_growth(snapshot: Json) -> list[Json]:
     return [each for each in snapshot["findings"] if each["kind"] == "growth" and "allocated" in each["stacks"]]
 
 
-def watch(server: Server, leaks: bool, cpu: int) -> Watch:
-    """The twins share a CPU, so that a machine's drift slows both alike."""
+def watch(busy: Busy, leak: str | None) -> Watch:
+    seen = Watch()
+    with serve("-p", busy.pid, "--interval", "5s") as tracer:
+        began, cpu_at_start = time.monotonic(), cpu_seconds(tracer.child.pid)
+        while (seconds := time.monotonic() - began) < SECONDS:
+            time.sleep(2.5)
+            seen.last = tracer.snapshot()
+            for finding in seen.last["findings"]:
+                frames = finding["stacks"].get("allocated")
+                if not leak or (frames and not is_of(leak, frames)):
+                    seen.others.add(re.sub(r"\d[\d.,]*", "N", finding["message"]))
+                elif frames and finding["kind"] == "growth":
+                    seen.first_named = seen.first_named or time.monotonic() - began
+        (used,) = tracer.metrics().values("livebytes_tracer_cpu_seconds_total")
+    seen.tracer_share = (used - cpu_at_start) / seconds
+    age = seconds - seen.last["elapsed_seconds"] + seen.last["processes"][0]["census_age_seconds"]
+    seen.seconds_of_work = round(sum(bool(re.match(A_SECOND, line)) for line in busy.clock.stdout.lines) - age)
+    return seen
+
+
+def watch_leaking(server: Server, cpu: int) -> Watch:
+    """An untraced twin shares its CPU, so that a machine's drift slows both alike."""
 
     def pinned(command: Command) -> Child:
         return Child(["taskset", "-c", cpu, *command])
 
-    seen = Watch()
-    with server.start(pinned, leaks) as traced, server.start(pinned, leaks) as plain:
-
-        def cpu_during(work: Callable[[], object]) -> list[float]:
-            before = [cpu_seconds(twin.pid) for twin in (traced, plain)]
-            work()
-            return [cpu_seconds(twin.pid) - earlier for twin, earlier in zip((traced, plain), before, strict=True)]
-
-        def serve_it() -> None:
-            with serve("-p", traced.pid, "--interval", "5s") as tracer:
-                began, cpu_at_start = time.monotonic(), cpu_seconds(tracer.child.pid)
-                while (seconds := time.monotonic() - began) < SECONDS:
-                    time.sleep(2.5)
-                    seen.last = tracer.snapshot()
-                    for finding in seen.last["findings"]:
-                        frames = finding["stacks"].get("allocated")
-                        if not leaks or (frames and not is_of(server.leak, frames)):
-                            seen.others.add(re.sub(r"\d+(\.\d+)?", "N", finding["message"]))
-                        elif frames and finding["kind"] == "growth":
-                            seen.first_named = seen.first_named or seconds
-                (used,) = tracer.metrics().values("livebytes_tracer_cpu_seconds_total")
-                seen.tracer_share = (used - cpu_at_start) / seconds
-
-        traced.clock.stdout.skip()
-        untraced = cpu_during(lambda: time.sleep(WARM_UP))
-        during = cpu_during(serve_it)
-        seen.slowdown = during[0] / during[1] / (untraced[0] / untraced[1]) - 1
-        seen.busy_share = during[1] / SECONDS
-        seen.last["seconds_of_work"] = len(re.findall("^second |^site_history ", "".join(traced.clock.stdout.lines), re.M))
+    with server.start(pinned, True) as traced, server.start(pinned, True) as plain:
+        at_start = cpu_seconds(traced.pid), cpu_seconds(plain.pid)
+        time.sleep(WARM_UP)
+        at_attach = cpu_seconds(traced.pid), cpu_seconds(plain.pid)
+        seen = watch(traced, server.leak)
+        untraced_ratio = (at_attach[0] - at_start[0]) / (at_attach[1] - at_start[1])
+        seen.own_cpu = (cpu_seconds(plain.pid) - at_attach[1]) * untraced_ratio
+        seen.added_cpu = cpu_seconds(traced.pid) - at_attach[0] - seen.own_cpu
     return seen
+
+
+def watch_healthy(server: Server) -> Watch:
+    with server.start(Child, False) as busy:
+        busy.work_for(WARM_UP)
+        return watch(busy, None)
 
 
 def exact_stacks(server: Server, seconds: int) -> list[Json]:
@@ -165,7 +174,7 @@ def stack_name(stack: Json) -> tuple[object, ...]:
 
 
 def shares(inferred: list[Json], exact: list[Json]) -> tuple[float, float]:
-    """Of the heap: what is on the right stack, and on a wrong one. Blocks are compared, as only one side rounds sizes."""
+    """Of the heap, on the right stack and on a wrong one. Blocks are compared, as only one side rounds sizes."""
     true_blocks, blocks, sizes = Counter[object](), Counter[object](), Counter[object]()
     for stack in exact:
         true_blocks[stack_name(stack)] += stack["live_count"]
@@ -177,39 +186,48 @@ def shares(inferred: list[Json], exact: list[Json]) -> tuple[float, float]:
     return right / total, (sizes.total() - right) / total
 
 
-def row_of(name: str, seen: Watch, healthy: Watch, exact: list[Json], seconds: int) -> list[str]:
+def row_of(name: str, seen: Watch, healthy: Watch, exact: list[Json]) -> list[str]:
     leak = SERVERS[name].leak
     right, wrong = shares([stack for stack in seen.last["stacks"] if stack["view"] == "inferred"], exact)
-    true_rate = sum(stack["live_bytes"] for stack in exact if is_of(leak, stack["frames"])) / seconds
+    true_rate = sum(stack["live_bytes"] for stack in exact if is_of(leak, stack["frames"])) / seen.seconds_of_work
     rate = sum(each["bytes_per_second"] for each in named_growth(seen.last) if is_of(leak, each["stacks"]["allocated"]))
     for message in seen.others | healthy.others:
         print(f"{name}: {message}", file=sys.stderr)
     return [
         name,
         f"{sum(stack['live_bytes'] for stack in exact) / MIB:.0f}",
-        f"{100 * seen.busy_share:.0f}",
+        f"{100 * seen.own_cpu / SECONDS:.0f}",
         f"{100 * right:.0f}",
         f"{100 * wrong:.1f}",
         f"{seen.first_named:.0f}" if seen.first_named else "not named",
         f"{len(seen.others)}, {len(healthy.others)}",
         f"{rate / true_rate:.2f}" if rate else "",
-        f"{100 * seen.slowdown:.1f}",
+        f"{100 * seen.added_cpu / max(seen.own_cpu, SECONDS / 10):.1f}",
+        f"{100 * seen.added_cpu / seen.own_cpu:.1f}",
         f"{100 * seen.tracer_share:.1f}",
     ]
 
 
-def measure_one(name: str) -> list[str]:
-    server, (first_cpu, *_, last_cpu) = SERVERS[name], sorted(os.sched_getaffinity(0)) * 2
-    with ThreadPoolExecutor() as pool:
-        healthy = pool.submit(watch, server, False, last_cpu)
-        seen = watch(server, True, first_cpu)
-    seconds = round(seen.last["seconds_of_work"] - (seen.last["processes"][0]["census_age_seconds"] or 0))
-    return row_of(name, seen, healthy.result(), exact_stacks(server, seconds), seconds)
-
-
 def measure() -> Table:
     """LIVEBYTES_CASES is a pattern that picks servers by their name."""
-    rows = [measure_one(name) for name in SERVERS if re.search(os.environ.get("LIVEBYTES_CASES", ""), name)]
+    picked = {name: each for name, each in SERVERS.items() if re.search(os.environ.get("LIVEBYTES_CASES", ""), name)}
+    cpus = queue.SimpleQueue[int]()
+    for cpu in os.sched_getaffinity(0):
+        cpus.put(cpu)
+
+    def on_a_free_cpu(server: Server) -> Watch:
+        cpu = cpus.get()
+        try:
+            return watch_leaking(server, cpu)
+        finally:
+            cpus.put(cpu)
+
+    with ThreadPoolExecutor(len(picked)) as pool:
+        leaking = list(pool.map(on_a_free_cpu, picked.values()))
+        healthy = list(pool.map(watch_healthy, picked.values()))
+    with ThreadPoolExecutor(cpus.qsize() + 1) as pool:
+        exact = list(pool.map(exact_stacks, picked.values(), (seen.seconds_of_work for seen in leaking)))
+    rows = list(map(row_of, picked, leaking, healthy, exact))
     columns = {
         "Server": "**Target**",
         "Heap, MiB": "",
@@ -220,6 +238,9 @@ def measure() -> Table:
         "Other findings: on it, on a healthy twin": "0, 0",
         "Its rate, against the true one": "0.75 to 1.25",
         "Slowdown, %": "2",
+        "The same by CPU time alone, %": "",
         "livebytes, % of a core": "5",
     }
-    return Table(f"The inferred view, {SECONDS} s after attaching serve", list(columns), [list(columns.values()), *rows])
+    return Table(
+        f"The inferred view, {SECONDS} s after attaching serve", list(columns), [list(columns.values()), *rows]
+    )

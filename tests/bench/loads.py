@@ -1,4 +1,4 @@
-"""Steady loads on Redis and PostgreSQL: requests, a full cache that turns over, and a leak with blocks of the same size.
+"""Steady loads on Redis and PostgreSQL: requests, a full cache that turns over, and a leak of like blocks.
 `loads.py NAME FOLDER LEAKS` says `pid N` for the process that has them, and `second N` after each second's work."""
 
 import itertools

@@ -180,7 +180,7 @@ def test_prometheus_fires_on_a_leak_and_answers_the_dashboard(tool, tmp_path, ne
 
         for panel in json.loads((DEPLOY / "dashboard.json").read_text())["panels"]:
             (target,) = panel["targets"]
-            query = re.sub(r"\$(instance|comm)", ".*", target["expr"]).replace("$view", "resident")
+            query = re.sub(r"\$(instance|comm)", ".*", target["expr"]).replace("$view", "inferred")
             assert ask("query", query=query)["result"], panel["title"]
         assert output(tool("promtool"), "check", "metrics", input=server.metrics().text) == ""
 

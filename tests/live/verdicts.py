@@ -37,7 +37,9 @@ def moments_of(recording: Path) -> list[Moment]:
 def named_line(finding: Json) -> str | None:
     """The code that a growth finding blames."""
     is_named = finding["kind"] == "growth" and finding["basis"] != "unattributed"
-    return str(finding["message"]).partition(" keeps growing")[0] if is_named else None
+    return (
+        re.split(" keeps growing|,? grows? by", finding["message"])[0].rpartition("made at ")[2] if is_named else None
+    )
 
 
 @dataclass(frozen=True)
@@ -51,6 +53,9 @@ class Program:
 
     def is_wrong(self, finding: Json) -> bool:
         """None of these programs has freed memory that it will not use again."""
+        if finding["kind"] == "unreachable" and finding["basis"] == "inferred":
+            loser = finding["message"].partition(" made ")[0]
+            return self.name not in loser and not re.search(self.culprit, loser)
         line = named_line(finding)
         return finding["kind"] == "retention" or (line is not None and not re.search(self.culprit, line))
 

@@ -59,7 +59,7 @@ class MadeUpProcess : public ProcessImage {
       return Status();
     };
     CensusProgress progress;
-    return take_census(subject, {.most_bytes = 64 << 20}, progress).take().rows;
+    return take_census(subject, options, progress).take().rows;
   }
   std::map<Reach, std::uint64_t> count_by_reach(bool has_registers = true) {
     std::map<Reach, std::uint64_t> counts;
@@ -72,6 +72,7 @@ class MadeUpProcess : public ProcessImage {
     return counts;
   }
 
+  CensusOptions options{.most_bytes = 64 << 20};
   std::set<std::size_t> in_use, large;
   mutable std::size_t last_read = 0;  // in bytes
   std::function<void()> run;          // before each read; empty if it stands still
@@ -299,6 +300,50 @@ TEST(HolderHistories, AskForPassesUntilTwoInARowAgree) {
   EXPECT_TRUE(wants_more_after({100'000, 1000, 0}));
   EXPECT_FALSE(wants_more_after({100'000, 1100, 1000}));
   EXPECT_TRUE(history.is_sudden(2) && !history.is_sudden(0));
+}
+
+TEST(HolderHistories, TellALeakThatDoublesFromAHolderThatTakesAnothersBlocks) {
+  Paths paths;
+  for (const char* holder : {"owner", "leak", "stale"}) paths.root(RootClass::kGlobal, holder);
+  HolderHistory history;
+  const auto takers_after = [&](std::vector<std::uint32_t> blocks) {
+    history.add_pass(std::move(blocks));
+    return history.find_takers(paths);
+  };
+  takers_after({100'000, 1000, 0});
+  EXPECT_EQ(takers_after({100'000, 9000, 0}), (std::vector{false, false, false}));
+  EXPECT_EQ(takers_after({10, 10'000, 100'000}), (std::vector{false, false, true}));
+  EXPECT_EQ(takers_after({100'000, 11'000, 0}), (std::vector{false, false, false}));
+}
+
+TEST(Censuses, OfOnePassCallABlockLostAtTheFourthThatFindsItUnchanged) {
+  MadeUpProcess process;
+  CensusTrail trail;
+  process.options.trail = &trail;
+  process.options.is_one_pass = true;
+  process.run = [&] { ++process.field(0, 5); };
+  make_blocks(process, 0, 1, false);
+  for (std::size_t census = 0; census < 7; ++census) {
+    make_blocks(process, 10 * (census + 1), 10, true);
+    EXPECT_EQ(process.count_by_reach()[Reach::kUnreachable], census < 3 ? 0 : 10 * (census - 2)) << census;
+  }
+}
+
+TEST(Censuses, TellTheRowOfTheBlockAtAnAddress) {
+  MadeUpProcess process;
+  make_blocks(process, 0, 10, true);
+  make_blocks(process, 20, 5, false);
+  process.root(0) = MadeUpProcess::address_of(0);
+  std::vector<std::uint64_t> counts;
+  process.options.examine = [&](const std::vector<Stack>& rows, BlockLookup& blocks) {
+    for (const auto& [block, offset, size] :
+         {std::array{3, 0, 60}, {22, 0, 64}, {15, 0, 64}, {3, 8, 56}, {3, 0, 8}, {3, 0, 65}}) {
+      const auto found = blocks.block_at(MadeUpProcess::address_of(block) + offset, size);
+      counts.push_back(found ? rows.at(found->row).live_count : 0);
+    }
+  };
+  process.rows();
+  EXPECT_EQ(counts, (std::vector<std::uint64_t>{10, 5, 0, 0, 0, 0}));
 }
 
 TEST(Censuses, DoNotCallLostWhatStillChangesNorWhatThatPointsTo) {

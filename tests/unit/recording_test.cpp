@@ -32,6 +32,13 @@ void mutate_randomly(Snapshot& snapshot, std::mt19937_64& random) {
   if (random() % 2) added.labels[kDeviceLabel] = "cuda:0";
   if (random() % 4 == 0) added.labels["type"] = kHostileName;
   if (random() % 4 == 0) added.labels[kCopyOnWriteLabel] = "true";
+  if (random() % 4 == 0) {
+    added.view = View::kInferred;
+    added.bytes_per_second = 2.5;
+    added.evidence = std::make_shared<Evidence>(Evidence{kHostileName, "g_cache", random() % 3});
+    snapshot.views = {View::kHeap, View::kInferred};
+    process.census_at = snapshot.elapsed;
+  }
   for (Stack& stack : snapshot.stacks) {
     if (stack.age) *stack.age += seconds(1);
     if (random() % 2 == 0) continue;
@@ -106,7 +113,7 @@ TEST_F(Recording, EveryMomentReadsAsItWasWritten) {
 }
 
 TEST_F(Recording, ThinningKeepsTheCapThePeakAndWhatIsLeftExact) {
-  constexpr std::uint64_t kCap = 352 << 10;
+  constexpr std::uint64_t kCap = 384 << 10;
   const auto all = record(200, 1, {.max_bytes = kCap});
   EXPECT_LE(std::filesystem::file_size(path_), kCap);
   const Snapshot last = read();

@@ -109,8 +109,8 @@ class NinthView : public testing::Test {
       {".pb.gz", {"view segments", "cgroup", "/job", "type", "Session"}},
       {".prom", {R"(live_bytes{view="segments",cgroup="/job",site="publish < main [type=Session]"} 10485760)"}},
       {".html",
-       {R"({"counts":"segments that outlive their makers","name":"segments"})", R"("view":[10,10])", "cgroup /job",
-        "[type=Session]"}},
+       {R"({"counts":"segments that outlive their makers","fromCensus":false,"name":"segments"})", R"("view":[11,11])",
+        "cgroup /job", "[type=Session]"}},
   };
   ScratchFolder folder_;
   SnapshotRef last_;

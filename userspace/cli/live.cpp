@@ -64,7 +64,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
     const Duration interval = options.session.interval;
     const CensusSource::Options census{
         .infers = options.settings.plan.views.contains(View::kInferred),
-        .waits = !options.session.outlives_targets,
+        .is_service = options.session.outlives_targets,
         .gaps = {interval, options.session.outlives_targets ? kIntervalsIfLevel * interval : interval},
         .cpu_share = options.settings.cpu_share,
         .started = probes.epoch().monotonic,

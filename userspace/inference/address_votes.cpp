@@ -1,24 +1,19 @@
 #include "inference/address_votes.h"
 
-#include <algorithm>
-
 #include "verdicts/line_names.h"
 
 namespace livebytes {
 namespace {
 
 constexpr double kNearlyAll = 0.75;
-constexpr double kFewestBlocks = 4;
 constexpr double kForgotten = 0.1;
 
 }  // namespace
 
 bool has_one_line(const Votes& votes, FrameNames& names) {
-  constexpr double kLeastShare = 0.95;
-  std::map<std::string, double> lines;
-  for (const auto& [id, vote] : votes.by_maker) lines[line_name({.frames = vote.maker->frames}, names)] += vote.weight;
-  const double least = kLeastShare * votes.total(&Vote::weight);
-  return std::ranges::any_of(lines, [&](const auto& line) { return line.second >= least; });
+  std::set<std::string> lines;
+  for (const auto& [id, vote] : votes.by_maker) lines.insert(line_name({.frames = vote.maker->frames}, names));
+  return lines.size() == 1;
 }
 
 void AddressVotes::add(const Observation& observation, GroupId id, const BlockGroup* group, bool is_lost) {
@@ -45,7 +40,7 @@ void AddressVotes::fade(double kept) {
   std::erase_if(makers_, [](const auto& entry) { return entry.second.weight < kForgotten; });
 }
 
-std::map<GroupId, Votes> AddressVotes::votes(FrameNames& names) const {
+std::map<GroupId, Votes> AddressVotes::votes(double fewest_blocks) const {
   std::map<GroupId, Votes> found;
   for (const auto& [maker, fates] : makers_) {
     std::map<std::uint64_t, Vote> containers;
@@ -55,10 +50,9 @@ std::map<GroupId, Votes> AddressVotes::votes(FrameNames& names) const {
     }
     for (const auto& [group, place] : fates.places) {
       const Vote& sum = containers.at(place.container);
-      if (sum.weight >= kNearlyAll * fates.weight && sum.blocks >= kFewestBlocks) found[group].add(place.vote);
+      if (sum.weight >= kNearlyAll * fates.weight && sum.blocks >= fewest_blocks) found[group].add(place.vote);
     }
   }
-  std::erase_if(found, [&](const auto& entry) { return !has_one_line(entry.second, names); });
   return found;
 }
 

@@ -14,8 +14,8 @@ class AddressVotes {
   // Lets old evidence count for less.
   void fade(double kept);
 
-  // Only for groups on whose line the makers agree.
-  [[nodiscard]] std::map<GroupId, Votes> votes(FrameNames& names) const;
+  // Of the makers that have so many blocks in a group's container.
+  [[nodiscard]] std::map<GroupId, Votes> votes(double fewest_blocks) const;
 
  private:
   struct Place {
@@ -30,7 +30,7 @@ class AddressVotes {
   std::map<MakerId, Fates> makers_;
 };
 
-// Whether one line has nearly all the weight.
+// Whether the same line is to blame in every maker.
 bool has_one_line(const Votes& votes, FrameNames& names);
 
 }  // namespace livebytes

@@ -66,6 +66,7 @@ struct BlockGroup {
   Votes votes;
   bool is_by_address = false;  // its blocks could not be known by fingerprint, so the votes are less sure
   double standing = 0;         // the blocks behind the votes, fading while no new ones come
+  Votes hints;                 // by address, however few
   Attrition turnover;          // of a sample of all its blocks
   std::map<MakerId, Attrition> attrition;
   // For votes by address: the least rate at which their makers must be feeding it, in bytes a second.

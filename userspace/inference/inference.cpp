@@ -106,9 +106,13 @@ Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockL
 }
 
 void Inference::settle(VotesByGroup sure) {
+  constexpr double kFewestByAddress = 4;
   FrameNames names;
-  VotesByGroup by_address = address_votes_.votes(names);
+  VotesByGroup by_address = address_votes_.votes(kFewestByAddress);
+  VotesByGroup hints = address_votes_.votes(0);
   for (auto& [id, group] : groups_) {
+    group.hints = std::move(hints[id]);
+    if (!has_one_line(by_address[id], names)) by_address[id] = {};
     const bool is_sure = are_enough(sure[id], group);
     Votes& votes = is_sure ? sure[id] : by_address[id];
     const double blocks = votes.total(&Vote::blocks);
@@ -178,6 +182,7 @@ std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blo
   if (!blocks.has_blocks()) {
     std::vector<Stack> rows = survivors_.follow(observations_, blocks, anonymous_bytes);
     aim_ = survivors_.may_be_growing() ? Aim{UINT64_MAX, true} : Aim();
+    add_the_rest(objects, rows);
     return rows;
   }
   address_votes_.fade(kKeptAtEachCensus);
@@ -190,7 +195,11 @@ std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blo
   replace_canaries(blocks);
   last_census_ = blocks.began();
   aim_ = find_aim();
-  return make_inferred_rows(groups_);
+  std::vector<Stack> rows = make_inferred_rows(groups_);
+  std::erase_if(groups_, [](const auto& entry) {
+    return entry.second.bytes < kLeastFollowedBytes && entry.second.votes.empty();
+  });
+  return rows;
 }
 
 }  // namespace livebytes

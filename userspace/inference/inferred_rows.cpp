@@ -141,4 +141,20 @@ std::vector<Stack> make_inferred_rows(const BlockGroups& groups) {
   return rows.take();
 }
 
+void add_the_rest(std::span<const Stack> objects, std::vector<Stack>& rows) {
+  const auto beyond = [&](std::uint64_t Stack::*figure) {
+    std::uint64_t sum = 0;
+    for (const Stack& row : objects) sum += row.*figure;
+    for (const Stack& row : rows) sum -= std::min(sum, row.*figure);
+    return sum;
+  };
+  if (beyond(&Stack::live_bytes) == 0) return;
+  rows.push_back(
+      {.view = View::kInferred,
+       .live_bytes = beyond(&Stack::live_bytes),
+       .live_count = beyond(&Stack::live_count),
+       .evidence = std::make_shared<Evidence>(),
+       .frames = std::make_shared<Frames>(Frames{std::make_shared<Frame>(Frame{Language::kType, "[blocks]"})})});
+}
+
 }  // namespace livebytes

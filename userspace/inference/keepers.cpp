@@ -35,11 +35,14 @@ Votes find_keepers(const BlockGroup& group, FrameNames& names) {
   if (group.per_second == 0 || blocks < kTelling) return {};
   const double outflow = most_outflow(group);
   // More blocks than the group can have taken in were not its own, but only had their addresses first.
-  if (group.is_by_address && group.least_inflow > 2 * (group.per_second + outflow)) return {};
+  if (group.is_by_address && group.least_inflow > 4 * (group.per_second + outflow)) return {};
   if (outflow <= group.per_second / 2) return group.votes;
   if (Votes lasting = lasting_makers(group); lasting.total(&Vote::blocks) >= kTelling) return lasting;
   const bool would_have_seen_another = blocks >= kTelling * (outflow + group.per_second) / group.per_second;
-  return would_have_seen_another && has_one_line(group.votes, names) ? group.votes : Votes();
+  // The leak may be the one whose blocks no fingerprint can tell.
+  Votes all = group.votes;
+  all.add(group.hints);
+  return would_have_seen_another && has_one_line(all, names) ? group.votes : Votes();
 }
 
 }  // namespace livebytes

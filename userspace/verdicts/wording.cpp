@@ -164,13 +164,13 @@ Finding describe_inferred(const Subject& subject, const InferredCulprit& culprit
           per_step(Samples(subject.course.lows(Level::kAnonymous)).subspan(trend.first), trend.per_second))
     finding.bytes_per_step = *bytes * culprit.share;
   const std::string callee = subject.names.callee(*row.frames);
-  const bool is_plural = finding.type.empty();
-  finding.message =
-      fmt::format("{}{}, made at {}{}, grow{} by about {} and explain{} {} of the growth in {}; that rests on {}",
-                  row.reach.unreachable_count != 0 && finding.holder.empty() ? "unreachable " : "",
-                  describe_blocks(finding.type, finding.holder), line.name, callee.empty() ? "" : " through " + callee,
-                  is_plural ? "" : "s", pace_of(finding), is_plural ? "" : "s", format_share(culprit.share), part.words,
-                  counted(line.observed_blocks, "observed block"));
+  const bool is_lost = row.reach.unreachable_count != 0 && finding.holder.empty();
+  const char* comma = finding.type.empty() && finding.holder.empty() ? "" : ",";
+  finding.message = fmt::format(
+      "{0}{1}{2} made at {3}{4}{2} grow{5} by about {6} and explain{5} {7} of the growth in {8}; that rests on {9}",
+      is_lost ? "unreachable " : "", describe_blocks(finding.type, finding.holder), comma, line.name,
+      callee.empty() ? "" : " through " + callee, finding.type.empty() ? "" : "s", pace_of(finding),
+      format_share(culprit.share), part.words, counted(line.observed_blocks, "observed block"));
   tell_cause(find_cause(Symptom::kGrowth, *row.frames), finding);
   return finding;
 }

@@ -62,6 +62,12 @@ class RunningBpfSource : public BpfSource {
   void note_reach(ProcessId process, std::shared_ptr<const BlockReach> reach) override {
     updates_.post(ReachFound{process, std::move(reach)});
   }
+  void wait_for_stacks() override {
+    using std::chrono::milliseconds;
+    const Duration now = monotonic_now();
+    while (!aggregator_.has_events_until(now) && !is_readable(done_fd()) && monotonic_now() < now + milliseconds(500))
+      std::this_thread::sleep_for(milliseconds(5));
+  }
   BirthLister live_births_of(ProcessId process) override { return aggregator_.live_births_of(process); }
   std::vector<WindowBirths> take_births(ProcessId process) override { return aggregator_.take_births(process); }
   void aim_windows(std::map<ProcessId, std::uint64_t> sizes) override { aims_.set(std::move(sizes)); }

@@ -2,6 +2,7 @@
 
 #include "process/procfs.h"
 #include "sources/census/census_tables.h"
+#include "sources/census/small_rows.h"
 
 namespace livebytes {
 namespace {
@@ -90,6 +91,7 @@ void CensusSource::harvest() {
   known.need.has_growing_blocks = aim.is_growing;
   if (census->allocator) census->allocator->measured_at = known.need.last.value_or(Duration()) - options_.started;
   if (census->reach) traced_.note_reach(running_for_, std::move(census->reach));
+  if (options_.is_service) fold_small_rows(census->rows);
   known.census = census.take();
   aim_windows();
 }
@@ -148,7 +150,10 @@ void CensusSource::maintain() {
 }
 
 void CensusSource::stop() {
-  if (options_.waits) catch_up();
+  if (!options_.is_service) {
+    if (options_.infers) traced_.wait_for_stacks();
+    catch_up();
+  }
   // The trace's table is about to freeze, and would then have blocks that have been freed.
   harvest();
   running_.reset();
@@ -157,7 +162,7 @@ void CensusSource::stop() {
 void CensusSource::collect(SnapshotBuilder& builder) {
   std::erase_if(known_, [&](const auto& entry) { return !builder.processes().contains(entry.first); });
   for (const auto& [id, process] : builder.processes()) known_[id].process = process;
-  if (!std::exchange(has_begun_, true)) options_.waits ? catch_up() : maintain();
+  if (!std::exchange(has_begun_, true)) options_.is_service ? maintain() : catch_up();
   harvest();
   for (const auto& [id, known] : known_) {
     Process& process = builder.processes().at(id);

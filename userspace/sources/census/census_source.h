@@ -14,7 +14,8 @@ class CensusSource : public Source {
  public:
   struct Options {
     bool infers = false;
-    bool waits = true;  // the first report and the last wait for a thorough census
+    // It runs for days over many processes, so no report waits for a thorough census, and small rows are folded.
+    bool is_service = false;
     CensusGaps gaps;
     double cpu_share = 0;
     Duration started{};

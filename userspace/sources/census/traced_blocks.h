@@ -15,6 +15,8 @@ class TracedBlocks {
   // The rows of its heap view get their reach from this, from the next snapshot on.
   virtual void note_reach(ProcessId process, std::shared_ptr<const BlockReach> reach) = 0;
 
+  // Waits a moment for the stacks that the probes have just met, which they send without haste.
+  virtual void wait_for_stacks() = 0;
   // Empty while its probes are off. It has only the blocks that have been made by now.
   virtual BirthLister live_births_of(ProcessId process) = 0;
   // Of the windows that have closed since the last call.

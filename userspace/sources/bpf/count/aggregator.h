@@ -20,6 +20,10 @@ class Aggregator {
   void collect(SnapshotBuilder& builder, Duration now);
   // Unset if the process has none that is open.
   [[nodiscard]] std::optional<TableId> heap_table_of(ProcessId id) const;
+  [[nodiscard]] bool has_events_until(Duration time) {
+    apply_updates();
+    return events_complete_until_ >= time;
+  }
   // These two are as in TracedBlocks.
   BirthLister live_births_of(ProcessId id);
   std::vector<WindowBirths> take_births(ProcessId id);
