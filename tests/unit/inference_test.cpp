@@ -84,6 +84,14 @@ TEST(Inferences, TellALeakFromACacheWithTheSameHolder) {
   }
 }
 
+TEST(Inferences, FindALeakWhoseHolderIsAnotherAtEachCensus) {
+  SimulatedHeap heap({requests(), full_cache(), steady_leak({}, SimulatedHeap::kAnyHolder)}, 1);
+  const std::vector<Stack> rows = heap.run(7);
+  EXPECT_THAT(rates_in(rows), just_the_leak());
+  EXPECT_EQ(by_function(rows, &Stack::live_count), (Figures{{"cache", 8000}, {"leak", 4700}, {"request", 600}}));
+  EXPECT_EQ(std::ranges::max(rows, {}, &Stack::bytes_per_second).evidence->holder, "");
+}
+
 TEST(Inferences, GiveLostBlocksToTheStackThatLosesThem) {
   SimulatedHeap heap({requests(), steady_leak({}, "")}, 1);
   const std::vector<Stack> rows = heap.run(3);

@@ -13,6 +13,8 @@ class SimulatedHeap : public BlockLookup {
   static constexpr std::uint64_t kBlockBytes = 512;
   static constexpr int kTicksASecond = 10;
 
+  static constexpr const char* kAnyHolder = "?";  // another at each census
+
   enum class Content : std::uint8_t { kDistinct, kAlike, kChanging };
 
   // A stack that makes blocks for a holder, and frees its oldest or a random one once it has `most`.
@@ -123,7 +125,8 @@ class SimulatedHeap : public BlockLookup {
     for (const User& user : users_) {
       const std::string& holder = user.habit.holder;
       Frames path{std::make_shared<Frame>(Frame{Language::kType, "[512 B block]"})};
-      if (!holder.empty()) path.push_back(std::make_shared<Frame>(Frame{Language::kHolder, holder}));
+      const std::string name = holder == kAnyHolder ? "stale" + std::to_string(serial_ % 7) : holder;
+      if (!holder.empty()) path.push_back(std::make_shared<Frame>(Frame{Language::kHolder, name}));
       Stack& row = rows[rows_.at(holder)];
       row.view = View::kObjects;
       row.live_count += user.blocks.size();

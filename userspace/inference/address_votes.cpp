@@ -17,10 +17,11 @@ bool has_one_line(const Votes& votes, FrameNames& names) {
 }
 
 void AddressVotes::add(const Observation& observation, GroupId id, const BlockGroup* group, bool is_lost) {
+  // What is left of a maker that frees is mostly about to be freed too.
+  if (observation.maker_frees) return;
   Fates& fates = makers_[observation.maker->id];
   fates.weight += observation.weight;
-  // What is left of a maker that frees is mostly about to be freed too.
-  if (group == nullptr || observation.maker_frees) return;
+  if (group == nullptr) return;
   const auto [place, is_new] = fates.places.try_emplace(id);
   if (is_new) place->second = {container_of(*group->frames), {observation.maker}};
   Vote& vote = place->second.vote;

@@ -9,15 +9,6 @@ namespace {
 
 // At each census, earlier evidence keeps this much of its weight.
 constexpr double kKeptAtEachCensus = 0.95;
-// Smaller groups are many, and no verdict would name one.
-constexpr std::uint64_t kLeastFollowedBytes = 32 << 10;
-
-// A structure with several ways into it is entered by another in each pass, so the middle of a path does not count.
-GroupId group_of(const Stack& row) {
-  const std::hash<std::string_view> hash_text;
-  const std::uint64_t type = row.frames->empty() ? 0 : hash_text(row.frames->front()->function);
-  return GroupId{mix(mix(container_of(*row.frames), type), hash_text(label_value(row.labels, kSizeLabel)))};
-}
 
 // A stale pointer can put a block or two into any group.
 bool are_enough(const Votes& votes, const BlockGroup& group) {
@@ -36,32 +27,10 @@ std::uint64_t size_classes_of(const BlockGroup& group) {
 
 }  // namespace
 
-void Inference::regroup(std::span<Stack> objects, Duration now) {
+void Inference::let_evidence_fade() {
+  address_votes_.fade(kKeptAtEachCensus);
+  window_seconds_ *= kKeptAtEachCensus;
   for (auto& [id, group] : groups_) {
-    group.rows.clear();
-    group.bytes = group.count = group.lost_bytes = 0;
-  }
-  group_of_row_.clear();
-  for (const Stack& row : objects) {
-    const auto [entry, is_new] = groups_.try_emplace(group_of(row), BlockGroup{.first_seen = now});
-    BlockGroup& group = entry->second;
-    // A group that has just come is not one that has always been this large.
-    if (is_new && last_census_ != Duration() && row.live_bytes >= kLeastFollowedBytes) group.pace.add(last_census_, 0);
-    group.frames = row.frames;
-    group.size = label_value(row.labels, kSizeLabel);
-    group.rows.push_back(group_of_row_.size());
-    group.bytes += row.live_bytes;
-    group.count += row.live_count;
-    if (reach_of(row) == Reach::kUnreachable) group.lost_bytes += row.live_bytes;
-    group_of_row_.push_back(entry->first);
-  }
-  std::erase_if(groups_, [](const auto& entry) { return entry.second.count == 0; });
-  for (auto& [id, group] : groups_) {
-    if (group.bytes < kLeastFollowedBytes) group.pace = {};
-    group.pace.add(now, group.bytes);
-    group.per_second = group.pace.rise().value_or(Pace::Rise()).per_second;
-    objects[std::ranges::max(group.rows, {}, [&](std::size_t row) { return objects[row].live_bytes; })]
-        .bytes_per_second = group.per_second;
     group.turnover.fade(kKeptAtEachCensus);
     for (auto& [maker, attrition] : group.attrition) attrition.fade(kKeptAtEachCensus);
     std::erase_if(group.attrition, [](const auto& entry) { return entry.second.seconds < 1e-3; });
@@ -72,9 +41,7 @@ Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockL
                                           const BirthLister& live) {
   const Duration now = blocks.began();
   VotesByGroup sure;
-  const auto is_lost = [&](std::size_t row) {
-    return groups_.at(group_of_row_[row]).lost_bytes != 0 && reach_of(objects[row]) == Reach::kUnreachable;
-  };
+  const auto is_lost = [&](std::size_t row) { return reach_of(objects[row]) == Reach::kUnreachable; };
   const auto vote = [&](const Birth& birth, std::size_t row) {
     sure[group_of_row_[row]].add({birth.maker, birth.weight, is_lost(row) ? birth.weight : 0, 1});
   };
@@ -185,12 +152,11 @@ std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blo
     add_the_rest(objects, rows);
     return rows;
   }
-  address_votes_.fade(kKeptAtEachCensus);
-  window_seconds_ *= kKeptAtEachCensus;
+  let_evidence_fade();
   for (const WindowFigures& window : observations_.windows()) {
     if (window.end > last_census_) window_seconds_ += to_seconds(window.end - window.start);
   }
-  regroup(objects, blocks.began());
+  group_of_row_ = grouper_.regroup(objects, blocks.began(), groups_);
   settle(review(objects, blocks, live));
   replace_canaries(blocks);
   last_census_ = blocks.began();

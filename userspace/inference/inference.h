@@ -2,6 +2,7 @@
 #pragma once
 
 #include "inference/address_votes.h"
+#include "inference/grouper.h"
 #include "inference/survivors.h"
 
 namespace livebytes {
@@ -31,13 +32,14 @@ class Inference {
   };
   using VotesByGroup = std::map<GroupId, Votes>;
 
-  void regroup(std::span<Stack> objects, Duration now);
+  void let_evidence_fade();
   VotesByGroup review(std::span<const Stack> objects, BlockLookup& blocks, const BirthLister& live);
   void settle(VotesByGroup sure);
   void replace_canaries(BlockLookup& blocks);
   [[nodiscard]] Aim find_aim() const;
 
   Observations observations_;
+  Grouper grouper_;
   BlockGroups groups_;
   std::vector<GroupId> group_of_row_;
   AddressVotes address_votes_;

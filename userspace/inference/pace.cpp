@@ -58,6 +58,13 @@ std::optional<Pace::Rise> Pace::rise() const {
   return rate ? std::optional(rise_over(latest, *rate)) : std::nullopt;
 }
 
+bool Pace::is_level() const {
+  constexpr double kNoise = 0.05;
+  if (samples_.size() < kFewestCensuses) return false;
+  const auto [least, most] = std::ranges::minmax(Samples(samples_).last(kFewestCensuses), {}, &Sample::bytes);
+  return most.bytes - least.bytes <= kNoise * most.bytes;
+}
+
 double Pace::last_gain() const {
   return samples_.size() < 2 ? 0 : samples_.back().bytes - samples_[samples_.size() - 2].bytes;
 }

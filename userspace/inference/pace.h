@@ -19,6 +19,8 @@ class Pace {
 
   // Set if it has risen evenly up to now. That takes three censuses, or four if it was level before.
   [[nodiscard]] std::optional<Rise> rise() const;
+  // Over the last three censuses.
+  [[nodiscard]] bool is_level() const;
   // In the last interval, which may be chance.
   [[nodiscard]] double last_gain() const;
 

@@ -30,8 +30,9 @@ WindowBirths births_of_closed(ProbedTable& table, WindowFigures figures, FrameNa
     for (const SiteId id : site.ids) {
       const lb_site_counters counters = table.ledger->counters(id);
       figures.net_blocks += static_cast<std::int64_t>(counters.allocated_count - counters.freed_count) / LB_COUNT_ONE;
+      // A buffer that doubles frees half of all that it takes.
       if (!holds_nothing(counters))
-        sources[id] = {maker_of(site, namer), counters.freed_count > counters.allocated_count / 2};
+        sources[id] = {maker_of(site, namer), counters.freed_bytes > counters.allocated_bytes / 4 * 3};
     }
   }
   WindowBirths window{figures};

@@ -1,0 +1,34 @@
+// Sorts the rows of each census into groups that last from one to the next, and measures their growth.
+#pragma once
+
+#include "inference/block_group.h"
+
+namespace livebytes {
+
+// Smaller groups are many, and no verdict would name one.
+inline constexpr std::uint64_t kLeastFollowedBytes = 32 << 10;
+
+class Grouper {
+ public:
+  // Returns the group of each row, and gives the largest row of each but a pool its group's growth.
+  std::vector<GroupId> regroup(std::span<Stack> objects, Duration now, BlockGroups& groups);
+
+ private:
+  // The reachable blocks of one size and type. Where stale pointers lead into a structure, each census gives it to
+  // other holders, and only this sum grows evenly. Its groups that are neither level nor rising are then pooled.
+  struct Family {
+    std::uint64_t bytes = 0;
+    Pace pace;
+    double unexplained = 0;  // the part of its rate that no group of its own has
+    int unexplained_in_a_row = 0;
+  };
+
+  void measure_families(std::span<const Stack> objects, Duration now);
+  [[nodiscard]] bool is_pooled(const Stack& row, const BlockGroups& groups) const;
+  void share_growth(std::span<Stack> objects, BlockGroups& groups);
+
+  std::map<GroupId, Family> families_;  // by the id that its pool has
+  std::optional<Duration> last_census_;
+};
+
+}  // namespace livebytes
