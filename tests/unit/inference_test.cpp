@@ -92,6 +92,20 @@ TEST(Inferences, FindALeakWhoseHolderIsAnotherAtEachCensus) {
   EXPECT_EQ(std::ranges::max(rows, {}, &Stack::bytes_per_second).evidence->holder, "");
 }
 
+TEST(Inferences, DoNotBlameTheStackThatFilledAGroupBeforeAnotherBeganToLeakIntoIt) {
+  for (const Content content : {Content::kDistinct, Content::kAlike}) {
+    SimulatedHeap heap({{"load", "g_all", 60, SIZE_MAX, 0, false, content}, steady_leak(content, "g_all")}, 1);
+    heap.habit(1).a_tick = 0;
+    heap.run(3);
+    heap.habit(0).a_tick = 0;
+    heap.run(3);
+    heap.habit(1).a_tick = 6;
+    Figures rates;
+    for (int period = 0; period < 6; ++period) EXPECT_FALSE((rates = rates_in(heap.run(1))).contains("load"));
+    EXPECT_EQ(rates.contains("leak"), content == Content::kDistinct);
+  }
+}
+
 TEST(Inferences, GiveLostBlocksToTheStackThatLosesThem) {
   SimulatedHeap heap({requests(), steady_leak({}, "")}, 1);
   const std::vector<Stack> rows = heap.run(3);

@@ -73,6 +73,8 @@ class SimulatedHeap : public BlockLookup {
     return lb_fingerprint{hash, hash};
   }
 
+  Habit& habit(std::size_t index) { return users_.at(index).habit; }
+
   Inference inference;
   std::vector<Stack> objects;
   std::uint64_t other_growth_a_tick = 0;  // in no block

@@ -28,6 +28,7 @@ void AddressVotes::add(const Observation& observation, GroupId id, const BlockGr
   vote.weight += observation.weight;
   vote.lost_weight += is_lost ? observation.weight : 0;
   ++vote.blocks;
+  vote.latest = std::max(vote.latest, observation.time);
 }
 
 void AddressVotes::fade(double kept) {

@@ -17,6 +17,7 @@ struct Vote {
   double weight = 0;
   double lost_weight = 0;  // the part of that whose blocks are unreachable
   double blocks = 0;       // that were observed
+  Duration latest{};       // birth among them
 };
 
 struct Votes {
@@ -27,6 +28,7 @@ struct Votes {
     sum.weight += vote.weight;
     sum.lost_weight += vote.lost_weight;
     sum.blocks += vote.blocks;
+    sum.latest = std::max(sum.latest, vote.latest);
   }
   void add(const Votes& votes) {
     for (const auto& [id, vote] : votes.by_maker) add(vote);
@@ -61,11 +63,13 @@ struct BlockGroup {
 
   Duration first_seen{};
   Pace pace;
-  double per_second = 0;  // of its growth, or zero
+  double per_second = 0;     // of its growth, or zero
+  Duration growing_since{};  // at about that rate
 
   Votes votes;
   bool is_by_address = false;  // its blocks could not be known by fingerprint, so the votes are less sure
   double standing = 0;         // the blocks behind the votes, fading while no new ones come
+  Votes feeders;               // those for blocks that were made since it began to grow
   Votes hints;                 // by address, however few
   Attrition turnover;          // of a sample of all its blocks
   std::map<MakerId, Attrition> attrition;

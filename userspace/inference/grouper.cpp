@@ -1,6 +1,7 @@
 #include "inference/grouper.h"
 
 #include <algorithm>
+#include <cmath>
 
 namespace livebytes {
 namespace {
@@ -23,6 +24,12 @@ std::shared_ptr<const Frames> frames_of_pool(const Stack& row) {
       Frames{row.frames->front(), std::make_shared<Frame>(Frame{Language::kHolder, "[changing holders]"})});
 }
 
+void set_growth(BlockGroup& group, Pace::Rise rise) {
+  const bool goes_on = std::abs(rise.per_second - group.per_second) < group.per_second / 3;
+  if (!goes_on) group.growing_since = rise.since;
+  group.per_second = rise.per_second;
+}
+
 }  // namespace
 
 void Grouper::measure_families(std::span<const Stack> objects, Duration now) {
@@ -43,19 +50,19 @@ bool Grouper::is_pooled(const Stack& row, const BlockGroups& groups) const {
 }
 
 void Grouper::share_growth(std::span<Stack> objects, BlockGroups& groups) {
-  const auto rate_of = [](const Pace& pace) { return pace.rise().value_or(Pace::Rise()).per_second; };
-  for (auto& [id, family] : families_) family.unexplained = rate_of(family.pace);
+  const auto rise_of = [](const Pace& pace) { return pace.rise().value_or(Pace::Rise()); };
+  std::map<GroupId, double> explained;
   for (auto& [id, group] : groups) {
     if (families_.contains(id)) continue;
-    group.per_second = rate_of(group.pace);
-    const auto family = families_.find(family_of(objects[group.rows.front()]).value_or(GroupId()));
-    if (family != families_.end()) family->second.unexplained -= group.per_second;
+    set_growth(group, rise_of(group.pace));
+    if (const auto family = family_of(objects[group.rows.front()])) explained[*family] += group.per_second;
   }
   for (auto& [id, family] : families_) {
-    const bool is_unexplained = family.unexplained > rate_of(family.pace) / 2;
+    const Pace::Rise rise = rise_of(family.pace);
+    const bool is_unexplained = explained[id] < rise.per_second / 2;
     family.unexplained_in_a_row = is_unexplained ? family.unexplained_in_a_row + 1 : 0;
     if (const auto pool = groups.find(id); pool != groups.end())
-      pool->second.per_second = is_unexplained ? family.unexplained : 0;
+      set_growth(pool->second, {is_unexplained ? rise.per_second - explained[id] : 0, rise.since});
   }
   for (const auto& [id, group] : groups) {
     // The holders of a pool's rows are stale, and a finding would name one.

@@ -19,8 +19,7 @@ class Grouper {
   struct Family {
     std::uint64_t bytes = 0;
     Pace pace;
-    double unexplained = 0;  // the part of its rate that no group of its own has
-    int unexplained_in_a_row = 0;
+    int unexplained_in_a_row = 0;  // censuses at which its groups had under half of its growth
   };
 
   void measure_families(std::span<const Stack> objects, Duration now);

@@ -43,8 +43,12 @@ Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockL
   VotesByGroup sure;
   const auto is_lost = [&](std::size_t row) { return reach_of(objects[row]) == Reach::kUnreachable; };
   const auto vote = [&](const Birth& birth, std::size_t row) {
-    sure[group_of_row_[row]].add({birth.maker, birth.weight, is_lost(row) ? birth.weight : 0, 1});
+    const Vote one{birth.maker, birth.weight, is_lost(row) ? birth.weight : 0, 1};
+    sure[group_of_row_[row]].add(one);
+    BlockGroup& group = groups_.at(group_of_row_[row]);
+    if (group.per_second > 0 && birth.time >= group.growing_since) group.feeders.add(one);
   };
+  for (auto& [id, group] : groups_) group.feeders = {};
   observations_.review(now, [&](Observation& each) {
     const auto block = each.is_replaced ? std::nullopt : blocks.block_at(each.address, each.size);
     const GroupId id = block ? group_of_row_[block->row] : GroupId();
@@ -87,11 +91,16 @@ void Inference::settle(VotesByGroup sure) {
     // Blocks that live briefly are seen only by a census that follows a window closely, so their votes are kept.
     const bool is_better = is_sure ? group.is_by_address || blocks >= group.standing / 2
                                    : !votes.empty() && (group.is_by_address || group.standing < 1);
-    if (!is_better) continue;
-    group.least_inflow = is_sure ? 0 : votes.total(&Vote::weight) * group.block_size() / window_seconds_;
-    group.votes = std::move(votes);
-    group.is_by_address = !is_sure;
-    group.standing = blocks;
+    if (is_better) {
+      group.least_inflow = is_sure ? 0 : votes.total(&Vote::weight) * group.block_size() / window_seconds_;
+      group.votes = std::move(votes);
+      group.is_by_address = !is_sure;
+      group.standing = blocks;
+    }
+    if (!group.is_by_address) continue;
+    group.feeders = group.votes;
+    std::erase_if(group.feeders.by_maker,
+                  [since = group.growing_since](const auto& entry) { return entry.second.latest < since; });
   }
 }
 

@@ -73,7 +73,8 @@ class Rows {
       row.stack.live_bytes += bytes;
       row.stack.live_count += part(group.count);
       (group.votes.empty() ? row.borrowed_blocks : row.own_blocks) += vote.blocks;
-      const double kept_share = keepers.by_maker.contains(id) ? vote.weight / kept_weight : 0;
+      const auto kept = keepers.by_maker.find(id);
+      const double kept_share = kept == keepers.by_maker.end() ? 0 : kept->second.weight / kept_weight;
       row.stack.bytes_per_second += group.per_second * kept_share;
       // A block that is known only by its address is not followed for long enough to be found lost.
       const double lost_share = lost_weight > 0 ? vote.lost_weight / lost_weight : group.is_by_address ? kept_share : 0;
