@@ -17,7 +17,7 @@ from pathlib import Path
 from bench import servers
 from bench.subjects import cpu_seconds
 from bench.table import Table
-from live.children import Child, Command
+from live.children import Child, Command, eventually
 from live.harness import MIB, Tracer, workload
 from live.report import Json, Report, names
 from live.serving import serve
@@ -106,6 +106,7 @@ class Watch:
     tracer_share: float = 0
     own_cpu: float = 0  # the seconds that the server would have used untraced
     added_cpu: float = 0
+    noise: float = 0  # one untraced twin against the other
 
 
 def is_of(pattern: str, frames: list[Json]) -> bool:
@@ -137,19 +138,30 @@ def watch(busy: Busy, leak: str | None) -> Watch:
 
 
 def watch_leaking(server: Server, cpu: int) -> Watch:
-    """An untraced twin shares its CPU, so that a machine's drift slows both alike."""
+    """Two untraced twins share its CPU, so that a machine's drift slows all alike. Untraced, the three can differ by
+    several percent, so that is measured before and after."""
+    with contextlib.ExitStack() as stack:
+        twins = [
+            stack.enter_context(server.start(lambda command: Child(["taskset", "-c", cpu, *command]), True))
+            for _ in range(3)
+        ]
 
-    def pinned(command: Command) -> Child:
-        return Child(["taskset", "-c", cpu, *command])
+        def read_cpu() -> list[float]:
+            return [cpu_seconds(twin.pid) for twin in twins]
 
-    with server.start(pinned, True) as traced, server.start(pinned, True) as plain:
-        at_start = cpu_seconds(traced.pid), cpu_seconds(plain.pid)
+        readings = [read_cpu()]
         time.sleep(WARM_UP)
-        at_attach = cpu_seconds(traced.pid), cpu_seconds(plain.pid)
-        seen = watch(traced, server.leak)
-        untraced_ratio = (at_attach[0] - at_start[0]) / (at_attach[1] - at_start[1])
-        seen.own_cpu = (cpu_seconds(plain.pid) - at_attach[1]) * untraced_ratio
-        seen.added_cpu = cpu_seconds(traced.pid) - at_attach[0] - seen.own_cpu
+        readings.append(read_cpu())
+        seen = watch(twins[0], server.leak)
+        readings.append(read_cpu())
+        time.sleep(WARM_UP)
+        readings.append(read_cpu())
+    during = [end - start for _, start, end, _ in zip(*readings, strict=True)]
+    around = [last - first - (end - start) for first, start, end, last in zip(*readings, strict=True)]
+    traced, second, third = (seconds / untraced for seconds, untraced in zip(during, around, strict=True))
+    seen.own_cpu = around[0] * (second + third) / 2
+    seen.added_cpu = around[0] * traced - seen.own_cpu
+    seen.noise = abs(second / third - 1)
     return seen
 
 
@@ -164,7 +176,8 @@ def exact_stacks(server: Server, seconds: int) -> list[Json]:
         twin.work_for(seconds - 1)
         assert isinstance(twin.child, Tracer)
         twin.child.signal(signal.SIGTERM)
-        twin.child.wait()
+        # PostgreSQL ends only after its client.
+        eventually(twin.child.output.exists, bool)
         return Report(twin.child.output).stacks(pid=twin.pid)
 
 
@@ -204,6 +217,7 @@ def row_of(name: str, seen: Watch, healthy: Watch, exact: list[Json]) -> list[st
         f"{rate / true_rate:.2f}" if rate else "",
         f"{100 * seen.added_cpu / max(seen.own_cpu, SECONDS / 10):.1f}",
         f"{100 * seen.added_cpu / seen.own_cpu:.1f}",
+        f"{100 * seen.noise:.1f}",
         f"{100 * seen.tracer_share:.1f}",
     ]
 
@@ -239,6 +253,7 @@ def measure() -> Table:
         "Its rate, against the true one": "0.75 to 1.25",
         "Slowdown, %": "2",
         "The same by CPU time alone, %": "",
+        "Between the untraced twins, %": "",
         "livebytes, % of a core": "5",
     }
     return Table(

@@ -38,7 +38,9 @@ def named_line(finding: Json) -> str | None:
     """The code that a growth finding blames."""
     is_named = finding["kind"] == "growth" and finding["basis"] != "unattributed"
     return (
-        re.split(" keeps growing| through |,? grows? by", finding["message"])[0].rpartition("made at ")[2] if is_named else None
+        re.split(" keeps growing| through |,? grows? by", finding["message"])[0].rpartition("made at ")[2]
+        if is_named
+        else None
     )
 
 

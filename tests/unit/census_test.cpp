@@ -336,6 +336,8 @@ TEST(Censuses, TellTheRowOfTheBlockAtAnAddress) {
   process.root(0) = MadeUpProcess::address_of(0);
   std::vector<std::uint64_t> counts;
   process.options.examine = [&](const std::vector<Stack>& rows, BlockLookup& blocks) {
+    const auto shape = [&](std::size_t block) { return blocks.shape_of({MadeUpProcess::address_of(block), 64}); };
+    EXPECT_TRUE(shape(3) == shape(4) && shape(3) != shape(22));
     for (const auto& [block, offset, size] :
          {std::array{3, 0, 60}, {22, 0, 64}, {15, 0, 64}, {3, 8, 56}, {3, 0, 8}, {3, 0, 65}}) {
       const auto found = blocks.block_at(MadeUpProcess::address_of(block) + offset, size);

@@ -106,6 +106,15 @@ TEST(Inferences, DoNotBlameTheStackThatFilledAGroupBeforeAnotherBeganToLeakIntoI
   }
 }
 
+TEST(Inferences, LeaveUnattributedTheOldBlocksOfAGroupThatPointToOtherThings) {
+  SimulatedHeap heap({{.function = "load", .holder = "g_all", .at_start = 8000, .shape = 1}, steady_leak({}, "g_all")},
+                     1);
+  const std::vector<Stack> rows = heap.run(4);
+  EXPECT_THAT(by_function(rows, &Stack::live_count),
+              ElementsAre(Pair("leak", DoubleNear(2900, 1000)), Pair("none", DoubleNear(8000, 1000))));
+  EXPECT_THAT(rates_in(rows), just_the_leak());
+}
+
 TEST(Inferences, GiveLostBlocksToTheStackThatLosesThem) {
   SimulatedHeap heap({requests(), steady_leak({}, "")}, 1);
   const std::vector<Stack> rows = heap.run(3);
@@ -270,7 +279,7 @@ TEST(CensusSchedules, HoldTheTracerToItsShareButNeverStop) {
 }
 
 TEST(CensusSchedules, PutFirstWhatGrowsOrNearsItsLimit) {
-  const auto urgency = [](Process process, CensusNeed need, Duration waited = 70s) {
+  const auto urgency = [](const Process& process, CensusNeed need, Duration waited = 70s) {
     need.last = Duration();
     return urgency_of(process, need, {5s, 60s}, waited);
   };

@@ -26,6 +26,7 @@ class SimulatedHeap : public BlockLookup {
     std::size_t at_start = 0;
     bool frees_at_random = false;
     Content content = Content::kDistinct;
+    std::uint32_t shape = 0;
   };
 
   SimulatedHeap(const std::vector<Habit>& habits, unsigned seed, bool has_finder = true)
@@ -64,6 +65,7 @@ class SimulatedHeap : public BlockLookup {
     }
     return blocks;
   }
+  std::uint32_t shape_of(const Block& block) override { return heap_.at(block.address).user->habit.shape; }
   std::optional<lb_fingerprint> fingerprint(std::uint64_t address, std::uint64_t /*size*/) override {
     const Place& place = heap_.at(address);
     const Content content = place.user ? place.user->habit.content : Content::kChanging;

@@ -27,6 +27,18 @@ std::vector<BlockLookup::Block> IndexedBlocks::sample(std::span<const std::uint6
   return blocks;
 }
 
+std::uint32_t IndexedBlocks::shape_of(const Block& block) {
+  std::array<std::uint64_t, 2> words{};
+  memory_.read(block.address, std::span(words).first(std::min<std::uint64_t>(words.size(), block.size / kWordBytes)));
+  std::uint32_t shape = 0;
+  for (const std::uint64_t word : words) {
+    const BlockIndex::Hit hit = word < kAddressLimit ? index_->find(word) : BlockIndex::Hit();
+    // In steps of four times, as the strings of one field differ in length.
+    shape = shape << 8 | (hit.is_near_start ? std::bit_width(index_->range_of(hit.block).size()) / 2 : 0);
+  }
+  return shape;
+}
+
 std::optional<lb_fingerprint> IndexedBlocks::fingerprint(std::uint64_t address, std::uint64_t size) {
   std::array<std::uint64_t, LB_FINGERPRINT_WORDS> words{};
   if (!memory_.read(address, std::span(words).first(lb_fingerprint_bytes(size) / kWordBytes))) return std::nullopt;

@@ -25,6 +25,8 @@ class BlockLookup {
   virtual std::optional<Block> block_at(std::uint64_t address, std::uint64_t requested_size) = 0;
   // `strides` has, for each row, how many of its blocks one is to stand for; or zero for none.
   virtual std::vector<Block> sample(std::span<const std::uint64_t> strides) = 0;
+  // Equal for blocks whose first two words now point to blocks of like sizes, or to none.
+  virtual std::uint32_t shape_of(const Block& block) = 0;
   // As it is now. Unset if its page is not in memory.
   virtual std::optional<lb_fingerprint> fingerprint(std::uint64_t address, std::uint64_t size) = 0;
 };
@@ -41,6 +43,7 @@ class IndexedBlocks : public BlockLookup {
   [[nodiscard]] bool has_blocks() const override { return index_ != nullptr; }
   std::optional<Block> block_at(std::uint64_t address, std::uint64_t requested_size) override;
   std::vector<Block> sample(std::span<const std::uint64_t> strides) override;
+  std::uint32_t shape_of(const Block& block) override;
   std::optional<lb_fingerprint> fingerprint(std::uint64_t address, std::uint64_t size) override;
 
  private:

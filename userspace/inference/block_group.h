@@ -67,11 +67,12 @@ struct BlockGroup {
   Duration growing_since{};  // at about that rate
 
   Votes votes;
-  bool is_by_address = false;  // its blocks could not be known by fingerprint, so the votes are less sure
-  double standing = 0;         // the blocks behind the votes, fading while no new ones come
-  Votes feeders;               // those for blocks that were made since it began to grow
-  Votes hints;                 // by address, however few
-  Attrition turnover;          // of a sample of all its blocks
+  bool is_by_address = false;   // its blocks could not be known by fingerprint, so the votes are less sure
+  double standing = 0;          // the blocks behind the votes, fading while no new ones come
+  double unfamiliar_share = 0;  // of its blocks, which are unlike all that have been observed
+  Votes feeders;                // those for blocks that were made since it began to grow
+  Votes hints;                  // by address, however few
+  Attrition turnover;           // of a sample of all its blocks
   std::map<MakerId, Attrition> attrition;
   // For votes by address: the least rate at which their makers must be feeding it, in bytes a second.
   double least_inflow = 0;

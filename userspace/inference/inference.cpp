@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "inference/familiarity.h"
 #include "inference/inferred_rows.h"
 
 namespace livebytes {
@@ -42,7 +43,10 @@ Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockL
   const Duration now = blocks.began();
   VotesByGroup sure;
   const auto is_lost = [&](std::size_t row) { return reach_of(objects[row]) == Reach::kUnreachable; };
-  const auto vote = [&](const Birth& birth, std::size_t row) {
+  Familiarity familiarity;
+  const auto vote = [&](const Birth& birth, const BlockLookup::Block& block) {
+    const std::size_t row = block.row;
+    familiarity.add_observed(group_of_row_[row], birth.maker->id, block);
     const Vote one{birth.maker, birth.weight, is_lost(row) ? birth.weight : 0, 1};
     sure[group_of_row_[row]].add(one);
     BlockGroup& group = groups_.at(group_of_row_[row]);
@@ -63,16 +67,17 @@ Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockL
     if (!is_same) return false;
     each.confirmed_at = now;
     each.group = id;
-    vote(each, block->row);
+    vote(each, *block);
     return true;
   });
   // If the table cannot be read, the snapshot says so itself.
   if (live) {
     (void)live([&](const Birth& birth) {
       if (const auto block = birth.time < now ? blocks.block_at(birth.address, birth.size) : std::nullopt)
-        vote(birth, block->row);
+        vote(birth, *block);
     });
   }
+  familiarity.judge(groups_, group_of_row_, blocks);
   return sure;
 }
 

@@ -51,12 +51,12 @@ class Likenesses {
 class Rows {
  public:
   void add(const BlockGroup& group, const Votes& votes, const Votes& keepers) {
-    if (votes.empty()) {
-      Row& row = unattributed(group);
-      row.stack.live_bytes += group.bytes;
-      row.stack.live_count += group.count;
-      return;
-    }
+    const auto unfamiliar = [&](std::uint64_t whole) {
+      return votes.empty() ? whole : static_cast<std::uint64_t>(static_cast<double>(whole) * group.unfamiliar_share);
+    };
+    Stack& rest = unattributed(group).stack;
+    rest.live_bytes += unfamiliar(group.bytes);
+    rest.live_count += unfamiliar(group.count);
     const double weight = votes.total(&Vote::weight);
     const double lost_weight = group.votes.total(&Vote::lost_weight);
     const double kept_weight = keepers.total(&Vote::weight);
@@ -65,7 +65,7 @@ class Rows {
       // Rounding the running sum keeps the total whole.
       const double before = std::exchange(so_far, so_far + vote.weight);
       const auto part = [&](std::uint64_t whole) {
-        const double each = static_cast<double>(whole) / weight;
+        const double each = static_cast<double>(whole - unfamiliar(whole)) / weight;
         return std::llround(so_far * each) - std::llround(before * each);
       };
       Row& row = made_by(*vote.maker, group);

@@ -86,6 +86,7 @@ std::vector<Stack> Survivors::follow(Observations& observations, BlockLookup& bl
 
   const double scale = rise->per_second * to_seconds(now - growing_since_.value_or(now)) / bytes;
   std::vector<Stack> rows;
+  rows.reserve(keepers.by_maker.size());
   for (const auto& [id, vote] : keepers.by_maker) {
     rows.push_back(
         {.id = StackId{static_cast<std::uint64_t>(id)},
