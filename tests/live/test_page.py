@@ -111,3 +111,11 @@ def test_the_flame_graph_zooms_and_unfolds_the_interpreter(page):
     assert widths("_PyEval") == widths("Py_") == []
     page.click("#all")
     assert widths("Py_")
+
+
+def test_the_inferred_view_tells_its_age_and_what_each_row_rests_on(page):
+    page.evaluate("update({view: 'inferred'})")
+    assert "from a census" in page.texts("#caveats")[0]
+    assert "Observed" in page.texts("#columns button")
+    page.click("#rows .row")
+    assert "observed block" in page.texts("#stack")[0]
