@@ -29,10 +29,8 @@ double urgency_of(const Process& process, const CensusNeed& need, const CensusGa
       process.memory_limit_bytes && static_cast<double>(process.memory_usage_bytes.value_or(0)) >=
                                         kNearLimit * static_cast<double>(*process.memory_limit_bytes);
   const bool grows = need.has_growing_blocks || process.anonymous_bytes >= need.anonymous_bytes + kGrowthBytes;
-  const double weight = (grows                ? kIfGrowing
-                         : need.awaits_labels ? kIfUnlabelled
-                                              : 1) *
-                        (is_near_limit ? kIfNearLimit : 1);
+  double weight = is_near_limit ? kIfNearLimit : 1;
+  if (grows || need.awaits_labels) weight *= grows ? kIfGrowing : kIfUnlabelled;
   // Among first censuses, the larger process goes first.
   if (!need.last) return weight * (kFirstWaitSeconds + static_cast<double>(process.rss_bytes) / kBytesForASecond);
   const Duration waited = now - *need.last;

@@ -154,8 +154,8 @@ void CensusSource::stop() {
     if (options_.infers) traced_.wait_for_stacks();
     catch_up();
   }
-  // The trace's table is about to freeze, and would then have blocks that have been freed.
   harvest();
+  // The trace's table is about to freeze, and would then have blocks that have been freed.
   running_.reset();
 }
 

@@ -31,7 +31,7 @@ void WindowPolicy::close() {
 WindowPolicy::Action WindowPolicy::account(const Spending& spending, Duration now, bool may_open) {
   constexpr Duration kLongestWindow = std::chrono::seconds(10);
   constexpr Duration kLongestAimedWindow = std::chrono::seconds(1);
-  // The others are the ones that reports show.
+  // Reports show only windows that saw every size, so those must come too.
   constexpr int kMostAimedInARow = 3;
   budget_.account(spending);
   // The process may have gone quiet enough to be traced whole.
