@@ -29,13 +29,49 @@ PROGRAM = r"""
 #endif
 #if V >= 14
 #include <internal/pycore_debug_offsets.h>
+#include <internal/pycore_interpframe_structs.h>
 #endif
 #define SIZE(name, type) printf(#name " %zu\n", sizeof(type));
 #define AT(name, type, field) printf(#name " %zu\n", offsetof(type, field));
 #define PUBLISHED(name, field) AT(name, _Py_DebugOffsets, field)
 
+// What a census reads. No version publishes these.
+#define HEAP(name, type, field) printf("heap." #name " %zu\n", offsetof(type, field));
+static void print_heap_layout(void) {
+  HEAP(type_shared_keys, PyHeapTypeObject, ht_cached_keys)
+  HEAP(tuple_items, PyTupleObject, ob_item)
+  HEAP(function_code, PyFunctionObject, func_code)
+  HEAP(function_defaults, PyFunctionObject, func_defaults)
+  HEAP(function_keyword_defaults, PyFunctionObject, func_kwdefaults)
+  HEAP(function_closure, PyFunctionObject, func_closure)
+  HEAP(code_names, PyCodeObject, co_names)
+#if V >= 11
+  HEAP(code_variables, PyCodeObject, co_localsplusnames)
+  HEAP(frame_slots, _PyInterpreterFrame, localsplus)
+  HEAP(generator_frame, PyGenObject, gi_iframe)
+  HEAP(generator_state, PyGenObject, gi_frame_state)
+#else
+  HEAP(code_variables, PyCodeObject, co_varnames)
+  HEAP(code_cells, PyCodeObject, co_cellvars)
+  HEAP(code_free_variables, PyCodeObject, co_freevars)
+  HEAP(frame_slots, PyFrameObject, f_localsplus)
+  HEAP(frame_generator, PyFrameObject, f_gen)
+  HEAP(frame_stack, PyFrameObject, f_valuestack)
+#endif
+#if V >= 14
+  HEAP(frame_top, _PyInterpreterFrame, stackpointer)
+#elif V >= 11
+  HEAP(frame_top, _PyInterpreterFrame, stacktop)
+#elif V == 10
+  HEAP(frame_top, PyFrameObject, f_stackdepth)
+#else
+  HEAP(frame_top, PyFrameObject, f_stacktop)
+#endif
+}
+
 int main(void) {
   printf("minor %d\n", V);
+  if (V >= 8) print_heap_layout();
 #if V >= 13
   PUBLISHED(runtime_finalizing, runtime_state.finalizing)
   PUBLISHED(runtime_interpreters, runtime_state.interpreters_head)
@@ -43,6 +79,7 @@ int main(void) {
   PUBLISHED(interpreter_threads, interpreter_state.threads_head)
   PUBLISHED(thread_next, thread_state.next)
   PUBLISHED(thread_id, thread_state.thread_id)
+  PUBLISHED(thread_status, thread_state.status)
   PUBLISHED(thread_frame, thread_state.current_frame)
   PUBLISHED(frame_previous, interpreter_frame.previous)
   PUBLISHED(frame_code, interpreter_frame.executable)
@@ -100,6 +137,7 @@ int main(void) {
   AT(frame_entry, _PyInterpreterFrame, owner)
 #endif
 #else
+  AT(runtime_gil_holder, _PyRuntimeState, gilstate.tstate_current)
   AT(interpreter_threads, PyInterpreterState, tstate_head)
   AT(thread_frame, PyThreadState, frame)
   AT(frame_previous, PyFrameObject, f_back)
@@ -132,8 +170,11 @@ def main() -> None:
         if layouts.setdefault(minor, layout) != layout:
             sys.exit(f"{python} differs from another build of 3.{minor}: {layout} against {layouts[minor]}")
     print("// Written by scripts/python-offsets.py from CPython's headers: minor version, field, offset.")
-    for minor, layout in sorted(layouts.items()):
-        print(" ".join(f"FIELD({minor}, {name}, {offset})" for name, offset in sorted(layout.items())))
+    for macro, of_heap in (("FIELD", False), ("HEAP_FIELD", True)):
+        for minor, layout in sorted(layouts.items()):
+            names = sorted(name for name in layout if name.startswith("heap.") == of_heap)
+            if names:
+                print(" ".join(f"{macro}({minor}, {name.removeprefix('heap.')}, {layout[name]})" for name in names))
 
 
 main()

@@ -7,11 +7,13 @@
 struct lb_python_layout {
   __u16 runtime_finalizing;
   __u16 runtime_interpreters;
+  __u16 runtime_gil_holder;  // up to 3.10
   __u16 interpreter_next;
   __u16 interpreter_threads;
   __u16 thread_next;
   __u16 thread_id;
-  __u16 thread_frame;  // in 3.11 and 3.12, of the C frame that leads to it
+  __u16 thread_status;  // from 3.13
+  __u16 thread_frame;   // in 3.11 and 3.12, of the C frame that leads to it
   __u16 cframe_frame;
   __u16 cframe_previous;
   __u16 frame_previous;

@@ -40,6 +40,8 @@ Json describe(const AllocatorAccount& allocator) {
           {"free_bytes", allocator.free_bytes},
           {"fragmented_bytes", allocator.fragmented_bytes},
           {"resident_bytes", allocator.resident_bytes},
+          {"pool_in_use_bytes", allocator.pool_bytes},
+          {"pool_free_bytes", allocator.pool_free_bytes},
           {"measured_seconds", to_seconds(allocator.measured_at)}};
 }
 

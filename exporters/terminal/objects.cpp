@@ -148,9 +148,13 @@ std::string describe_census_age(const Snapshot& snapshot) {
 }
 
 std::string describe_allocator(const AllocatorAccount& allocator) {
-  return fmt::format("{} has {} in use, and {} free in memory, of which {} lies between blocks",
+  const std::string pools = allocator.pool_bytes == 0 ? ""
+                                                      : fmt::format("; Python's pools have {} in use, and {} free",
+                                                                    format_bytes(allocator.pool_bytes),
+                                                                    format_bytes(allocator.pool_free_bytes));
+  return fmt::format("{} has {} in use, and {} free in memory, of which {} lies between blocks{}",
                      printable(allocator.name), format_bytes(allocator.in_use_bytes),
-                     format_bytes(allocator.free_bytes), format_bytes(allocator.fragmented_bytes));
+                     format_bytes(allocator.free_bytes), format_bytes(allocator.fragmented_bytes), pools);
 }
 
 }  // namespace livebytes

@@ -47,11 +47,13 @@ void account_for_rss(Snapshot& snapshot) {
     account[AccountPart::kFilesAndShared] = process.rss_bytes - left;
     const std::uint64_t touched = in(View::kResident);
     if (const auto& allocator = process.allocator) {
-      account[AccountPart::kLiveHeap] =
-          take(allocator->resident_bytes - std::min(allocator->resident_bytes, allocator->free_bytes));
-      account[AccountPart::kHeldByAllocator] = take(allocator->free_bytes);
-      account[AccountPart::kMappings] = take(process.mapped_resident_bytes.value_or(in(View::kMapped)));
-      const std::uint64_t in_heap = std::min(process.anonymous_bytes_at_start, allocator->resident_bytes);
+      const std::uint64_t resident = allocator->all_resident_bytes();
+      account[AccountPart::kLiveHeap] = take(resident - std::min(resident, allocator->all_free_bytes()));
+      account[AccountPart::kHeldByAllocator] = take(allocator->all_free_bytes());
+      // Python maps its pools itself.
+      const std::uint64_t mapped = process.mapped_resident_bytes.value_or(in(View::kMapped));
+      account[AccountPart::kMappings] = take(mapped - std::min(mapped, resident - allocator->resident_bytes));
+      const std::uint64_t in_heap = std::min(process.anonymous_bytes_at_start, resident);
       account[AccountPart::kBeforeAttach] = take(process.anonymous_bytes_at_start - in_heap);
       account[AccountPart::kUnexplained] = left;
       continue;

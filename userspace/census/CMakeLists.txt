@@ -1,1 +1,1 @@
-livebytes_library(census USES heaps symbols)
+livebytes_library(census USES python_heap symbols)

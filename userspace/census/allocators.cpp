@@ -8,6 +8,7 @@
 #include "base/units.h"
 #include "elf/symbol_table.h"
 #include "heaps/jemalloc.h"
+#include "heaps/pymalloc.h"
 
 namespace livebytes {
 namespace {
@@ -40,6 +41,14 @@ AllocatorAccount account_of(Memory& memory, const Heaps& heaps) {
   return account;
 }
 
+void add_pools(Heap pools, Heaps& heaps) {
+  heaps.territory.add(pools.territory);
+  heaps.pools = std::move(pools.territory);
+  if (!heaps.account) return;
+  heaps.account->pool_bytes = pools.in_use_bytes;
+  heaps.account->pool_free_bytes = pools.free_bytes;
+}
+
 // A small program that has not called malloc has simply no heap yet.
 bool has_much_anonymous_memory(Memory& memory) {
   constexpr std::uint64_t kMuch = 64 << 20;
@@ -59,13 +68,18 @@ Allocators::Signs Allocators::read_signs() {
     const bool may_have_one = module.is_program || contains_any(name, {"alloc", "san.", "musl"});
     if (!may_have_one || !module.binary) continue;
     bool has_malloc = false;
+    bool has_mimalloc = false;
     bool has_jemalloc = false;
+    bool is_python = false;
     (void)for_each_symbol(module.binary->file, [&](const Symbol& symbol) {
-      has_malloc |=
-          symbol.function && (symbol.name == "malloc" || symbol.name == "mi_malloc" || symbol.name == "tc_malloc");
+      has_malloc |= symbol.function && (symbol.name == "malloc" || symbol.name == "tc_malloc");
+      has_mimalloc |= symbol.function && symbol.name == "mi_malloc";
+      is_python |= symbol.name == "_PyRuntime";
       has_jemalloc |= symbol.function && symbol.name.ends_with("mallctl");
     });
     signs.has_jemalloc |= has_jemalloc;
+    // CPython's own copy takes no block of malloc's.
+    has_malloc |= has_mimalloc && !is_python;
     if (has_malloc && !has_jemalloc) std::tie(signs.other, signs.other_range) = std::pair(name, module.range);
   }
   return signs;
@@ -84,7 +98,7 @@ void Allocators::add_unread(const std::string& what, BlockSink& sink, Heaps& hea
        "glibc 2.28 to 2.43 and jemalloc 5 are read; for another, an exact trace lists the blocks"});
 }
 
-Heaps Allocators::find(Memory& memory, BlockSink& sink, bool stands_still) {
+Heaps Allocators::find(Memory& memory, BlockSink& sink, bool stands_still, bool has_python) {
   if (!signs_) signs_ = read_signs();
   Heaps heaps;
   const auto add = [&](std::optional<Heap> heap) {
@@ -103,6 +117,7 @@ Heaps Allocators::find(Memory& memory, BlockSink& sink, bool stands_still) {
   const bool found_jemalloc = add(find_jemalloc(memory, sink, signs_->has_jemalloc));
   add(glibc_.find(memory, sink, heaps.territory, stands_still));
   if (!heaps.found.empty()) heaps.account = account_of(memory, heaps);
+  if (has_python) add_pools(find_pymalloc(memory, sink, heaps.territory), heaps);
 
   const bool other_is_glibc = !heaps.found.empty() && signs_->other_range.contains(heaps.found.back().state_address);
   if (!signs_->other.empty() && !found_jemalloc && !other_is_glibc) {

@@ -12,7 +12,8 @@ using BlockLister = std::function<Status(BlockSink&)>;
 
 struct Heaps {
   std::vector<Heap> found;
-  RangeSet territory;  // of them all
+  RangeSet territory;  // of them all, with the pools
+  RangeSet pools;      // pymalloc's
   std::optional<AllocatorAccount> account;
   std::vector<Warning> warnings;
   bool has_every_block = true;
@@ -23,7 +24,7 @@ class Allocators {
   // `lister` may be empty.
   Allocators(Modules& modules, BlockLister lister) : modules_(modules), lister_(std::move(lister)) {}
 
-  Heaps find(Memory& memory, BlockSink& sink, bool stands_still);
+  Heaps find(Memory& memory, BlockSink& sink, bool stands_still, bool has_python);
 
  private:
   // What the process's files tell.

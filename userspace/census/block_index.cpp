@@ -23,6 +23,13 @@ BlockIndex::Slot& BlockIndex::slot_at(std::uint64_t address) {
   return (*regions_[number - 1])[address % kRegionBytes / kTileBytes];
 }
 
+std::uint64_t BlockIndex::starts_before(std::uint64_t address) const {
+  address = address_in(address - kCellBytes);
+  const std::uint32_t region = region_numbers_[address / kRegionBytes];
+  const std::uint32_t tile = region == 0 ? kOutside : (*regions_[region - 1])[address % kRegionBytes / kTileBytes].tile;
+  return tile < kFirstTile ? 0 : (*tiles_[tile - kFirstTile])[address % kTileBytes / kCellBytes].starts;
+}
+
 std::uint32_t BlockIndex::add_tile(Cell each) {
   if (slabs_.empty() || slabs_.back().size() == slabs_.back().capacity())
     reserve_in_huge_pages(slabs_.emplace_back(), kSlabBytes / sizeof(Tile));

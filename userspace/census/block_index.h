@@ -47,7 +47,9 @@ class BlockIndex : public BlockSink {
     const unsigned bit = address % kCellBytes / kWordBytes;
     if ((cell.inside >> bit & 1) == 0) return {kNone, false, true};
     const std::uint64_t starts_so_far = cell.starts << (63 - bit);
-    return {cell.blocks_before + std::popcount(starts_so_far) - 1, starts_so_far >> (63 - kNearWords) != 0, true};
+    const bool is_near_start = starts_so_far >> (63 - kNearWords) != 0 ||
+                               (bit < kNearWords && starts_before(address) >> (64 - kNearWords + bit) != 0);
+    return {cell.blocks_before + std::popcount(starts_so_far) - 1, is_near_start, true};
   }
 
   [[nodiscard]] AddressRange range_of(std::uint32_t block) const;
@@ -99,6 +101,8 @@ class BlockIndex : public BlockSink {
   using Tile = std::array<Cell, kTileBytes / kCellBytes>;
   using Region = std::array<Slot, kRegionBytes / kTileBytes>;
 
+  // Those of the cell before the one with this address.
+  [[nodiscard]] std::uint64_t starts_before(std::uint64_t address) const;
   // Both make what is missing.
   Slot& slot_at(std::uint64_t address);
   Cell& cell_at(std::uint64_t address);

@@ -8,6 +8,7 @@
 #include "base/byte_reader.h"
 #include "base/units.h"
 #include "census/corruption.h"
+#include "census/python_garbage.h"
 #include "census/roots.h"
 #include "census/rows.h"
 #include "process/identity.h"
@@ -106,15 +107,33 @@ class CensusTaker {
     return most_bytes_ - std::min(most_bytes_, used);
   }
 
+  PythonBlocks* python_blocks() { return python_blocks_ ? &*python_blocks_ : nullptr; }
+
   Status begin_pass() {
     graph_.reset();
+    python_blocks_.reset();
+    if (python_) python_->objects.screen_types_with({});
     index_.reset();
     ++progress_.pass;
     begin_step(CensusProgress::Step::kFinding);
     began_ = monotonic_now();
     LB_TRY(memory_.refresh());
     modules_.refresh(memory_);
+    // Without names, only malloc's blocks are asked about, and the pools can stay roots.
+    if (progress_.pass == 1 && options_.wants_names) look_for_python();
     return {};
+  }
+
+  void look_for_python() {
+    auto found = find_python(memory_, modules_);
+    if (!found) return warn_of_unread_objects(found.error().message());
+    python_ = found.take();
+    if (python_) kinds_.read_objects_with(&python_->objects);
+  }
+
+  void warn_of_unread_objects(const std::string& why) {
+    census_.warnings.push_back({"Python's objects are missing from the objects view, or have no types: " + why,
+                                "those of a standard build of CPython 3.8 to 3.15 are read"});
   }
 
   void read_threads() {
@@ -133,14 +152,18 @@ class CensusTaker {
     const std::optional<Duration> cpu_time = subject_.cpu_time ? subject_.cpu_time() : std::nullopt;
     LB_TRY(begin_pass());
     index_.emplace(room());
-    heaps_ = allocators_.find(memory_, *index_, !subject_.cpu_time);
+    heaps_ = allocators_.find(memory_, *index_, !subject_.cpu_time, python_ != nullptr);
     if (subject_.cpu_time) note_where_blocks_may_come();
     index_->number_blocks();
     if (index_->is_full()) return false;
 
     begin_step(CensusProgress::Step::kReading);
     memory_.forget_window();
-    graph_ = Graph::read(memory_, *index_, kinds_, paths_, room());
+    if (python_) {
+      python_->objects.screen_types_with(test_for_types(*index_, modules_, heaps_.has_every_block));
+      python_blocks_.emplace(*python_, memory_, *index_, heaps_.pools);
+    }
+    graph_ = Graph::read(memory_, *index_, kinds_, paths_, python_blocks(), room());
     if (!graph_) return false;
 
     begin_step(CensusProgress::Step::kMarking);
@@ -183,9 +206,9 @@ class CensusTaker {
     }
     const std::vector<std::uint64_t> epoll_data =
         subject_.epoll_data ? subject_.epoll_data() : std::vector<std::uint64_t>();
-    mark_from_roots(
-        {memory_, modules_, heaps_.territory, threads_, epoll_data, motion_ == Motion::kMoving, options_.wants_names},
-        *graph_, kinds_, paths_, late_);
+    mark_from_roots({memory_, modules_, heaps_.territory, threads_, epoll_data, motion_ == Motion::kMoving,
+                     options_.wants_names, python_blocks()},
+                    *graph_, kinds_, paths_, late_);
   }
 
   // Why a block that no root reached may still be held, or nothing.
@@ -236,6 +259,7 @@ class CensusTaker {
       if (!options_.trail) suspects_.reset();
     }
     graph_->mark_rest([&](std::uint32_t block) { return !is_lost[block]; }, paths_.root(RootClass::kUnknown, ""));
+    if (python_blocks_) mark_slight_losses(*python_blocks_, *graph_, paths_);
     graph_->mark_rest([](std::uint32_t) { return true; }, paths_.root(RootClass::kLost, ""));
   }
 
@@ -269,7 +293,7 @@ class CensusTaker {
     ObjectRows rows(paths_);
     TotalsSink sink(contents, kinds_, paths_, rows);
     // What the finders have learnt would make them take cached blocks out twice.
-    heaps_ = Allocators(modules_, subject_.list_blocks).find(memory_, sink, !subject_.cpu_time);
+    heaps_ = Allocators(modules_, subject_.list_blocks).find(memory_, sink, !subject_.cpu_time, python_ != nullptr);
     read_threads();
     census_.warnings.push_back(
         {fmt::format("holders and reach are left out, as finding them would take more than {} of memory; the totals by "
@@ -297,6 +321,11 @@ class CensusTaker {
                     graph_ ? &*graph_ : nullptr, paths_, census_.findings, census_.warnings);
     }
     warn_of_unread_modules();
+    if (python_blocks_ && python_blocks_->modules().empty()) {
+      warn_of_unread_objects("none could be made out, as under -X dev or with PYTHONMALLOC set to debug or mimalloc");
+    } else if (python_ && python_->objects.is_exhausted()) {
+      warn_of_unread_objects("too many blocks only look like objects");
+    }
     return std::move(census_);
   }
 
@@ -320,6 +349,7 @@ class CensusTaker {
   Allocators allocators_;
   Paths& paths_;
   Kinds kinds_;
+  std::unique_ptr<PythonProcess> python_;
   Census census_;
   // The rest of the trail.
   std::vector<LatePointer>& late_;
@@ -329,6 +359,7 @@ class CensusTaker {
   Duration began_{};
   Heaps heaps_;
   std::optional<BlockIndex> index_;
+  std::optional<PythonBlocks> python_blocks_;
   std::optional<Graph> graph_;
   std::vector<ThreadState> threads_;
   Motion motion_ = Motion::kMoving;
@@ -368,7 +399,8 @@ Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& i
   Modules modules(image);
   modules.refresh(memory);
   NoSink sink;
-  const Heaps heaps = Allocators(modules, {}).find(memory, sink, false);
+  const auto python = find_python(memory, modules);
+  const Heaps heaps = Allocators(modules, {}).find(memory, sink, false, python && *python);
   LB_TRY(memory.status());
   return heaps.account;
 }

@@ -9,29 +9,49 @@ namespace {
 
 constexpr std::size_t kMostDangling = 1 << 20, kMostAfterLinks = 1 << 16;
 constexpr std::uint64_t kPrefetchBytes = 1024;
+// For each block's traits and weight.
+constexpr std::uint64_t kMoreForPython = 16;
+
+// It leaves the window where the block begins.
+[[gnu::always_inline]] inline Kinds::FirstWords first_words_of(Memory& memory, std::uint64_t address,
+                                                               std::uint64_t size) {
+  Kinds::FirstWords first{};
+  const std::size_t count = std::min<std::uint64_t>(first.size(), size / kWordBytes);
+  const Words seen = memory.words_from(address);
+  for (std::size_t word = 0; word < first.size(); ++word)
+    first[word] = word < std::min(count, seen.size()) ? seen[word] : 0;
+  if (seen.size() < count) memory.read(address + seen.size_bytes(), std::span(first).first(count).subspan(seen.size()));
+  return first;
+}
 
 }  // namespace
 
-void Graph::add_edges(std::uint32_t block, std::uint64_t at, Words words) {
+void Graph::add_edges(std::uint32_t block, std::uint64_t at, Words words, std::uint64_t offset,
+                      const BlockShape& shape) {
   std::uint32_t last = BlockIndex::kNone;
   for (const std::uint64_t& word : words) {
     if (word < kPageBytes) continue;
     const BlockIndex::Hit hit = index_->find(address_in(word));
-    if (!hit.is_in_heap || hit.block == block) continue;
+    // An object that refers to itself is a cycle.
+    if (!hit.is_in_heap || (hit.block == block && word != shape.object)) continue;
+    const std::uint64_t further = (&word - words.data()) * kWordBytes;
+    if (shape.ignores(offset + further)) continue;
+    const bool is_trusted = word < kAddressLimit && shape.trusts(offset + further);
     if (hit.block == BlockIndex::kNone) {
-      if (word % kWordBytes == 0 && word < kAddressLimit && dangling_.size() < kMostDangling)
-        dangling_.push_back({word, at + (&word - words.data()) * kWordBytes, block});
+      if (word % kWordBytes == 0 && is_trusted && dangling_.size() < kMostDangling)
+        dangling_.push_back({word, at + further, block});
       continue;
     }
-    const std::uint32_t edge = hit.block | (hit.is_near_start && word < kAddressLimit ? 0 : kWeak);
+    const std::uint32_t edge = hit.block | (hit.is_near_start && is_trusted ? 0 : kWeak);
     if (std::exchange(last, edge) != edge && edges_.size() < edges_.capacity()) edges_.push_back(edge);
   }
 }
 
 std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds& kinds, Paths& paths,
-                                 std::uint64_t most_bytes) {
+                                 PythonBlocks* python, std::uint64_t most_bytes) {
   // The queue can come to hold most blocks.
-  const std::uint64_t for_nodes = (index.count() + 1ULL) * (sizeof(Node) + sizeof(std::uint32_t));
+  const std::uint64_t for_nodes =
+      (index.count() + 1ULL) * (sizeof(Node) + sizeof(std::uint32_t) + (python ? kMoreForPython : 0));
   if (for_nodes >= most_bytes) return std::nullopt;
   std::uint64_t words = 1;
   index.for_each_block([&](std::uint32_t, std::uint64_t, std::uint64_t size) { words += size / kWordBytes; });
@@ -58,22 +78,27 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   };
   index.for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
     if (is_full()) return;
-    Kinds::FirstWords first{};
+    const Kinds::FirstWords first = first_words_of(memory, address, size);
+    const auto [type, shape] = python ? python->read({address, address + size}, first) : PythonBlocks::Reading();
     std::uint64_t last_word = 0;
-    memory.for_each_stretch({address, address + size}, [&](std::uint64_t at, Words part) {
-      for (std::size_t word = (at - address) / kWordBytes, taken = 0; word < first.size() && taken < part.size();)
-        first[word++] = part[taken++];
+    const AddressRange scanned{address, address + std::min(size, shape.scanned_bytes)};
+    memory.for_each_stretch(scanned, [&, &shape = shape](std::uint64_t at, Words part) {
       prefetch({at, at + part.size_bytes()});
-      graph.add_edges(block, at, part);
+      graph.add_edges(block, at, part, at - address, shape);
       last_word = part.back();
     });
     graph.ends_with_pointer_[block] = graph.edges_.size() >= graph.nodes_[block].first_edge + 2 &&
                                       index.find(address_in(last_word)).block == graph.edges_.back();
     graph.nodes_[block + 1].first_edge = graph.edges_.size();
-    graph.nodes_[block].label = kinds.of(size, first, graph.edges_of(block).size());
+    graph.nodes_[block].label =
+        type ? kinds.of_object(*type) : kinds.of_other(size, first, graph.edges_of(block).size());
     if (kinds.is_string(graph.nodes_[block].label)) graph.distrust(block, false);
   });
-  return is_full() ? std::nullopt : std::optional(std::move(graph));
+  if (is_full()) return std::nullopt;
+  for (const auto& [array, items] :
+       python ? std::span(python->list_arrays()) : std::span<const PythonBlocks::ListArray>())
+    graph.distrust(array, false, items);
+  return graph;
 }
 
 bool Graph::points_to(std::uint32_t block, std::uint32_t target) const {
@@ -81,15 +106,12 @@ bool Graph::points_to(std::uint32_t block, std::uint32_t target) const {
 }
 
 bool Graph::points_to_own_kind(std::uint32_t block) const {
-  const auto kind_of = [&](std::uint32_t any) {
-    return is_marked(any) ? paths_->last_kind(path_of(any)) : nodes_[any].label;
-  };
   return std::ranges::any_of(edges_of(block),
                              [&](std::uint32_t edge) { return kind_of(edge & ~kWeak) == kind_of(block); });
 }
 
-void Graph::distrust(std::uint32_t block, bool entirely) {
-  for (std::uint32_t edge = nodes_[block].first_edge; edge < nodes_[block + 1].first_edge; ++edge)
+void Graph::distrust(std::uint32_t block, bool entirely, std::uint32_t kept) {
+  for (std::uint64_t edge = std::uint64_t{nodes_[block].first_edge} + kept; edge < nodes_[block + 1].first_edge; ++edge)
     edges_[edge] = (entirely ? block : edges_[edge]) | kWeak;
 }
 

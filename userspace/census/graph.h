@@ -3,6 +3,7 @@
 
 #include <deque>
 
+#include "census/python_blocks.h"
 #include "census/step_checker.h"
 
 namespace livebytes {
@@ -17,8 +18,9 @@ struct LatePointer {
 class Graph {
  public:
   // Reads every block. Unset if it would take more than `most_bytes`. The index and the paths must outlive it.
+  // `python` may be null.
   static std::optional<Graph> read(Memory& memory, const BlockIndex& index, Kinds& kinds, Paths& paths,
-                                   std::uint64_t most_bytes);
+                                   PythonBlocks* python, std::uint64_t most_bytes);
 
   [[nodiscard]] const BlockIndex& index() const { return *index_; }
   [[nodiscard]] std::uint64_t bytes() const { return nodes_.size() * sizeof(Node) + edges_.size() * sizeof(edges_[0]); }
@@ -26,11 +28,23 @@ class Graph {
   [[nodiscard]] const std::vector<std::uint32_t>& blocks_by_path() const { return blocks_by_path_; }
   [[nodiscard]] bool is_marked(std::uint32_t block) const { return (nodes_[block].label & kMarked) != 0; }
   [[nodiscard]] bool points_to(std::uint32_t block, std::uint32_t target) const;
+  [[nodiscard]] std::size_t count_targets(std::uint32_t block) const { return edges_of(block).size(); }
   [[nodiscard]] bool points_to_own_kind(std::uint32_t block) const;
+  [[nodiscard]] KindId kind_of(std::uint32_t block) const {
+    return is_marked(block) ? paths_->last_kind(path_of(block)) : nodes_[block].label;
+  }
   // Only of a marked block.
   [[nodiscard]] PathId path_of(std::uint32_t block) const { return nodes_[block].label & ~kMarked; }
   void for_each_target(std::uint32_t block, auto&& visit) const {
     for (const std::uint32_t edge : edges_of(block)) visit(edge & ~kWeak);
+  }
+  void for_each_sure_target(std::uint32_t block, auto&& visit) const {
+    for (const std::uint32_t edge : edges_of(block)) {
+      if (!(edge & kWeak)) visit(edge);
+    }
+  }
+  void for_each_with_late_pointer(auto&& visit) const {
+    for (const Dangling& pointer : dangling_) visit(pointer.from);
   }
 
   // Null if the process stood still.
@@ -40,7 +54,7 @@ class Graph {
     if (is_marked(block)) return;
     const KindId kind = nodes_[block].label;
     const PathId path = paths_->below(holder, kind);
-    if (path >= blocks_by_path_.size()) blocks_by_path_.resize(paths_->count());
+    if (std::max(path, holder) >= blocks_by_path_.size()) blocks_by_path_.resize(paths_->count());
     if (checker_ && !checker_->trusts(path) &&
         !checker_->check({block, holder}, path, {kind, edges_of(block).size(), blocks_by_path_[holder]}, origin))
       return;
@@ -49,8 +63,23 @@ class Graph {
     --unmarked_;
     (path == holder ? links_ : queue_).push_back(block);
   }
-  // Makes a block's pointers weak ones, or drops them.
-  void distrust(std::uint32_t block, bool entirely);
+  // The blocks that `spread` would go on from, so that they can be put off.
+  std::deque<std::uint32_t> take_waiting() { return std::exchange(queue_, {}); }
+  void add_waiting(const std::deque<std::uint32_t>& blocks) {
+    queue_.insert(queue_.end(), blocks.begin(), blocks.end());
+  }
+  // Makes a block's pointers weak ones, or drops them; but for the first `kept`.
+  void distrust(std::uint32_t block, bool entirely, std::uint32_t kept = 0);
+  // Makes those weak whose targets `picks` takes. Returns whether any was not weak before.
+  bool distrust_where(std::uint32_t block, auto&& picks) {
+    bool found = false;
+    for (std::uint32_t edge = nodes_[block].first_edge; edge < nodes_[block + 1].first_edge; ++edge) {
+      if (edges_[edge] & kWeak || !picks(edges_[edge])) continue;
+      edges_[edge] |= kWeak;
+      found = true;
+    }
+    return found;
+  }
   // Breadth first, and until `trust_weak_pointers` only by pointers to the starts of blocks.
   void spread();
   void trust_weak_pointers();
@@ -79,7 +108,8 @@ class Graph {
   };
 
   Graph(const BlockIndex& index, Paths& paths) : index_(&index), paths_(&paths) {}
-  void add_edges(std::uint32_t block, std::uint64_t at, Words words);
+  // `offset` is that of the words in their block.
+  void add_edges(std::uint32_t block, std::uint64_t at, Words words, std::uint64_t offset, const BlockShape& shape);
   // And empties them.
   void mark_all(std::vector<Target>& targets, bool are_from_links);
   [[nodiscard]] std::span<const std::uint32_t> edges_of(std::uint32_t block) const {

@@ -2,6 +2,7 @@
 
 #include <fmt/core.h>
 
+#include "abi/pools.h"
 #include "base/byte_reader.h"
 #include "symbols/demangle.h"
 
@@ -86,7 +87,19 @@ KindId Kinds::type_with(std::uint64_t vtable) {
   return types_[vtable] = name.starts_with(kLead) ? paths_.kind(std::string(without_shared_counts(type))) : kNoType;
 }
 
-KindId Kinds::of(std::uint64_t size, const FirstWords& first, std::uint64_t pointers) {
+KindId Kinds::of_object(const PythonType& type) {
+  if (type.number >= python_types_.size()) python_types_.resize(type.number + 1, kNoType);
+  KindId& kind = python_types_[type.number];
+  return kind != kNoType ? kind : kind = paths_.object_kind(type.name, type.is_code());
+}
+
+KindId Kinds::type_at_start(Words words) {
+  if (words.size() < 2) return kNoType;
+  const PythonType* type = objects_ && lb_is_reference_count(words[0]) ? objects_->type_at(words[1]) : nullptr;
+  return type ? of_object(*type) : type_with(words[0]);
+}
+
+KindId Kinds::of_other(std::uint64_t size, const FirstWords& first, std::uint64_t pointers) {
   constexpr std::uint64_t kFewestInArray = 16;
   if (const KindId type = type_with(first[0]); type != kNoType) return type;
   // A string may begin with its length. What is left of a former block in its unused end may look like pointers.

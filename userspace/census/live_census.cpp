@@ -60,7 +60,7 @@ bool stays_free(int pid, std::uint64_t free_bytes, ReadingProgress& progress) {
   for (const int milliseconds : {70, 110, 170, 230, 190, 130, 100}) {
     std::this_thread::sleep_for(std::chrono::milliseconds(milliseconds));
     const auto account = measure_allocators(LiveProcess(find_live_thread(pid).value_or(pid)), progress);
-    if (!account || !*account || (*account)->free_bytes < free_bytes / 4 * 3) return false;
+    if (!account || !*account || (*account)->all_free_bytes() < free_bytes / 4 * 3) return false;
   }
   return true;
 }

@@ -19,8 +19,13 @@ enum class RootClass : std::uint8_t { kGlobal, kThread, kOther, kLost, kUnknown 
 class Paths {
  public:
   KindId kind(const std::string& name);
-  // `holder` is empty for the last two classes.
-  PathId root(RootClass root_class, const std::string& holder);
+  // For a Python type. Blocks of no known type that hang from such an object are called its data.
+  // Code leads to objects of every kind in every order, so they all hang straight from it.
+  KindId object_kind(const std::string& name, bool is_code = false);
+  [[nodiscard]] bool is_code(KindId kind) const { return traits_[kind].is_code; }
+  [[nodiscard]] Nature nature_of(KindId kind) const { return traits_[kind].nature; }
+  // `holder` is empty for the last two classes. Each kind hangs straight from a flat one.
+  PathId root(RootClass root_class, const std::string& holder, bool is_flat = false);
   // For blocks that are reachable, but whose holder was not the same from one look to the next.
   PathId unsteady_root() { return root(RootClass::kOther, "[changed while it was read]"); }
   // A kind that is on the path already folds it back to there.
@@ -33,6 +38,7 @@ class Paths {
   [[nodiscard]] RootClass class_of(PathId path) const { return nodes_[path].root_class; }
   [[nodiscard]] PathId root_of(PathId path) const { return nodes_[path].root; }
   [[nodiscard]] KindId last_kind(PathId path) const { return nodes_[path].name; }
+  [[nodiscard]] bool is_flat(PathId path) const { return nodes_[path].flat_from != kNothing; }
   [[nodiscard]] Reach reach_of(PathId path) const;
   // The same root and last kind, with nothing between.
   PathId shortened(PathId path);
@@ -52,12 +58,20 @@ class Paths {
     RootClass root_class{};
     KindId last_kind = kNothing;
     PathId last_child = 0;
+    KindId data = kNothing;       // of the last Python object on the path
+    PathId flat_from = kNothing;  // what all below it hang straight from
+  };
+  struct Trait {
+    Nature nature = Nature::kNative;
+    KindId data = kNothing;
+    bool is_code = false;
   };
 
-  void look_below(PathId parent, KindId kind);
+  void look_below(PathId parent, KindId seen);
   PathId child(PathId parent, KindId kind);
 
   std::vector<std::string> names_;
+  std::vector<Trait> traits_;
   std::unordered_map<std::string, KindId> kinds_;
   std::vector<Node> nodes_;
   std::unordered_map<std::uint64_t, PathId> children_, roots_;

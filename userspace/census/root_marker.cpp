@@ -97,7 +97,7 @@ void RootMarker::read_again_near_roots() {
   near_roots_.clear();
 }
 
-void RootMarker::spread_with_vindicated() {
+void RootMarker::spread_on() {
   for (graph_.spread(); checker_; graph_.spread()) {
     const std::vector<StepChecker::Step> steps = checker_->take_vindicated();
     if (steps.empty()) return;
@@ -107,7 +107,7 @@ void RootMarker::spread_with_vindicated() {
 
 void RootMarker::spread(RootClass root_class) {
   if (earlier_) read_again_near_roots();
-  spread_with_vindicated();
+  spread_on();
   if (!earlier_) return;
   // The newest block of a list that grows at its head is never in the index of the same pass. It is in the next.
   for (const LatePointer& pointer : *earlier_) {
@@ -115,13 +115,13 @@ void RootMarker::spread(RootClass root_class) {
     if (hit.is_near_start && pointer.place != 0 && paths_.class_of(pointer.holder) == root_class)
       graph_.mark(hit.block, pointer.holder, {.place = pointer.place});
   }
-  spread_with_vindicated();
+  spread_on();
 }
 
 void RootMarker::spread_weakly() {
   for (const auto& [block, root] : std::exchange(weak_, {})) graph_.mark(block, root);
   graph_.trust_weak_pointers();
-  spread_with_vindicated();
+  spread_on();
 }
 
 void RootMarker::end_checks() {

@@ -32,6 +32,8 @@ class RootMarker {
 
   // From what roots of this class have offered.
   void spread(RootClass root_class);
+  // From blocks that were marked in the graph itself.
+  void spread_on();
   // Pointers into the middle of blocks are often stale or no pointers at all, so they come last.
   void spread_weakly();
   // What only a step that failed its check leads to is reachable, but has no known holder.
@@ -49,7 +51,6 @@ class RootMarker {
   std::uint64_t read_next_link(std::uint64_t link);
   std::optional<std::uint32_t> first_old_link(std::uint64_t head);
   void read_again_near_roots();
-  void spread_with_vindicated();
 
   Memory& memory_;
   Graph& graph_;

@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "census/root_marker.h"
+#include "census/python_garbage.h"
+#include "census/python_roots.h"
 #include "symbols/demangle.h"
 
 namespace livebytes {
@@ -216,16 +217,26 @@ void mark_from_roots(const RootSources& sources, Graph& graph, Kinds& kinds, Pat
                     sources.is_moving ? std::optional(std::move(late)) : std::nullopt);
   Roots roots(sources, marker, paths);
   sources.memory.forget_window();
+  std::optional<PythonRoots> python;
+  if (sources.python) {
+    python.emplace(*sources.python, sources.memory, graph, kinds, marker, paths);
+    python->mark_from_variables();
+  }
+  const auto spread = [&](RootClass root_class) {
+    marker.spread(root_class);
+    if (python) python->mark_further();
+  };
   roots.offer_globals();
-  marker.spread(RootClass::kGlobal);
+  spread(RootClass::kGlobal);
   roots.offer_threads();
-  marker.spread(RootClass::kThread);
+  spread(RootClass::kThread);
   if (marker.has_unmarked()) roots.offer_other_memory();
-  marker.spread(RootClass::kOther);
+  spread(RootClass::kOther);
   marker.spread_weakly();
   marker.end_checks();
   roots.offer_unlikely_memory();
   marker.spread_weakly();
+  if (sources.python) mark_garbage(*sources.python, graph, paths);
   late = marker.take_late_pointers();
 }
 

@@ -1,4 +1,5 @@
-// Marks what a process can still reach: from its globals first, then from its threads, then from its other memory.
+// Marks what a process can still reach: from Python's variables first, then from its globals, then from its threads,
+// then from its other memory.
 #pragma once
 
 #include "census/graph.h"
@@ -14,6 +15,7 @@ struct RootSources {
   std::span<const std::uint64_t> epoll_data;
   bool is_moving = false;  // its threads ran during the pass
   bool wants_names = true;
+  PythonBlocks* python = nullptr;
 };
 
 // `late` has the last pass's late pointers, and gets this one's.

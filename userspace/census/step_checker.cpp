@@ -18,6 +18,11 @@ bool StepChecker::is_usual_for_strings(PathId path, std::uint32_t strings) {
 
 bool StepChecker::check(Step step, PathId path, Seen seen, Origin origin) {
   int& score = score_of(path);
+  // Such a path takes objects of any kind, so there is nothing to learn.
+  if (paths_.is_flat(path) && paths_.nature_of(paths_.last_kind(path)) != Nature::kNative) {
+    score = kTrusted;
+    return true;
+  }
   if (path != step.holder && kinds_.is_string(paths_.last_kind(step.holder))) {
     if (is_usual_for_strings(path, seen.holders)) score = kTrusted;
     if (score == kTrusted) return true;

@@ -35,6 +35,15 @@ inline constexpr const char* kThreadLabel = "thread";
 // Most programs lose a few blocks as they start, so less than this is no finding.
 inline constexpr std::uint64_t kLeastLostBytes = 64 << 10;
 
+enum class Nature : std::uint8_t {
+  kNative,
+  kPythonObject,
+  kPythonData,  // no object itself: a dictionary's table, a list's array or an array's buffer
+};
+
+// The type that such blocks are shown under.
+inline std::string data_of(std::string_view python_type) { return "data of " + std::string(python_type); }
+
 // These are empty where the frames have none, or only a description in brackets such as "[string]".
 std::string_view type_in(const Frames& frames);
 std::string_view holder_in(const Frames& frames);
@@ -66,8 +75,14 @@ struct AllocatorAccount {
   std::uint64_t free_bytes = 0;
   std::uint64_t fragmented_bytes = 0;  // the part of that on pages with blocks in use, which no trimming gives back
   std::uint64_t resident_bytes = 0;
+  // Of pymalloc's pools, which none of the above has.
+  std::uint64_t pool_bytes = 0;
+  std::uint64_t pool_free_bytes = 0;
   Duration measured_at{};    // from the start of the trace
   bool stayed_free = false;  // inspect has watched the free memory for a moment, and it was not used
+
+  [[nodiscard]] std::uint64_t all_free_bytes() const { return free_bytes + pool_free_bytes; }
+  [[nodiscard]] std::uint64_t all_resident_bytes() const { return resident_bytes + pool_bytes + pool_free_bytes; }
 };
 
 // An allocator needs some free memory to work with.

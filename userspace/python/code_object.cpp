@@ -17,6 +17,18 @@ T field_of(Bytes object, std::size_t offset) {
   return reader.read<T>();
 }
 
+// These bits follow those that tell whether it is interned, which a free-threaded 3.14 gives a whole byte.
+std::uint32_t text_form(std::uint32_t state, const Interpreter& interpreter) {
+  return state >> (interpreter.free_threaded && interpreter.minor >= 14 ? 8 : 2);
+}
+
+// 0 unless the letters follow the header.
+std::uint32_t letter_bytes(std::uint32_t state, const Interpreter& interpreter) {
+  const std::uint32_t width = text_form(state, interpreter) & 7;
+  const bool is_compact = (text_form(state, interpreter) & 8) != 0;
+  return is_compact && (width == 1 || width == 2 || width == 4) ? width : 0;
+}
+
 // Up to 3.9: pairs of steps in the code and in the line.
 std::int64_t line_from_steps(const CodeObject& code, std::uint32_t offset) {
   std::int64_t line = code.first_line;
@@ -87,18 +99,24 @@ Definition definition_on(std::string_view line) {
 
 }  // namespace
 
+std::uint64_t text_header_bytes(std::uint32_t state, const Interpreter& interpreter) {
+  const bool is_ascii = (text_form(state, interpreter) & 16) != 0;
+  return interpreter.layout.text_data + (is_ascii ? 0 : interpreter.minor >= 12 ? 16 : 24);
+}
+
+std::uint64_t text_bytes(std::uint64_t length, std::uint32_t state, const Interpreter& interpreter) {
+  const std::uint32_t width = letter_bytes(state, interpreter);
+  return width == 0 ? 0 : text_header_bytes(state, interpreter) + (length + 1) * width;
+}
+
 std::string decode_text(Bytes object, const Interpreter& interpreter) {
   const lb_python_layout& layout = interpreter.layout;
-  // The bits follow those that tell whether it is interned, which a free-threaded 3.14 gives a whole byte.
-  const int shift = interpreter.free_threaded && interpreter.minor >= 14 ? 8 : 2;
-  const std::uint32_t state = field_of<std::uint32_t>(object, layout.text_state) >> shift;
-  const std::uint32_t width = state & 7;
-  const bool compact = state & 8;
-  const bool ascii = state & 16;
-  if (!compact || (width != 1 && width != 2 && width != 4)) return "";
+  const auto state = field_of<std::uint32_t>(object, layout.text_state);
+  const std::uint32_t width = letter_bytes(state, interpreter);
+  if (width == 0) return "";
 
   ByteReader reader(object);
-  reader.take(layout.text_data + (ascii ? 0 : interpreter.minor >= 12 ? 16 : 24));
+  reader.take(text_header_bytes(state, interpreter));
   std::string text;
   std::uint64_t left = std::min(field_of<std::uint64_t>(object, layout.object_length), kMaxTextLength);
   for (; left != 0 && reader.rest().size() >= width; --left) {

@@ -16,6 +16,10 @@ struct CodeObject {
   std::vector<std::uint8_t> line_table;
 };
 
+// Of a str with this state. The second is the whole object's size, or 0 if its letters lie elsewhere.
+std::uint64_t text_header_bytes(std::uint32_t state, const Interpreter& interpreter);
+std::uint64_t text_bytes(std::uint64_t length, std::uint32_t state, const Interpreter& interpreter);
+
 // From the bytes of a str object, as UTF-8. Empty if it is not laid out as the compiler's strings are.
 std::string decode_text(Bytes object, const Interpreter& interpreter);
 // From the bytes of a bytes object; as much of it as was copied.

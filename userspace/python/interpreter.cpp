@@ -12,16 +12,28 @@
 namespace livebytes {
 namespace {
 
-struct FieldOffset {
+template <typename Layout>
+struct OffsetIn {
   int minor;
-  __u16 lb_python_layout::*field;
+  __u16 Layout::*field;
   __u16 offset;
 };
+using FieldOffset = OffsetIn<lb_python_layout>;
 
 constexpr FieldOffset kFields[] = {
 #define FIELD(minor, name, offset) {minor, &lb_python_layout::name, offset},
+#define HEAP_FIELD(minor, name, offset)
 #include "python/layouts.inc"
 #undef FIELD
+#undef HEAP_FIELD
+};
+
+constexpr OffsetIn<HeapLayout> kHeapFields[] = {
+#define FIELD(minor, name, offset)
+#define HEAP_FIELD(minor, name, offset) {minor, &HeapLayout::name, offset},
+#include "python/layouts.inc"
+#undef FIELD
+#undef HEAP_FIELD
 };
 
 constexpr int kFirstPublishing = 13;
@@ -33,6 +45,8 @@ constexpr std::pair<std::string_view, int> kVersionMarks[] = {
 
 // In the source, each of these calls PyObject_Malloc.
 constexpr std::string_view kAllocatingFunctions[] = {"PyUnicode_New", "PyFloat_FromDouble"};
+
+constexpr std::string_view kEval = "_PyEval_EvalFrameDefault";
 
 using Symbols = std::map<std::string, CodeRange, std::less<>>;
 
@@ -113,31 +127,11 @@ bool has_inlined_allocator(CodeIndex& code, const Symbols& symbols) {
   });
 }
 
-}  // namespace
-
-lb_python Interpreter::for_kernel() const {
-  const auto past = [](std::initializer_list<__u16> offsets) {
-    return static_cast<__u16>((std::max(offsets) | 7) + 1);
-  };
-  return {.arena_bytes = free_threaded ? 0U
-                         : minor >= 10 ? 1U << 20
-                                       : 256U << 10,
-          .frame_bytes = past(
-              {layout.frame_previous, layout.frame_code, layout.frame_position, layout.frame_entry, layout.frame_copy}),
-          .code_bytes = past({layout.code_name, layout.code_qualified_name, layout.code_file, layout.code_lines,
-                              layout.code_first_line, layout.code_copies}),
-          .minor = static_cast<__u8>(minor),
-          .layout = layout};
-}
-
-Result<std::optional<Interpreter>> find_interpreter(const Binary& binary) {
-  const ElfFile& file = binary.file;
-  const Symbols symbols = python_symbols(file);
-  const auto eval = symbols.find("_PyEval_EvalFrameDefault");
+Result<std::optional<Interpreter>> identify(const ElfFile& file, const Symbols& symbols) {
   if (!symbols.contains("PyEval_EvalFrameEx")) return std::optional<Interpreter>();
   Interpreter interpreter{.minor = minor_version(file, symbols)};
   const auto runtime = symbols.find("_PyRuntime");
-  if (eval == symbols.end() || runtime == symbols.end() || interpreter.minor < 7) {
+  if (!symbols.contains(kEval) || runtime == symbols.end() || interpreter.minor < 7) {
     return Error("it is not CPython 3.7 or later");
   }
   interpreter.runtime = runtime->second.start;
@@ -160,11 +154,47 @@ Result<std::optional<Interpreter>> find_interpreter(const Binary& binary) {
         fmt::format("Python 3.{} is read as 3.{} is, so its lines may be wrong", interpreter.minor, kNewestKnown),
         "upgrade livebytes"};
   }
-  CodeIndex code(file);
-  if (interpreter.minor < 11) interpreter.eval_code = code.parts_of(eval->second);
-  interpreter.collector_code = find_collector(code, symbols);
-  interpreter.inlined_allocator = has_inlined_allocator(code, symbols);
+  for (const auto& known : kHeapFields) {
+    if (known.minor == interpreter.minor) interpreter.heap_layout.*known.field = known.offset;
+  }
   return std::optional(std::move(interpreter));
+}
+
+}  // namespace
+
+lb_python Interpreter::for_kernel() const {
+  const auto past = [](std::initializer_list<__u16> offsets) {
+    return static_cast<__u16>((std::max(offsets) | 7) + 1);
+  };
+  return {.arena_bytes = free_threaded ? 0U
+                         : minor >= 10 ? 1U << 20
+                                       : 256U << 10,
+          .frame_bytes = past(
+              {layout.frame_previous, layout.frame_code, layout.frame_position, layout.frame_entry, layout.frame_copy}),
+          .code_bytes = past({layout.code_name, layout.code_qualified_name, layout.code_file, layout.code_lines,
+                              layout.code_first_line, layout.code_copies}),
+          .minor = static_cast<__u8>(minor),
+          .layout = layout};
+}
+
+std::string Interpreter::why_objects_are_unread() const {
+  if (free_threaded) return "a free-threaded Python keeps them in a mimalloc of its own";
+  return heap_layout.frame_slots == 0 ? fmt::format("their layout in Python 3.{} is not known", minor) : "";
+}
+
+Result<std::optional<Interpreter>> identify_interpreter(const ElfFile& file) {
+  return identify(file, python_symbols(file));
+}
+
+Result<std::optional<Interpreter>> find_interpreter(const Binary& binary) {
+  const Symbols symbols = python_symbols(binary.file);
+  std::optional<Interpreter> interpreter = LB_TRY(identify(binary.file, symbols));
+  if (!interpreter) return interpreter;
+  CodeIndex code(binary.file);
+  if (interpreter->minor < 11) interpreter->eval_code = code.parts_of(symbols.find(kEval)->second);
+  interpreter->collector_code = find_collector(code, symbols);
+  interpreter->inlined_allocator = has_inlined_allocator(code, symbols);
+  return interpreter;
 }
 
 bool needs_malloc_for_small_objects(const std::string& path) {

@@ -63,6 +63,10 @@ bool has_lain_idle(const Subject& subject, std::uint64_t held) {
 
 std::string advice_for(const AllocatorAccount& allocator) {
   const bool is_glibc = allocator.name == "glibc";
+  if (allocator.stayed_free && allocator.pool_free_bytes > allocator.free_bytes) {
+    return fmt::format("{} is in Python's pools, of which it gives back only an arena that has no object left",
+                       format_bytes(allocator.pool_free_bytes));
+  }
   if (allocator.fragmented_bytes > allocator.free_bytes / 2) {
     return fmt::format("Fragmentation keeps it: {} shares pages with live blocks, so no trimming gives it back",
                        format_bytes(allocator.fragmented_bytes));
@@ -77,7 +81,10 @@ std::string advice_for(const AllocatorAccount& allocator) {
 std::optional<Finding> judge_retention(const Subject& subject) {
   const RssAccount& account = subject.process->account;
   const std::optional<AllocatorAccount>& allocator = subject.process->allocator;
-  const std::uint64_t held = account[AccountPart::kHeldByAllocator];
+  // No probe tells whether the free room in Python's pools is being used.
+  const std::uint64_t unwatched = allocator && !allocator->stayed_free ? allocator->pool_free_bytes : 0;
+  const std::uint64_t held =
+      account[AccountPart::kHeldByAllocator] - std::min(account[AccountPart::kHeldByAllocator], unwatched);
   if (!keeps_much_free(held, account[AccountPart::kLiveHeap]) || !has_lain_idle(subject, held)) return std::nullopt;
   Finding finding{
       .kind = FindingKind::kRetention,

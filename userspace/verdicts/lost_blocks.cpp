@@ -85,7 +85,8 @@ std::vector<Finding> judge_lost_blocks(const Subject& subject) {
     if (row->view != View::kObjects) {
       (row->evidence ? inferred : measured)
           .add(line_name(*row, subject.names), *row, row->reach.unreachable_bytes, row->reach.unreachable_count);
-    } else if (!row->frames->empty()) {
+    } else if (!row->frames->empty() && row->frames->back()->language != Language::kHolder) {
+      // The census gives a holder to the losses that it has found harmless.
       // What only lost blocks point to goes with them.
       Loss& loss = by_type.add(row->frames->back()->function, *row, row->live_bytes, row->live_count);
       if (row->frames->size() == 1) loss.own_bytes += row->live_bytes;

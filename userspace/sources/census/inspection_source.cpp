@@ -34,8 +34,9 @@ Status InspectionSource::add_running(int pid, const LiveCensusOptions& options, 
     if (!options.pauses) yield_to_targets();
     Result<Census> taken = take_live_census(pid, options, progress);
     if (AllocatorAccount* account = taken && taken->allocator ? &*taken->allocator : nullptr) {
-      account->stayed_free = keeps_much_free(account->free_bytes, account->resident_bytes - account->free_bytes) &&
-                             stays_free(pid, account->free_bytes, progress);
+      const std::uint64_t free = account->all_free_bytes();
+      account->stayed_free =
+          keeps_much_free(free, account->all_resident_bytes() - free) && stays_free(pid, free, progress);
     }
     return taken;
   }));
@@ -64,7 +65,7 @@ Status InspectionSource::add_core(const std::string& path, const std::string& ro
 void InspectionSource::add(Process process, Census census) {
   process.id = ProcessId{static_cast<std::uint32_t>(inspected_.size() + 1)};
   process.anonymous_bytes_at_start = 0;
-  // What is no allocator's is the program's own mappings, its globals and its stacks.
+  // What is not malloc's is the program's own mappings, its globals and its stacks.
   if (census.allocator && !census.lacks_an_allocator)
     process.mapped_resident_bytes =
         process.anonymous_bytes - std::min(process.anonymous_bytes, census.allocator->resident_bytes);

@@ -1,0 +1,55 @@
+#include "census/python_garbage.h"
+
+namespace livebytes {
+
+void mark_garbage(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
+  if (graph.unmarked_count() == 0) return;
+  const std::uint32_t count = graph.index().count();
+  std::vector<bool> is_pointed_to(count);
+  for (std::uint32_t block = 0; block < count; ++block) {
+    if (!graph.is_marked(block))
+      graph.for_each_target(block, [&](std::uint32_t target) { is_pointed_to[target] = true; });
+  }
+  // What a block holds that nothing at all points to, the collector will never free.
+  std::vector<bool> is_leaked(count);
+  std::vector<std::uint32_t> open;
+  const auto leak = [&](std::uint32_t block) {
+    if (!graph.is_marked(block) && !is_leaked[block]) open.push_back(block);
+    is_leaked[block] = true;
+  };
+  for (std::uint32_t block = 0; block < count; ++block) {
+    if (!is_pointed_to[block]) leak(block);
+    while (!open.empty()) {
+      const std::uint32_t next = open.back();
+      open.pop_back();
+      graph.for_each_sure_target(next, leak);
+    }
+  }
+  const PathId root = paths.root(RootClass::kUnknown, "[garbage that awaits the collector]", true);
+  for (std::uint32_t block = 0; block < count; ++block) {
+    if (!is_leaked[block] && blocks.trait_of(block).lead_steps != 0) graph.mark(block, root);
+  }
+  graph.spread();
+}
+
+void mark_slight_losses(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
+  constexpr std::uint64_t kSlightBytes = 2 << 20;
+  if (graph.unmarked_count() == 0) return;
+  // What an object points to goes with it.
+  std::vector<bool> is_pythons(graph.index().count());
+  for (std::uint32_t block = 0; block < is_pythons.size(); ++block) {
+    const PythonBlocks::Trait trait = blocks.trait_of(block);
+    if (graph.is_marked(block) || (trait.type_tag == 0 && !trait.is_pooled)) continue;
+    is_pythons[block] = true;
+    graph.for_each_sure_target(block, [&](std::uint32_t target) { is_pythons[target] = true; });
+  }
+  std::uint64_t bytes = 0;
+  graph.index().for_each_block([&](std::uint32_t block, std::uint64_t /*address*/, std::uint64_t size) {
+    if (is_pythons[block] && !graph.is_marked(block)) bytes += size;
+  });
+  if (bytes >= kSlightBytes) return;
+  graph.mark_rest([&](std::uint32_t block) { return is_pythons[block]; },
+                  paths.root(RootClass::kLost, "[a few lost Python objects]", true));
+}
+
+}  // namespace livebytes

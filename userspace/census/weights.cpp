@@ -1,0 +1,60 @@
+#include "census/weights.h"
+
+#include "census/huge_pages.h"
+
+namespace livebytes {
+
+Weights::Weights(const Graph& graph) : graph_(graph), nearness_to_change_(graph.index().count()) {
+  constexpr std::uint8_t kFurthestChange = 10;
+  reserve_in_huge_pages(nodes_, graph.index().count());
+  graph.index().for_each_block([&](std::uint32_t /*block*/, std::uint64_t /*address*/, std::uint64_t size) {
+    nodes_.push_back({.words = static_cast<std::uint32_t>(std::min<std::uint64_t>(size / kWordBytes, UINT32_MAX))});
+  });
+  graph.for_each_with_late_pointer([&](std::uint32_t block) { nearness_to_change_[block] = kFurthestChange; });
+}
+
+void Weights::take(std::uint32_t block, std::uint32_t parent) {
+  if (is_claimed(block)) return;
+  nodes_[block].parent = parent;
+  order_.push_back(block);
+}
+
+void Weights::spread() {
+  while (spread_from_ < order_.size()) {
+    const std::uint32_t block = order_[spread_from_++];
+    graph_.for_each_sure_target(block, [&](std::uint32_t target) { take(target, block); });
+  }
+}
+
+void Weights::claim(std::span<const std::uint32_t> sources) {
+  for (const std::uint32_t block : sources) {
+    if (nodes_[block].parent == block) order_.push_back(block);
+    take(block, block);
+  }
+  spread();
+}
+
+void Weights::reserve(std::span<const std::uint32_t> sources) {
+  for (const std::uint32_t block : sources) {
+    if (!is_claimed(block)) nodes_[block].parent = block;
+  }
+}
+
+void Weights::claim_below(std::uint32_t parent, std::uint32_t block) {
+  take(block, parent);
+  spread();
+}
+
+void Weights::add_up() {
+  for (; !order_.empty(); order_.pop_back()) {
+    const Node& node = nodes_[order_.back()];
+    if (node.parent == order_.back()) continue;
+    std::uint32_t& words = nodes_[node.parent].words;
+    words += std::min(node.words, UINT32_MAX - words);
+    std::uint8_t& nearness = nearness_to_change_[node.parent];
+    nearness = std::max<int>(nearness, nearness_to_change_[order_.back()] - 1);
+  }
+  spread_from_ = 0;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(python_heap USES heaps python)

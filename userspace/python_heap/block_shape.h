@@ -1,0 +1,33 @@
+// Tells which words of a block are references. A block is reused without being cleared, and every container is on one
+// of the collector's lists, so taking each word for a pointer would let anything hold everything.
+#pragma once
+
+#include "python_heap/object_reader.h"
+
+namespace livebytes {
+
+inline constexpr std::uint64_t kShapeBytes = 512;
+
+struct BlockShape {
+  static std::uint64_t bit_for(std::uint64_t offset) { return offset < kShapeBytes ? 1ULL << offset / kWordBytes : 0; }
+
+  [[nodiscard]] bool ignores(std::uint64_t offset) const { return (ignored & bit_for(offset)) != 0; }
+  [[nodiscard]] bool trusts(std::uint64_t offset) const {
+    return offset < trusted_bytes && !(doubtful & bit_for(offset));
+  }
+
+  // A bit for each of the first 64 words.
+  std::uint64_t ignored = 0;
+  std::uint64_t doubtful = 0;
+  // The words from here on are doubtful too, and from there on ignored.
+  std::uint64_t trusted_bytes = UINT64_MAX;
+  std::uint64_t scanned_bytes = UINT64_MAX;
+  std::uint64_t requested_bytes = UINT64_MAX;  // if it is known
+  std::uint64_t object = 0;                    // its address, if the block has one
+};
+
+// Both take the block's words, or at least the first kShapeBytes of them.
+BlockShape shape_of_object(const PythonType& type, std::uint64_t address, Words block, const Interpreter& interpreter);
+BlockShape shape_of_other(Words block, std::uint64_t size, const Interpreter& interpreter);
+
+}  // namespace livebytes
