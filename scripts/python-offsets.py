@@ -35,7 +35,7 @@ PROGRAM = r"""
 #define AT(name, type, field) printf(#name " %zu\n", offsetof(type, field));
 #define PUBLISHED(name, field) AT(name, _Py_DebugOffsets, field)
 
-// What a census reads. No version publishes these.
+// Mostly what a census reads. No version publishes these.
 #define HEAP(name, type, field) printf("heap." #name " %zu\n", offsetof(type, field));
 static void print_heap_layout(void) {
   HEAP(type_shared_keys, PyHeapTypeObject, ht_cached_keys)
@@ -47,6 +47,7 @@ static void print_heap_layout(void) {
   HEAP(code_names, PyCodeObject, co_names)
 #if V >= 11
   HEAP(code_variables, PyCodeObject, co_localsplusnames)
+  HEAP(code_prologue, PyCodeObject, _co_firsttraceable)
   HEAP(frame_slots, _PyInterpreterFrame, localsplus)
   HEAP(generator_frame, PyGenObject, gi_iframe)
   HEAP(generator_state, PyGenObject, gi_frame_state)

@@ -17,9 +17,10 @@ enum lb_event_kind {
   LB_EVENT_ANCHOR_EXIT,
   LB_EVENT_CODE_MAPPED,
   LB_EVENT_OVER_BUDGET,
-  LB_EVENT_COARSENED,  // its blocks are sampled from now on, as their table is filling
-  LB_EVENT_SHUTDOWN,   // its interpreter has begun to free everything
-  LB_EVENT_CANDIDATE,  // a process that is not traced has changed, so a selector may now match it
+  LB_EVENT_OBJECTS_SEEN,  // its window on Python's objects has had its calls
+  LB_EVENT_COARSENED,     // its blocks are sampled from now on, as their table is filling
+  LB_EVENT_SHUTDOWN,      // its interpreter has begun to free everything
+  LB_EVENT_CANDIDATE,     // a process that is not traced has changed, so a selector may now match it
   LB_EVENT_MAPPING,
   LB_EVENT_CODE,
   LB_EVENT_HANDLE,

@@ -47,9 +47,10 @@ struct lb_python {
   __u32 arena_bytes;
   __u16 frame_bytes;
   __u16 code_bytes;
+  __u16 code_prologue;  // the offset of the length of a function's prologue, or 0
   __u8 minor;
-  __u8 is_main_program;  // so its shutdown is the end of the process
-  __u8 uses_malloc;      // PYTHONMALLOC=malloc
+  __u8 freezes;      // its shutdown is taken for the end of the process
+  __u8 uses_malloc;  // PYTHONMALLOC=malloc
   struct lb_python_layout layout;
 };
 

@@ -82,6 +82,10 @@ struct lb_process {
   __u64 sizes_passed_over;  // in this window, a bit for each lb_size_class
   __u32 window_over;        // the call limit was reached, so calls are ignored until the next window
   __u32 takes_fingerprints;
+  // The same three for a window on Python's objects alone. It is open while it has a limit.
+  __u64 object_limit;
+  __u32 objects_passed_over;  // a bit for each class of pool
+  __u32 objects_over;
   __u32 children_can_wait;  // they would get no allocator probes, so their events do not wake the tracer
   __u32 has_forked;
   __u32 has_threads;  // in the table of threads

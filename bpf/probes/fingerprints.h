@@ -10,14 +10,15 @@ static __always_inline __u64* newest_birth(struct thread* thread) {
   return &thread->births[thread->calls_in_windows & (CALLS_TO_FILL_A_BLOCK - 1)];
 }
 
-__noinline int send_fingerprint(__u32 table, __u64 address) {
+// It is of the words from `start` on, which leaves out an object's count and links.
+__noinline int send_fingerprint(__u32 table, __u64 address, __u64 start) {
   const struct lb_block* block = find_block(table, address);
   if (!block) return 0;
   __u64 words[LB_FINGERPRINT_WORDS] = {};
-  __u64 bytes = lb_fingerprint_bytes(block->size);
+  __u64 bytes = lb_fingerprint_bytes(address + block->size - start);
   barrier_var(bytes);
   // It fails, and brings nothing in, on a page that the program has not touched.
-  if (bytes > sizeof(words) || bpf_probe_read_user(words, bytes, (void*)address)) return 0;
+  if (bytes > sizeof(words) || bpf_probe_read_user(words, bytes, (void*)start)) return 0;
   struct lb_fingerprint_event event = {LB_EVENT_FINGERPRINT, table, address, block->born_ns, lb_fingerprint_of(words)};
   send_quietly(&event, sizeof(event));
   return 0;
@@ -30,7 +31,7 @@ static __always_inline void age_births(struct thread* thread, const struct lb_pr
   __u64* place = newest_birth(thread);
   const __u64 address = *place;
   *place = 0;
-  if (address) send_fingerprint(process->tables[LB_SLOT_HEAP].id, address);
+  if (address) send_fingerprint(process->tables[LB_SLOT_HEAP].id, address, address);
 }
 
 static __always_inline int is_passed_over(const struct lb_process* process, const struct lb_probe* probe, __u64 size) {

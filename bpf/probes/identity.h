@@ -82,6 +82,8 @@ struct thread {
   __u64 former_break;
   __u64 calls_in_windows;
   __u64 births[CALLS_TO_FILL_A_BLOCK];  // the block that each of its last calls made, or 0
+  __u64 objects_made;
+  __u64 objects[CALLS_TO_FILL_A_BLOCK];  // the same for Python's objects
   struct call calls[LB_VIEW_SLOTS];
 };
 

@@ -7,6 +7,8 @@
 #define MAX_PYTHON_THREADS 1024
 #define FIRST_SHIM_OWNER 3
 #define TAG_BITS 3
+// bound_gilstate, which passes to each state that a thread makes its current one.
+#define STATE_IS_THREADS_LATEST 8
 // libc keeps a thread's descriptor at its thread pointer on x86-64, and just below it on arm64.
 #define MAX_DESCRIPTOR_BYTES 4096
 
@@ -36,12 +38,32 @@ static __always_inline __u64 field_at(const struct python_walk* walk, __u16 offs
   return word_at(walk, offset) >> offset % 8 * 8;
 }
 
-// Whether the walk's thread state is this thread's and runs a frame, which the walk then starts from.
-static __always_inline int try_thread_state(struct python_walk* walk, const struct lb_python* python) {
-  if (walk->thread_pointer - read_word(walk->state + python->layout.thread_id) >= MAX_DESCRIPTOR_BYTES) return 0;
+// Whether the walk's thread state runs a frame, which the walk then starts from.
+static __always_inline int start_from_state(struct python_walk* walk, const struct lb_python* python) {
   walk->frame = walk->cframe = read_word(walk->state + python->layout.thread_frame);
   if (python->minor == 11 || python->minor == 12) walk->frame = read_word(walk->cframe + python->layout.cframe_frame);
   return walk->frame != 0;
+}
+
+static __always_inline int try_thread_state(struct python_walk* walk, const struct lb_python* python) {
+  return walk->thread_pointer - read_word(walk->state + python->layout.thread_id) < MAX_DESCRIPTOR_BYTES &&
+         start_from_state(walk, python);
+}
+
+// A thread that has entered a subinterpreter has a state in each, and until 3.13 may have borrowed another thread's.
+static __always_inline int try_among_interpreters(struct scratch* scratch, const struct lb_python* python) {
+  struct python_walk* walk = &scratch->python;
+  if (python->minor >= 13)
+    return read_word(walk->state + python->layout.thread_status) & STATE_IS_THREADS_LATEST &&
+           try_thread_state(walk, python);
+  if (python->minor < 11) return try_thread_state(walk, python);
+  // The innermost is the one whose record lies lowest on this thread's stack.
+  const __u64 record = read_word(walk->state + python->layout.thread_frame);
+  if (record >= scratch->stack_pointers[0] && record < walk->lowest_record) {
+    walk->lowest_record = record;
+    walk->innermost = walk->state;
+  }
+  return 0;
 }
 
 __noinline int try_next_thread_state(__u32 scratch_index) {
@@ -50,7 +72,8 @@ __noinline int try_next_thread_state(__u32 scratch_index) {
   if (!scratch || !python) return WALK_BROKEN;
   struct python_walk* walk = &scratch->python;
   if (walk->state) {
-    if (try_thread_state(walk, python)) return WALK_COMPLETE;
+    if (walk->has_several ? try_among_interpreters(scratch, python) : try_thread_state(walk, python))
+      return WALK_COMPLETE;
     walk->state = read_word(walk->state + python->layout.thread_next);
   } else {
     if (!walk->interpreter) return WALK_BROKEN;
@@ -129,8 +152,12 @@ __noinline int walk_one_python_frame(__u32 scratch_index) {
     position -= (__s64)(code + layout->code_instructions);
   }
   if (position < 0 || position >> LB_POSITION_BITS) position = 0;
-  walk->codes[(scratch->site.stack.depth - scratch->native_depth) & (LB_MAX_PYTHON_FRAMES - 1)] = code;
-  push_frame(&scratch->site, lb_word(LB_WORD_PYTHON, identify_code(walk, layout, code) << LB_POSITION_BITS | position));
+  // A generator is made in its own frame's prologue, but by the line that calls it.
+  if (!python->code_prologue || position >= 2LL * (__s32)field_at(walk, python->code_prologue)) {
+    walk->codes[(scratch->site.stack.depth - scratch->native_depth) & (LB_MAX_PYTHON_FRAMES - 1)] = code;
+    push_frame(&scratch->site,
+               lb_word(LB_WORD_PYTHON, identify_code(walk, layout, code) << LB_POSITION_BITS | position));
+  }
 
   if (python->minor == 11 && entry) {
     push_host_frame(scratch, scratch_index, walk->cframe);
@@ -147,19 +174,37 @@ __noinline int walk_python_frames(__u32 scratch_index) {
   return WALK_BROKEN;
 }
 
+// Before 3.11 nothing ties a state to a stack. But the interpreter's own code allocates only while it has the GIL.
+static __always_inline int try_gil_holder(struct scratch* scratch, const struct lb_python* python) {
+  if (python->minor >= 11 || scratch->site.stack.frames[0] >> LB_MODULE_SHIFT != python->module) return 0;
+  scratch->python.state = read_word(python->runtime + python->layout.runtime_gil_holder);
+  return scratch->python.state && start_from_state(&scratch->python, python);
+}
+
+static __always_inline int find_own_state(struct scratch* scratch, __u32 scratch_index, struct thread* thread,
+                                          const struct lb_python* python) {
+  struct python_walk* walk = &scratch->python;
+  walk->thread_pointer = thread_pointer(current_task());
+  walk->interpreter = read_word(python->runtime + python->layout.runtime_interpreters);
+  walk->has_several = read_word(walk->interpreter + python->layout.interpreter_next) != 0;
+  walk->state = thread->python_state;
+  if (walk->has_several ? try_gil_holder(scratch, python) : walk->state && try_thread_state(walk, python)) return 1;
+  walk->state = walk->innermost = 0;
+  walk->lowest_record = scratch->stack_pointers[(scratch->native_depth - 1) & (LB_MAX_FRAMES - 1)];
+  if (find_thread_state(scratch_index)) {
+    thread->python_state = walk->state;
+    return 1;
+  }
+  walk->state = walk->innermost;
+  return walk->state && start_from_state(walk, python);
+}
+
 // Adds the thread's Python frames, if it has any, after its native ones.
 static __always_inline void add_python_frames(struct scratch* scratch, __u32 scratch_index, struct thread* thread,
                                               const struct lb_python* python) {
-  if (!python->runtime || (scratch->site.stack.complete && !scratch->met_interpreter)) return;
-  struct python_walk* walk = &scratch->python;
-  walk->thread_pointer = thread_pointer(current_task());
-  walk->state = thread->python_state;
-  if (!walk->state || !try_thread_state(walk, python)) {
-    walk->state = 0;
-    walk->interpreter = read_word(python->runtime + python->layout.runtime_interpreters);
-    if (!find_thread_state(scratch_index)) return;
-    thread->python_state = walk->state;
-  }
+  if (!python->runtime || (scratch->site.stack.complete && !scratch->met_interpreter) ||
+      !find_own_state(scratch, scratch_index, thread, python))
+    return;
   if (walk_python_frames(scratch_index) != WALK_COMPLETE) scratch->site.stack.complete = 0;
 }
 
@@ -236,7 +281,7 @@ __noinline int announce_all_code(__u32 scratch_index) {
 // An interpreter frees nearly everything as it shuts down, so the tables keep what they held just before.
 static __always_inline int is_shutting_down(struct lb_process* process) {
   const struct lb_python* python = &process->python;
-  if (!process->frozen && python->runtime && python->is_main_program &&
+  if (!process->frozen && python->runtime && python->freezes &&
       read_word(python->runtime + python->layout.runtime_finalizing)) {
     process->frozen = 1;
   }

@@ -12,6 +12,9 @@ struct python_walk {
   __u64 thread_pointer;
   __u64 interpreter;
   __u64 state;
+  __u64 has_several;  // interpreters
+  __u64 innermost;    // state so far, and its record on the stack
+  __u64 lowest_record;
   __u64 cframe;
   __u64 frame;
   __u64 object[LB_PYTHON_OBJECT_BYTES / 8];

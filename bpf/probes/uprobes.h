@@ -3,6 +3,7 @@
 
 #include "probes/allocators.h"
 #include "probes/lifecycle.h"
+#include "probes/objects.h"
 #include "probes/points.h"
 #include "probes/runtimes.h"
 
@@ -95,6 +96,13 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
   const struct lb_point* point = point_hit(thread, registers);
   if (!point) return DECLINE_RETURN;
   copy_registers(registers, thread->registers);
+  if ((has_view(LB_SLOT_PYTHON) || settings.takes_fingerprints) && point->probe.operation == LB_OP_BIRTH) {
+    thread->unflushed.stepped += point->stepped;
+    thread->frame = interrupted_frame(registers);
+    read_operand(thread, &point->arguments[0], &thread->arguments[0]);
+    handle_birth(thread, process, thread->arguments[0]);
+    return DECLINE_RETURN;
+  }
   read_operand(thread, &point->cfa, &thread->frame.sp);
   const struct lb_ending* ending = ending_at(point, thread, registers);
   thread->ending.kind = ending->kind;
@@ -108,11 +116,7 @@ static __always_inline enum return_wish handle_entry(struct pt_regs* registers) 
     thread->unflushed.returns++;
   }
   if (sampling == SAMPLING_SKIPPED && !(thread->ending.kind && ends_a_call(thread))) return DECLINE_RETURN;
-  if (is_shutting_down(process)) {
-    // So that its RSS is read while it still matches the tables.
-    if (!process->shutdown_reported++) report_and_hold(LB_EVENT_SHUTDOWN, thread->slot, (int)process->hold);
-    return DECLINE_RETURN;
-  }
+  if (has_frozen(thread, process)) return DECLINE_RETURN;
 
   // Only --check asks where a block is freed.
   if (settings.check || point->probe.operation != LB_OP_FREE) note_caller(thread, point);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "probes/coarsening.h"
+#include "probes/python.h"
 
 static __always_inline int is_flush_due(const struct thread* thread) {
   return thread->unflushed.calls >= CALLS_IN_A_BATCH || thread->flushed_calls < CALLS_FLUSHED_SINGLY;
@@ -9,9 +10,20 @@ static __always_inline int is_flush_due(const struct thread* thread) {
 
 // Ends the window of a process that has made more calls than its budget pays for. Userspace then takes the probes off.
 static __always_inline void check_budget(__u32 slot, struct lb_process* process) {
-  if (!process->call_limit || process->window_over || process->cost.calls < process->call_limit) return;
-  struct lb_process_event event = describe(LB_EVENT_OVER_BUDGET, current_task(), slot);
-  process->window_over = !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+  const __u64 calls = process->cost.calls;
+  const int ends_objects = process->object_limit && !process->objects_over && calls >= process->object_limit;
+  if (!ends_objects && (!process->call_limit || process->window_over || calls < process->call_limit)) return;
+  struct lb_process_event event =
+      describe(ends_objects ? LB_EVENT_OBJECTS_SEEN : LB_EVENT_OVER_BUDGET, current_task(), slot);
+  *(ends_objects ? &process->objects_over : &process->window_over) =
+      !bpf_ringbuf_output(&events, &event, sizeof(event), BPF_RB_FORCE_WAKEUP);
+}
+
+static __always_inline int has_frozen(const struct thread* thread, struct lb_process* process) {
+  if (!is_shutting_down(process)) return 0;
+  // So that its RSS is read while it still matches the tables.
+  if (!process->shutdown_reported++) report_and_hold(LB_EVENT_SHUTDOWN, thread->slot, (int)process->hold);
+  return 1;
 }
 
 __noinline int flush_usage(void) {

@@ -44,6 +44,7 @@ AllocatorAccount account_of(Memory& memory, const Heaps& heaps) {
 void add_pools(Heap pools, Heaps& heaps) {
   heaps.territory.add(pools.territory);
   heaps.pools = std::move(pools.territory);
+  heaps.pool_bytes = pools.in_use_bytes;
   if (!heaps.account) return;
   heaps.account->pool_bytes = pools.in_use_bytes;
   heaps.account->pool_free_bytes = pools.free_bytes;

@@ -14,6 +14,7 @@ struct Heaps {
   std::vector<Heap> found;
   RangeSet territory;  // of them all, with the pools
   RangeSet pools;      // pymalloc's
+  std::uint64_t pool_bytes = 0;
   std::optional<AllocatorAccount> account;
   std::vector<Warning> warnings;
   bool has_every_block = true;

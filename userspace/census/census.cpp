@@ -282,7 +282,10 @@ class CensusTaker {
     if (options_.wants_reach_by_address && heaps_.has_every_block)
       census_.reach = std::make_shared<BlockReach>(std::move(reach));
     const auto row_of = [&](std::uint32_t block, std::uint64_t size) { return rows.row_of(path_of(block), size); };
-    return finish(rows, {memory_, began_, heaps_.has_every_block ? &*index_ : nullptr, row_of});
+    return finish(rows,
+                  {memory_, began_, {&*graph_, python_blocks(), heaps_.has_every_block, row_of, [&](std::size_t row) {
+                                       return rows.nature_of(row);
+                                     }}});
   }
 
   Result<Census> take_totals() {
@@ -300,7 +303,7 @@ class CensusTaker {
                      "type and size are whole",
                      format_bytes(most_bytes_)),
          "raise --max-memory"});
-    return finish(rows, {memory_, began_, nullptr, {}});
+    return finish(rows, {memory_, began_, {}});
   }
 
   Result<Census> finish(ObjectRows& rows, IndexedBlocks blocks) {
@@ -313,6 +316,7 @@ class CensusTaker {
     census_.read_at = began_;
     census_.stood_still = motion_ != Motion::kMoving;
     census_.allocator = heaps_.account;
+    census_.pool_bytes = heaps_.pool_bytes;
     census_.lacks_an_allocator = !heaps_.has_every_block;
     census_.warnings.insert(census_.warnings.end(), heaps_.warnings.begin(), heaps_.warnings.end());
     // Where memory is missing, so are headers.

@@ -42,6 +42,7 @@ struct CensusProgress : ReadingProgress {
 
 struct Census {
   std::optional<AllocatorAccount> allocator;
+  std::uint64_t pool_bytes = 0;  // in use, also where malloc is not read
   std::vector<Stack> rows;
   std::shared_ptr<const BlockReach> reach;  // null unless it was asked for, and every block was judged
   std::vector<Finding> findings;            // of damage

@@ -5,6 +5,8 @@
 #include <algorithm>
 #include <bit>
 
+#include "abi/pools.h"
+
 namespace livebytes {
 namespace {
 
@@ -72,12 +74,15 @@ std::vector<Stack> ObjectRows::take() {
     if (sum.count == 0) continue;
     sum.row = rows.size();
     const PathId path = key >> 32;
-    Stack& row = rows.emplace_back(Stack{.view = View::kObjects,
-                                         .live_bytes = sum.bytes,
-                                         .live_count = sum.count,
-                                         .frames = std::make_shared<Frames>(paths_.frames_of(path)),
-                                         .labels = {{kReachLabel, std::string(name_of(paths_.reach_of(path)))},
-                                                    {kSizeLabel, name_of_size(static_cast<std::uint32_t>(key))}}});
+    const auto size = static_cast<std::uint32_t>(key);
+    const bool fits_a_pool = size <= LB_POOL_CLASSES * LB_POOL_STEP && size % LB_POOL_STEP == 0;
+    natures_.push_back(fits_a_pool ? paths_.nature_of(paths_.last_kind(path)) : Nature::kNative);
+    Stack& row = rows.emplace_back(Stack{
+        .view = View::kObjects,
+        .live_bytes = sum.bytes,
+        .live_count = sum.count,
+        .frames = std::make_shared<Frames>(paths_.frames_of(path)),
+        .labels = {{kReachLabel, std::string(name_of(paths_.reach_of(path)))}, {kSizeLabel, name_of_size(size)}}});
     // From its names, so that it is the same in the next census.
     std::string identity = fmt::format("{}{}", static_cast<int>(paths_.class_of(path)), label_text(row.labels));
     for (const FrameRef& frame : *row.frames) identity.append(frame->function).push_back('\0');

@@ -18,6 +18,8 @@ class ObjectRows {
   std::vector<Stack> take();
   // After that: the position among them of the row with such a block.
   [[nodiscard]] std::size_t row_of(PathId path, std::uint64_t size) const;
+  // Blocks that are too large for a pool count as native.
+  [[nodiscard]] Nature nature_of(std::size_t row) const { return natures_.at(row); }
 
  private:
   struct Sum {
@@ -36,6 +38,7 @@ class ObjectRows {
   Paths& paths_;
   std::unordered_map<std::uint64_t, Sum> sums_;                          // by path and class of size
   std::vector<std::unordered_map<std::uint64_t, std::uint64_t>> folds_;  // the keys that each has changed
+  std::vector<Nature> natures_;
   // Spares most blocks the division that a look into `sums_` takes.
   std::array<Recent, 256> recent_{};
 };

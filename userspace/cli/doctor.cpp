@@ -116,7 +116,8 @@ void list_files(const Inspection& inspection, Test test, const std::string& prob
   if (count != 0) print("note", problem + names, fix);
 }
 
-bool examine_process(int pid, const PlanOptions& options) {
+bool examine_process(int pid, PlanOptions options) {
+  options.labels_objects = !options.views.contains(View::kPython);
   const auto inspection = inspect_process(pid, options);
   fmt::print("\nProcess {}{}\n", pid, inspection ? " (" + printable(inspection->status.comm) + ")" : "");
   if (!inspection) return fail(inspection.error());
@@ -125,6 +126,7 @@ bool examine_process(int pid, const PlanOptions& options) {
     for (const View view : file.plan.views) probed.insert(view);
     describe_probes(file);
     for (const Warning& skipped : file.plan.skipped) print("skip", skipped.message, skipped.remedy);
+    if (const auto& why = file.plan.why_no_births) print("skip", why->message, why->remedy);
   }
   for (const Warning& problem : inspection->problems) print("skip", problem.message, problem.remedy);
   for (const Warning& missing : missing_probe_warnings(options.views, probed))

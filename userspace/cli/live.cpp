@@ -60,10 +60,13 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   sources.push_back(std::move(started));
 
   for_sinks.clear();
-  if (options.settings.plan.views.contains(View::kObjects)) {
+  const ViewSet& views = options.settings.plan.views;
+  if (views.contains(View::kObjects) || views.contains(View::kPython)) {
     const Duration interval = options.session.interval;
     const CensusSource::Options census{
-        .infers = options.settings.plan.views.contains(View::kInferred),
+        .shows_objects = views.contains(View::kObjects),
+        .infers = views.contains(View::kInferred),
+        .least_age = options.settings.older,
         .is_service = options.session.outlives_targets,
         .gaps = {interval, options.session.outlives_targets ? kIntervalsIfLevel * interval : interval},
         .cpu_share = options.settings.cpu_share,

@@ -15,6 +15,7 @@ class RangeSet {
   std::vector<AddressRange> take(AddressRange range);
   void remove(const RangeSet& other);
 
+  [[nodiscard]] bool empty() const { return starts_by_end_.empty(); }
   [[nodiscard]] bool covers(AddressRange range) const;
   [[nodiscard]] bool contains(std::uint64_t address) const { return covers({address, address + 1}); }
   // In order. No two touch.

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <functional>
+#include <unordered_map>
 
 #include "abi/fingerprint.h"
 #include "base/error.h"
@@ -29,7 +30,9 @@ struct Birth {
   double weight = 1;       // the blocks that it stands for
   MakerRef maker;
   std::optional<lb_fingerprint> fingerprint;
-  bool maker_frees = false;  // in this window, its maker freed most of what it made
+  bool maker_frees = false;   // in this window, its maker freed most of what it made
+  std::uint8_t type_tag = 0;  // for a Python object, whose size is its block's
+  StackId stack{};            // its row, if its table is still open
 };
 
 struct WindowFigures {
@@ -47,5 +50,25 @@ struct WindowBirths : WindowFigures {
 
 // Visits the blocks of a table that is still open, which therefore are live. It may be called on any thread.
 using BirthLister = std::function<Status(const std::function<void(const Birth&)>&)>;
+
+// What further windows should look for.
+struct Sought {
+  std::uint64_t sizes = 0;    // a bit for each lb_size_class
+  std::uint32_t objects = 0;  // a bit for each class of pymalloc's pools
+
+  [[nodiscard]] bool empty() const { return sizes == 0 && objects == 0; }
+};
+
+// The Python objects of an open table that a census has found alive, with their parts.
+struct LiveObjects {
+  struct Sum {
+    double bytes = 0, count = 0;
+    Duration age{};
+  };
+
+  std::unordered_map<StackId, Sum> by_stack;
+  double explained_bytes = 0;  // of the pools' blocks
+  std::uint64_t pool_bytes = 0;
+};
 
 }  // namespace livebytes

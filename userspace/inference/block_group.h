@@ -57,6 +57,7 @@ struct BlockGroup {
   // At the last census. Unreachable blocks and those of unknown reach go together, as a lost block is first the latter.
   std::shared_ptr<const Frames> frames;
   std::string size;
+  Nature nature{};  // native too for Python's large blocks, which are malloc's
   std::vector<std::size_t> rows;
   std::uint64_t bytes = 0, count = 0;
   std::uint64_t lost_bytes = 0;
@@ -81,5 +82,9 @@ struct BlockGroup {
 };
 
 using BlockGroups = std::map<GroupId, BlockGroup>;
+
+// No probe sees a dictionary's table or a list's array being made, so they go with their objects. Null if those are
+// not known.
+const BlockGroup* owner_of(const BlockGroup& data, const BlockGroups& groups);
 
 }  // namespace livebytes

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "abi/pools.h"
 #include "inference/familiarity.h"
 #include "inference/inferred_rows.h"
 
@@ -14,6 +15,11 @@ constexpr double kKeptAtEachCensus = 0.95;
 // A stale pointer can put a block or two into any group.
 bool are_enough(const Votes& votes, const BlockGroup& group) {
   return votes.total(&Vote::blocks) >= std::min(3.0, static_cast<double>(group.count) / 16) && !votes.empty();
+}
+
+std::optional<BlockLookup::Block> block_of(const Birth& birth, BlockLookup& blocks) {
+  const auto block = blocks.block_at(birth.address, birth.size);
+  return block && block->type_tag == birth.type_tag ? block : std::nullopt;
 }
 
 // Of the requests that can have got its blocks.
@@ -54,7 +60,7 @@ Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockL
   };
   for (auto& [id, group] : groups_) group.feeders = {};
   observations_.review(now, [&](Observation& each) {
-    const auto block = each.is_replaced ? std::nullopt : blocks.block_at(each.address, each.size);
+    const auto block = each.is_replaced ? std::nullopt : block_of(each, blocks);
     const GroupId id = block ? group_of_row_[block->row] : GroupId();
     const bool can_be_known = block && each.fingerprint && (each.has_own_whole || each.has_own_data);
     const auto fingerprint = can_be_known ? blocks.fingerprint(each.address, each.size) : std::nullopt;
@@ -73,8 +79,7 @@ Inference::VotesByGroup Inference::review(std::span<const Stack> objects, BlockL
   // If the table cannot be read, the snapshot says so itself.
   if (live) {
     (void)live([&](const Birth& birth) {
-      if (const auto block = birth.time < now ? blocks.block_at(birth.address, birth.size) : std::nullopt)
-        vote(birth, *block);
+      if (const auto block = birth.time < now ? block_of(birth, blocks) : std::nullopt) vote(birth, *block);
     });
   }
   familiarity.judge(groups_, group_of_row_, blocks);
@@ -115,7 +120,7 @@ void Inference::replace_canaries(BlockLookup& blocks) {
   for (const Canary& canary : std::exchange(canaries_, {})) {
     const auto group = groups_.find(canary.group);
     if (group == groups_.end()) continue;
-    const auto [address, size, row] = canary.block;
+    const auto [address, size, row, type_tag] = canary.block;
     const auto now = blocks.block_at(address, size) ? blocks.fingerprint(address, size) : std::nullopt;
     group->second.turnover.add(!now || now->data != canary.fingerprint.data, blocks.began() - last_census_);
   }
@@ -153,7 +158,12 @@ Aim Inference::find_aim() const {
                               group.votes.total(&Vote::blocks) < kAmpleBlocks &&
                               last_census_ - group.first_seen < kLongestSearch;
     aim.is_growing |= grows;
-    if (grows || lacks_labels) aim.sizes |= size_classes_of(group);
+    if (!grows && !lacks_labels) continue;
+    if (group.nature != Nature::kPythonObject) aim.sizes |= size_classes_of(group);
+    // What was made as its modules were imported will not be made again.
+    const BlockGroup* objects = group.nature == Nature::kPythonData ? owner_of(group, groups_) : &group;
+    if (objects && objects->nature == Nature::kPythonObject && (grows || !holder_in(*group.frames).empty()))
+      aim.objects |= 1U << (static_cast<int>(objects->block_size()) / LB_POOL_STEP - 1) % LB_POOL_CLASSES;
   }
   return aim;
 }
@@ -162,7 +172,7 @@ std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blo
                                       std::uint64_t anonymous_bytes) {
   if (!blocks.has_blocks()) {
     std::vector<Stack> rows = survivors_.follow(observations_, blocks, anonymous_bytes);
-    aim_ = survivors_.may_be_growing() ? Aim{UINT64_MAX, true} : Aim();
+    aim_ = survivors_.may_be_growing() ? Aim{{UINT64_MAX}, true} : Aim();
     add_the_rest(objects, rows);
     return rows;
   }
@@ -171,6 +181,7 @@ std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blo
     if (window.end > last_census_) window_seconds_ += to_seconds(window.end - window.start);
   }
   group_of_row_ = grouper_.regroup(objects, blocks.began(), groups_);
+  for (auto& [id, group] : groups_) group.nature = blocks.nature_of(group.rows.front());
   settle(review(objects, blocks, live));
   replace_canaries(blocks);
   last_census_ = blocks.began();

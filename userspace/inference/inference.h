@@ -8,8 +8,7 @@
 namespace livebytes {
 
 // What further windows would be good for.
-struct Aim {
-  std::uint64_t sizes = 0;  // a bit for each lb_size_class that is sought
+struct Aim : Sought {
   bool is_growing = false;
 };
 

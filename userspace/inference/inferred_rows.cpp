@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "inference/grouper.h"
 #include "inference/keepers.h"
 
 namespace livebytes {
@@ -137,8 +138,13 @@ std::vector<Stack> make_inferred_rows(const BlockGroups& groups) {
   const Likenesses likenesses(groups);
   FrameNames names;
   Rows rows;
-  for (const auto& [id, group] : groups)
-    rows.add(group, group.votes.empty() ? likenesses.votes_for(group) : group.votes, find_keepers(group, names));
+  for (const auto& [id, group] : groups) {
+    const bool is_part =
+        group.nature == Nature::kPythonData && group.votes.empty() && group.bytes >= kLeastFollowedBytes;
+    const BlockGroup* owner = is_part ? owner_of(group, groups) : nullptr;
+    const BlockGroup& made = owner ? *owner : group;
+    rows.add(group, made.votes.empty() ? likenesses.votes_for(made) : made.votes, find_keepers(made, names));
+  }
   return rows.take();
 }
 

@@ -14,7 +14,11 @@ constexpr std::size_t kMostWindows = 64;
 void Observations::add(WindowBirths window) {
   if (windows_.size() == kMostWindows) windows_.pop_front();
   windows_.push_back(static_cast<const WindowFigures&>(window));
-  for (Birth& birth : window.births) all_.push_back({std::move(birth)});
+  for (Birth& birth : window.births) {
+    // An object's free lists give the next one its address and its parts' too, so its pointers tell nothing.
+    const bool is_object = birth.type_tag != 0;
+    all_.push_back({std::move(birth), !is_object});
+  }
   if (all_.size() <= kMostObservations) return;
   compare();
   while (all_.size() > kMostObservations / 4 * 3) thin();

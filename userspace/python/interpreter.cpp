@@ -155,7 +155,8 @@ Result<std::optional<Interpreter>> identify(const ElfFile& file, const Symbols& 
         "upgrade livebytes"};
   }
   for (const auto& known : kHeapFields) {
-    if (known.minor == interpreter.minor) interpreter.heap_layout.*known.field = known.offset;
+    if (known.minor == interpreter.minor && !interpreter.free_threaded)
+      interpreter.heap_layout.*known.field = known.offset;
   }
   return std::optional(std::move(interpreter));
 }
@@ -172,7 +173,8 @@ lb_python Interpreter::for_kernel() const {
           .frame_bytes = past(
               {layout.frame_previous, layout.frame_code, layout.frame_position, layout.frame_entry, layout.frame_copy}),
           .code_bytes = past({layout.code_name, layout.code_qualified_name, layout.code_file, layout.code_lines,
-                              layout.code_first_line, layout.code_copies}),
+                              layout.code_first_line, layout.code_copies, heap_layout.code_prologue}),
+          .code_prologue = heap_layout.code_prologue,
           .minor = static_cast<__u8>(minor),
           .layout = layout};
 }

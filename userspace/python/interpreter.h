@@ -11,12 +11,13 @@
 
 namespace livebytes {
 
-// Offsets that only a census needs. Each is 0 in the versions that lack the field.
+// Offsets that no version publishes, and that mostly a census needs. Each is 0 in the versions that lack the field.
 struct HeapLayout {
   std::uint16_t type_shared_keys = 0;
   std::uint16_t tuple_items = 0;
   std::uint16_t function_code = 0, function_defaults = 0, function_keyword_defaults = 0, function_closure = 0;
   std::uint16_t code_names = 0, code_variables = 0, code_cells = 0, code_free_variables = 0;
+  std::uint16_t code_prologue = 0;
   std::uint16_t frame_slots = 0, frame_top = 0, frame_stack = 0, frame_generator = 0;
   std::uint16_t generator_frame = 0, generator_state = 0;
 };

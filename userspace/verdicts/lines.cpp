@@ -64,8 +64,10 @@ std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
 std::optional<double> most_turnover_in(const Line& line, const Subject& subject, std::size_t first) {
   constexpr double kFewestBlocks = 4;
   if (!subject.process || has_whole_tables(*subject.process)) return 0;
-  // Unmappings are not counted.
-  if (!subject.process->unknown_frees || line.view == View::kMapped) return std::nullopt;
+  // Unmappings are not counted, nor are the ends of objects that only a census tells of.
+  if (!subject.process->unknown_frees || line.view == View::kMapped ||
+      (line.view == View::kPython && line.is_estimated()))
+    return std::nullopt;
   double blocks = 0;
   for (const History::Series* row : line.rows) blocks += static_cast<double>(row->stack.live_count);
   const double gained = blocks * (1 - line.samples[first].bytes / std::max(line.live_bytes(), 1.0));

@@ -67,8 +67,9 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
                        process.pid);
   switch (attribution.obstacle) {
     case Obstacle::kSmallObjects:
-      return "it is in CPython's small objects, whose lines are not known. Launch it with livebytes trace --view "
-             "python";
+      return fmt::format(
+          "it is in {}, whose lines are not known. Run livebytes trace -p {} --view python,inferred for a minute",
+          attribution.blocks ? name_blocks(*attribution.blocks) : "CPython's small objects", process.pid);
     case Obstacle::kRuntime:
       return fmt::format(
           "it is in memory that {} manages, where a heap that is still warming up grows too. Use its own heap profiler",

@@ -17,6 +17,8 @@ Result<TraceSettings> resolve(TraceSettings settings) {
   LB_TRY(check_own_proc());
   settings.selector = LB_TRY(with_cgroup_folders(settings.selector));
   settings.infers = settings.plan.views.contains(View::kInferred);
+  settings.plan.labels_objects =
+      settings.infers && settings.max_overhead && !settings.plan.views.contains(View::kPython);
   settings.plan.views = fed_by_probes(settings.plan.views);
   // A training job launches kernels too often for probes that are always on.
   std::erase_if(settings.plan.functions, [&](const ProbedFunction& function) {
@@ -70,7 +72,12 @@ class RunningBpfSource : public BpfSource {
   }
   BirthLister live_births_of(ProcessId process) override { return aggregator_.live_births_of(process); }
   std::vector<WindowBirths> take_births(ProcessId process) override { return aggregator_.take_births(process); }
-  void aim_windows(std::map<ProcessId, std::uint64_t> sizes) override { aims_.set(std::move(sizes)); }
+  void aim_windows(std::map<ProcessId, Sought> sought) override { aims_.set(std::move(sought)); }
+  bool needs_live_objects(ProcessId process) override { return aggregator_.needs_live_objects(process); }
+  BirthLister live_objects_of(ProcessId process) override { return aggregator_.live_objects_of(process); }
+  void note_live_objects(ProcessId process, std::shared_ptr<const LiveObjects> objects) override {
+    updates_.post(ObjectsFound{process, std::move(objects)});
+  }
 
   bool prepare_to_pause() override { return follower_.prepare_to_pause(); }
   void stop() override {

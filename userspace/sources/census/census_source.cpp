@@ -1,5 +1,6 @@
 #include "sources/census/census_source.h"
 
+#include "inference/live_objects.h"
 #include "process/procfs.h"
 #include "sources/census/census_tables.h"
 #include "sources/census/small_rows.h"
@@ -16,6 +17,14 @@ constexpr std::size_t kMostAimedAt = 8;
 // An interpreter that is freeing everything keeps its last figures.
 bool can_be_read(const Process& process) { return !process.exit && !process.frozen && process.rss_bytes != 0; }
 
+BirthLister joined(const BirthLister& first, const BirthLister& second) {
+  if (!first || !second) return first ? first : second;
+  return [=](const std::function<void(const Birth&)>& visit) -> Status {
+    LB_TRY(first(visit));
+    return second(visit);
+  };
+}
+
 Duration own_cpu_time() { return read_cpu_time(getpid()).value_or(Duration()); }
 
 }  // namespace
@@ -24,6 +33,7 @@ CensusSource::CensusSource(Options options, TracedBlocks& traced)
     : options_(std::move(options)), traced_(traced), allowance_(options_.cpu_share, monotonic_now(), own_cpu_time()) {}
 
 ViewSet CensusSource::views() const {
+  if (!options_.shows_objects) return {};
   return options_.infers ? ViewSet{View::kObjects, View::kInferred} : ViewSet{View::kObjects};
 }
 
@@ -31,7 +41,7 @@ std::optional<ProcessId> CensusSource::next_due(Duration time, const CensusGaps&
   std::optional<ProcessId> next;
   double most = 0;
   for (const auto& [id, known] : known_) {
-    if (!can_be_read(known.process) || known.need.last >= time) continue;
+    if (!known.is_wanted || !can_be_read(known.process) || known.need.last >= time) continue;
     const double urgency = urgency_of(known.process, known.need, gaps, time);
     if (urgency > most) std::tie(next, most) = std::pair(id, urgency);
   }
@@ -56,14 +66,16 @@ void CensusSource::begin(ProcessId id, bool is_one_pass) {
                             false,
                             options_.read_registers,
                             traced_.lister_for(id)};
-  if (options_.infers) {
-    options.examine = [inference = &known.knowledge->inference, live = traced_.live_births_of(id),
-                       pid = known.process.pid](std::vector<Stack>& rows, BlockLookup& blocks) {
-      const auto status = read_status(find_live_thread(pid).value_or(pid));
-      for (Stack& row : inference->examine(rows, blocks, live, status ? status->anonymous_bytes : 0))
-        rows.push_back(std::move(row));
-    };
-  }
+  const BirthLister objects = traced_.live_objects_of(id);
+  const BirthLister live = options_.infers ? joined(traced_.live_births_of(id), objects) : BirthLister();
+  options.examine = [=, knowledge = known.knowledge.get(), infers = options_.infers, least_age = options_.least_age,
+                     pid = known.process.pid](std::vector<Stack>& rows, BlockLookup& blocks) {
+    if (objects) knowledge->live_objects = std::make_shared<LiveObjects>(find_live_objects(objects, blocks, least_age));
+    if (!infers) return;
+    const auto status = read_status(find_live_thread(pid).value_or(pid));
+    for (Stack& row : knowledge->inference.examine(rows, blocks, live, status ? status->anonymous_bytes : 0))
+      rows.push_back(std::move(row));
+  };
   running_for_ = id;
   running_ = std::make_unique<BackgroundCensus>(
       [options, pid = known.process.pid, kept = known.knowledge](CensusProgress& progress) {
@@ -87,10 +99,14 @@ void CensusSource::harvest() {
   known.trouble.reset();
   known.took = census->took;
   const Aim aim = known.knowledge->inference.aim();
-  known.sought_sizes = aim.sizes;
+  known.sought = aim;
   known.need.has_growing_blocks = aim.is_growing;
   if (census->allocator) census->allocator->measured_at = known.need.last.value_or(Duration()) - options_.started;
   if (census->reach) traced_.note_reach(running_for_, std::move(census->reach));
+  if (const std::shared_ptr<LiveObjects> objects = std::exchange(known.knowledge->live_objects, nullptr)) {
+    objects->pool_bytes = census->pool_bytes;
+    traced_.note_live_objects(running_for_, objects);
+  }
   if (options_.is_service) fold_small_rows(census->rows);
   known.census = census.take();
   aim_windows();
@@ -100,7 +116,7 @@ void CensusSource::take_births() {
   for (auto& [id, known] : known_) {
     if (is_running_for(id)) continue;
     for (WindowBirths& window : traced_.take_births(id)) {
-      known.need.awaits_labels |= known.sought_sizes != 0 && !window.births.empty();
+      known.need.awaits_labels |= !known.sought.empty() && !window.births.empty();
       known.knowledge->inference.add(std::move(window));
     }
   }
@@ -109,14 +125,14 @@ void CensusSource::take_births() {
 void CensusSource::aim_windows() {
   std::vector<const Known*> sought;
   for (const auto& [id, known] : known_) {
-    if (known.sought_sizes != 0 && can_be_read(known.process)) sought.push_back(&known);
+    if (!known.sought.empty() && can_be_read(known.process)) sought.push_back(&known);
   }
   std::ranges::sort(sought, std::greater(), [](const Known* known) {
     return std::tuple(known->process.mode == Mode::kWindows, known->need.has_growing_blocks, known->process.rss_bytes);
   });
   sought.resize(std::min(sought.size(), kMostAimedAt));
-  std::map<ProcessId, std::uint64_t> sizes;
-  for (const Known* known : sought) sizes[known->process.id] = known->sought_sizes;
+  std::map<ProcessId, Sought> sizes;
+  for (const Known* known : sought) sizes[known->process.id] = known->sought;
   traced_.aim_windows(std::move(sizes));
 }
 
@@ -161,12 +177,18 @@ void CensusSource::stop() {
 
 void CensusSource::collect(SnapshotBuilder& builder) {
   std::erase_if(known_, [&](const auto& entry) { return !builder.processes().contains(entry.first); });
-  for (const auto& [id, process] : builder.processes()) known_[id].process = process;
+  for (const auto& [id, process] : builder.processes()) {
+    Known& known = known_[id];
+    known.process = process;
+    known.is_wanted = options_.shows_objects || traced_.needs_live_objects(id);
+  }
   if (!std::exchange(has_begun_, true)) options_.is_service ? maintain() : catch_up();
   harvest();
   for (const auto& [id, known] : known_) {
     Process& process = builder.processes().at(id);
-    if (known.census) {
+    if (known.census && !options_.shows_objects) {
+      std::ranges::copy(known.census->warnings, std::back_inserter(process.warnings));
+    } else if (known.census) {
       add_census(*known.census, id, builder);
       process.census_at = std::max(known.census->read_at - options_.started, Duration());
     }

@@ -13,7 +13,9 @@ namespace livebytes {
 class CensusSource : public Source {
  public:
   struct Options {
+    bool shows_objects = true;  // else it serves only the python view
     bool infers = false;
+    Duration least_age{};  // of the objects in that view
     // It runs for days over many processes, so no report waits for a thorough census, and small rows are folded.
     bool is_service = false;
     CensusGaps gaps;
@@ -37,6 +39,7 @@ class CensusSource : public Source {
   struct Knowledge {
     CensusTrail trail;
     Inference inference;
+    std::shared_ptr<LiveObjects> live_objects;
   };
   struct Known {
     Process process;  // as of the last snapshot
@@ -45,7 +48,8 @@ class CensusSource : public Source {
     CensusNeed need;
     Duration took{};
     std::optional<Duration> cpu_time;  // the process's, as the last census began
-    std::uint64_t sought_sizes = 0;
+    Sought sought;
+    bool is_wanted = true;
     std::shared_ptr<Knowledge> knowledge = std::make_shared<Knowledge>();
   };
 

@@ -21,8 +21,14 @@ class TracedBlocks {
   virtual BirthLister live_births_of(ProcessId process) = 0;
   // Of the windows that have closed since the last call.
   virtual std::vector<WindowBirths> take_births(ProcessId process) = 0;
-  // These processes, and no others, get frequent windows. Each comes with a bit for every lb_size_class to look for.
-  virtual void aim_windows(std::map<ProcessId, std::uint64_t> sizes) = 0;
+  // These processes, and no others, get frequent windows.
+  virtual void aim_windows(std::map<ProcessId, Sought> sought) = 0;
+
+  // Whether its python table is open, and fed by births alone. It then takes its live figures from a census.
+  virtual bool needs_live_objects(ProcessId process) = 0;
+  // Empty unless it does.
+  virtual BirthLister live_objects_of(ProcessId process) = 0;
+  virtual void note_live_objects(ProcessId process, std::shared_ptr<const LiveObjects> objects) = 0;
 };
 
 }  // namespace livebytes

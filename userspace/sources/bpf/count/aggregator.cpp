@@ -46,6 +46,21 @@ void Aggregator::apply(ReachFound& update) {
   has_new_reach_ = true;
 }
 
+void Aggregator::apply(ObjectsFound& update) {
+  if (const auto record = records_.find(update.process); record != records_.end()) record->second.apply(update);
+}
+
+bool Aggregator::needs_live_objects(ProcessId id) const {
+  const auto record = records_.find(id);
+  return record != records_.end() && record->second.object_table();
+}
+
+BirthLister Aggregator::live_objects_of(ProcessId id) {
+  apply_updates();
+  const auto record = records_.find(id);
+  return record == records_.end() ? BirthLister() : record->second.live_objects();
+}
+
 std::optional<TableId> Aggregator::heap_table_of(ProcessId id) const {
   const auto record = records_.find(id);
   return record == records_.end() ? std::nullopt : record->second.heap_table();

@@ -24,7 +24,9 @@ class Aggregator {
     apply_updates();
     return events_complete_until_ >= time;
   }
-  // These two are as in TracedBlocks.
+  // These four are as in TracedBlocks.
+  [[nodiscard]] bool needs_live_objects(ProcessId id) const;
+  BirthLister live_objects_of(ProcessId id);
   BirthLister live_births_of(ProcessId id);
   std::vector<WindowBirths> take_births(ProcessId id);
   // The next `collect` is the last, so nothing can wait for a later event.
@@ -40,6 +42,7 @@ class Aggregator {
   void apply(lb_fingerprint_event& update);
   void apply(ProcessDiscarded& update);
   void apply(ReachFound& update);
+  void apply(ObjectsFound& update);
   void apply(TraceTrouble& update);
 
   [[nodiscard]] bool has_unswept_window() const;

@@ -2,6 +2,7 @@
 
 #include "process/live_process.h"
 #include "process/resident.h"
+#include "sources/bpf/count/object_rows.h"
 #include "sources/bpf/count/rows.h"
 #include "sources/bpf/count/table_births.h"
 
@@ -41,6 +42,7 @@ void ProcessRecord::apply(TableOpened& update) {
 
 void ProcessRecord::apply(ViewInexact& update) {
   inexact_.insert(update.view);
+  sees_only_births_ |= update.sees_only_births;
   coarsest_sample_bytes_ = std::max(coarsest_sample_bytes_, update.sample_bytes);
 }
 
@@ -48,15 +50,17 @@ void ProcessRecord::apply(WindowClosed& update) {
   std::vector<TableId> closed;
   std::erase_if(tables_, [&](TableId id) {
     ProbedTable& table = context_.registry.table(id);
-    if (!table.slot || table.slot->outlasts_windows) return false;
+    if (!table.slot || table.slot->outlasts_windows || (update.has_only_objects && !has_only_births(table)))
+      return false;
     table.closed_at = update.end;
-    closed.push_back(id);
-    if (table.slot->view != View::kHeap || !context_.settings.infers) return true;
+    if (!has_only_births(table)) closed.push_back(id);
+    if ((table.slot->view != View::kHeap && !has_only_births(table)) || !context_.settings.infers) return true;
     table.window = {update.start, update.end, update.probes, -static_cast<std::int64_t>(update.unknown_frees),
                     update.is_whole};
     closed_heaps_.push_back(id);
     return true;
   });
+  if (!update.has_only_objects) live_objects_.reset();
   if (closed.empty() || !update.is_whole) return;
   windows_.close({process_.id, update.start - context_.started, update.end - context_.started}, std::move(closed),
                  context_.registry);
@@ -64,10 +68,10 @@ void ProcessRecord::apply(WindowClosed& update) {
 
 void ProcessRecord::apply(CodeFound& update) { namer_.code().add(update.id, std::move(*update.code)); }
 
-std::optional<TableId> ProcessRecord::heap_table() const {
+std::optional<TableId> ProcessRecord::table_for(View view) const {
   const auto found = std::ranges::find_if(tables_, [&](TableId id) {
     const ViewSlot* slot = context_.registry.table(id).slot;
-    return slot && slot->view == View::kHeap;
+    return slot && slot->view == view;
   });
   return found == tables_.end() ? std::nullopt : std::optional(*found);
 }
@@ -77,10 +81,22 @@ BirthLister ProcessRecord::live_births() {
   return id && slot_ ? births_of_open(*id, context_.registry.table(*id), context_.kernel, namer_) : BirthLister();
 }
 
+std::optional<TableId> ProcessRecord::object_table() const {
+  return slot_ && sees_only_births_ && !context_.settings.plan.labels_objects ? table_for(View::kPython) : std::nullopt;
+}
+
+BirthLister ProcessRecord::live_objects() {
+  const auto id = object_table();
+  if (!id) return {};
+  const BirthLister lister = births_of_open(*id, context_.registry.table(*id), context_.kernel, namer_);
+  return lister ? lister : [](const auto& /*visit*/) { return Status(); };
+}
+
 void ProcessRecord::forget_fingerprints(Duration now) {
-  const auto id = heap_table();
-  if (id && process_.mode == Mode::kContinuous && now - context_.started - process_.seen_since > kFingerprintsFor)
-    context_.registry.table(*id).fingerprints = decltype(ProbedTable::fingerprints)();
+  if (process_.mode != Mode::kContinuous || now - context_.started - process_.seen_since <= kFingerprintsFor) return;
+  for (const auto id : {heap_table(), object_table()}) {
+    if (id) context_.registry.table(*id).fingerprints = decltype(ProbedTable::fingerprints)();
+  }
 }
 
 void ProcessRecord::apply(ReachFound& update) {
@@ -131,6 +147,7 @@ std::vector<Stack> ProcessRecord::rows_of(ProbedTable& table, const Tallies& tal
   std::vector<Stack> rows = take_rows(table, tallies, namer_, process_.steps);
   const bool inexact = inexact_.contains(table.slot->view);
   for (Stack& row : rows) row.estimated |= inexact;
+  if (has_only_births(table)) keep_live_objects(rows, live_objects_.get());
   return rows;
 }
 
@@ -138,7 +155,7 @@ std::vector<Table> ProcessRecord::take_tables(const Tallies& tallies) {
   std::vector<Table> tables;
   for (const TableId id : tables_) {
     ProbedTable& table = context_.registry.table(id);
-    if (!table.slot) continue;
+    if (!table.slot || !context_.settings.plan.views.contains(table.slot->view)) continue;
     std::vector<Stack> rows = rows_of(table, tallies);
     if (!rows.empty()) tables.push_back({table.slot->view, process_.id, std::move(rows)});
   }
@@ -212,6 +229,8 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
     process.warnings.push_back({"it was not checked for unreachable blocks",
                                 "that takes a held command that exits by itself, and memory for a census"});
   }
+  if (sees_only_births_ && settings.plan.views.contains(View::kPython))
+    process.warnings.push_back(describe_coverage(live_objects_.get()));
   builder.add(std::move(process));
   builder.note_sampling(coarsest_sample_bytes_);
   for (const Finding& finding : findings_.findings()) builder.add(finding);

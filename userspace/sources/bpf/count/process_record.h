@@ -31,6 +31,7 @@ class ProcessRecord {
   void apply(WindowClosed& update);
   void apply(CodeFound& update);
   void apply(ReachFound& update);
+  void apply(ObjectsFound& update) { live_objects_ = std::move(update.objects); }
   void apply(PerfMapFound& update) { namer_.set_perf_map(std::move(update.file)); }
   void apply(EventOf<lb_handle_event>& update);
   void apply(EventOf<lb_finding_event>& update);
@@ -45,8 +46,11 @@ class ProcessRecord {
   // Takes the last rows of its closed tables, which can then be released.
   void sweep(const Tallies& tallies);
 
-  [[nodiscard]] std::optional<TableId> heap_table() const;
+  [[nodiscard]] std::optional<TableId> heap_table() const { return table_for(View::kHeap); }
+  // Unset unless the python view is on, and has only births.
+  [[nodiscard]] std::optional<TableId> object_table() const;
   BirthLister live_births();
+  BirthLister live_objects();
   std::vector<WindowBirths> take_births() { return std::exchange(births_, {}); }
   // Once its heap table has turned out to be no window.
   void forget_fingerprints(Duration now);
@@ -71,6 +75,10 @@ class ProcessRecord {
   };
   struct Discarded {};
 
+  [[nodiscard]] std::optional<TableId> table_for(View view) const;
+  [[nodiscard]] bool has_only_births(const ProbedTable& table) const {
+    return sees_only_births_ && table.slot && table.slot->view == View::kPython;
+  }
   void end(Duration when, bool keeps_rows);
   std::vector<Stack> rows_of(ProbedTable& table, const Tallies& tallies);
   std::vector<Table> take_tables(const Tallies& tallies);
@@ -88,9 +96,11 @@ class ProcessRecord {
   BoundBlocks bound_{handles_};
   FindingLog findings_;
   WindowKeeper windows_;
-  std::vector<TableId> closed_heaps_;  // of windows, whose births the next sweep gives
+  std::vector<TableId> closed_heaps_;  // and object tables, of windows whose births the next sweep gives
   std::vector<WindowBirths> births_;
   ViewSet inexact_;
+  bool sees_only_births_ = false;
+  std::shared_ptr<const LiveObjects> live_objects_;
   std::uint64_t coarsest_sample_bytes_ = 0;
 };
 

@@ -6,6 +6,7 @@
 
 #include "abi/events.h"
 #include "binaries/binary_cache.h"
+#include "inference/births.h"
 #include "python/code_object.h"
 #include "sources/bpf/count/kernel_counters.h"
 #include "sources/bpf/plan/view_slots.h"
@@ -49,6 +50,7 @@ struct ViewInexact {
   ProcessId process;
   View view;
   std::uint64_t sample_bytes = 0;
+  bool sees_only_births = false;  // so its live figures must come from a census
 };
 
 // The process's tables that do not outlast windows keep what they hold now.
@@ -58,7 +60,8 @@ struct WindowClosed {
   Duration end;
   Duration probes{};  // what they cost the process
   std::uint64_t unknown_frees = 0;
-  bool is_whole = true;  // it passed over no size
+  bool is_whole = true;           // it passed over no size
+  bool has_only_objects = false;  // the other tables stay open
 };
 
 // A table that stays open for longer is no window, and tells by itself which blocks live.
@@ -96,14 +99,21 @@ struct ReachFound {
   std::shared_ptr<const BlockReach> reach;
 };
 
+// A census has told which of the objects in its python table live.
+struct ObjectsFound {
+  ProcessId process;
+  std::shared_ptr<const LiveObjects> objects;
+};
+
 // Something went wrong for the trace as a whole.
 struct TraceTrouble {
   std::unique_ptr<Warning> warning;
   bool lost_a_process = false;  // then the message follows their count
 };
 
-using Update = std::variant<ProcessChanged, ProcessEnded, ProcessDiscarded, ModuleMapped, TableOpened, SiteFound,
-                            lb_mapping_event, lb_fingerprint_event, PerfMapFound, ViewInexact, WindowClosed, CodeFound,
-                            EventOf<lb_handle_event>, EventOf<lb_finding_event>, ReachFound, TraceTrouble>;
+using Update =
+    std::variant<ProcessChanged, ProcessEnded, ProcessDiscarded, ModuleMapped, TableOpened, SiteFound, lb_mapping_event,
+                 lb_fingerprint_event, PerfMapFound, ViewInexact, WindowClosed, CodeFound, EventOf<lb_handle_event>,
+                 EventOf<lb_finding_event>, ReachFound, ObjectsFound, TraceTrouble>;
 
 }  // namespace livebytes

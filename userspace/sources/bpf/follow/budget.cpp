@@ -51,7 +51,7 @@ void Budget::account(const Spending& spending) {
   if ((since_page_shift_ += spending.wall) >= kLeastBetweenPageShifts) adjust_page_shift();
   since_window_ += spending.wall;
   rss_bytes_ = spending.rss_bytes;
-  is_sought_ = spending.sought_sizes != 0;
+  is_sought_ = spending.sought_sizes != 0 || spending.seeks_objects;
 }
 
 void Budget::note_pages(PageCosts costs) {
@@ -110,6 +110,11 @@ bool Budget::may_open_window() const {
   if (is_sought_ && credit_ns_ >= kShortWindowNs) return true;
   const bool growing = rss_bytes_ >= rss_after_window_ + kGrowthBytes;
   return credit_ns_ >= full_ns_ && (growing || since_window_ >= kWindowEveryIfLevel);
+}
+
+// It has hundreds of probes, which are hit for some milliseconds as they go on and come off.
+bool Budget::may_open_object_window(bool is_probing) const {
+  return credit_ns_ >= (is_probing ? full_ns_ / 2 : std::min(full_ns_, 3 * kShortWindowNs));
 }
 
 void Budget::open_window() {

@@ -37,6 +37,8 @@ class Budget {
 
   // For a process whose probes are off.
   [[nodiscard]] bool may_open_window() const;
+  // It may spend half of the credit.
+  [[nodiscard]] bool may_open_object_window(bool is_probing) const;
   void open_window();
   void close_window();
   // Lets the next window open as soon as it is paid for.

@@ -47,6 +47,24 @@ void ProcessSlot::close_window(Duration opened, Duration probes) {
                              shared_.sizes_passed_over == 0});
 }
 
+void ProcessSlot::begin_object_window(std::uint64_t call_limit, std::uint32_t sizes_passed_over) {
+  store_shared<__u32>(shared_.objects_passed_over, sizes_passed_over);
+  store_shared<__u32>(shared_.objects_over, 0);
+  store_shared<__u64>(shared_.object_limit, call_limit);
+}
+
+void ProcessSlot::close_object_window(Duration opened) {
+  store_shared<__u32>(shared_.tables[LB_SLOT_PYTHON].id, 0);
+  store_shared<__u64>(shared_.object_limit, 0);
+  updates_.post(WindowClosed{
+      .process = process_, .start = opened, .end = monotonic_now(), .is_whole = false, .has_only_objects = true});
+}
+
+void ProcessSlot::thaw() {
+  store_shared<__u8>(shared_.python.freezes, 0);
+  store_shared<__u32>(shared_.frozen, 0);
+}
+
 void ProcessSlot::freeze() {
   store_shared<__u32>(shared_.frozen, 1);
   set_hold(false);

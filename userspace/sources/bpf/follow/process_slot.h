@@ -27,6 +27,11 @@ class ProcessSlot {
   void close_window(Duration opened, Duration probes);
   // Makes every table keep what it holds now, and ends the hold.
   void freeze();
+  // For good, as its interpreter's shutdown was not its end.
+  void thaw();
+  // A window on Python's objects alone. The sizes have a bit for each class of pool.
+  void begin_object_window(std::uint64_t call_limit, std::uint32_t sizes_passed_over);
+  void close_object_window(Duration opened);
 
   void begin_window(std::uint64_t sizes_passed_over);
   void set_takes_fingerprints(bool takes) { store_shared<__u32>(shared_.takes_fingerprints, takes); }

@@ -24,22 +24,16 @@ std::string link_target(const std::string& path) {
 PythonReader::PythonReader(std::shared_ptr<const Interpreter> interpreter, int tid)
     : interpreter_(std::move(interpreter)), uses_malloc_(has_variable(tid, "PYTHONMALLOC=malloc")) {}
 
-lb_python PythonReader::for_kernel(const CodeMap::Added& code, int tid, ProcessId process) const {
+lb_python PythonReader::for_kernel(const CodeMap::Added& code, ProcessId process) const {
   lb_python python = interpreter_->for_kernel();
   python.runtime = interpreter_->runtime + code.bias;
   python.code_start = code.start;
   python.code_end = code.end;
   python.module = code.probed->module;
   python.process = static_cast<__u32>(process);
-  python.is_main_program = base_name(link_target(proc_path(tid, "exe"))).starts_with("python");
+  python.freezes = 1;
   python.uses_malloc = uses_malloc_;
   return python;
-}
-
-std::optional<Warning> PythonReader::small_object_caveat() const {
-  if (uses_malloc_ || !interpreter_->inlined_allocator) return std::nullopt;
-  return Warning{"the python view cannot be exact, as this interpreter's allocator is inlined into its callers",
-                 interpreter_->free_threaded ? "read the resident view" : "start it with PYTHONMALLOC=malloc"};
 }
 
 const std::string& PythonReader::source_of(const std::string& file, int tid) {

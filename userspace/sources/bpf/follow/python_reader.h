@@ -13,12 +13,10 @@ class PythonReader {
   PythonReader(std::shared_ptr<const Interpreter> interpreter, int tid);
 
   // `code` is where the interpreter is mapped.
-  [[nodiscard]] lb_python for_kernel(const CodeMap::Added& code, int tid, ProcessId process) const;
+  [[nodiscard]] lb_python for_kernel(const CodeMap::Added& code, ProcessId process) const;
 
   // Whether the python view is fed by the heap's probes, as under PYTHONMALLOC=malloc.
   [[nodiscard]] bool uses_malloc() const { return uses_malloc_; }
-  // Set if the python view cannot be exact.
-  [[nodiscard]] std::optional<Warning> small_object_caveat() const;
 
   // Takes one part of a code object, and returns the object with its last part.
   std::optional<CodeObject> add_part(const lb_code_event& event, Bytes object, int tid);

@@ -22,6 +22,7 @@ struct Spending {
   // At the second reading:
   std::uint64_t rss_bytes = 0;
   std::uint64_t sought_sizes = 0;  // that the censuses want windows for
+  bool seeks_objects = false;      // and windows on Python's objects too
 
   // The CPU time that it would have used untraced.
   [[nodiscard]] Duration own_time() const;

@@ -12,6 +12,8 @@ namespace {
 constexpr std::size_t kMaxWarnings = 32;
 // A program that has just started has not loaded its allocator yet.
 constexpr Duration kStartingUp = std::chrono::milliseconds(100);
+// Its births reach the inference only once it has closed.
+constexpr Duration kLongestObjectWindow = std::chrono::seconds(3);
 
 }  // namespace
 
@@ -105,7 +107,9 @@ ViewSet Target::affordable(ViewSet views) const {
 ViewSet Target::views_to_probe() const {
   ViewSet views = context_.settings.plan.views;
   if (code_.python() && code_.python()->uses_malloc() && views.erase(View::kPython) != 0) views.insert(View::kHeap);
-  return affordable(std::move(views));
+  views = affordable(std::move(views));
+  if (object_window_began_) views.insert(View::kPython);
+  return views;
 }
 
 void Target::attach_probes(bool ran_unprobed) {
@@ -153,7 +157,24 @@ void Target::open_window() {
   cost_before_window_ = cost_meter_.cost_so_far();
 }
 
+void Target::open_object_window() {
+  object_window_began_ = monotonic_now();
+  attach_probes(false);
+  // The limit comes first, as it tells the probes that the table is this window's.
+  slot_.begin_object_window(load_shared(slot_.state().cost.calls) + expenses_.windows->budget().calls_left() / 2 + 1,
+                            ~context_.aims.sizes_for(id()).objects);
+  open_tables({View::kPython});
+}
+
+void Target::close_object_window() {
+  if (!object_window_began_) return;
+  slot_.close_object_window(*std::exchange(object_window_began_, std::nullopt));
+  probes_off_at_ = monotonic_now() + kTakingProbesOff;
+  attachment_->keep_only(views_to_probe());
+}
+
 void Target::close_window() {
+  close_object_window();
   const std::optional<Duration> opened = expenses_.windows ? expenses_.windows->probing_since() : std::nullopt;
   if (!opened) return;
   note_sharers();
@@ -172,7 +193,11 @@ void Target::account(Moment moment, bool may_open_window) {
   note_sharers();
   Spending spending = cost_meter_.read(moment, expenses_.strays_until);
   spending.rss_bytes = process_.rss_bytes;
-  spending.sought_sizes = context_.aims.sizes_for(id());
+  const Sought sought = context_.aims.sizes_for(id());
+  spending.sought_sizes = sought.sizes;
+  spending.seeks_objects = sought.objects != 0 && context_.settings.plan.labels_objects && code_.has_births();
+  if (object_window_began_ && moment.time - *object_window_began_ > kLongestObjectWindow) close_object_window();
+  may_open_window &= !object_window_began_;
   expenses_.slowdown.add(spending.running_time(), spending.probes);
   process_.slowdown = expenses_.slowdown.ratio();
   std::optional<WindowPolicy>& windows = expenses_.windows;
@@ -180,6 +205,7 @@ void Target::account(Moment moment, bool may_open_window) {
   const WindowPolicy::Action action = windows->account(spending, moment.time, may_open_window);
   apply_budget();
   if (action == WindowPolicy::Action::kOpenWindow) open_window();
+  if (action == WindowPolicy::Action::kOpenObjectWindow) open_object_window();
   if (action == WindowPolicy::Action::kCloseWindow) close_window();
   if (action == WindowPolicy::Action::kBecomeContinuous) {
     process_.anonymous_bytes_at_start = process_.anonymous_bytes;
@@ -210,6 +236,7 @@ Expenses Target::provide_for_child(Duration when, bool shares_memory) {
   expenses_.has_had_children = true;
   Expenses child{.start = {.time = when}, .heir = pid()};
   if (!expenses_.windows) return child;
+  if (!shares_memory) close_object_window();
   if (is_probing()) account(cost_meter_.now(), false);
   child.windows = expenses_.windows->for_child(when, held_);
   apply_budget();
@@ -285,6 +312,7 @@ void Target::note_sharers() {
 }
 
 bool Target::measure() {
+  if (process_.frozen) thaw_if_it_lives_on();
   const bool has_memory = process_meter_.measure(live_thread(), process_);
   look_for_new_code();
   code_.look_for_perf_map(live_thread());
@@ -295,6 +323,24 @@ bool Target::measure() {
   slot_.relax_sampling();
   publish();
   return has_memory || find_live_thread(pid());
+}
+
+// A program that embeds Python may go on without it, or start it again.
+void Target::thaw_if_it_lives_on() {
+  constexpr Duration kLongestGoodbye = std::chrono::seconds(3);
+  if (load_shared(slot_.state().ending_ns) != 0 || !code_.has_python_shut_down(live_thread())) return;
+  if (!finalised_at_) finalised_at_ = monotonic_now();
+  if (monotonic_now() - *finalised_at_ < kLongestGoodbye) return;
+  process_.frozen = false;
+  if (is_probing()) {
+    slot_.close_window(window_began_, {});
+    open_tables(windowed_among(context_.settings.plan.views));
+  }
+  slot_.thaw();
+  note_seen_only_since(monotonic_now());
+  process_.anonymous_bytes_at_start = process_.anonymous_bytes;
+  warn({"it lived on after its Python shut down, so its tables of blocks began again, and the others missed that time",
+        ""});
 }
 
 void Target::begin_shutdown() {

@@ -71,6 +71,7 @@ class Target {
   void freeze() { slot_.freeze(); }
   // Takes off the probes that the budget does not pay for.
   void close_window();
+  void close_object_window();
   // Marks its figures, if the probes have begun to sample more coarsely so as not to fill a kernel table.
   void note_coarsened();
 
@@ -103,6 +104,8 @@ class Target {
   void account_at_end(Moment moment);
   void apply_budget();
   void open_window();
+  void open_object_window();
+  void thaw_if_it_lives_on();
   void note_sharers();
   void warn(Warning warning);
   void publish();
@@ -121,7 +124,9 @@ class Target {
   Duration window_began_{};  // once its probes were on
   Duration cost_before_window_{};
   Duration probes_off_at_{};
-  bool children_exec_ = false;  // the last that it started did, which rids a child of its breakpoints
+  std::optional<Duration> object_window_began_;
+  std::optional<Duration> finalised_at_;  // when its interpreter was first seen to have shut down
+  bool children_exec_ = false;            // the last that it started did, which rids a child of its breakpoints
   std::unique_ptr<Attachment> attachment_;
   ViewSet probed_views_;
 };

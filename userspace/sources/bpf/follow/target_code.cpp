@@ -1,5 +1,7 @@
 #include "sources/bpf/follow/target_code.h"
 
+#include <bit>
+
 #include "process/live_process.h"
 #include "process/procfs.h"
 
@@ -21,12 +23,23 @@ void TargetCode::add_binary(const CodeMap::Added& code, int tid, std::vector<War
   hides_heap_ |= probed.plan.has_hidden_allocator || (interpreter && interpreter->free_threaded);
   if (!interpreter || python_) return;
 
-  slot_.set_python(python_.emplace(interpreter, tid).for_kernel(code, tid, process_));
-  if (const auto caveat = python_->small_object_caveat();
-      caveat && context_.settings.plan.views.contains(View::kPython)) {
-    caveats.push_back(*caveat);
-    context_.updates.post(ViewInexact{process_, View::kPython});
-  }
+  slot_.set_python(python_.emplace(interpreter, tid).for_kernel(code, process_));
+  if (python_->uses_malloc()) return;
+  has_births_ = probed.plan.has_births;
+  if (probed.plan.why_no_births) caveats.push_back(*probed.plan.why_no_births);
+  if (interpreter->inlined_allocator || has_births_)
+    context_.updates.post(ViewInexact{.process = process_, .view = View::kPython, .sees_only_births = has_births_});
+}
+
+bool TargetCode::has_python_shut_down(int tid) const {
+  const lb_python& python = slot_.state().python;
+  const auto field = [&](std::uint16_t offset) {
+    std::array<std::uint8_t, sizeof(std::uint64_t)> bytes{};
+    return LiveProcess(tid).read(python.runtime + offset, bytes) ? std::optional(std::bit_cast<std::uint64_t>(bytes))
+                                                                 : std::nullopt;
+  };
+  // Starting it again clears the mark.
+  return python_ && (field(python.layout.runtime_interpreters) == 0 || field(python.layout.runtime_finalizing) == 0);
 }
 
 bool TargetCode::is_in_allocator(std::uint64_t frame) const {

@@ -28,6 +28,11 @@ class TargetCode {
   // Whether it has an allocator that cannot be probed.
   [[nodiscard]] bool hides_heap() const { return hides_heap_; }
 
+  // Whether the probes that it can get see its small objects being made.
+  [[nodiscard]] bool has_births() const { return has_births_; }
+  // For one that has begun to.
+  [[nodiscard]] bool has_python_shut_down(int tid) const;
+
  private:
   enum class PerfMapSearch : std::uint8_t { kNoJitSeen, kSearching, kFound };
 
@@ -42,6 +47,7 @@ class TargetCode {
   std::optional<PythonReader> python_;
   PerfMapSearch perf_map_ = PerfMapSearch::kNoJitSeen;
   bool hides_heap_ = false;
+  bool has_births_ = false;
 };
 
 }  // namespace livebytes

@@ -237,6 +237,8 @@ void Targets::handle_change(const lb_process_event& event) {
     target->begin_shutdown();
   } else if (event.kind == LB_EVENT_OVER_BUDGET) {
     target->close_window();
+  } else if (event.kind == LB_EVENT_OBJECTS_SEEN) {
+    target->close_object_window();
   } else if (event.kind == LB_EVENT_COARSENED) {
     target->note_coarsened();
   } else if (event.kind == LB_EVENT_EXIT) {

@@ -4,27 +4,26 @@
 #include <map>
 #include <mutex>
 
-#include "model/owner.h"
+#include "inference/births.h"
 
 namespace livebytes {
 
 class WindowAims {
  public:
-  void set(std::map<ProcessId, std::uint64_t> sizes) {
+  void set(std::map<ProcessId, Sought> sizes) {
     const std::lock_guard lock(mutex_);
     sizes_ = std::move(sizes);
   }
 
-  // A bit for each lb_size_class; none if no window is wanted.
-  [[nodiscard]] std::uint64_t sizes_for(ProcessId process) const {
+  [[nodiscard]] Sought sizes_for(ProcessId process) const {
     const std::lock_guard lock(mutex_);
     const auto found = sizes_.find(process);
-    return found == sizes_.end() ? 0 : found->second;
+    return found == sizes_.end() ? Sought() : found->second;
   }
 
  private:
   mutable std::mutex mutex_;
-  std::map<ProcessId, std::uint64_t> sizes_;
+  std::map<ProcessId, Sought> sizes_;
 };
 
 }  // namespace livebytes

@@ -43,8 +43,18 @@ WindowPolicy::Action WindowPolicy::account(const Spending& spending, Duration no
     state_ = Continuous{open->since};
     return Action::kBecomeContinuous;
   }
-  if (!std::holds_alternative<Closed>(state_) || !may_open || !budget_.may_open_window()) return Action::kNone;
+  if (!may_open || std::holds_alternative<Open>(state_)) return Action::kNone;
+  const bool is_probing = std::holds_alternative<Continuous>(state_);
+  const int turn = spending.sought_sizes != 0 ? 1 : kMostAimedInARow;
+  if (spending.seeks_objects && (is_probing || object_windows_in_a_row_ < turn)) {
+    if (!budget_.may_open_object_window(is_probing)) return Action::kNone;
+    budget_.open_window();
+    object_windows_in_a_row_ += is_probing ? 0 : 1;
+    return Action::kOpenObjectWindow;
+  }
+  if (is_probing || !budget_.may_open_window()) return Action::kNone;
   budget_.open_window();
+  object_windows_in_a_row_ = 0;
   const bool is_aimed = spending.sought_sizes != 0 && aimed_in_a_row_ < kMostAimedInARow;
   aimed_in_a_row_ = is_aimed ? aimed_in_a_row_ + 1 : 0;
   state_ = Open{now, is_aimed ? ~spending.sought_sizes : 0};

@@ -14,6 +14,7 @@ class WindowPolicy {
     kNone,
     kOpenWindow,
     kCloseWindow,
+    kOpenObjectWindow,  // whatever the state of the other probes
     kBecomeContinuous,  // the open window has turned out to fit the budget
   };
 
@@ -59,6 +60,7 @@ class WindowPolicy {
   Budget budget_;
   State state_;
   int aimed_in_a_row_ = 0;
+  int object_windows_in_a_row_ = 0;
 };
 
 }  // namespace livebytes

@@ -1,1 +1,1 @@
-livebytes_library(plan USES machine_code process)
+livebytes_library(plan USES process python)

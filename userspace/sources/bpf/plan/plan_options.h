@@ -12,6 +12,8 @@ namespace livebytes {
 struct PlanOptions {
   std::vector<ProbedFunction> functions = known_functions();
   ViewSet views;
+  // The python view is off, but the inferred view wants windows on Python's objects.
+  bool labels_objects = false;
   bool return_probes = true;
   bool check = false;
   std::uint64_t min_size = 0;

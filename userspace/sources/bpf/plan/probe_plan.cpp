@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "machine_code/large_frees.h"
+#include "sources/bpf/plan/object_probes.h"
 #include "sources/bpf/plan/view_slots.h"
 
 namespace livebytes {
@@ -251,7 +252,11 @@ class Planner {
 
 }  // namespace
 
-ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) { return Planner(binary, options).plan(); }
+ProbePlan plan_probes(const Binary& binary, const PlanOptions& options) {
+  ProbePlan plan = Planner(binary, options).plan();
+  plan_object_probes(binary, options, plan);
+  return plan;
+}
 
 ViewSet fed_by_probes(ViewSet views) {
   std::erase_if(views, [](View view) { return slot_of(view) == nullptr; });

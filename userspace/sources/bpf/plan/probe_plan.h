@@ -46,6 +46,9 @@ struct ProbePlan {
   ViewSet views;  // those that its probes feed
 
   bool has_hidden_allocator = false;
+  // Python's objects are seen as they are made, and never as they are freed.
+  bool has_births = false;
+  std::optional<Warning> why_no_births;  // where they were wanted
 };
 
 ProbePlan plan_probes(const Binary& binary, const PlanOptions& options);
