@@ -12,7 +12,7 @@ enum lb_operation {
   // PyTorch tells of a block, and the count argument is its device. With no size argument, all of it is in a struct.
   LB_OP_REPORT,
   LB_OP_STEP,
-  LB_OP_END,    // the program begins to exit
+  LB_OP_END,    // the program begins to exit; or, in the python view, its interpreter to shut down
   LB_OP_BIRTH,  // no call: CPython has just made the object in the first argument
   // Calls of a device runtime, which return a status:
   LB_OP_ACQUIRE,

@@ -71,6 +71,7 @@ static __always_inline enum sampling consider_call(struct thread* thread, struct
   const __u8 operation = point->probe.operation;
   if (operation == LB_OP_END) {
     note_ending(process);
+    if (point->probe.view != LB_SLOT_PYTHON) process->has_called_exit = 1;
     return SAMPLING_SKIPPED;
   }
   thread->unflushed.calls++;

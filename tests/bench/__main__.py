@@ -13,6 +13,8 @@ from bench import (
     page,
     pair_cost,
     programs,
+    python_objects,
+    python_web,
     pytorch,
     report,
     scale,
@@ -41,6 +43,9 @@ BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
     "census-lost": census.measure_lost,
     "census-cost": census.measure_cost,
     "inferred": inferred.measure,
+    "python-census": python_objects.measure_census,
+    "python-view": python_objects.measure_view,
+    "python-web": python_web.measure,
     "page": page.measure,
     "soak": soak.measure,
 }

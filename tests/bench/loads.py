@@ -1,5 +1,5 @@
-"""Steady loads on Redis and PostgreSQL: requests, a full cache that turns over, and a leak of like blocks.
-`loads.py NAME FOLDER LEAKS` says `pid N` for the process that has them, and `second N` after each second's work."""
+"""Steady loads on real servers: requests, a full cache that turns over, and a leak of like blocks.
+`loads.py NAME FOLDER LEAKS` says `second N` after each second's work, and `pid N` if one process has them."""
 
 import itertools
 import random
@@ -10,7 +10,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
-from bench.servers import wait_for
+from bench.servers import order_from, wait_for
 
 TICKS_A_SECOND = 50
 
@@ -86,5 +86,13 @@ def load_postgres(folder: Path, leaks: bool) -> None:
                 ask(f"declare c{tick} cursor with hold for {query()}; {'' if leaks else f'close c{tick};'} select 1;")
 
 
+def load_fastapi(folder: Path, leaks: bool) -> None:
+    order = order_from(folder)
+    for tick in paced():
+        for number in range(6):
+            order(tick * 6 + number, leaks)
+
+
 if __name__ == "__main__":
-    {"redis": load_redis, "postgres": load_postgres}[sys.argv[1]](Path(sys.argv[2]), sys.argv[3] == "1")
+    loads = {"redis": load_redis, "postgres": load_postgres, "fastapi": load_fastapi}
+    loads[sys.argv[1]](Path(sys.argv[2]), sys.argv[3] == "1")

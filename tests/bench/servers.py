@@ -2,6 +2,7 @@
 line of input it begins to make the server grow."""
 
 import itertools
+import json
 import os
 import select
 import shutil
@@ -56,6 +57,37 @@ def use_postgres(folder: Path) -> None:
             client.stdout.readline()
 
 
+def order_from(folder: Path) -> Callable[[int, bool], None]:
+    """Places an order with the FastAPI service, on a connection of its own, so that each worker gets some."""
+    wait_for(folder / "socket")
+
+    def order(number: int, leaks: bool) -> None:
+        body = json.dumps({"id": number, "items": [(number + item) % 1000 for item in range(6)], "leaks": leaks})
+        headers = f"Host: shop\r\nConnection: close\r\nContent-Type: application/json\r\nContent-Length: {len(body)}"
+        with socket.socket(socket.AF_UNIX) as connection:
+            connection.connect(str(folder / "socket"))
+            connection.sendall(f"POST /orders HTTP/1.1\r\n{headers}\r\n\r\n{body}".encode())
+            assert connection.makefile("rb").read().startswith(b"HTTP/1.1 200")
+
+    return order
+
+
+def use_fastapi(folder: Path) -> None:
+    order = order_from(folder)
+    for number in range(1000):
+        order(number, False)
+    for tick, leaking in ticks():
+        for number in range(8):
+            order(tick * 8 + number, leaking)
+
+
+def fastapi(folder: Path, workers: int = 1) -> list[str]:
+    scripts = Path(__file__).parents[1] / "workloads/python"
+    gunicorn = [f"{os.environ['LIVEBYTES_TOOLS']}/web/bin/python3", "-B", "-m", "gunicorn", "--preload"]
+    flags = ["--workers", str(workers), "--worker-class", "uvicorn.workers.UvicornWorker", "--log-level", "warning"]
+    return [*gunicorn, *flags, "--bind", f"unix:{folder}/socket", "--pythonpath", str(scripts), "web:app"]
+
+
 def redis(folder: Path) -> list[str]:
     (folder / "redis-server").symlink_to(shutil.which("redis-check-rdb") or sys.exit("redis-tools is missing"))
     return [f"{folder}/redis-server", "--port", "0", "--unixsocket", f"{folder}/socket", "--save", ""]
@@ -71,7 +103,7 @@ def postgres(folder: Path) -> list[str]:
     return [*NOBODY, f"{programs}/postgres", "-D", data, "-k", str(folder), "-h", ""]
 
 
-SERVERS: dict[str, Callable[[Path], list[str]]] = {"redis": redis, "postgres": postgres}
+SERVERS: dict[str, Callable[[Path], list[str]]] = {"redis": redis, "postgres": postgres, "fastapi": fastapi}
 
 if __name__ == "__main__":
-    {"redis": use_redis, "postgres": use_postgres}[sys.argv[1]](Path(sys.argv[2]))
+    {"redis": use_redis, "postgres": use_postgres, "fastapi": use_fastapi}[sys.argv[1]](Path(sys.argv[2]))

@@ -18,6 +18,7 @@ from bench.table import Table
 from live.cgroups import MemoryCgroup, memory_cgroup
 from live.children import Child, Command
 from live.harness import BUILD, LIVEBYTES, MIB, SOURCES
+from live.pythons import script_line
 from live.verdicts import GROWTH, Moment, Program, moments_of, named_line, python_shape, shape
 
 MODES = ("launched", "attached", "serve")
@@ -57,13 +58,15 @@ TWINS = [
     shape("large_steps"),
     *map(python_shape, ["buffers", "slow_exit", "small_objects", "many_objects", "replay_buffer", "segments"]),
     python_shape("database"),
-    *(python_shape(name, warm_up=1) for name in ("training", "summed_losses", "input_shapes")),
+    python_shape("unfinished_tasks"),
+    *(python_shape(name, warm_up=1) for name in ("training", "summed_losses", "retained_graph", "input_shapes")),
     Program("batches.rs", [RUST], r"^batches::remember "),
     server("redis", "sds|[sS]tringObject", 1),
     server("postgres", "CachedPlan|copyObject|list_copy|PreparedStatement|CreateTemplateTupleDesc", 1),
+    server("fastapi", "^web.py:({}|{})$".format(*(script_line("web.py", line) for line in ("quote", "log"))), 2),
 ]
 UNSTEADY = {"large_steps"}
-USE_PYTORCH = {"training.py", "summed_losses.py", "input_shapes.py"}
+USE_PYTORCH = {"training.py", "summed_losses.py", "retained_graph.py", "input_shapes.py"}
 # These run into their limit.
 LIMITS = {"many_objects.py": 150 * MIB, "list_rows": 48 * MIB, "memfds": 32 * MIB}
 HEALTHY = [

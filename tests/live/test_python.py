@@ -4,16 +4,20 @@ import json
 import subprocess
 import sys
 from collections import Counter
+from pathlib import Path
 
 import pytest
 
-from live.harness import BUILD, Target, attach, launch, workload
+from live.harness import BUILD, LISTEN, Target, Tracer, attach, launch, workload
 from live.pythons import DEBIAN, PYTHONS, SCRIPTS, installation, python_frames, script_line
 from live.report import names
 
 CASES = SCRIPTS / "cases.py"
 EXTENSION = BUILD / "tests/workloads/libextension.so"
 BLOCK = 123_456
+LOADER = next(Path("/lib").glob("*-linux-gnu/ld-linux-*.so.*"))
+KEEPING = f"def embedded(): return bytearray({BLOCK - 1})\nkept = embedded()"
+LIBPYTHON = "libpython{}.{}.so.1.0".format(*sys.version_info)
 
 
 @pytest.fixture(params=PYTHONS, ids=installation)
@@ -83,9 +87,7 @@ def test_a_launcher_execs_python():
 
 @pytest.mark.host
 def test_a_c_program_embeds_python():
-    code = f"def embedded(): return bytearray({BLOCK - 1})\nkept = embedded()"
-    library = "libpython{}.{}.so.1.0".format(*sys.version_info)
-    (stack,) = blocks(launch(workload("embedder", library, code)))
+    (stack,) = blocks(launch(workload("embedder", LIBPYTHON, KEEPING)))
     assert python_frames(stack, "function") == ["embedded", "<module>"]
     assert names(stack).index("main") > names(stack).index("<module>")
 
@@ -116,7 +118,7 @@ def test_the_python_view_of_a_launched_script_is_exact(python):
     report = launch(case(python, "pools", 30_000), "--view", "python")
     if subprocess.check_output([python, "-VV"]).count(b"free-threading") and report.process["warnings"]:
         # Such a build refuses PYTHONMALLOC=malloc.
-        assert "cannot be exact" in str(report.process["warnings"])
+        assert "small objects are not known" in str(report.process["warnings"])
         assert {stack["estimated"] for stack in report.stacks(view="python")} == {True}
         return
     size = int(subprocess.check_output([python, "-S", "-c", "print(bytes(100).__sizeof__())"]))
@@ -127,12 +129,44 @@ def test_the_python_view_of_a_launched_script_is_exact(python):
 
 @pytest.mark.host
 @pytest.mark.parametrize("allocator", ["malloc", "pymalloc"])
-def test_the_python_view_of_an_attached_script_is_exact_or_says_why_not(allocator):
+def test_the_python_view_of_an_attached_script_says_whether_it_is_exact(allocator):
     target = Target(case(DEBIAN, "pools", 1000), {"PYTHONMALLOC": allocator})
     with target, attach(target, "--view", "python") as tracer:
         target.run_to("done")
         report = tracer.stop()
     inlined = allocator == "pymalloc"
-    assert ("PYTHONMALLOC=malloc" in str(report.process["warnings"])) == inlined
+    assert ("% of Python's pools" in str(report.process["warnings"])) == inlined
     assert {stack["estimated"] for stack in report.stacks(view="python")} == {inlined}
-    assert inlined or kept_by_refill(report) == 20_000 * sys.getsizeof(bytes(100))
+    assert kept_by_refill(report) == 20_000 * sys.getsizeof(bytes(100))
+    assert report.live("drop", view="python")[0] < 1000
+    assert report.json["views"] == ["python"]
+
+
+@pytest.mark.host
+def test_a_thread_in_a_subinterpreter_has_that_ones_frames(python):
+    with Target(case(python, "subinterpreters")) as target, attach(target, "--view", "heap") as tracer:
+        target.run_to("made")
+        stacks = blocks(tracer.stop())
+    assert sorted(python_frames(stack, "function")[0] for stack in stacks) == ["in_first", "in_main", "in_second"]
+
+
+@pytest.mark.host
+@pytest.mark.parametrize(
+    "command",
+    [[LOADER, DEBIAN, "-c", KEEPING], workload("embedder", LIBPYTHON, KEEPING, "finalise")],
+    ids=["loader", "embedded"],
+)
+def test_tables_freeze_at_finalisation_whatever_the_program_is_called(command):
+    (stack,) = blocks(launch(command))
+    assert python_frames(stack, "function") == ["embedded", "<module>"]
+
+
+@pytest.mark.host
+def test_a_program_that_outlives_its_python_is_traced_again():
+    with Tracer(*LISTEN, "--", *workload("embedder", LIBPYTHON, KEEPING, "outlive")) as tracer:
+        tracer.stdout.expect("^finalised$")
+        tracer.stderr.expect("lived on after its Python shut down")
+        tracer.finish()
+        report = tracer.report()
+    assert report.live("after_python") == (654_321, 1)
+    assert blocks(report) == []

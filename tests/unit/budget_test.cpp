@@ -259,5 +259,18 @@ TEST(WindowPolicy, ClosesOpensWhenPaidForAndBecomesContinuousIfTheWindowLasts) {
   EXPECT_EQ(policy.probing_since(), 40s);
 }
 
+TEST(WindowPolicy, GivesObjectsWindowsInTurnWithTheHeapAndLeavesAContinuousOneAlone) {
+  using enum WindowPolicy::Action;
+  WindowPolicy policy(kShare, 0s);
+  const Spending seeking{.wall = 10s, .cpu = 10s, .sought_sizes = 1, .seeks_objects = true};
+  for (const Duration now : {10s, 20s}) EXPECT_EQ(policy.account(seeking, now, true), kOpenObjectWindow);
+  EXPECT_EQ(policy.mode(), Mode::kContinuous);
+  for (int turn = 0; turn < 3; ++turn) {
+    policy.close();
+    EXPECT_EQ(policy.account(seeking, 30s, true), kOpenObjectWindow);
+    EXPECT_EQ(policy.account(seeking, 30s, true), kOpenWindow);
+  }
+}
+
 }  // namespace
 }  // namespace livebytes

@@ -7,6 +7,7 @@
 
 #include "base/byte_reader.h"
 #include "base/units.h"
+#include "census/arrow_buffers.h"
 #include "census/corruption.h"
 #include "census/python_garbage.h"
 #include "census/roots.h"
@@ -266,6 +267,7 @@ class CensusTaker {
   Result<Census> take_rows() {
     ObjectRows rows(paths_);
     BlockReach reach(began_);
+    const KindId arrow = paths_.kind(kArrowBufferType);
     const PathId unsteady = paths_.unsteady_root();
     const std::vector<bool> takers = holders_.find_takers(paths_);
     const auto path_of = [&](std::uint32_t block) {
@@ -277,6 +279,9 @@ class CensusTaker {
     index_->for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
       const PathId path = path_of(block);
       rows.add(path, size);
+      const std::uint64_t column =
+          paths_.last_kind(path) == arrow ? unlisted_bytes_of_arrow_buffer(address, memory_, *index_) : 0;
+      if (column != 0) rows.add(paths_.below(path, kinds_.buffer()), column);
       if (options_.wants_reach_by_address) reach.add(address, size, paths_.reach_of(path));
     });
     if (options_.wants_reach_by_address && heaps_.has_every_block)

@@ -31,6 +31,7 @@ class Kinds {
   KindId type_at_start(Words words);
   KindId of_object(const PythonType& type);
   KindId of_other(std::uint64_t size, const FirstWords& first, std::uint64_t pointers);
+  [[nodiscard]] KindId buffer() const { return large_; }
   [[nodiscard]] bool is_code(KindId kind) const { return paths_.is_code(kind); }
   [[nodiscard]] bool is_string(KindId kind) const { return kind == string_; }
 

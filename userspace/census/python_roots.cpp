@@ -28,7 +28,8 @@ PythonRoots::PythonRoots(PythonBlocks& blocks, Memory& memory, Graph& graph, Kin
                 return hit.block == BlockIndex::kNone ? !hit.is_in_heap : is_name_in_code_[hit.block];
               }}),
       slots_(blocks.take_slots()),
-      bridges_(weaken_bridges(blocks, graph)) {
+      bridges_(weaken_bridges(blocks, graph)),
+      unweighed_(bridges_) {
   for (const std::uint32_t tuple : blocks.name_tuples())
     graph.for_each_sure_target(tuple, [&](std::uint32_t name) { is_name_in_code_[name] = true; });
 }
@@ -69,13 +70,18 @@ void PythonRoots::weigh(std::span<const ModuleObject> modules, std::span<const F
       weights_.claim(locals);
     }
   }
+  weigh_over_bridges();
+}
+
+void PythonRoots::weigh_over_bridges() {
   for (const bool to_objects : {false, true}) {
-    for (const std::uint32_t bridge : to_objects ? bridges_.to_objects : bridges_.to_far_blocks) {
-      if (!weights_.is_claimed(bridge)) continue;
+    std::erase_if(to_objects ? unweighed_.to_objects : unweighed_.to_far_blocks, [&](std::uint32_t bridge) {
+      if (!weights_.is_claimed(bridge)) return false;
       graph_.for_each_target(bridge, [&](std::uint32_t target) {
         if (is_object(target) == to_objects) weights_.claim_below(bridge, target);
       });
-    }
+      return true;
+    });
   }
   weights_.add_up();
 }
@@ -145,31 +151,39 @@ void PythonRoots::mark_from_frame(const FrameSlots& frame) {
 
 void PythonRoots::mark_round(std::span<const PythonBlocks::Slot> slots) {
   struct Variable {
+    const PythonBlocks::Slot* first = nullptr;
     std::uint64_t bytes = 0;
     std::optional<PathId> root;
   };
   std::vector<std::uint32_t> values;
   for (const PythonBlocks::Slot& slot : slots) values.push_back(graph_.index().find(address_in(slot.value)).block);
   weights_.claim(values);
-  weights_.add_up();
+  weigh_over_bridges();
   std::map<std::pair<std::uint64_t, std::uint32_t>, Variable> variables;
   for (std::size_t index = 0; index < slots.size(); ++index) {
-    if (!graph_.is_marked(values[index]))
-      variables[{slots[index].code, slots[index].number}].bytes += weights_.bytes_under(values[index]);
+    if (graph_.is_marked(values[index])) continue;
+    const PythonBlocks::Slot& slot = slots[index];
+    variables.try_emplace({slot.code, slot.number}, Variable{&slot}).first->second.bytes +=
+        weights_.bytes_under(values[index]);
   }
+  // Of many frames that run one function, only the first is looked into.
+  std::vector<Holder> holders;
+  for (auto& [key, variable] : variables) {
+    const PythonBlocks::Slot& slot = *variable.first;
+    const bool is_users = blocks_.frames().is_users(slot.code);
+    if (!holds_much(slot.value, is_users) && variable.bytes < kLeastNamedBytes) continue;
+    const std::string name = blocks_.frames().name_of(slot.code, slot.number);
+    if (name.empty()) continue;
+    variable.root = paths_.root(RootClass::kThread, name);
+    std::ranges::move(names_.name_local({slot.value, name}), std::back_inserter(holders));
+  }
+  mark(holders, RootClass::kThread, true);
+  mark_chains(holders, RootClass::kThread);
   for (std::size_t index = 0; index < slots.size(); ++index) {
     const PythonBlocks::Slot& slot = slots[index];
     if (graph_.is_marked(values[index])) continue;
-    Variable& variable = variables.at({slot.code, slot.number});
-    if (!variable.root && variable.bytes >= kLeastNamedBytes) {
-      variable.bytes = 0;
-      if (const std::string name = blocks_.frames().name_of(slot.code, slot.number); !name.empty()) {
-        variable.root = paths_.root(RootClass::kThread, name);
-        // Of many frames that run one function, only the first is looked into.
-        mark(names_.name_local({slot.value, name}), RootClass::kThread, true);
-      }
-    }
-    graph_.mark(values[index], variable.root.value_or(graph_.path_of(slot.frame)), {slot.frame});
+    graph_.mark(values[index], variables.at({slot.code, slot.number}).root.value_or(graph_.path_of(slot.frame)),
+                {slot.frame});
   }
   marker_.spread_on();
 }
@@ -208,6 +222,7 @@ void PythonRoots::mark_in_rounds(bool over_far_bridges) {
 void PythonRoots::mark_further() {
   graph_.add_waiting(std::exchange(chain_links_, {}));
   mark_in_rounds(true);
+  graph_.add_waiting(std::exchange(chain_links_, {}));
   marker_.spread_on();
 }
 

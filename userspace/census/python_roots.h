@@ -25,6 +25,7 @@ class PythonRoots {
   [[nodiscard]] std::vector<std::uint32_t> blocks_of(std::span<const std::uint64_t> objects) const;
   [[nodiscard]] std::vector<std::uint32_t> globals_of(std::span<const ModuleObject> modules, bool is_users) const;
   void weigh(std::span<const ModuleObject> modules, std::span<const FrameSlots> frames);
+  void weigh_over_bridges();
   void look_for_chain(std::uint64_t object);
   bool holds_much(std::uint64_t object, bool is_users);
   PathId root_for(const Holder& holder, RootClass root_class);
@@ -47,7 +48,7 @@ class PythonRoots {
   std::vector<bool> is_name_in_code_;
   HolderNames names_;
   std::vector<PythonBlocks::Slot> slots_;
-  Bridges bridges_;
+  Bridges bridges_, unweighed_;
   std::deque<std::uint32_t> chain_links_;  // that wait for the native globals
 };
 

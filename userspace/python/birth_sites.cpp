@@ -93,8 +93,8 @@ std::set<CodeRange> functions_with(const Hook& hook, const ElfFile& file, CodeIn
   // On x86-64 the call is mostly in a cold part, far from the function that branches to it.
   std::set<CodeRange> functions = callers;
   for_each_word(file, [&](std::uint32_t word, std::uint64_t address, int before) {
-    constexpr int kFarBranch = 0x0f80;
-    if (file.cpu() != Cpu::kX86 || (before & ~0xf) != kFarBranch) return;
+    constexpr int kFarBranch = 0x0f80, kFarJump = 0xe9;
+    if (file.cpu() != Cpu::kX86 || ((before & ~0xf) != kFarBranch && (before & 0xff) != kFarJump)) return;
     const auto part = index.function_at(address + sizeof(word) + static_cast<std::int32_t>(word));
     const auto function = part && callers.contains(*part) ? index.function_at(address) : std::nullopt;
     if (function) functions.insert(*function);

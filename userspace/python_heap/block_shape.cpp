@@ -47,6 +47,8 @@ BlockShape shape_of_object(const PythonType& type, std::uint64_t address, Words 
     if (const std::uint64_t bytes =
             text_bytes(field_in(object, at.object_length) % kAddressLimit, state, interpreter)) {
       shape.requested_bytes = bytes;
+      // Most bits of its state are left as they were.
+      shape.ignored |= bit_for(at.text_state);
       shape.scanned_bytes = text_header_bytes(state, interpreter);
       return shape;
     }

@@ -39,6 +39,13 @@ std::string FrameReader::name_of(std::uint64_t code, std::size_t slot) {
   return variable.empty() || function.empty() ? "" : function + ".<locals>." + variable;
 }
 
+bool FrameReader::is_users(std::uint64_t code) {
+  const auto [known, is_new] = is_users_.try_emplace(code);
+  if (is_new)
+    known->second = is_users_file(reader_.text_at(reader_.word(code + reader_.interpreter().layout.code_file)).text);
+  return known->second;
+}
+
 void FrameReader::add_thread(std::uint64_t state, std::vector<FrameSlots>& frames) {
   const lb_python_layout& at = reader_.interpreter().layout;
   const int minor = reader_.interpreter().minor;
@@ -49,9 +56,7 @@ void FrameReader::add_thread(std::uint64_t state, std::vector<FrameSlots>& frame
     const std::uint64_t code = untagged(reader_.word(frame + at.frame_code));
     FrameSlots slots{code, reader_.words(frame + reader_.layout().frame_slots, variables_of(code).size())};
     std::ranges::transform(slots.values, slots.values.begin(), untagged);
-    const auto [known, is_new] = is_users_.try_emplace(code);
-    if (is_new) known->second = is_users_file(reader_.text_at(reader_.word(code + at.code_file)).text);
-    slots.is_users = known->second;
+    slots.is_users = is_users(code);
     frames.push_back(std::move(slots));
     frame = reader_.word(frame + at.frame_previous);
   }

@@ -25,6 +25,7 @@ class FrameReader {
 
   // The str objects that name a code object's variables, with those of its closure last.
   const std::vector<std::uint64_t>& variables_of(std::uint64_t code);
+  bool is_users(std::uint64_t code);
   // Like `fetch.<locals>.body`. Empty if the slot is no variable.
   std::string name_of(std::uint64_t code, std::size_t slot);
 

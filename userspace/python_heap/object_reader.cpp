@@ -185,7 +185,7 @@ ObjectReader::Text ObjectReader::name_at(std::uint64_t object) {
 ObjectReader::Text ObjectReader::text_at(std::uint64_t object) {
   constexpr std::uint64_t kLongestText = 512;
   const lb_python_layout& at = interpreter_.layout;
-  const std::vector<std::uint64_t> header = words(object, at.text_data / kWordBytes);
+  const std::vector<std::uint64_t> header = words(object, round_up(at.text_data, kWordBytes) / kWordBytes);
   const PythonType* type = header.empty() ? nullptr : type_at(header[kTypeOffset / kWordBytes]);
   if (type == nullptr || type->family != Family::kText) return {};
   const std::uint64_t length = header[at.object_length / kWordBytes];

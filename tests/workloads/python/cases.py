@@ -70,9 +70,35 @@ def drop(count):
     return len([bytes(100) for _ in range(count)])
 
 
+def subinterpreters():
+    try:
+        import _interpreters as interpreters
+    except ImportError:
+        import _xxsubinterpreters as interpreters
+
+    def source(name):
+        return f"def {name}(): return bytes(123_423)\nkept = {name}()"
+
+    first, second = interpreters.create(), interpreters.create()
+    kept.extend([first, second])
+    interpreters.run_string(first, source("in_first"))
+    thread = threading.Thread(target=interpreters.run_string, args=(second, source("in_second")))
+    thread.start()
+    thread.join()
+    kept.append({})
+    exec(source("in_main"), kept[-1])
+    step("made")
+    os._exit(0)
+
+
 def refill(slots):
     for index in range(len(slots)):
         slots[index] = bytes(100)  # line: refill
+
+
+def few_objects():
+    for _ in range(300):
+        kept.append(bytes(100))
 
 
 def pools(count):

@@ -33,7 +33,7 @@ def make(rows):
         row[3] = {"id": None, "name": None}
         row[4] = (row, None, row)
         row[5] = [None, row]
-        row[6] = Record(number)  # line: record
+        row[6] = Record(number)
         row[7] = Slotted()
         row[8] = b"y" * (40 + number % 50)
         row[9] = {None}

@@ -30,6 +30,13 @@ def service():
         yield
 
 
+def records():
+    while True:
+        rows = [{"id": number, "name": f"row {number}", "score": number / 7} for number in range(500)]
+        kept.append(max(rows, key=lambda row: row["score"]))
+        yield
+
+
 def pytorch():
     import torch
 

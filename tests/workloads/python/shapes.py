@@ -1,5 +1,6 @@
 """`shapes.py SHAPE` works until its input ends. It begins to leak at the first line of input, as shapes.cpp does."""
 
+import asyncio
 import atexit
 import collections
 import mmap
@@ -74,6 +75,23 @@ def database():
         yield
 
 
+def unfinished_tasks():
+    async def handle(reply):
+        body = ["x" * 300 + str(number) for number in range(60)]  # line: unfinished_tasks
+        await reply
+        return body
+
+    loop = asyncio.new_event_loop()
+    while True:
+        replies = [loop.create_future() for _ in range(10)]
+        tasks = [loop.create_task(handle(reply)) for reply in replies]
+        for reply in replies[5 if leaking else 0 :]:
+            reply.set_result(None)
+        keep(tasks[:5])
+        loop.run_until_complete(tasks[-1])
+        yield
+
+
 def cycles():
     while True:
         for _ in range(100):
@@ -117,6 +135,17 @@ def summed_losses():
     while True:
         loss = model(torch.ones(64, 64)).mean()  # line: summed_losses
         total = total + (loss if leaking else loss.item())
+        yield
+
+
+def retained_graph():
+    torch, model, optimizer = model_and_optimizer()
+    while True:
+        optimizer.zero_grad()
+        model(torch.ones(64, 64)).mean().backward()
+        optimizer.step()
+        score = model(torch.ones(64, 64)).square().mean()  # line: retained_graph
+        keep(score)
         yield
 
 

@@ -167,7 +167,7 @@ void CensusSource::maintain() {
 
 void CensusSource::stop() {
   if (!options_.is_service) {
-    if (options_.infers) traced_.wait_for_stacks();
+    traced_.wait_for_stacks();
     catch_up();
   }
   harvest();

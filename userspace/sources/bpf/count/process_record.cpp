@@ -155,7 +155,7 @@ std::vector<Table> ProcessRecord::take_tables(const Tallies& tallies) {
   std::vector<Table> tables;
   for (const TableId id : tables_) {
     ProbedTable& table = context_.registry.table(id);
-    if (!table.slot || !context_.settings.plan.views.contains(table.slot->view)) continue;
+    if (!table.slot || (has_only_births(table) && context_.settings.plan.labels_objects)) continue;
     std::vector<Stack> rows = rows_of(table, tallies);
     if (!rows.empty()) tables.push_back({table.slot->view, process_.id, std::move(rows)});
   }

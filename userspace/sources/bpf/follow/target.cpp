@@ -328,7 +328,7 @@ bool Target::measure() {
 // A program that embeds Python may go on without it, or start it again.
 void Target::thaw_if_it_lives_on() {
   constexpr Duration kLongestGoodbye = std::chrono::seconds(3);
-  if (load_shared(slot_.state().ending_ns) != 0 || !code_.has_python_shut_down(live_thread())) return;
+  if (load_shared(slot_.state().has_called_exit) != 0 || !code_.has_python_shut_down(live_thread())) return;
   if (!finalised_at_) finalised_at_ = monotonic_now();
   if (monotonic_now() - *finalised_at_ < kLongestGoodbye) return;
   process_.frozen = false;

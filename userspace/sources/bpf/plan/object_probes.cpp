@@ -19,7 +19,8 @@ void plan_object_probes(const Binary& binary, const PlanOptions& options, ProbeP
     return;
   }
   plan.has_births = true;
-  std::erase_if(plan.probes, [](const PlannedProbe& planned) { return planned.point.probe.view == LB_SLOT_PYTHON; });
+  std::erase_if(plan.probes,
+                [](const PlannedProbe& planned) { return probe_group(planned.point.probe) == View::kPython; });
   std::erase_if(plan.functions, [](const PlannedFunction& function) { return function.view == View::kPython; });
   for (auto [address, point] : sites->points) {
     point.probe = {.operation = LB_OP_BIRTH, .view = LB_SLOT_PYTHON};

@@ -184,7 +184,10 @@ std::vector<ProbedFunction> runtime_functions() {
   // What a program does before its exit handlers run is its work. CPython runs its own before it calls exit.
   for (const auto& [symbol, marker] :
        {std::pair("exit", "__cxa_atexit"), {"Py_FinalizeEx", ""}, {"_Py_Finalize.*", ""}, {"_Py_Finalize", ""}})
-    functions.push_back({symbol, {LB_OP_END, LB_SLOT_TENSOR, 0, kNone, kNone, kNone}, marker});
+    functions.push_back(
+        {symbol,
+         {LB_OP_END, *marker != 0 ? __u8{LB_SLOT_TENSOR} : __u8{LB_SLOT_PYTHON}, 0, kNone, kNone, kNone},
+         marker});
   const auto add = [&](const std::string& prefix, const auto& rows, const std::string& suffix, const char* marker) {
     for (const Row& row : rows) functions.push_back({(prefix + row.symbol).append(suffix), row.probe, marker});
   };
