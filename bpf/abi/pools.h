@@ -31,3 +31,8 @@ static inline int lb_is_reference_count(__u64 word) { return (__u32)word != 0 &&
 // It takes the lowest bits of the time of an object's birth.
 #define LB_TYPE_TAG_MASK 0xffULL
 static inline __u8 lb_type_tag(__u64 type) { return (__u8)((mix(0, type) >> 32) % LB_TYPE_TAG_MASK + 1); }
+
+// Sorts objects into 64 classes, so that a window can pass over most.
+static inline __u32 lb_object_class(__u8 type_tag, __u64 block_bytes) {
+  return mix(type_tag, block_bytes << 8) >> 32 & 63;
+}

@@ -34,6 +34,12 @@ struct lb_cost {
   __u64 page_ns;
 };
 
+// A window ends when its process's cost has reached either. With no calls, it has no end.
+struct lb_limit {
+  __u64 calls;
+  __u64 work_ns;  // as a call's cost is only guessed at first
+};
+
 // One process's part of a table that all share.
 struct lb_share {
   __s64 held;
@@ -78,13 +84,13 @@ struct lb_process {
   __u32 frozen;      // the process is ending, so its tables keep what they hold
   __u64 ending_ns;   // when it was told to stop or began to exit; or 0
   __u64 steps;
-  __u64 call_limit;         // a window ends at this many calls in all; 0 for no limit
+  struct lb_limit limit;
   __u64 sizes_passed_over;  // in this window, a bit for each lb_size_class
   __u32 window_over;        // the call limit was reached, so calls are ignored until the next window
   __u32 takes_fingerprints;
   // The same three for a window on Python's objects alone. It is open while it has a limit.
-  __u64 object_limit;
-  __u32 objects_passed_over;  // a bit for each class of pool
+  struct lb_limit object_limit;
+  __u64 sought_objects;  // a bit for each lb_object_class
   __u32 objects_over;
   __u32 children_can_wait;  // they would get no allocator probes, so their events do not wake the tracer
   __u32 has_forked;

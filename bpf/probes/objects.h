@@ -43,20 +43,23 @@ static __always_inline void handle_birth(struct thread* thread, struct lb_proces
   thread->unflushed.calls++;
   if (is_flush_due(thread)) flush_usage();
   const __u32 table = process->tables[LB_SLOT_PYTHON].id;
-  if (!table || (process->object_limit ? process->objects_over : process->window_over) || has_frozen(thread, process))
+  if (!table || (process->object_limit.calls ? process->objects_over : process->window_over) ||
+      has_frozen(thread, process))
     return;
   __u64* place = &thread->objects[thread->objects_made++ & (CALLS_TO_FILL_A_BLOCK - 1)];
-  if (settings.takes_fingerprints && *place && (process->object_limit || process->takes_fingerprints))
+  if (settings.takes_fingerprints && *place && (process->object_limit.calls || process->takes_fingerprints))
     look_at_earlier_object(*place);
   *place = 0;
 
   const struct pooled pooled = block_around(object, &process->python);
-  if (!pooled.size || process->objects_passed_over >> (pooled.size / LB_POOL_STEP - 1) & 1) return;
+  if (!pooled.size) return;
+  const __u8 tag = lb_type_tag(read_word(object + TYPE_OFFSET));
+  if (process->object_limit.calls && !(process->sought_objects >> lb_object_class(tag, pooled.size) & 1)) return;
   thread->unflushed.blocks -= remove_block(table, pooled.address);
   const __u32 period = period_of(process, LB_SLOT_PYTHON);
   if (!is_wanted(pooled.size, period)) return;
   struct lb_block block = {.size = pooled.size, .period = period};
-  block.born_ns = (bpf_ktime_get_ns() & ~LB_TYPE_TAG_MASK) | lb_type_tag(read_word(object + TYPE_OFFSET));
+  block.born_ns = (bpf_ktime_get_ns() & ~LB_TYPE_TAG_MASK) | tag;
   block.site = site_in(LB_SLOT_PYTHON);
   thread->unflushed.blocks += add_block(table, pooled.address, &block);
   thread->unflushed.last_size = block.size;

@@ -8,11 +8,14 @@ static __always_inline int is_flush_due(const struct thread* thread) {
   return thread->unflushed.calls >= CALLS_IN_A_BATCH || thread->flushed_calls < CALLS_FLUSHED_SINGLY;
 }
 
+static __always_inline int has_reached(const struct lb_process* process, const struct lb_limit* limit) {
+  return limit->calls && (process->cost.calls >= limit->calls || process->cost.work_ns >= limit->work_ns);
+}
+
 // Ends the window of a process that has made more calls than its budget pays for. Userspace then takes the probes off.
 static __always_inline void check_budget(__u32 slot, struct lb_process* process) {
-  const __u64 calls = process->cost.calls;
-  const int ends_objects = process->object_limit && !process->objects_over && calls >= process->object_limit;
-  if (!ends_objects && (!process->call_limit || process->window_over || calls < process->call_limit)) return;
+  const int ends_objects = !process->objects_over && has_reached(process, &process->object_limit);
+  if (!ends_objects && (process->window_over || !has_reached(process, &process->limit))) return;
   struct lb_process_event event =
       describe(ends_objects ? LB_EVENT_OBJECTS_SEEN : LB_EVENT_OVER_BUDGET, current_task(), slot);
   *(ends_objects ? &process->objects_over : &process->window_over) =

@@ -32,8 +32,8 @@ std::uint8_t IndexedBlocks::tag_of(std::uint32_t block) const {
   return rows_.python && rows_.python->trait_of(block).is_pooled ? rows_.python->trait_of(block).type_tag : 0;
 }
 
-Nature IndexedBlocks::nature_of(std::size_t row) const {
-  return rows_.python && !rows_.python->pools().empty() ? rows_.nature_of(row) : Nature::kNative;
+KindTrait IndexedBlocks::trait_of(std::size_t row) const {
+  return rows_.python && !rows_.python->pools().empty() ? rows_.trait_of(row) : KindTrait();
 }
 
 std::optional<BlockLookup::Object> IndexedBlocks::claim_object(std::uint64_t address, std::uint8_t type_tag) {

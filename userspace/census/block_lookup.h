@@ -34,7 +34,7 @@ class BlockLookup {
   // Equal for blocks whose first two words now point to blocks of like sizes, or to none.
   virtual std::uint32_t shape_of(const Block& block) = 0;
   // Rows of large blocks count as native.
-  [[nodiscard]] virtual Nature nature_of(std::size_t /*row*/) const { return Nature::kNative; }
+  [[nodiscard]] virtual KindTrait trait_of(std::size_t /*row*/) const { return {}; }
   // The live object of that type in the pooled block at this address. A part that several share counts for the first.
   virtual std::optional<Object> claim_object(std::uint64_t /*address*/, std::uint8_t /*type_tag*/) {
     return std::nullopt;
@@ -52,7 +52,7 @@ class IndexedBlocks : public BlockLookup {
     const PythonBlocks* python = nullptr;  // may be null too
     bool has_every_block = false;
     RowOf row_of;
-    std::function<Nature(std::size_t row)> nature_of;
+    std::function<KindTrait(std::size_t row)> trait_of;
   };
 
   IndexedBlocks(Memory& memory, Duration began, Rows rows)
@@ -60,7 +60,7 @@ class IndexedBlocks : public BlockLookup {
 
   [[nodiscard]] Duration began() const override { return began_; }
   [[nodiscard]] bool has_blocks() const override { return index_ != nullptr && rows_.has_every_block; }
-  [[nodiscard]] Nature nature_of(std::size_t row) const override;
+  [[nodiscard]] KindTrait trait_of(std::size_t row) const override;
   std::optional<Object> claim_object(std::uint64_t address, std::uint8_t type_tag) override;
   std::optional<Block> block_at(std::uint64_t address, std::uint64_t requested_size) override;
   std::vector<Block> sample(std::span<const std::uint64_t> strides) override;

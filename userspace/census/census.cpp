@@ -207,8 +207,8 @@ class CensusTaker {
     }
     const std::vector<std::uint64_t> epoll_data =
         subject_.epoll_data ? subject_.epoll_data() : std::vector<std::uint64_t>();
-    mark_from_roots({memory_, modules_, heaps_.territory, threads_, epoll_data, motion_ == Motion::kMoving,
-                     options_.wants_names, python_blocks()},
+    mark_from_roots({memory_, modules_, heaps_.territory, heaps_.pools, threads_, epoll_data,
+                     motion_ == Motion::kMoving, options_.wants_names, python_blocks()},
                     *graph_, kinds_, paths_, late_);
   }
 
@@ -289,7 +289,7 @@ class CensusTaker {
     const auto row_of = [&](std::uint32_t block, std::uint64_t size) { return rows.row_of(path_of(block), size); };
     return finish(rows,
                   {memory_, began_, {&*graph_, python_blocks(), heaps_.has_every_block, row_of, [&](std::size_t row) {
-                                       return rows.nature_of(row);
+                                       return rows.trait_of(row);
                                      }}});
   }
 

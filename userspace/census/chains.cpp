@@ -2,11 +2,21 @@
 
 #include <unordered_set>
 
+#include "abi/pools.h"
+
 namespace livebytes {
 
 bool ChainFinder::may_have_changed(std::uint32_t block, std::uint32_t target) const {
   return block == BlockIndex::kNone || target == BlockIndex::kNone || !weights_.is_claimed(target) ||
          weights_.is_changing(target) || !graph_.points_to(block, target);
+}
+
+// What lies behind a generator or a module is its own variables'.
+bool ChainFinder::has_variables(Words object) const {
+  const bool is_object = object.size() >= 2 && lb_is_reference_count(object[0]);
+  const PythonType* type = is_object ? blocks_.process().objects.type_at(object[1]) : nullptr;
+  return type && (type->family == PythonType::Family::kGenerator || type->family == PythonType::Family::kFrame ||
+                  type->family == PythonType::Family::kModule);
 }
 
 std::vector<std::uint64_t> ChainFinder::read_afresh(std::uint64_t address) {
@@ -66,10 +76,11 @@ Chain ChainFinder::behind(std::uint64_t object) {
     const std::uint32_t block = block_at(open[next].address);
     const std::vector<std::uint64_t> words = read_afresh(open[next].address);
     const KindId type = open[next].type = kinds_.type_at_start(words);
-    const bool is_as_it_was = block != BlockIndex::kNone && graph_.kind_of(block) == type;
+    const bool may_be_link =
+        block != BlockIndex::kNone && graph_.kind_of(block) == type && !blocks_.trait_of(block).is_container;
     if (type == Kinds::kNoType ? next == 0 : kinds_.is_code(type)) continue;
-    if (is_as_it_was && blocks_.trait_of(block).is_container) continue;
-    if (Chain chain{open.front().type, is_as_it_was ? links_from(block) : std::vector<std::uint32_t>()};
+    if (has_variables(words)) continue;
+    if (Chain chain{open.front().type, may_be_link ? links_from(block) : std::vector<std::uint32_t>()};
         chain.links.size() >= kFewestLinks) {
       for (std::size_t link = next; link != 0; ++chain.steps)
         chain.fresh_links += open[link = open[link].from].type == type;

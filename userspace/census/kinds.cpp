@@ -90,7 +90,7 @@ KindId Kinds::type_with(std::uint64_t vtable) {
 KindId Kinds::of_object(const PythonType& type) {
   if (type.number >= python_types_.size()) python_types_.resize(type.number + 1, kNoType);
   KindId& kind = python_types_[type.number];
-  return kind != kNoType ? kind : kind = paths_.object_kind(type.name, type.is_code());
+  return kind != kNoType ? kind : kind = paths_.object_kind(type.name, lb_type_tag(type.address), type.is_code());
 }
 
 KindId Kinds::type_at_start(Words words) {

@@ -22,11 +22,11 @@ KindId Paths::kind(const std::string& name) {
   return entry->second;
 }
 
-KindId Paths::object_kind(const std::string& name, bool is_code) {
+KindId Paths::object_kind(const std::string& name, std::uint8_t type_tag, bool is_code) {
   const KindId object = kind(name);
   const KindId data = kind(data_of(name));
-  traits_[object] = {Nature::kPythonObject, data, is_code};
-  traits_[data] = {Nature::kPythonData, data};
+  traits_[object] = {{Nature::kPythonObject, type_tag}, data, is_code};
+  traits_[data] = {{Nature::kPythonData}, data};
   return object;
 }
 

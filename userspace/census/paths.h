@@ -21,9 +21,9 @@ class Paths {
   KindId kind(const std::string& name);
   // For a Python type. Blocks of no known type that hang from such an object are called its data.
   // Code leads to objects of every kind in every order, so they all hang straight from it.
-  KindId object_kind(const std::string& name, bool is_code = false);
+  KindId object_kind(const std::string& name, std::uint8_t type_tag, bool is_code);
   [[nodiscard]] bool is_code(KindId kind) const { return traits_[kind].is_code; }
-  [[nodiscard]] Nature nature_of(KindId kind) const { return traits_[kind].nature; }
+  [[nodiscard]] KindTrait trait_of(KindId kind) const { return traits_[kind]; }
   // `holder` is empty for the last two classes. Each kind hangs straight from a flat one.
   PathId root(RootClass root_class, const std::string& holder, bool is_flat = false);
   // For blocks that are reachable, but whose holder was not the same from one look to the next.
@@ -61,8 +61,7 @@ class Paths {
     KindId data = kNothing;       // of the last Python object on the path
     PathId flat_from = kNothing;  // what all below it hang straight from
   };
-  struct Trait {
-    Nature nature = Nature::kNative;
+  struct Trait : KindTrait {
     KindId data = kNothing;
     bool is_code = false;
   };

@@ -252,8 +252,11 @@ void PythonRoots::mark_from_variables() {
   };
   // The user's variables go first, but stop at every module and at the libraries' globals.
   for (const ModuleObject& module : modules) {
-    for (const std::uint32_t block : blocks_of(module.parts))
-      graph_.mark(block, is_object(block) ? rest : paths_.below(rest, paths_.object_kind("dict")));
+    PathId above = rest;
+    for (const std::uint32_t block : blocks_of(module.parts)) {
+      graph_.mark(block, above);
+      if (graph_.is_marked(block)) above = graph_.path_of(block);
+    }
   }
   mark(holders, RootClass::kGlobal, false);
   std::deque<std::uint32_t> libraries = graph_.take_waiting();

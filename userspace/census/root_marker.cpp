@@ -9,9 +9,9 @@ constexpr std::size_t kMostReadAgain = 2048;
 
 }  // namespace
 
-RootMarker::RootMarker(Memory& memory, Graph& graph, Kinds& kinds, Paths& paths,
+RootMarker::RootMarker(Memory& memory, const RangeSet& pools, Graph& graph, Kinds& kinds, Paths& paths,
                        std::optional<std::vector<LatePointer>> earlier)
-    : memory_(memory), graph_(graph), paths_(paths), earlier_(std::move(earlier)) {
+    : memory_(memory), pools_(pools), graph_(graph), paths_(paths), earlier_(std::move(earlier)) {
   if (earlier_) graph.check_steps_with(&checker_.emplace(memory, graph.index(), kinds, paths));
 }
 
@@ -20,7 +20,7 @@ void RootMarker::hold(std::uint64_t place, std::uint64_t word, PathId root) {
   if (hit.block == BlockIndex::kNone) return late_.push_back({word, place, root});
   if (!hit.is_near_start || word >= kAddressLimit) return offer_weakly(word, root);
   graph_.mark(hit.block, root);
-  if (earlier_ && near_roots_.size() < kMostReadAgain / 2) near_roots_.push_back(word);
+  if (earlier_ && near_roots_.size() < kMostReadAgain / 2 && !pools_.contains(word)) near_roots_.push_back(word);
 }
 
 void RootMarker::offer_weakly(std::uint64_t word, PathId root) {
@@ -31,7 +31,9 @@ void RootMarker::offer_weakly(std::uint64_t word, PathId root) {
 }
 
 bool RootMarker::is_in_heap(std::uint64_t word) const {
-  return word % kWordBytes == 0 && word < kAddressLimit && graph_.index().find(word).is_in_heap;
+  // What leads on from a pooled block's start is the collector's list, or a free list.
+  return word % kWordBytes == 0 && word < kAddressLimit && graph_.index().find(word).is_in_heap &&
+         !pools_.contains(word);
 }
 
 // Taken to be the first pointer in it. Zero if there is none.
@@ -89,7 +91,7 @@ void RootMarker::read_again_near_roots() {
         continue;
       }
       const BlockIndex::Hit hit = index.find(address_in(word));
-      if (is_link || !hit.is_near_start || word >= kAddressLimit) continue;
+      if (is_link || !hit.is_near_start || word >= kAddressLimit || pools_.contains(word)) continue;
       graph_.mark(hit.block, graph_.path_of(block), {block});
       if (near_roots_.size() < kMostReadAgain && seen.insert(hit.block).second) near_roots_.push_back(word);
     }

@@ -8,7 +8,8 @@ namespace livebytes {
 class RootMarker {
  public:
   // `earlier` has the last pass's late pointers. It is unset if the process stands still.
-  RootMarker(Memory& memory, Graph& graph, Kinds& kinds, Paths& paths, std::optional<std::vector<LatePointer>> earlier);
+  RootMarker(Memory& memory, const RangeSet& pools, Graph& graph, Kinds& kinds, Paths& paths,
+             std::optional<std::vector<LatePointer>> earlier);
   RootMarker(const RootMarker&) = delete;
   RootMarker& operator=(const RootMarker&) = delete;
   ~RootMarker() { graph_.check_steps_with(nullptr); }
@@ -53,6 +54,7 @@ class RootMarker {
   void read_again_near_roots();
 
   Memory& memory_;
+  const RangeSet& pools_;  // pymalloc's
   Graph& graph_;
   Paths& paths_;
   std::optional<std::vector<LatePointer>> earlier_;

@@ -213,7 +213,7 @@ class Roots {
 
 void mark_from_roots(const RootSources& sources, Graph& graph, Kinds& kinds, Paths& paths,
                      std::vector<LatePointer>& late) {
-  RootMarker marker(sources.memory, graph, kinds, paths,
+  RootMarker marker(sources.memory, sources.pools, graph, kinds, paths,
                     sources.is_moving ? std::optional(std::move(late)) : std::nullopt);
   Roots roots(sources, marker, paths);
   sources.memory.forget_window();

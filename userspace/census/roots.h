@@ -11,6 +11,7 @@ struct RootSources {
   Memory& memory;
   Modules& modules;
   const RangeSet& territory;  // of the allocators
+  const RangeSet& pools;      // pymalloc's part of that
   std::span<const ThreadState> threads;
   std::span<const std::uint64_t> epoll_data;
   bool is_moving = false;  // its threads ran during the pass

@@ -76,7 +76,7 @@ std::vector<Stack> ObjectRows::take() {
     const PathId path = key >> 32;
     const auto size = static_cast<std::uint32_t>(key);
     const bool fits_a_pool = size <= LB_POOL_CLASSES * LB_POOL_STEP && size % LB_POOL_STEP == 0;
-    natures_.push_back(fits_a_pool ? paths_.nature_of(paths_.last_kind(path)) : Nature::kNative);
+    traits_.push_back(fits_a_pool ? paths_.trait_of(paths_.last_kind(path)) : KindTrait());
     Stack& row = rows.emplace_back(Stack{
         .view = View::kObjects,
         .live_bytes = sum.bytes,

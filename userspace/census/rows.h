@@ -19,7 +19,7 @@ class ObjectRows {
   // After that: the position among them of the row with such a block.
   [[nodiscard]] std::size_t row_of(PathId path, std::uint64_t size) const;
   // Blocks that are too large for a pool count as native.
-  [[nodiscard]] Nature nature_of(std::size_t row) const { return natures_.at(row); }
+  [[nodiscard]] KindTrait trait_of(std::size_t row) const { return traits_.at(row); }
 
  private:
   struct Sum {
@@ -38,7 +38,7 @@ class ObjectRows {
   Paths& paths_;
   std::unordered_map<std::uint64_t, Sum> sums_;                          // by path and class of size
   std::vector<std::unordered_map<std::uint64_t, std::uint64_t>> folds_;  // the keys that each has changed
-  std::vector<Nature> natures_;
+  std::vector<KindTrait> traits_;
   // Spares most blocks the division that a look into `sums_` takes.
   std::array<Recent, 256> recent_{};
 };

@@ -19,7 +19,7 @@ bool StepChecker::is_usual_for_strings(PathId path, std::uint32_t strings) {
 bool StepChecker::check(Step step, PathId path, Seen seen, Origin origin) {
   int& score = score_of(path);
   // Such a path takes objects of any kind, so there is nothing to learn.
-  if (paths_.is_flat(path) && paths_.nature_of(paths_.last_kind(path)) != Nature::kNative) {
+  if (paths_.is_flat(path) && paths_.trait_of(paths_.last_kind(path)).nature != Nature::kNative) {
     score = kTrusted;
     return true;
   }

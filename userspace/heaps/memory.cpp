@@ -46,6 +46,7 @@ Status Memory::refresh() {
     }
   }
   met_swap_ = false;
+  own_pages_.clear();
   forget_window();
   // So that a process which may not be read is told from an empty one.
   survey(round_down(mappings_.front().start, kSurveyBytes));
@@ -77,6 +78,14 @@ void Memory::survey(std::uint64_t start) {
          page += kPageBytes)
       pages_.at((page - start) / kPageBytes) = PageState::kAbsent;
   }
+  std::bitset<kSurveyBytes / kPageBytes> own;
+  for (std::size_t page = 0; page < own.size(); ++page) own[page] = pages_.at(page) == PageState::kOwn;
+  if (own.any() || own_pages_.contains(start)) own_pages_[start] = own;
+}
+
+bool Memory::was_own(std::uint64_t address) const {
+  const auto pages = own_pages_.find(round_down(address, kSurveyBytes));
+  return pages != own_pages_.end() && pages->second[address % kSurveyBytes / kPageBytes];
 }
 
 PageState Memory::state_of(std::uint64_t address) {
@@ -111,7 +120,11 @@ bool Memory::read(std::uint64_t address, std::span<std::uint64_t> words) {
   if (!status_ || progress_.cancelled || address >= kAddressLimit ||
       (device != devices_.end() && device->start < address + words.size_bytes()))
     return false;
-  return static_cast<bool>(image_.read(address, bytes_of(words)));
+  // Should such a page have been given back since, reading it maps the kernel's one page of zeros.
+  const bool is_known =
+      words.size_bytes() <= kPageBytes && was_own(address) && was_own(address + words.size_bytes() - 1);
+  return static_cast<bool>(is_known ? image_.read_surveyed(address, bytes_of(words))
+                                    : image_.read(address, bytes_of(words)));
 }
 
 std::uint64_t Memory::next_in_memory(AddressRange range) {

@@ -3,7 +3,9 @@
 
 #include <array>
 #include <atomic>
+#include <bitset>
 #include <functional>
+#include <unordered_map>
 
 #include "heaps/range_set.h"
 
@@ -93,6 +95,7 @@ class Memory {
 
   Words load_window(std::uint64_t address);
   void survey(std::uint64_t start);
+  [[nodiscard]] bool was_own(std::uint64_t address) const;
 
   const ProcessImage& image_;
   ReadingProgress& progress_;
@@ -103,6 +106,8 @@ class Memory {
   bool met_swap_ = false;
   AddressRange surveyed_;
   std::array<PageState, kSurveyBytes / kPageBytes> pages_{};
+  // Those that this pass has seen, by the start of their survey. It halves the cost of a small read.
+  std::unordered_map<std::uint64_t, std::bitset<kSurveyBytes / kPageBytes>> own_pages_;
   AddressRange window_range_;
   std::vector<std::uint64_t> window_ = std::vector<std::uint64_t>(kWindowBytes / kWordBytes);
 };

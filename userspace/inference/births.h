@@ -54,7 +54,7 @@ using BirthLister = std::function<Status(const std::function<void(const Birth&)>
 // What further windows should look for.
 struct Sought {
   std::uint64_t sizes = 0;    // a bit for each lb_size_class
-  std::uint32_t objects = 0;  // a bit for each class of pymalloc's pools
+  std::uint64_t objects = 0;  // a bit for each lb_object_class
 
   [[nodiscard]] bool empty() const { return sizes == 0 && objects == 0; }
 };

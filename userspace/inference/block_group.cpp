@@ -13,7 +13,7 @@ const BlockGroup* owner_of(const BlockGroup& data, const BlockGroups& groups) {
   const BlockGroup* owner = nullptr;
   if (holder_in(frames).empty()) return owner;
   for (const auto& [id, group] : groups) {
-    if (group.nature == Nature::kPythonObject && group.count * kMostEach >= data.count &&
+    if (group.trait.nature == Nature::kPythonObject && group.count * kMostEach >= data.count &&
         holder_in(*group.frames) == holder_in(frames) && data_of(type_in(*group.frames)) == type_in(frames) &&
         (!owner || rank(group) > rank(*owner)))
       owner = &group;

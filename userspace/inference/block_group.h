@@ -57,7 +57,7 @@ struct BlockGroup {
   // At the last census. Unreachable blocks and those of unknown reach go together, as a lost block is first the latter.
   std::shared_ptr<const Frames> frames;
   std::string size;
-  Nature nature{};  // native too for Python's large blocks, which are malloc's
+  KindTrait trait;  // native too for Python's large blocks, which are malloc's
   std::vector<std::size_t> rows;
   std::uint64_t bytes = 0, count = 0;
   std::uint64_t lost_bytes = 0;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "abi/pools.h"
 #include "inference/familiarity.h"
 #include "inference/inferred_rows.h"
 
@@ -20,16 +19,6 @@ bool are_enough(const Votes& votes, const BlockGroup& group) {
 std::optional<BlockLookup::Block> block_of(const Birth& birth, BlockLookup& blocks) {
   const auto block = blocks.block_at(birth.address, birth.size);
   return block && block->type_tag == birth.type_tag ? block : std::nullopt;
-}
-
-// Of the requests that can have got its blocks.
-std::uint64_t size_classes_of(const BlockGroup& group) {
-  const double each = group.block_size();
-  const bool is_exact = group.size.find('-') == std::string::npos;
-  const std::uint32_t first =
-      lb_size_class(static_cast<std::uint64_t>(std::max(each * (is_exact ? 0.8 : 0.4) - 16, 0.0)));
-  const std::uint32_t last = lb_size_class(static_cast<std::uint64_t>(is_exact ? each : 2 * each));
-  return ((2ULL << last) - 1) & ~((1ULL << first) - 1);
 }
 
 }  // namespace
@@ -115,7 +104,8 @@ void Inference::settle(VotesByGroup sure) {
 }
 
 void Inference::replace_canaries(BlockLookup& blocks) {
-  constexpr std::size_t kMostGroups = 8;
+  // One leak of Python's has a group for each of its types and sizes.
+  constexpr std::size_t kMostGroups = 24;
   constexpr std::uint64_t kInEachGroup = 128;
   for (const Canary& canary : std::exchange(canaries_, {})) {
     const auto group = groups_.find(canary.group);
@@ -141,33 +131,6 @@ void Inference::replace_canaries(BlockLookup& blocks) {
   }
 }
 
-Aim Inference::find_aim() const {
-  constexpr double kAmpleBlocks = 16;
-  // A group that nothing feeds any more will never be labelled.
-  constexpr Duration kLongestSearch = std::chrono::minutes(5);
-  std::uint64_t total = 0;
-  double growth = 0;
-  for (const auto& [id, group] : groups_) {
-    total += group.bytes;
-    growth += group.per_second;
-  }
-  Aim aim;
-  for (const auto& [id, group] : groups_) {
-    const bool grows = group.per_second > growth / 20;
-    const bool lacks_labels = group.bytes >= std::max(total / 100, kLeastFollowedBytes) &&
-                              group.votes.total(&Vote::blocks) < kAmpleBlocks &&
-                              last_census_ - group.first_seen < kLongestSearch;
-    aim.is_growing |= grows;
-    if (!grows && !lacks_labels) continue;
-    if (group.nature != Nature::kPythonObject) aim.sizes |= size_classes_of(group);
-    // What was made as its modules were imported will not be made again.
-    const BlockGroup* objects = group.nature == Nature::kPythonData ? owner_of(group, groups_) : &group;
-    if (objects && objects->nature == Nature::kPythonObject && (grows || !holder_in(*group.frames).empty()))
-      aim.objects |= 1U << (static_cast<int>(objects->block_size()) / LB_POOL_STEP - 1) % LB_POOL_CLASSES;
-  }
-  return aim;
-}
-
 std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blocks, const BirthLister& live,
                                       std::uint64_t anonymous_bytes) {
   if (!blocks.has_blocks()) {
@@ -181,11 +144,11 @@ std::vector<Stack> Inference::examine(std::span<Stack> objects, BlockLookup& blo
     if (window.end > last_census_) window_seconds_ += to_seconds(window.end - window.start);
   }
   group_of_row_ = grouper_.regroup(objects, blocks.began(), groups_);
-  for (auto& [id, group] : groups_) group.nature = blocks.nature_of(group.rows.front());
+  for (auto& [id, group] : groups_) group.trait = blocks.trait_of(group.rows.front());
   settle(review(objects, blocks, live));
   replace_canaries(blocks);
   last_census_ = blocks.began();
-  aim_ = find_aim();
+  aim_ = find_aim(groups_, last_census_);
   std::vector<Stack> rows = make_inferred_rows(groups_);
   std::erase_if(groups_, [](const auto& entry) {
     return entry.second.bytes < kLeastFollowedBytes && entry.second.votes.empty();

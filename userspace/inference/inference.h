@@ -2,15 +2,11 @@
 #pragma once
 
 #include "inference/address_votes.h"
+#include "inference/aim.h"
 #include "inference/grouper.h"
 #include "inference/survivors.h"
 
 namespace livebytes {
-
-// What further windows would be good for.
-struct Aim : Sought {
-  bool is_growing = false;
-};
 
 class Inference {
  public:
@@ -35,7 +31,6 @@ class Inference {
   VotesByGroup review(std::span<const Stack> objects, BlockLookup& blocks, const BirthLister& live);
   void settle(VotesByGroup sure);
   void replace_canaries(BlockLookup& blocks);
-  [[nodiscard]] Aim find_aim() const;
 
   Observations observations_;
   Grouper grouper_;

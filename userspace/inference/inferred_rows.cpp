@@ -25,6 +25,8 @@ class Likenesses {
   [[nodiscard]] Votes votes_for(const BlockGroup& group) const {
     if (group.frames->empty() || group.lost_bytes != 0) return {};
     const bool has_holder = !holder_in(*group.frames).empty();
+    // Python's own code and constants have every type and size.
+    if (!has_holder && group.trait.nature != Nature::kNative) return {};
     for (const std::string& key : {in_container(group), has_holder ? under_holder(group) : anywhere(group)}) {
       Votes votes;
       const auto fed = fed_.find(key);
@@ -140,7 +142,7 @@ std::vector<Stack> make_inferred_rows(const BlockGroups& groups) {
   Rows rows;
   for (const auto& [id, group] : groups) {
     const bool is_part =
-        group.nature == Nature::kPythonData && group.votes.empty() && group.bytes >= kLeastFollowedBytes;
+        group.trait.nature == Nature::kPythonData && group.votes.empty() && group.bytes >= kLeastFollowedBytes;
     const BlockGroup* owner = is_part ? owner_of(group, groups) : nullptr;
     const BlockGroup& made = owner ? *owner : group;
     rows.add(group, made.votes.empty() ? likenesses.votes_for(made) : made.votes, find_keepers(made, names));

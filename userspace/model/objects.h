@@ -41,6 +41,11 @@ enum class Nature : std::uint8_t {
   kPythonData,  // no object itself: a dictionary's table, a list's array or an array's buffer
 };
 
+struct KindTrait {
+  Nature nature = Nature::kNative;
+  std::uint8_t type_tag = 0;  // of an object's type, as the probes see it
+};
+
 // The type that such blocks are shown under.
 inline std::string data_of(std::string_view python_type) { return "data of " + std::string(python_type); }
 

@@ -28,7 +28,9 @@ double urgency_of(const Process& process, const CensusNeed& need, const CensusGa
   const bool is_near_limit =
       process.memory_limit_bytes && static_cast<double>(process.memory_usage_bytes.value_or(0)) >=
                                         kNearLimit * static_cast<double>(*process.memory_limit_bytes);
-  const bool grows = need.has_growing_blocks || process.anonymous_bytes >= need.anonymous_bytes + kGrowthBytes;
+  // A parent's share of its pages also grows as its children copy them.
+  const bool grows = need.has_growing_blocks || (process.anonymous_bytes >= need.anonymous_bytes + kGrowthBytes &&
+                                                 process.rss_bytes != need.rss_bytes);
   double weight = is_near_limit ? kIfNearLimit : 1;
   if (grows || need.awaits_labels) weight *= grows ? kIfGrowing : kIfUnlabelled;
   // Among first censuses, the larger process goes first.

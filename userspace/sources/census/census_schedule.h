@@ -31,7 +31,8 @@ struct CensusNeed {
   std::optional<Duration> last;       // when one began
   std::uint64_t anonymous_bytes = 0;  // then
   bool has_growing_blocks = false;
-  bool awaits_labels = false;  // windows have seen blocks that only a census can place
+  bool awaits_labels = false;   // windows have seen blocks that only a census can place
+  std::uint64_t rss_bytes = 0;  // as the last one began
 };
 
 struct CensusGaps {

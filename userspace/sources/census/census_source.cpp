@@ -60,7 +60,8 @@ bool CensusSource::renew(Known& known) const {
 
 void CensusSource::begin(ProcessId id, bool is_one_pass) {
   Known& known = known_.at(id);
-  known.need = {monotonic_now(), known.process.anonymous_bytes, known.need.has_growing_blocks};
+  known.need = {monotonic_now(), known.process.anonymous_bytes, known.need.has_growing_blocks, false,
+                known.process.rss_bytes};
   known.cpu_time = read_cpu_time(known.process.pid);
   LiveCensusOptions options{{options_.most_bytes, true, true, &known.knowledge->trail, is_one_pass},
                             false,

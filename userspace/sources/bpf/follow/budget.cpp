@@ -102,6 +102,11 @@ std::uint64_t Budget::calls_left() const {
   return static_cast<std::uint64_t>(std::max(credit_ns_, 0.0) / std::max(call_ns_, 1.0));
 }
 
+lb_limit Budget::limit_after(const lb_cost& so_far, double share) const {
+  return {so_far.calls + static_cast<std::uint64_t>(share * static_cast<double>(calls_left())) + 1,
+          so_far.work_ns + static_cast<std::uint64_t>(share * std::max(credit_ns_, 0.0)) + 1};
+}
+
 // It covers the worst that closing can cost, as the process may not live to repay a debt.
 double Budget::price_of_first_window() const { return 4 * kAttachingNs + busy_cores_ * nanoseconds(kTakingProbesOff); }
 

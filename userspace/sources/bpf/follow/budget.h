@@ -32,12 +32,13 @@ class Budget {
   [[nodiscard]] bool is_spent() const { return credit_ns_ <= 0; }
   // How many more probed calls the credit pays for.
   [[nodiscard]] std::uint64_t calls_left() const;
+  // Where probes that have cost `so_far` will have spent this share of the credit.
+  [[nodiscard]] lb_limit limit_after(const lb_cost& so_far, double share = 1) const;
   // One page in 1 << this is sampled.
   [[nodiscard]] std::uint32_t page_shift() const { return page_shift_; }
 
   // For a process whose probes are off.
   [[nodiscard]] bool may_open_window() const;
-  // It may spend half of the credit.
   [[nodiscard]] bool may_open_object_window(bool is_probing) const;
   void open_window();
   void close_window();

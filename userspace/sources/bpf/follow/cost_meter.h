@@ -22,7 +22,7 @@ class CostMeter {
   [[nodiscard]] Moment now() const;
   // These two are as of the last reading.
   [[nodiscard]] Moment last() const { return last_; }
-  [[nodiscard]] std::uint64_t calls() const { return counts_.calls; }
+  [[nodiscard]] const lb_cost& counts() const { return counts_; }
   // What the probes have added by now, in all.
   [[nodiscard]] Duration cost_so_far() const {
     return Duration(static_cast<std::int64_t>(kernel_.probe_cost.of(kernel_.slots.cost_of(slot_), 0)));

@@ -47,15 +47,15 @@ void ProcessSlot::close_window(Duration opened, Duration probes) {
                              shared_.sizes_passed_over == 0});
 }
 
-void ProcessSlot::begin_object_window(std::uint64_t call_limit, std::uint32_t sizes_passed_over) {
-  store_shared<__u32>(shared_.objects_passed_over, sizes_passed_over);
+void ProcessSlot::begin_object_window(lb_limit limit, std::uint64_t sought) {
+  store_shared<__u64>(shared_.sought_objects, sought);
   store_shared<__u32>(shared_.objects_over, 0);
-  store_shared<__u64>(shared_.object_limit, call_limit);
+  store(shared_.object_limit, limit);
 }
 
 void ProcessSlot::close_object_window(Duration opened) {
   store_shared<__u32>(shared_.tables[LB_SLOT_PYTHON].id, 0);
-  store_shared<__u64>(shared_.object_limit, 0);
+  store_shared<__u64>(shared_.object_limit.calls, 0);
   updates_.post(WindowClosed{
       .process = process_, .start = opened, .end = monotonic_now(), .is_whole = false, .has_only_objects = true});
 }

@@ -29,13 +29,13 @@ class ProcessSlot {
   void freeze();
   // For good, as its interpreter's shutdown was not its end.
   void thaw();
-  // A window on Python's objects alone. The sizes have a bit for each class of pool.
-  void begin_object_window(std::uint64_t call_limit, std::uint32_t sizes_passed_over);
+  // A window on Python's objects alone. It seeks a bit for each lb_object_class.
+  void begin_object_window(lb_limit limit, std::uint64_t sought);
   void close_object_window(Duration opened);
 
   void begin_window(std::uint64_t sizes_passed_over);
   void set_takes_fingerprints(bool takes) { store_shared<__u32>(shared_.takes_fingerprints, takes); }
-  void set_call_limit(std::uint64_t calls) { store_shared<__u64>(shared_.call_limit, calls); }
+  void set_limit(lb_limit limit) { store(shared_.limit, limit); }
   void set_children_can_wait(bool can) { store_shared<__u32>(shared_.children_can_wait, can); }
   void set_page_shift(std::uint32_t shift) { store_shared<__u32>(shared_.tables[LB_SLOT_RESIDENT].period, shift); }
   // Ends the coarser sampling of each kernel table that has ample room again.
@@ -51,6 +51,11 @@ class ProcessSlot {
   void note_code_seen(std::uint32_t mapped);
 
  private:
+  static void store(lb_limit& shared, lb_limit limit) {
+    store_shared<__u64>(shared.work_ns, limit.work_ns);
+    store_shared<__u64>(shared.calls, limit.calls);
+  }
+
   Kernel& kernel_;
   UpdateQueue& updates_;
   const ProcessId process_;

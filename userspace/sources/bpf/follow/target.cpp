@@ -14,6 +14,8 @@ constexpr std::size_t kMaxWarnings = 32;
 constexpr Duration kStartingUp = std::chrono::milliseconds(100);
 // Its births reach the inference only once it has closed.
 constexpr Duration kLongestObjectWindow = std::chrono::seconds(3);
+// A process that makes few objects could afford one after another, but each costs the tracer time too.
+constexpr Duration kRestAfterWholeWindow = std::chrono::seconds(10);
 
 }  // namespace
 
@@ -160,9 +162,9 @@ void Target::open_window() {
 void Target::open_object_window() {
   object_window_began_ = monotonic_now();
   attach_probes(false);
-  // The limit comes first, as it tells the probes that the table is this window's.
-  slot_.begin_object_window(load_shared(slot_.state().cost.calls) + expenses_.windows->budget().calls_left() / 2 + 1,
-                            ~context_.aims.sizes_for(id()).objects);
+  // The limit comes first, as it tells the probes that the table is this window's. Other probes that are on keep half.
+  slot_.begin_object_window(expenses_.windows->budget().limit_after(cost_meter_.counts(), is_probing() ? 0.5 : 1),
+                            context_.aims.sizes_for(id()).objects);
   open_tables({View::kPython});
 }
 
@@ -195,8 +197,12 @@ void Target::account(Moment moment, bool may_open_window) {
   spending.rss_bytes = process_.rss_bytes;
   const Sought sought = context_.aims.sizes_for(id());
   spending.sought_sizes = sought.sizes;
-  spending.seeks_objects = sought.objects != 0 && context_.settings.plan.labels_objects && code_.has_births();
-  if (object_window_began_ && moment.time - *object_window_began_ > kLongestObjectWindow) close_object_window();
+  if (object_window_began_ && moment.time - *object_window_began_ > kLongestObjectWindow) {
+    close_object_window();
+    next_object_window_ = moment.time + kRestAfterWholeWindow;
+  }
+  spending.seeks_objects = sought.objects != 0 && context_.settings.plan.labels_objects && code_.has_births() &&
+                           moment.time >= next_object_window_;
   may_open_window &= !object_window_began_;
   expenses_.slowdown.add(spending.running_time(), spending.probes);
   process_.slowdown = expenses_.slowdown.ratio();
@@ -224,7 +230,7 @@ void Target::account_at_end(Moment moment) {
 void Target::apply_budget() {
   if (!expenses_.windows) return;
   const Budget& budget = expenses_.windows->budget();
-  slot_.set_call_limit(cost_meter_.calls() + budget.calls_left() + 1);
+  slot_.set_limit(budget.limit_after(cost_meter_.counts()));
   slot_.set_page_shift(budget.page_shift());
   const std::optional<Duration> since = expenses_.windows->probing_since();
   slot_.set_takes_fingerprints(since && monotonic_now() - *since < kFingerprintsFor);

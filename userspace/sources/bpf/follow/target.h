@@ -125,6 +125,7 @@ class Target {
   Duration cost_before_window_{};
   Duration probes_off_at_{};
   std::optional<Duration> object_window_began_;
+  Duration next_object_window_{};
   std::optional<Duration> finalised_at_;  // when its interpreter was first seen to have shut down
   bool children_exec_ = false;            // the last that it started did, which rids a child of its breakpoints
   std::unique_ptr<Attachment> attachment_;
