@@ -96,6 +96,7 @@ struct lb_process {
   __u32 has_forked;
   __u32 has_threads;  // in the table of threads
   __u32 has_tensors;  // so a block that is freed may be in that table too
+  __u32 frozen_by_python;
   __u32 shutdown_reported;
   __u32 has_called_exit;
   __u32 sees_every_block;  // so a pointer that is not known was never allocated

@@ -174,11 +174,20 @@ __noinline int walk_python_frames(__u32 scratch_index) {
   return WALK_BROKEN;
 }
 
-// Before 3.11 nothing ties a state to a stack. But the interpreter's own code allocates only while it has the GIL.
+// Before 3.11 nothing ties a state to a stack, so the GIL's holder tells. A thread of the main interpreter may have
+// borrowed it, if the interpreter's own code allocates.
 static __always_inline int try_gil_holder(struct scratch* scratch, const struct lb_python* python) {
-  if (python->minor >= 11 || scratch->site.stack.frames[0] >> LB_MODULE_SHIFT != python->module) return 0;
-  scratch->python.state = read_word(python->runtime + python->layout.runtime_gil_holder);
-  return scratch->python.state && start_from_state(&scratch->python, python);
+  struct python_walk* walk = &scratch->python;
+  const __u64 own = walk->state;
+  const __u64 holder = read_word(python->runtime + python->layout.runtime_gil_holder);
+  const __u16 its_interpreter = python->layout.thread_next + 8;
+  const int may_be_borrowed = !walk->interpreter &&
+                              scratch->site.stack.frames[0] >> LB_MODULE_SHIFT == python->module &&
+                              read_word(holder + its_interpreter) != read_word(own + its_interpreter);
+  walk->state = holder;
+  if (holder && (may_be_borrowed ? start_from_state(walk, python) : try_thread_state(walk, python))) return 1;
+  walk->state = own;
+  return start_from_state(walk, python);
 }
 
 static __always_inline int find_own_state(struct scratch* scratch, __u32 scratch_index, struct thread* thread,
@@ -188,12 +197,12 @@ static __always_inline int find_own_state(struct scratch* scratch, __u32 scratch
   walk->interpreter = read_word(python->runtime + python->layout.runtime_interpreters);
   walk->has_several = read_word(walk->interpreter + python->layout.interpreter_next) != 0;
   walk->state = thread->python_state;
-  if (walk->has_several ? try_gil_holder(scratch, python) : walk->state && try_thread_state(walk, python)) return 1;
+  if (!walk->has_several && walk->state && try_thread_state(walk, python)) return 1;
   walk->state = walk->innermost = 0;
   walk->lowest_record = scratch->stack_pointers[(scratch->native_depth - 1) & (LB_MAX_FRAMES - 1)];
   if (find_thread_state(scratch_index)) {
     thread->python_state = walk->state;
-    return 1;
+    return walk->has_several && python->minor < 11 ? try_gil_holder(scratch, python) : 1;
   }
   walk->state = walk->innermost;
   return walk->state && start_from_state(walk, python);
@@ -283,7 +292,7 @@ static __always_inline int is_shutting_down(struct lb_process* process) {
   const struct lb_python* python = &process->python;
   if (!process->frozen && python->runtime && python->freezes &&
       read_word(python->runtime + python->layout.runtime_finalizing)) {
-    process->frozen = 1;
+    process->frozen = process->frozen_by_python = 1;
   }
   return (int)process->frozen;
 }

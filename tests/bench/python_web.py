@@ -101,7 +101,9 @@ def measure() -> Table:
     with service(False, 0) as level:
         time.sleep(WARM_UP)
         healthy = watch(level, False)
-    own, *twins = ((end - middle) / (middle - start) for start, middle, end in zip(at_start, before, after, strict=True))
+    own, *twins = (
+        (end - middle) / (middle - start) for start, middle, end in zip(at_start, before, after, strict=True)
+    )
     rows = []
     for leak in LEAKS:
         times = [leaking.named.get((leak, pid)) for pid in workers]

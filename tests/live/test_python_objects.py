@@ -24,6 +24,7 @@ HOLDERS = {
     "InClass": "__main__.Store.shared",
     "InSlot": "__main__.SLOTTED.items",
     "InLruCache": "__main__.Store.lookup (lru_cache)",
+    "InOddList": "__main__.TYPED",
     "InDefault": "__main__.remember.__defaults__",
     "InClosure": "__main__.count.__closure__.tally",
     "InHistory": "Trainer.history",
@@ -150,6 +151,13 @@ def test_objects_with_a_reference_too_many_are_unreachable():
         found = inspect("-p", target.pid, "--fail-on", "unreachable", status=3)
     assert found.total(type="Visit", reach="unreachable")[1] > 19_900
     assert found.findings[0]["type"] == "Visit"
+
+
+@pytest.mark.host
+def test_a_few_lost_objects_count_with_all_that_they_hold():
+    with scenario("lost_buffers") as target:
+        found = inspect("-p", target.pid)
+    assert found.kinds == ["unreachable"] and found.findings[0]["bytes"] > 15 * MIB
 
 
 @pytest.mark.host

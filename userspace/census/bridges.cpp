@@ -8,8 +8,7 @@ std::vector<bool> find_pythons_own(const PythonBlocks& blocks, const Graph& grap
   // A deque's blocks are in a chain, and have two links each.
   constexpr int kMostOwnBlocks = 4;
   std::vector<bool> is_own(graph.index().count());
-  for (std::uint32_t block = 0; block < is_own.size(); ++block)
-    is_own[block] = blocks.trait_of(block).type_tag != 0 || blocks.trait_of(block).is_pooled;
+  for (std::uint32_t block = 0; block < is_own.size(); ++block) is_own[block] = blocks.trait_of(block).is_pythons();
   std::vector<std::uint32_t> open;
   for (std::uint32_t block = 0; block < is_own.size(); ++block) {
     if (blocks.trait_of(block).is_container) open.push_back(block);

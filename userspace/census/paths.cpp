@@ -25,6 +25,9 @@ KindId Paths::kind(const std::string& name) {
 KindId Paths::object_kind(const std::string& name, std::uint8_t type_tag, bool is_code) {
   const KindId object = kind(name);
   const KindId data = kind(data_of(name));
+  // Classes can share a name.
+  const bool has_another = traits_[object].nature == Nature::kPythonObject && traits_[object].type_tag != type_tag;
+  if (has_another) type_tag = 0;
   traits_[object] = {{Nature::kPythonObject, type_tag}, data, is_code};
   traits_[data] = {{Nature::kPythonData}, data};
   return object;

@@ -13,7 +13,7 @@ Words PythonBlocks::words_of(AddressRange block, std::uint64_t most_bytes) {
 }
 
 void PythonBlocks::note_object(const PythonType& type, AddressRange block, Words words, BlockShape& shape) {
-  constexpr std::uint64_t kItemsOffset = 24, kLargestFrame = 16 << 10;
+  constexpr std::uint64_t kItemsOffset = 24, kLargestFrame = 16 << 10, kSpareSlots = 64 << 10;
   const std::size_t lead = type.lead_bytes / kWordBytes;
   const auto field = [&](std::uint64_t offset) {
     return lead + offset / kWordBytes < words.size() ? words[lead + offset / kWordBytes] : 0;
@@ -28,7 +28,8 @@ void PythonBlocks::note_object(const PythonType& type, AddressRange block, Words
     if (const auto array = block_at(field(kItemsOffset)); array != BlockIndex::kNone)
       list_arrays_.push_back(
           {array, static_cast<std::uint32_t>(std::min<std::uint64_t>(field(kLengthOffset), UINT32_MAX))});
-  } else if (const auto first = frames_.offset_of_slots(type, words.subspan(std::min(lead, words.size())))) {
+  } else if (const auto first = frames_.offset_of_slots(type, words.subspan(std::min(lead, words.size())));
+             first && slots_.size() < index_.count() / 2 + kSpareSlots) {
     // Its variables are holders with names of their own.
     shape.trusted_bytes = type.lead_bytes + *first;
     const Words whole = words_of(block, kLargestFrame);

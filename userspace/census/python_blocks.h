@@ -16,6 +16,8 @@ class PythonBlocks {
     std::uint8_t is_container : 1 = 0;
     std::uint8_t lead_steps : 2 = 0;    // of 16 bytes, before the object
     std::uint8_t unused_bytes : 4 = 0;  // of a pooled block, as far as that is known
+
+    [[nodiscard]] bool is_pythons() const { return type_tag != 0 || is_pooled; }
   };
   // An array has room for more items than its list has, as has an empty deque's.
   struct ListArray {

@@ -22,7 +22,12 @@ void mark_garbage(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
     while (!open.empty()) {
       const std::uint32_t next = open.back();
       open.pop_back();
-      graph.for_each_sure_target(next, leak);
+      // A native block's pointers to objects have all been made weak.
+      if (blocks.trait_of(next).is_pythons()) {
+        graph.for_each_sure_target(next, leak);
+      } else {
+        graph.for_each_target(next, leak);
+      }
     }
   }
   const PathId root = paths.root(RootClass::kUnknown, "[garbage that awaits the collector]", true);
@@ -35,13 +40,20 @@ void mark_garbage(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
 void mark_slight_losses(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
   constexpr std::uint64_t kSlightBytes = 2 << 20;
   if (graph.unmarked_count() == 0) return;
-  // What an object points to goes with it.
+  // All that hangs from an object goes with it.
   std::vector<bool> is_pythons(graph.index().count());
-  for (std::uint32_t block = 0; block < is_pythons.size(); ++block) {
-    const PythonBlocks::Trait trait = blocks.trait_of(block);
-    if (graph.is_marked(block) || (trait.type_tag == 0 && !trait.is_pooled)) continue;
+  std::vector<std::uint32_t> open;
+  const auto take = [&](std::uint32_t block) {
+    if (!graph.is_marked(block) && !is_pythons[block]) open.push_back(block);
     is_pythons[block] = true;
-    graph.for_each_sure_target(block, [&](std::uint32_t target) { is_pythons[target] = true; });
+  };
+  for (std::uint32_t block = 0; block < is_pythons.size(); ++block) {
+    if (blocks.trait_of(block).is_pythons()) take(block);
+    while (!open.empty()) {
+      const std::uint32_t next = open.back();
+      open.pop_back();
+      graph.for_each_target(next, take);
+    }
   }
   std::uint64_t bytes = 0;
   graph.index().for_each_block([&](std::uint32_t block, std::uint64_t /*address*/, std::uint64_t size) {

@@ -28,7 +28,7 @@ void Weights::spread() {
 
 void Weights::claim(std::span<const std::uint32_t> sources) {
   for (const std::uint32_t block : sources) {
-    if (nodes_[block].parent == block) order_.push_back(block);
+    if (nodes_[block].parent == kReserved) nodes_[block].parent = BlockIndex::kNone;
     take(block, block);
   }
   spread();
@@ -36,7 +36,7 @@ void Weights::claim(std::span<const std::uint32_t> sources) {
 
 void Weights::reserve(std::span<const std::uint32_t> sources) {
   for (const std::uint32_t block : sources) {
-    if (!is_claimed(block)) nodes_[block].parent = block;
+    if (!is_claimed(block)) nodes_[block].parent = kReserved;
   }
 }
 

@@ -26,6 +26,8 @@ class Weights {
   [[nodiscard]] bool is_changing(std::uint32_t block) const { return nearness_to_change_[block] != 0; }
 
  private:
+  static constexpr std::uint32_t kReserved = BlockIndex::kNone - 1;
+
   struct Node {
     std::uint32_t parent = BlockIndex::kNone;
     std::uint32_t words = 0;  // it stops at its largest value

@@ -22,7 +22,9 @@ void seek(const BlockGroup& group, const BlockGroups& groups, Aim& aim) {
   if (!is_pooled(group)) aim.sizes |= size_classes_of(group);
   const BlockGroup* objects = group.trait.nature == Nature::kPythonData ? owner_of(group, groups) : &group;
   if (objects && is_pooled(*objects))
-    aim.objects |= 1ULL << lb_object_class(objects->trait.type_tag, objects->bytes / objects->count);
+    aim.objects |= objects->trait.type_tag == 0
+                       ? UINT64_MAX
+                       : 1ULL << lb_object_class(objects->trait.type_tag, objects->bytes / objects->count);
 }
 
 }  // namespace

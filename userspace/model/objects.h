@@ -43,7 +43,7 @@ enum class Nature : std::uint8_t {
 
 struct KindTrait {
   Nature nature = Nature::kNative;
-  std::uint8_t type_tag = 0;  // of an object's type, as the probes see it
+  std::uint8_t type_tag = 0;  // of an object's type, as the probes see it; 0 if several have its name
 };
 
 // The type that such blocks are shown under.

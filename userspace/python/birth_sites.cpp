@@ -123,6 +123,8 @@ Result<BirthSites> find_birth_sites(const ElfFile& file, const Interpreter& inte
       }
     });
   }
+  constexpr std::size_t kMostSites = 2048;
+  if (sites.points.size() > kMostSites) return Error("it has too many places that make an object");
   if (sites.points.empty()) return Error("no place that makes an object was found");
   return sites;
 }

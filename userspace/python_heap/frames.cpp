@@ -26,7 +26,7 @@ const std::vector<std::uint64_t>& FrameReader::variables_of(std::uint64_t code) 
   for (const std::uint16_t field : {at.code_variables, at.code_cells, at.code_free_variables}) {
     if (field != 0) std::ranges::copy(reader_.tuple_items(reader_.word(code + field)), std::back_inserter(names));
   }
-  if (names.size() > kMostVariables) names = {};
+  if (names.size() > kMostVariables) names = std::vector<std::uint64_t>();
   return names;
 }
 

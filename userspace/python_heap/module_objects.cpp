@@ -23,7 +23,7 @@ class ModuleReader {
     // A script has its file only while it runs, and a notebook has none.
     module.is_running_script = module.name == "__main__" && !file.empty();
     // importlib moves a module to the end of sys.modules once it has run.
-    if (module.name == "sys") {
+    if (module.name == "sys" && ++interpreters_ <= kMostInterpreters) {
       for (const Entry& entry : entries_of(reader_, value_of("modules", module.globals)))
         ranks_.try_emplace(entry.value, ranks_.size());
     }
@@ -36,6 +36,8 @@ class ModuleReader {
   }
 
  private:
+  static constexpr int kMostInterpreters = 64;
+
   std::uint64_t value_of(std::string_view name, std::span<const Entry> entries) {
     for (const auto& [key, value] : entries) {
       const auto [known, is_new] = keys_.try_emplace(key);
@@ -46,6 +48,7 @@ class ModuleReader {
   }
 
   ObjectReader& reader_;
+  int interpreters_ = 0;
   std::unordered_map<std::uint64_t, std::string> keys_;
   std::unordered_map<std::uint64_t, std::size_t> ranks_;
 };

@@ -157,6 +157,9 @@ const PythonType* ObjectReader::look_up(std::uint64_t address, int depth) {
 const PythonType* ObjectReader::type_in(const FirstWords& first, std::uint64_t size) {
   for (std::size_t start = 0; start < first.size(); start += 2) {
     if (!lb_is_reference_count(first[start]) || first[start + 1] < kPageBytes) continue;
+    // In a program at a fixed address, a list's array such as [None, int] would pass for an integer.
+    constexpr std::uint64_t kLowestProgram = 4 << 20;
+    if (first[start] >= kLowestProgram && first[start] <= UINT32_MAX && first[start] % kWordBytes == 0) continue;
     const PythonType* type = type_at(first[start + 1]);
     if (type == nullptr || type->lead_bytes != start * kWordBytes) continue;
     // Most strings have less than their type's size.

@@ -114,6 +114,8 @@ Store.cached = kind("InLruCache")
 SLOTTED = Slotted()
 SLOTTED.items = many("InSlot")
 WAITERS = []
+# Its array begins as an object would, with a low address and a type.
+TYPED = [None, bytes, None, None, many("InOddList")]
 GENERATORS = [produce()]
 count = counter()
 globals()[SECRET] = many("InNamelessGlobal")

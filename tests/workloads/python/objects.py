@@ -62,6 +62,13 @@ def extra_references():
         yield
 
 
+def lost_buffers():
+    for _ in range(20):
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object([[bytearray(MIB)]]))
+    while True:
+        yield
+
+
 def few_survivors():
     HISTORY.extend([Visit(number) for number in range(200_000)][::200])
     while True:

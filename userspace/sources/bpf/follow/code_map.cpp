@@ -57,11 +57,27 @@ Status CodeMap::add(Range& range, const ProcessImage& process, ProbedBinaries& b
   range.probed = probed;
   for (const PlannedProbe& planned : probed->plan.probes) {
     const std::uint64_t address = planned.address + *bias;
-    if (covers(mapping, address)) LB_TRY(kernel_.uprobes.describe(slot_.index(), address, planned.point));
+    if (covers(mapping, address) && (describes_births_ || planned.point.probe.operation != LB_OP_BIRTH))
+      LB_TRY(kernel_.uprobes.describe(slot_.index(), address, planned.point));
   }
   const StoredUnwindTable& table = *probed->unwind_table;
   return kernel_.code.add_range(slot_.index(), mapping.start, mapping.end,
                                 {*bias, table.start, table.first_page, table.page_count, probed->module});
+}
+
+Status CodeMap::describe_births(bool is_wanted) {
+  if (describes_births_ == is_wanted) return {};
+  for (const auto& [start, range] : ranges_) {
+    for (const PlannedProbe& planned :
+         range.probed ? std::span(range.probed->plan.probes) : std::span<const PlannedProbe>()) {
+      const std::uint64_t address = planned.address + range.bias;
+      if (planned.point.probe.operation != LB_OP_BIRTH || !covers(range.mapping, address)) continue;
+      if (is_wanted) LB_TRY(kernel_.uprobes.describe(slot_.index(), address, planned.point));
+      if (!is_wanted) kernel_.uprobes.forget(slot_.index(), address);
+    }
+  }
+  describes_births_ = is_wanted;
+  return {};
 }
 
 void CodeMap::remove(const Range& range) {

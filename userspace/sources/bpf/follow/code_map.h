@@ -10,7 +10,8 @@ namespace livebytes {
 
 class CodeMap {
  public:
-  CodeMap(Kernel& kernel, ProcessSlot& slot) : kernel_(kernel), slot_(slot) {}
+  CodeMap(Kernel& kernel, ProcessSlot& slot, bool describes_births)
+      : kernel_(kernel), slot_(slot), describes_births_(describes_births) {}
   CodeMap(const CodeMap&) = delete;
   CodeMap& operator=(const CodeMap&) = delete;
   ~CodeMap();
@@ -27,6 +28,8 @@ class CodeMap {
     std::vector<Warning> caveats;  // of the files that were added
   };
   Result<Changes> refresh(const ProcessImage& process, ProbedBinaries& binaries);
+  // Without attach cookies each probe takes an entry of a table, and Python's births have hundreds.
+  Status describe_births(bool is_wanted);
 
   // Gives a frame its module, if the kernel met it before its code was known.
   [[nodiscard]] std::uint64_t place(std::uint64_t frame) const;
@@ -43,6 +46,7 @@ class CodeMap {
 
   Kernel& kernel_;
   ProcessSlot& slot_;
+  bool describes_births_;
   std::map<std::uint64_t, Range> ranges_;  // by start
 };
 

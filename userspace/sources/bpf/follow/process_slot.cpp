@@ -63,6 +63,7 @@ void ProcessSlot::close_object_window(Duration opened) {
 void ProcessSlot::thaw() {
   store_shared<__u8>(shared_.python.freezes, 0);
   store_shared<__u64>(shared_.ending_ns, 0);
+  store_shared<__u32>(shared_.frozen_by_python, 0);
   store_shared<__u32>(shared_.frozen, 0);
 }
 

@@ -21,6 +21,8 @@ std::string link_target(const std::string& path) {
 
 }  // namespace
 
+bool is_python_itself(int tid) { return base_name(link_target(proc_path(tid, "exe"))).starts_with("python"); }
+
 PythonReader::PythonReader(std::shared_ptr<const Interpreter> interpreter, int tid)
     : interpreter_(std::move(interpreter)), uses_malloc_(has_variable(tid, "PYTHONMALLOC=malloc")) {}
 
@@ -31,7 +33,6 @@ lb_python PythonReader::for_kernel(const CodeMap::Added& code, ProcessId process
   python.code_end = code.end;
   python.module = code.probed->module;
   python.process = static_cast<__u32>(process);
-  python.freezes = 1;
   python.uses_malloc = uses_malloc_;
   return python;
 }

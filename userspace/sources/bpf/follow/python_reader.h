@@ -8,6 +8,9 @@
 
 namespace livebytes {
 
+// By the name of its program, and so not one that embeds it.
+bool is_python_itself(int tid);
+
 class PythonReader {
  public:
   PythonReader(std::shared_ptr<const Interpreter> interpreter, int tid);

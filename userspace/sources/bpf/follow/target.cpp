@@ -160,6 +160,10 @@ void Target::open_window() {
 }
 
 void Target::open_object_window() {
+  if (const Status described = code_.describe_births(true); !described) {
+    next_object_window_ = monotonic_now() + kRestAfterWholeWindow;
+    return warn(warning_from("the lines of Python's small objects may be missed", described.error()));
+  }
   object_window_began_ = monotonic_now();
   attach_probes(false);
   // The limit comes first, as it tells the probes that the table is this window's. Other probes that are on keep half.
@@ -204,6 +208,8 @@ void Target::account(Moment moment, bool may_open_window) {
   spending.seeks_objects = sought.objects != 0 && context_.settings.plan.labels_objects && code_.has_births() &&
                            moment.time >= next_object_window_;
   may_open_window &= !object_window_began_;
+  if (context_.settings.plan.labels_objects && sought.objects == 0 && !object_window_began_)
+    (void)code_.describe_births(false);
   expenses_.slowdown.add(spending.running_time(), spending.probes);
   process_.slowdown = expenses_.slowdown.ratio();
   std::optional<WindowPolicy>& windows = expenses_.windows;
@@ -318,7 +324,7 @@ void Target::note_sharers() {
 }
 
 bool Target::measure() {
-  if (process_.frozen) thaw_if_it_lives_on();
+  if (load_shared(slot_.state().frozen_by_python) != 0) thaw_if_it_lives_on();
   const bool has_memory = process_meter_.measure(live_thread(), process_);
   look_for_new_code();
   code_.look_for_perf_map(live_thread());
@@ -334,7 +340,7 @@ bool Target::measure() {
 // A program that embeds Python may go on without it, or start it again.
 void Target::thaw_if_it_lives_on() {
   constexpr Duration kLongestGoodbye = std::chrono::seconds(3);
-  if (load_shared(slot_.state().has_called_exit) != 0 || !code_.has_python_shut_down(live_thread())) return;
+  if (load_shared(slot_.state().has_called_exit) != 0 || !code_.has_outlived_python(live_thread())) return;
   if (!finalised_at_) finalised_at_ = monotonic_now();
   if (monotonic_now() - *finalised_at_ < kLongestGoodbye) return;
   process_.frozen = false;
@@ -342,6 +348,7 @@ void Target::thaw_if_it_lives_on() {
     slot_.close_window(window_began_, {});
     open_tables(windowed_among(context_.settings.plan.views));
   }
+  slot_.set_sees_every_block(false);
   slot_.thaw();
   note_seen_only_since(monotonic_now());
   process_.anonymous_bytes_at_start = process_.anonymous_bytes;
@@ -375,6 +382,7 @@ void Target::finish(const Exit& exit, Moment when) {
 }
 
 void Target::give_way_to(Origin& successor, Moment when) {
+  close_object_window();
   account_at_end(when);
   context_.updates.post(ProcessDiscarded{id(), monotonic_now(), successor.id});
   if (is_anchor(pid())) successor.attachment = std::move(attachment_);

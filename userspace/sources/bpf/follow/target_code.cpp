@@ -6,6 +6,15 @@
 #include "process/procfs.h"
 
 namespace livebytes {
+namespace {
+
+// 0 if it cannot be read.
+std::uint64_t runtime_field(const lb_python& python, std::uint16_t offset, int tid) {
+  std::array<std::uint8_t, sizeof(std::uint64_t)> bytes{};
+  return LiveProcess(tid).read(python.runtime + offset, bytes) ? std::bit_cast<std::uint64_t>(bytes) : 0;
+}
+
+}  // namespace
 
 Result<CodeMap::Changes> TargetCode::refresh(int tid) {
   auto changes = map_.refresh(LiveProcess(tid), context_.binaries);
@@ -23,7 +32,10 @@ void TargetCode::add_binary(const CodeMap::Added& code, int tid, std::vector<War
   hides_heap_ |= probed.plan.has_hidden_allocator || (interpreter && interpreter->free_threaded);
   if (!interpreter || python_) return;
 
-  slot_.set_python(python_.emplace(interpreter, tid).for_kernel(code, process_));
+  lb_python python = python_.emplace(interpreter, tid).for_kernel(code, process_);
+  // It may have shut down long ago, or before the process was forked.
+  python.freezes = runtime_field(python, python.layout.runtime_finalizing, tid) == 0 || is_python_itself(tid);
+  slot_.set_python(python);
   if (python_->uses_malloc()) return;
   has_births_ = probed.plan.has_births;
   if (probed.plan.why_no_births) caveats.push_back(*probed.plan.why_no_births);
@@ -31,15 +43,12 @@ void TargetCode::add_binary(const CodeMap::Added& code, int tid, std::vector<War
     context_.updates.post(ViewInexact{.process = process_, .view = View::kPython, .sees_only_births = has_births_});
 }
 
-bool TargetCode::has_python_shut_down(int tid) const {
+bool TargetCode::has_outlived_python(int tid) const {
   const lb_python& python = slot_.state().python;
-  const auto field = [&](std::uint16_t offset) {
-    std::array<std::uint8_t, sizeof(std::uint64_t)> bytes{};
-    return LiveProcess(tid).read(python.runtime + offset, bytes) ? std::optional(std::bit_cast<std::uint64_t>(bytes))
-                                                                 : std::nullopt;
-  };
-  // Starting it again clears the mark.
-  return python_ && (field(python.layout.runtime_interpreters) == 0 || field(python.layout.runtime_finalizing) == 0);
+  // Starting it again clears the mark, and unloading it leaves nothing to read.
+  return python_ && !is_python_itself(tid) &&
+         (runtime_field(python, python.layout.runtime_interpreters, tid) == 0 ||
+          runtime_field(python, python.layout.runtime_finalizing, tid) == 0);
 }
 
 bool TargetCode::is_in_allocator(std::uint64_t frame) const {

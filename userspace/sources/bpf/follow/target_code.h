@@ -13,7 +13,10 @@ namespace livebytes {
 class TargetCode {
  public:
   TargetCode(TargetContext& context, ProcessId process, ProcessSlot& slot)
-      : context_(context), process_(process), slot_(slot), map_(context.kernel, slot) {}
+      : context_(context),
+        process_(process),
+        slot_(slot),
+        map_(context.kernel, slot, !context.settings.plan.labels_objects) {}
 
   Result<CodeMap::Changes> refresh(int tid);
 
@@ -30,8 +33,9 @@ class TargetCode {
 
   // Whether the probes that it can get see its small objects being made.
   [[nodiscard]] bool has_births() const { return has_births_; }
-  // For one that has begun to.
-  [[nodiscard]] bool has_python_shut_down(int tid) const;
+  Status describe_births(bool is_wanted) { return map_.describe_births(is_wanted); }
+  // For one whose Python has begun to shut down: whether that is over, in a program that only embeds it.
+  [[nodiscard]] bool has_outlived_python(int tid) const;
 
  private:
   enum class PerfMapSearch : std::uint8_t { kNoJitSeen, kSearching, kFound };
