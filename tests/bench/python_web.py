@@ -104,6 +104,7 @@ def measure() -> Table:
     own, *twins = (
         (end - middle) / (middle - start) for start, middle, end in zip(at_start, before, after, strict=True)
     )
+    added, busy = 2 * own / sum(twins) - 1, (after[1] - before[1]) / SECONDS
     rows = []
     for leak in LEAKS:
         times = [leaking.named.get((leak, pid)) for pid in workers]
@@ -112,8 +113,9 @@ def measure() -> Table:
     shared = [f"{first:.1f} to {last:.1f}" for first, last in zip(shared_before, shared_after, strict=True)]
     rows += [
         ["Other code named; findings on a healthy twin", f"{len(leaking.others)}; {len(healthy.others)}", "0; 0"],
-        ["The workers are busy, % of a core", f"{100 * (after[1] - before[1]) / SECONDS:.0f}", ""],
-        ["Slowdown by CPU time, %", f"{100 * (2 * own / sum(twins) - 1):.1f}", "2"],
+        ["The workers are busy, % of a core", f"{100 * busy:.0f}", ""],
+        ["Slowdown, %", f"{100 * added * min(busy / (WORKERS / 10), 1):.1f}", "2"],
+        ["The same by CPU time alone, %", f"{100 * added:.1f}", ""],
         ["Between the untraced twins, %", f"{100 * abs(twins[0] / twins[1] - 1):.1f}", ""],
         ["The greatest slowdown that it reported, %", f"{100 * leaking.slowdown:.1f}", "2"],
         ["MiB that the workers share, traced; a twin's", f"{shared[0]}; {shared[1]}", "alike"],

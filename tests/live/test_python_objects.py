@@ -12,7 +12,7 @@ import pytest
 from live.census import gcore, inspect, total_of, wait_until_idle
 from live.children import TIMEOUT, eventually
 from live.harness import LIVEBYTES, MIB, Target, attach
-from live.pythons import DEBIAN, PYTHONS, SCRIPTS, installation, python_frames, script_line
+from live.pythons import DEBIAN, PYTHONS, SCRIPTS, TOOLS, installation, python_frames, script_line
 from live.report import warnings
 from live.serving import serve
 from live.verdicts import named_line
@@ -85,10 +85,10 @@ def test_objects_have_their_types_and_holders(python):
 
 @pytest.mark.core
 def test_the_lines_of_small_objects_are_seen_in_this_python():
-    with Target([sys.executable, "-S", SCRIPTS / "cases.py", "few_objects"]) as target:
-        with attach(target, "--view", "python,objects") as tracer:
-            target.run_to("done")
-            report = tracer.stop()
+    target = Target([sys.executable, "-S", SCRIPTS / "cases.py", "few_objects"])
+    with target, attach(target, "--view", "python,objects") as tracer:
+        target.run_to("done")
+        report = tracer.stop()
     stacks = report.stacks("few_objects", view="python")
     assert sum(stack["live_count"] for stack in stacks if stack["live_bytes"] == 133 * stack["live_count"]) == 300
     assert any(row["holder"] == "__main__.kept" for row in report.stacks(view="objects"))
@@ -133,6 +133,17 @@ def test_buffers_belong_to_their_owners():
         ("data of Tensor", "__main__.TENSORS", 28),
     ]:
         assert found.total(type=kind, holder=holder)[0] == pytest.approx(mebibytes * MIB, rel=0.01)
+    assert found.kinds == []
+
+
+@pytest.mark.host
+@pytest.mark.parametrize("pool", ["mimalloc", "jemalloc", "system"])
+def test_columns_belong_to_their_tables(tool, pool):
+    command = [tool(f"{TOOLS}/web/bin/python3"), SCRIPTS / "objects.py", "tables"]
+    with Target(command, {"ARROW_DEFAULT_MEMORY_POOL": pool}) as target:
+        found = inspect("-p", target.pid)
+    assert found.total(holder="__main__.TABLES")[0] == pytest.approx(40 * MIB, rel=0.05)
+    assert found.total(holder="__main__.FRAMES")[0] == pytest.approx(48 * MIB, rel=0.05)
     assert found.kinds == []
 
 

@@ -25,6 +25,7 @@ class MadeUpArena : public ProcessImage, public BlockSink {
       const std::uint64_t size_class = random() % LB_POOL_CLASSES, each = (size_class + 1) * LB_POOL_STEP;
       const std::uint64_t carved = 2 + random() % ((pool_bytes - LB_POOL_HEADER_BYTES) / each - 1);
       std::vector<std::uint64_t> blocks;
+      blocks.reserve(carved);
       for (std::uint64_t number = 0; number < carved; ++number)
         blocks.push_back(pool + LB_POOL_HEADER_BYTES + number * each);
       std::ranges::shuffle(blocks, random);

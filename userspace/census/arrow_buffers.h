@@ -2,13 +2,13 @@
 // object that tells where it is and how large.
 #pragma once
 
-#include "census/block_index.h"
+#include "census/graph.h"
 
 namespace livebytes {
 
-inline constexpr const char* kArrowBufferType = "arrow::PoolBuffer";
+// The bytes of each column that is no block itself, by the block of its object.
+using ArrowColumns = std::map<std::uint32_t, std::uint64_t>;
 
-// The bytes of the column behind such an object. 0 if it has none, or one that is a block already.
-std::uint64_t unlisted_bytes_of_arrow_buffer(std::uint64_t object, Memory& memory, const BlockIndex& index);
+ArrowColumns find_arrow_columns(Memory& memory, const Graph& graph, Paths& paths);
 
 }  // namespace livebytes

@@ -166,6 +166,7 @@ class CensusTaker {
     }
     graph_ = Graph::read(memory_, *index_, kinds_, paths_, python_blocks(), room());
     if (!graph_) return false;
+    columns_ = find_arrow_columns(memory_, *graph_, paths_);
 
     begin_step(CensusProgress::Step::kMarking);
     read_threads();
@@ -207,7 +208,7 @@ class CensusTaker {
     }
     const std::vector<std::uint64_t> epoll_data =
         subject_.epoll_data ? subject_.epoll_data() : std::vector<std::uint64_t>();
-    mark_from_roots({memory_, modules_, heaps_.territory, heaps_.pools, threads_, epoll_data,
+    mark_from_roots({memory_, modules_, heaps_.territory, heaps_.pools, columns_, threads_, epoll_data,
                      motion_ == Motion::kMoving, options_.wants_names, python_blocks()},
                     *graph_, kinds_, paths_, late_);
   }
@@ -267,7 +268,6 @@ class CensusTaker {
   Result<Census> take_rows() {
     ObjectRows rows(paths_);
     BlockReach reach(began_);
-    const KindId arrow = paths_.kind(kArrowBufferType);
     const PathId unsteady = paths_.unsteady_root();
     const std::vector<bool> takers = holders_.find_takers(paths_);
     const auto path_of = [&](std::uint32_t block) {
@@ -279,11 +279,9 @@ class CensusTaker {
     index_->for_each_block([&](std::uint32_t block, std::uint64_t address, std::uint64_t size) {
       const PathId path = path_of(block);
       rows.add(path, size);
-      const std::uint64_t column =
-          paths_.last_kind(path) == arrow ? unlisted_bytes_of_arrow_buffer(address, memory_, *index_) : 0;
-      if (column != 0) rows.add(paths_.below(path, kinds_.buffer()), column);
       if (options_.wants_reach_by_address) reach.add(address, size, paths_.reach_of(path));
     });
+    for (const auto& [block, bytes] : columns_) rows.add(paths_.below(path_of(block), kinds_.buffer()), bytes);
     if (options_.wants_reach_by_address && heaps_.has_every_block)
       census_.reach = std::make_shared<BlockReach>(std::move(reach));
     const auto row_of = [&](std::uint32_t block, std::uint64_t size) { return rows.row_of(path_of(block), size); };
@@ -370,6 +368,7 @@ class CensusTaker {
   std::optional<BlockIndex> index_;
   std::optional<PythonBlocks> python_blocks_;
   std::optional<Graph> graph_;
+  ArrowColumns columns_;
   std::vector<ThreadState> threads_;
   Motion motion_ = Motion::kMoving;
 };

@@ -19,6 +19,10 @@ enum class RootClass : std::uint8_t { kGlobal, kThread, kOther, kLost, kUnknown 
 class Paths {
  public:
   KindId kind(const std::string& name);
+  [[nodiscard]] std::optional<KindId> known_kind(const std::string& name) const {
+    const auto found = kinds_.find(name);
+    return found == kinds_.end() ? std::nullopt : std::optional(found->second);
+  }
   // For a Python type. Blocks of no known type that hang from such an object are called its data.
   // Code leads to objects of every kind in every order, so they all hang straight from it.
   KindId object_kind(const std::string& name, std::uint8_t type_tag, bool is_code);

@@ -226,7 +226,8 @@ void PythonRoots::mark_further() {
   marker_.spread_on();
 }
 
-void PythonRoots::mark_from_variables() {
+void PythonRoots::mark_from_variables(const ArrowColumns& columns) {
+  for (const auto& [block, bytes] : columns) weights_.add_bytes(block, bytes);
   std::vector<ModuleObject> modules = read_modules(blocks_.process().objects, blocks_.modules());
   weigh(modules, blocks_.frames().running(blocks_.process().runtime));
   // That took a while, so the user's variables may have new values.

@@ -1,6 +1,7 @@
 // Gives a Python process's blocks to the variables that hold them. Only those that hold much get names.
 #pragma once
 
+#include "census/arrow_buffers.h"
 #include "census/bridges.h"
 #include "census/chains.h"
 #include "census/root_marker.h"
@@ -15,7 +16,7 @@ class PythonRoots {
   PythonRoots(const PythonRoots&) = delete;
   PythonRoots& operator=(const PythonRoots&) = delete;
 
-  void mark_from_variables();
+  void mark_from_variables(const ArrowColumns& columns);
   // After each class of native roots: over the bridges and through the frames of generators that have been reached.
   void mark_further();
 

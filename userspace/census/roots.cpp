@@ -220,7 +220,7 @@ void mark_from_roots(const RootSources& sources, Graph& graph, Kinds& kinds, Pat
   std::optional<PythonRoots> python;
   if (sources.python) {
     python.emplace(*sources.python, sources.memory, graph, kinds, marker, paths);
-    python->mark_from_variables();
+    python->mark_from_variables(sources.columns);
   }
   const auto spread = [&](RootClass root_class) {
     marker.spread(root_class);

@@ -2,7 +2,7 @@
 // then from its other memory.
 #pragma once
 
-#include "census/graph.h"
+#include "census/arrow_buffers.h"
 #include "process/threads.h"
 
 namespace livebytes {
@@ -12,6 +12,7 @@ struct RootSources {
   Modules& modules;
   const RangeSet& territory;  // of the allocators
   const RangeSet& pools;      // pymalloc's part of that
+  const ArrowColumns& columns;
   std::span<const ThreadState> threads;
   std::span<const std::uint64_t> epoll_data;
   bool is_moving = false;  // its threads ran during the pass

@@ -13,6 +13,10 @@ Weights::Weights(const Graph& graph) : graph_(graph), nearness_to_change_(graph.
   graph.for_each_with_late_pointer([&](std::uint32_t block) { nearness_to_change_[block] = kFurthestChange; });
 }
 
+void Weights::add_bytes(std::uint32_t block, std::uint64_t bytes) {
+  nodes_[block].words = std::min<std::uint64_t>(nodes_[block].words + bytes / kWordBytes, UINT32_MAX);
+}
+
 void Weights::take(std::uint32_t block, std::uint32_t parent) {
   if (is_claimed(block)) return;
   nodes_[block].parent = parent;

@@ -9,6 +9,8 @@ class Weights {
  public:
   explicit Weights(const Graph& graph);
 
+  // Before any claim: for memory of the block's that is no block.
+  void add_bytes(std::uint32_t block, std::uint64_t bytes);
   // Breadth first from these, over the blocks that no earlier call has claimed.
   void claim(std::span<const std::uint32_t> sources);
   // Claims these, but goes on from them only when they are given to `claim`.

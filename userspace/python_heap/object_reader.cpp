@@ -72,7 +72,8 @@ Family family_of(const PythonType& type) {
 
 bool could_be_a_name(std::string_view text) {
   return std::ranges::all_of(text, [](unsigned char letter) {
-    return letter >= 0x80 || std::isalnum(letter) || std::string_view("_.<>").find(letter) != std::string_view::npos;
+    return letter >= 0x80 || std::isalnum(letter) ||
+           std::string_view("_.<>").find(static_cast<char>(letter)) != std::string_view::npos;
   });
 }
 

@@ -49,13 +49,29 @@ std::string name_blocks(const Stack& row) {
          (type.empty() ? printable(label_value(row.labels, kSizeLabel)) + " " + what : what);
 }
 
+// Before the censuses have a rate: the largest inferred row of a line, if its holder has nearly all of the line's
+// blocks.
+const Stack* main_row_of_line(const Subject& subject, const std::string& name) {
+  const Stack* largest = nullptr;
+  std::uint64_t total = 0;
+  std::map<std::string, std::uint64_t> by_holder;
+  for (const Stack* row : subject.rows) {
+    if (!row->evidence || row->evidence->observed_blocks < 2 || *subject.named(*row).line != name) continue;
+    total += row->live_bytes;
+    by_holder[row->evidence->holder] += row->live_bytes;
+    if (!largest || row->live_bytes > largest->live_bytes) largest = row;
+  }
+  return largest && by_holder.at(largest->evidence->holder) > total / 4 * 3 ? largest : nullptr;
+}
+
 // What the censuses add to a line that the probes have measured.
 void tell_holder(const Subject& subject, const std::string& name, Finding& finding) {
   const HeapGrowth heap(subject);
   const auto line = std::ranges::find(heap.lines(), name, &InferredLine::name);
-  if (line == heap.lines().end()) return;
-  finding.type = line->row->evidence->type;
-  finding.holder = line->row->evidence->holder;
+  const Stack* row = line == heap.lines().end() ? main_row_of_line(subject, name) : line->row;
+  if (row == nullptr) return;
+  finding.type = row->evidence->type;
+  finding.holder = row->evidence->holder;
   if (!finding.holder.empty()) finding.message += "; they are " + describe_blocks(finding.type, finding.holder);
 }
 

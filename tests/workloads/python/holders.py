@@ -77,7 +77,7 @@ def run_tasks():
     made = kind("InCoroutine")
     for _ in range(COUNT):
         WAITERS.append(loop.create_future())
-        loop.create_task(handle(WAITERS[-1], made))
+        loop.create_task(handle(WAITERS[-1], made))  # noqa: RUF006
     loop.run_until_complete(asyncio.sleep(0))
 
 

@@ -1,4 +1,4 @@
-"""Keeps small objects of many kinds, each on its own line, between temporaries. Under tracemalloc, prints their bytes."""
+"""Keeps small objects, one kind on each line, between temporaries. Under tracemalloc, prints their bytes."""
 
 import collections
 import gc

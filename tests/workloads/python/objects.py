@@ -43,6 +43,19 @@ def arrays():
         yield
 
 
+def tables():
+    global TABLES, FRAMES
+    import numpy as np
+    import pandas as pd
+    import pyarrow as pa
+    import pyarrow.compute as pc
+
+    TABLES = [pa.table({"x": pc.add(pa.array(np.arange(MIB)), 1)}) for _ in range(5)]
+    FRAMES = [pd.DataFrame(np.ones((MIB, 2))) for _ in range(3)]
+    while True:
+        yield
+
+
 def summed_losses():
     import torch
 

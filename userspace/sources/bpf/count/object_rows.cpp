@@ -23,7 +23,8 @@ void keep_live_objects(std::vector<Stack>& rows, const LiveObjects* objects) {
 Warning describe_coverage(const LiveObjects* objects) {
   const char* const remedy = "the objects view has them all; for an exact view, start it with PYTHONMALLOC=malloc";
   if (objects == nullptr) return {"the python view is empty, as it takes a census while the probes are on", remedy};
-  const double share = std::min(objects->explained_bytes / std::max<double>(objects->pool_bytes, 1), 1.0);
+  const double share =
+      std::min(objects->explained_bytes / std::max(static_cast<double>(objects->pool_bytes), 1.0), 1.0);
   return {fmt::format(
               "the python view is as of the last census, and has the lines of {:.0f}% of Python's pools; the rest is "
               "older than the trace, or is no object that a probe saw made",
