@@ -8,8 +8,8 @@ import time
 
 class Session:
     def __init__(self, number):
-        self.name = f"{number:0250}"
-        self.cart = [bytes(420) + b".", number + 0.5]
+        self.name = f"{number:0320}"
+        self.cart = [bytes(470) + b".", number + 0.5]
 
 
 def walk():
