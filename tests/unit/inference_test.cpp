@@ -283,13 +283,14 @@ TEST(CensusSchedules, PutFirstWhatGrowsOrNearsItsLimit) {
     need.last = Duration();
     return urgency_of(process, need, {5s, 60s}, waited);
   };
-  const Process growing{.anonymous_bytes = 1 << 20};
+  const Process growing{.rss_bytes = 1 << 20, .anonymous_bytes = 1 << 20};
   const Process near_limit{.memory_limit_bytes = 100, .memory_usage_bytes = 90};
   EXPECT_GT(urgency(growing, {}), urgency(near_limit, {}));
   EXPECT_GT(urgency(near_limit, {}), urgency({}, {}));
   EXPECT_GT(urgency({}, {.awaits_labels = true}), urgency({}, {}));
   EXPECT_GT(urgency({}, {}, 1h), urgency(growing, {}));
   EXPECT_GT(urgency(growing, {}, 5s), 0);
+  EXPECT_EQ(urgency(growing, {.rss_bytes = growing.rss_bytes}, 5s), 0) << "only its share of its pages has grown";
   EXPECT_EQ(urgency(growing, {}, 4s) + urgency({}, {}, 59s), 0);
 }
 

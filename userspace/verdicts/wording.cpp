@@ -84,7 +84,8 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
   switch (attribution.obstacle) {
     case Obstacle::kSmallObjects:
       return fmt::format(
-          "it is in {}, whose lines are not known. Run livebytes trace -p {} --view python,inferred for a minute",
+          "it is in {}, whose lines are not known. Run livebytes trace -p {} --max-overhead 20% for a minute, "
+          "or see every line with --view python, which is far slower",
           attribution.blocks ? name_blocks(*attribution.blocks) : "CPython's small objects", process.pid);
     case Obstacle::kRuntime:
       return fmt::format(
