@@ -58,7 +58,8 @@ def assert_only_the_unprobed_are_named(targets, snapshot):
         else:
             assert warnings(process) == "", case
         # Their heaps were not seen from the start, so only a census can show that any memory is free.
-        assert process["rss_account"]["held_by_allocator"] == (process["allocator"] or {}).get("free_bytes", 0), case
+        free = sum((process["allocator"] or {}).get(name, 0) for name in ("free_bytes", "pool_free_bytes"))
+        assert process["rss_account"]["held_by_allocator"] == free, case
     assert "retention" not in [finding["kind"] for finding in snapshot["findings"]]
 
 

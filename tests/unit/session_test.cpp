@@ -50,7 +50,9 @@ template <typename... Scripted>
 Session session_over(const Signals& signals, Scripted... scripted) {
   Sources sources;
   (sources.push_back(std::move(scripted)), ...);
-  return {{.interval = 1ms}, {}, std::move(sources), signals};
+  // A scripted source grows by the round, so a stall of the machine would make its growth uneven.
+  const auto steady = [now = monotonic_now()]() mutable { return now += 1ms; };
+  return {{.interval = 1ms, .clock = steady}, {}, std::move(sources), signals};
 }
 
 // Inflated, if it is gzipped.

@@ -23,7 +23,10 @@ std::set<Owner> ended_with_findings(const Snapshot& snapshot) {
 }  // namespace
 
 Session::Session(const SessionOptions& options, Epoch epoch, Sources sources, const Signals& signals)
-    : options_(options), sources_(std::move(sources)), signals_(signals), maker_(epoch, options.history_length) {}
+    : options_(options),
+      sources_(std::move(sources)),
+      signals_(signals),
+      maker_(epoch, options.history_length, options.clock) {}
 
 void Session::run() {
   publish();

@@ -14,6 +14,7 @@ struct SessionOptions {
   std::optional<Duration> duration;
   std::optional<Duration> history_length;
   bool outlives_targets = false;
+  std::function<Duration()> clock = monotonic_now;  // gives each snapshot its time
 };
 
 class Session {

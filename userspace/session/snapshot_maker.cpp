@@ -8,7 +8,7 @@ namespace livebytes {
 
 SnapshotRef SnapshotMaker::make(const Sources& sources) {
   const Duration begun = monotonic_now();
-  SnapshotBuilder builder({.started = epoch_.wall, .elapsed = begun - epoch_.monotonic}, previous_.get(),
+  SnapshotBuilder builder({.started = epoch_.wall, .elapsed = clock_() - epoch_.monotonic}, previous_.get(),
                           last_cgroup_id_);
   previous_.reset();
   for (const auto& source : sources) {

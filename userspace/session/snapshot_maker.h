@@ -1,6 +1,8 @@
 // Makes each snapshot of a trace from its sources, and judges it by the history so far.
 #pragma once
 
+#include <functional>
+
 #include "model/history.h"
 #include "session/sink.h"
 #include "session/source.h"
@@ -11,13 +13,15 @@ namespace livebytes {
 class SnapshotMaker {
  public:
   // Without a `history_length`, verdicts rest on the whole trace.
-  SnapshotMaker(Epoch epoch, std::optional<Duration> history_length) : epoch_(epoch), history_length_(history_length) {}
+  SnapshotMaker(Epoch epoch, std::optional<Duration> history_length, std::function<Duration()> clock)
+      : epoch_(epoch), history_length_(history_length), clock_(std::move(clock)) {}
 
   SnapshotRef make(const Sources& sources);
 
  private:
   Epoch epoch_;
   std::optional<Duration> history_length_;
+  std::function<Duration()> clock_;
   History history_;
   Judge judge_;
   SnapshotRef previous_;
