@@ -1,5 +1,7 @@
 // The BPF programs. Each way of attaching a uprobe needs a copy of its own, loaded with that attach type.
 #include "probes/free_lists.h"
+#include "probes/kernel_memory.h"
+#include "probes/pages.h"
 #include "probes/syscalls.h"
 #include "probes/uprobes.h"
 
@@ -121,6 +123,99 @@ SEC("raw_tp/mm_page_free")
 int pages_freed(struct bpf_raw_tracepoint_args* context) {
   handle_pages_freed(context->args[0], context->args[1]);
   return 0;
+}
+
+SEC("raw_tp/mm_collapse_huge_page_isolate")
+int pages_isolated(struct bpf_raw_tracepoint_args* context) {
+  handle_collapse_begun(context->args[0], context->args[1]);
+  return 0;
+}
+
+SEC("raw_tp/mm_collapse_huge_page")
+int pages_collapsed(struct bpf_raw_tracepoint_args* context) {
+  handle_collapse_ended((void*)context->args[0], context->args[2]);
+  return 0;
+}
+
+// Before Linux 6.1, these two also serve kmalloc_node and kmem_cache_alloc_node.
+SEC("raw_tp/kmalloc")
+int kernel_kmalloc(struct bpf_raw_tracepoint_args* context) {
+  handle_kmalloc(context);
+  return 0;
+}
+
+SEC("raw_tp/kmem_cache_alloc")
+int kernel_slab(struct bpf_raw_tracepoint_args* context) {
+  handle_slab_allocation(context);
+  return 0;
+}
+
+SEC("raw_tp/kfree")
+int kernel_kfree(struct bpf_raw_tracepoint_args* context) { return forget_kernel_block(context->args[1]); }
+
+SEC("raw_tp/kmem_cache_free")
+int kernel_slab_free(struct bpf_raw_tracepoint_args* context) { return forget_kernel_block(context->args[1]); }
+
+SEC("raw_tp/mm_page_alloc")
+int kernel_pages(struct bpf_raw_tracepoint_args* context) {
+  handle_kernel_pages(context);
+  return 0;
+}
+
+SEC("raw_tp/mm_page_free")
+int kernel_pages_free(struct bpf_raw_tracepoint_args* context) { return forget_kernel_block(context->args[0]); }
+
+SEC("raw_tp/percpu_alloc_percpu")
+int kernel_percpu(struct bpf_raw_tracepoint_args* context) {
+  handle_percpu_allocation(context);
+  return 0;
+}
+
+SEC("raw_tp/percpu_free_percpu")
+int kernel_percpu_free(struct bpf_raw_tracepoint_args* context) { return forget_kernel_block(context->args[2]); }
+
+SEC("raw_tp/alloc_vmap_area")
+int kernel_area(struct bpf_raw_tracepoint_args* context) {
+  handle_area_allocation(context);
+  return 0;
+}
+
+SEC("raw_tp/free_vmap_area_noflush")
+int kernel_area_free(struct bpf_raw_tracepoint_args* context) { return forget_kernel_block(context->args[0]); }
+
+// A hook on a function of the kernel's has two copies: one for a kprobe, and one for fentry. Userspace names the
+// function. `argument` gives its arguments, from 0.
+#define ENTRY_HOOK(name, body)                                                    \
+  SEC("kprobe")                                                                   \
+  int kprobe_##name(struct pt_regs* context) {                                    \
+    __attribute__((unused)) const __u64 argument[] = {KERNEL_ARGUMENTS(context)}; \
+    body;                                                                         \
+    return 0;                                                                     \
+  }                                                                               \
+  SEC("fentry")                                                                   \
+  int fentry_##name(__u64* context) {                                             \
+    __u64 argument[3] = {};                                                       \
+    bpf_probe_read_kernel(argument, sizeof(argument), context);                   \
+    body;                                                                         \
+    return 0;                                                                     \
+  }
+
+ENTRY_HOOK(migration, handle_migration(argument[0], argument[1]))
+ENTRY_HOOK(swap_fault, handle_swap_fault())
+ENTRY_HOOK(bulk_free, handle_bulk_free(argument[1], argument[2]))
+ENTRY_HOOK(rcu_free, handle_rcu_free(argument[0], argument[1]))
+ENTRY_HOOK(vmalloc, handle_vmalloc(context, argument[0]))
+ENTRY_HOOK(vfree, forget_kernel_block(argument[0]))
+ENTRY_HOOK(vfree_atomic, forget_kernel_block(argument[0]))
+
+SEC("kretprobe")
+int kprobe_vmalloc_return(struct pt_regs* registers) { return finish_vmalloc(registers->REGISTER_RESULT); }
+
+SEC("fexit")
+int fentry_vmalloc_return(__u64* context) {
+  __u64 result = 0;
+  bpf_get_func_ret(context, &result);
+  return finish_vmalloc(result);
 }
 
 // The last two are attached to nothing: userspace runs them.

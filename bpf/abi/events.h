@@ -2,6 +2,7 @@
 #pragma once
 
 #include "abi/fingerprint.h"
+#include "abi/notes.h"
 #include "abi/python.h"
 #include "abi/tables.h"
 #include "abi/unwind.h"
@@ -26,6 +27,7 @@ enum lb_event_kind {
   LB_EVENT_HANDLE,
   LB_EVENT_FINDING,
   LB_EVENT_FINGERPRINT,
+  LB_EVENT_CALL,
 };
 
 #define LB_MAX_WORDS (LB_MAX_FRAMES + LB_MAX_PYTHON_FRAMES + 1)
@@ -44,6 +46,18 @@ struct lb_site_event {
   __u32 slot;
   __u64 hash;
   struct lb_stack stack;
+  struct lb_site_note room_for_note;  // a note, if there is one, is sent straight after the last frame
+};
+
+// A block was added to its table, or taken out of it.
+struct lb_call_event {
+  __u32 kind;
+  __u32 site;
+  __u32 tid;
+  __u32 freed;
+  __u64 time_ns;
+  __u64 address;
+  __u64 size;
 };
 
 struct lb_process_event {

@@ -17,6 +17,14 @@ struct lb_settings {
   __u32 report_candidates;
   __u32 hooks_system_calls;
   __u32 takes_fingerprints;
+  __u32 logs_calls;
+  __u32 cpus;
+  __u32 whole_kernel;  // the kernel view has no target
+  __u32 tracer_pid;
+  // The arguments of these tracepoints differ between versions.
+  __u32 kmalloc_names_cache;
+  __u32 slab_names_cache;
+  __u32 percpu_names_site;
 };
 
 struct lb_tier_counts {
@@ -34,9 +42,15 @@ struct lb_shared {
   struct lb_tier_counts shards[LB_MAX_SHARDS];
   struct lb_room block_room;  // set at each poll, and kept up roughly in between
   struct lb_room page_room;
+  struct lb_room kernel_room;
   __u64 lost[LB_LOSS_KINDS] __attribute__((aligned(64)));
   __u64 registers_offset;  // of a thread's user registers in its kernel stack, learnt from the first probe hit
   __u64 first_registers;   // their address at that hit
   __u32 tiers;             // how many maps of blocks exist
   __u32 first_open;        // the tier to try first for a new block
+  __u64 stray_pages;       // sampled pages that were moved to a place which is not itself sampled
+  __u32 follows_migration;
+  __u32 least_kernel_period;  // raised as the table of the kernel's blocks fills
+  __u32 has_sampled_kernel;
+  struct lb_table whole_kernel;
 };

@@ -105,6 +105,9 @@ struct lb_process {
   __u32 arena_site;        // takes the resident pages of pymalloc's arenas; or 0
   __u32 least_period;      // of its sampled views, once it has crowded the table of blocks
   __u32 least_page_shift;  // the same for pages
+  __u32 has_swapped;       // so some of its sampled pages are known only by their address
+  __u32 recent_mappings;   // of the kinds that are sampled, in the second that began at:
+  __u64 recent_mappings_ns;
   struct lb_python python;
   // On cache lines of their own, as the rest is read at every call.
   struct lb_cost cost __attribute__((aligned(64)));
@@ -125,6 +128,17 @@ struct lb_block {
   __u64 born_ns;
   __u32 site;
   __u32 period;
+};
+
+struct lb_kernel_block {
+  struct lb_block block;
+  __u32 maker;  // the kernel's own id of the process
+  __u32 table;
+};
+
+struct lb_amount {
+  __u64 bytes;
+  __u64 count;
 };
 
 // What --check remembers of the last block at an address.
@@ -163,6 +177,10 @@ enum lb_loss {
   LB_LOST_STACK_NO_SCRATCH,
   LB_LOST_PROCESS_TABLE_FULL,
   LB_LOST_EVENT_BUFFER_FULL,
+  LB_LOST_KERNEL_TABLE_FULL,
+  LB_LOST_WATCHLIST_FULL,
+  LB_LOST_SHARED_PAGE,
+  LB_LOST_CALL_LINE,
   LB_LOSS_KINDS,
 };
 

@@ -13,8 +13,9 @@ enum lb_word_kind {
 };
 
 enum lb_mark {
-  LB_MARK_ARENA,  // in place of a stack, for pymalloc's arenas
-  LB_MARK_COPY,   // the pages were copied on write
+  LB_MARK_ARENA,   // in place of a stack, for pymalloc's arenas
+  LB_MARK_COPY,    // the pages were copied on write
+  LB_MARK_FILLER,  // in place of a stack, for the untouched pages that a collapse into a huge page adds
 };
 
 #define LB_WORD_VALUE_MASK ((1ULL << LB_WORD_SHIFT) - 1)

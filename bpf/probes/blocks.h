@@ -2,12 +2,26 @@
 #pragma once
 
 #include "probes/counters.h"
+#include "probes/identity.h"
 
 MAP(ARRAY_OF_MAPS, __u32, __u32, LB_MAX_TIERS, 0) block_tiers SEC(".maps");
 
 // A `sign` of -1 takes back a release.
 static __always_inline void count_block(const struct lb_block* block, int freed, __s64 sign) {
   count_at_site(block->site, freed, sign * (__s64)lb_scaled_bytes(block), sign * (__s64)lb_scaled_count(block));
+}
+
+__noinline int send_call(__u32 site, __u64 address, __u64 size, __u32 freed) {
+  struct lb_call_event event = {LB_EVENT_CALL, site, local_tid(current_task()), freed, bpf_ktime_get_ns(),
+                                address,       size};
+  // Lines leave half the buffer to the events that the figures depend on.
+  if (bpf_ringbuf_query(&events, BPF_RB_AVAIL_DATA) > LB_EVENT_BUFFER_BYTES / 2 || send_quietly(&event, sizeof(event)))
+    count_loss(LB_LOST_CALL_LINE);
+  return 0;
+}
+
+static __always_inline void log_call(__u64 address, const struct lb_block* block, __u32 freed) {
+  if (settings.logs_calls) send_call(block->site, address, block->size, freed);
 }
 
 static __always_inline void* tier_at(__u32 tier) { return bpf_map_lookup_elem(&block_tiers, &tier); }
@@ -39,6 +53,7 @@ static __noinline int take_block(__u32 table, __u64 address, struct lb_block* ta
     if (bpf_map_delete_elem(blocks, &key)) return 0;
     count_in_tier(tier, -1);
     count_block(taken, 1, 1);
+    log_call(address, taken, 1);
     return 1;
   }
   return 0;
@@ -73,9 +88,12 @@ static __noinline int insert_block(__u32 table, __u64 address, const struct lb_b
 static __always_inline int add_block(__u32 table, __u64 address, const struct lb_block* block) {
   if (!insert_block(table, address, block)) return 0;
   count_block(block, 0, 1);
+  log_call(address, block, 0);
   return 1;
 }
 
 static __always_inline void put_block_back(__u32 table, __u64 address, const struct lb_block* block) {
-  if (insert_block(table, address, block)) count_block(block, 1, -1);
+  if (!insert_block(table, address, block)) return;
+  count_block(block, 1, -1);
+  log_call(address, block, 0);
 }

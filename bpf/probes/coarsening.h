@@ -16,7 +16,7 @@ static __always_inline __u32 period_of(const struct lb_process* process, __u32 v
 }
 
 static __always_inline __u32 page_shift_of(const struct lb_process* process) {
-  return larger(process->tables[LB_SLOT_RESIDENT].period, process->least_page_shift);
+  return larger(larger(process->tables[LB_SLOT_RESIDENT].period, process->least_page_shift), LB_FINEST_PAGE_SHIFT);
 }
 
 // Each time the table's free room halves, processes that hold many of its entries are sampled more coarsely.

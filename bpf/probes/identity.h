@@ -80,11 +80,12 @@ struct thread {
   struct walk_registers frame;  // where a walk for the present event starts
   __u64 syscall_entered_ns;
   __u64 former_break;
+  __u64 swap_fault;  // the number of its last page fault that read from swap
   __u64 calls_in_windows;
   __u64 births[CALLS_TO_FILL_A_BLOCK];  // the block that each of its last calls made, or 0
   __u64 objects_made;
   __u64 objects[CALLS_TO_FILL_A_BLOCK];  // the same for Python's objects
-  struct call calls[LB_VIEW_SLOTS];
+  struct call calls[LB_CALL_SLOTS];
 };
 
 MAP(HASH, __u32, __u32, LB_MAX_PROCESSES, 0) slot_by_pid SEC(".maps");
@@ -163,12 +164,12 @@ static __always_inline struct thread* current_thread(void) {
 }
 
 static __always_inline struct call* call_in(struct thread* thread, __u32 view) {
-  return &thread->calls[view & (LB_VIEW_SLOTS - 1)];
+  return &thread->calls[view & (LB_CALL_SLOTS - 1)];
 }
 
 static __always_inline const struct lb_table* table_of(const struct lb_process* process, __u64 index) {
   if (index > LB_SLOT_FINDINGS) index = LB_SLOT_FINDINGS;
   // Older verifiers lose the bound when the compiler tests a copy, but understand a mask.
   barrier_var(index);
-  return &process->tables[index & (2 * LB_VIEW_SLOTS - 1)];
+  return &process->tables[index & (2 * LB_CALL_SLOTS - 1)];
 }

@@ -10,6 +10,13 @@
 #define KERNEL_TYPE __attribute__((preserve_access_index))
 #define EEXIST 17
 #define SIGNAL_GROUP_EXIT 0x4
+#define PF_EXITING 0x4
+#define PF_WQ_WORKER 0x20
+#define PF_FORKNOEXEC 0x40
+#define PF_MEMALLOC 0x800
+#define PF_KTHREAD 0x200000
+#define GFP_MOVABLE 0x08
+#define GFP_ZERO 0x100
 
 typedef struct {
   int counter;
@@ -60,6 +67,7 @@ struct uprobes_state {
 struct mm_struct {
   unsigned long brk;
   unsigned long exec_vm;
+  struct task_struct* owner;
   struct uprobes_state uprobes_state;
 } KERNEL_TYPE;
 
@@ -75,10 +83,6 @@ struct return_instance {
 
 struct uprobe_task {
   struct return_instance* return_instances;
-} KERNEL_TYPE;
-
-struct page {
-  void* mapping;
 } KERNEL_TYPE;
 
 struct thread_struct {
@@ -99,6 +103,8 @@ struct task_struct {
   void* stack;
   struct sched_entity se;
   unsigned int ptrace;
+  unsigned long min_flt;
+  unsigned long maj_flt;
   char comm[16];
   sigset_t blocked;
   struct task_struct* group_leader;

@@ -1,17 +1,11 @@
-// Notices new code and pymalloc's arenas as the kernel picks addresses for a mapping, which other system calls never
-// do.
+// Notices new code, pymalloc's arenas and mappings that may pile up, as the kernel picks addresses for a mapping, which
+// other system calls never do.
 #pragma once
 
-#include "probes/pages.h"
+#include "probes/mapping_samples.h"
+#include "probes/page_checks.h"
 #include "probes/process_events.h"
 
-#define PROT_WRITE 0x2
-#define PROT_EXEC 0x4
-#define MAP_SHARED 0x1
-#define MAP_PRIVATE 0x2
-#define MAP_ANONYMOUS 0x20
-// The kernel ignores it, but glibc's loader still sets it.
-#define MAP_DENYWRITE 0x800
 #define MAX_ERRNO 4095
 #define MOST_ARENAS_REPLACED 4096
 
@@ -78,6 +72,7 @@ static __always_inline void handle_range_chosen(__u64 start, const struct vm_unm
   const struct pt_regs* registers = BPF_CORE_READ(task, stack) + shared.registers_offset;
   const int is_mmap = READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER) == SYSCALL_MMAP;
   if (is_mmap && !settings.hooks_system_calls) watch_for_code(slot, process, registers, start, end);
+  if (is_mmap && has_view(LB_SLOT_MAPPINGS)) sample_mapping(process, registers, start, end);
   if (has_view(LB_SLOT_RESIDENT) && process->python.arena_bytes) {
     watch_for_arenas(slot, &process->python, is_mmap ? READ_REGISTER(registers, SYSCALL_ARGUMENT_3) : 0, start, end);
   }

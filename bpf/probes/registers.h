@@ -20,6 +20,7 @@ struct pt_regs {
 // How far a function's first instruction finds the stack pointer below its caller's.
 #define CALL_PUSHES_BYTES 0
 
+#define KERNEL_ARGUMENTS(registers) (registers)->x[0], (registers)->x[1], (registers)->x[2]
 #define REGISTER_RESULT x[0]
 #define REGISTER_SYSCALL_NUMBER syscall_number
 #define SYSCALL_ARGUMENT_0 orig_x0
@@ -54,6 +55,7 @@ struct pt_regs {
 
 #define CALL_PUSHES_BYTES 8
 
+#define KERNEL_ARGUMENTS(registers) (registers)->di, (registers)->si, (registers)->dx
 #define REGISTER_RESULT ax
 #define REGISTER_SYSCALL_NUMBER orig_ax
 #define SYSCALL_ARGUMENT_0 di
@@ -85,6 +87,15 @@ static __always_inline __u64 thread_pointer(struct task_struct* task) { return B
     bpf_probe_read_kernel(&value, sizeof(value), &(registers)->field); \
     value;                                                             \
   })
+
+#define PROT_WRITE 0x2
+#define PROT_EXEC 0x4
+#define MAP_SHARED 0x1
+#define MAP_PRIVATE 0x2
+#define MAP_ANONYMOUS 0x20
+#define MAP_STACK 0x20000
+// The kernel ignores it, but glibc's loader still sets it.
+#define MAP_DENYWRITE 0x800
 
 // Where a thread was when it entered the kernel.
 static __always_inline struct walk_registers interrupted_frame(const struct pt_regs* registers) {

@@ -32,6 +32,7 @@ struct scratch {
   __u64 stack_pointers[LB_MAX_FRAMES];
   struct walk walk;
   struct python_walk python;
+  struct lb_site_note note;
   struct lb_site_event site;
 };
 

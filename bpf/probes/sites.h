@@ -11,7 +11,7 @@ MAP(HASH, __u64, __u32, SIZED_AT_LOAD, 0) site_by_hash SEC(".maps");
 FREE_LIST(SIZED_AT_LOAD) free_sites SEC(".maps");
 
 // A site is entered only once it has been announced, so a failure here is tried again at the next allocation.
-__noinline int create_site(__u32 scratch_index) {
+__noinline int create_site(__u32 scratch_index, __u32 has_note) {
   struct scratch* scratch = scratch_at(scratch_index);
   if (!scratch) return NO_SITE;
   struct lb_site_event* event = &scratch->site;
@@ -27,6 +27,11 @@ __noinline int create_site(__u32 scratch_index) {
   }
   __u64 size = __builtin_offsetof(struct lb_site_event, stack.frames) + event->stack.depth * sizeof(__u64);
   barrier_var(size);
+  if (has_note && size <= sizeof(*event) - sizeof(scratch->note)) {
+    bpf_probe_read_kernel((void*)event + size, sizeof(scratch->note), &scratch->note);
+    size += sizeof(scratch->note);
+  }
+  barrier_var(size);
   if (size > sizeof(*event) || send_quietly(event, size)) {
     bpf_map_push_elem(&free_sites, &event->site, 0);
     count_loss(LB_LOST_STACK_BUFFER_FULL);
@@ -35,6 +40,18 @@ __noinline int create_site(__u32 scratch_index) {
   // If another thread wins the race, there are two sites for one stack; userspace merges them by hash.
   bpf_map_update_elem(&site_by_hash, &event->hash, &event->site, BPF_NOEXIST);
   return (int)event->site;
+}
+
+// The site of the stack that has been put together in the scratch space, which is then released.
+static __always_inline int end_site(struct scratch* scratch, __u32 index, const struct lb_table* table,
+                                    __u32 has_note) {
+  struct lb_site_event* event = &scratch->site;
+  event->table = table->id;
+  event->hash = mix(event->hash, (__u64)table->id << 1 | event->stack.complete);
+  const __u32* known = bpf_map_lookup_elem(&site_by_hash, &event->hash);
+  const int site = known ? (int)*known : create_site(index, has_note);
+  release_scratch(scratch);
+  return site == NO_SITE ? (int)table->unknown_site : site;
 }
 
 // An arena serves whoever comes later, so the stack that happened to ask for it would mislead.
@@ -77,14 +94,10 @@ __noinline int site_in(__u32 table_index) {
   const __u64 weight = thread->flushed_calls < CALLS_FLUSHED_SINGLY ? 1
                        : thread->walks++ % WALKS_TIMED_AS_ONE       ? 0
                                                                     : WALKS_TIMED_AS_ONE;
-  const __u64 start = weight && table_index != LB_SLOT_RESIDENT ? bpf_ktime_get_ns() : 0;
+  const int is_timed_by_caller = table_index == LB_SLOT_RESIDENT || table_index >= LB_CALL_SLOTS;
+  const __u64 start = weight && !is_timed_by_caller ? bpf_ktime_get_ns() : 0;
   walk_stack(scratch, index, thread, process);
-  struct lb_site_event* event = &scratch->site;
-  event->table = table.id;
-  event->hash = mix(event->hash, (__u64)table.id << 1 | event->stack.complete);
-  const __u32* known = bpf_map_lookup_elem(&site_by_hash, &event->hash);
-  const int site = known ? (int)*known : create_site(index);
-  release_scratch(scratch);
+  const int site = end_site(scratch, index, &table, 0);
   if (start) thread->unflushed.work_ns += (bpf_ktime_get_ns() - start) * weight;
-  return site == NO_SITE ? (int)table.unknown_site : site;
+  return site;
 }

@@ -143,9 +143,16 @@ __noinline int walk_frames(__u32 scratch_index) {
   return WALK_BROKEN;
 }
 
+static __always_inline void begin_site(struct scratch* scratch, __u32 slot) {
+  scratch->slot = slot;
+  scratch->site.stack.depth = scratch->native_depth = 0;
+  scratch->site.stack.complete = 1;
+  scratch->site.hash = 0;
+}
+
 static __always_inline void begin_walk(struct scratch* scratch, const struct thread* thread,
                                        const struct lb_process* process) {
-  scratch->slot = thread->slot;
+  begin_site(scratch, thread->slot);
   scratch->code_salt = process->code_salt;
   scratch->stop_sp = ~0ULL;
   scratch->interpreter_module = process->python.module;
@@ -153,8 +160,6 @@ static __always_inline void begin_walk(struct scratch* scratch, const struct thr
   scratch->walk.registers = thread->frame;
   scratch->walk.address_mask = settings.address_mask;
   scratch->walk.copy_end = 0;
-  scratch->site.stack.depth = 0;
-  scratch->site.hash = 0;
 }
 
 // How many frames lie inside the view's call, if it is still on the stack; else 0.

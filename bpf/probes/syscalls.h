@@ -30,7 +30,7 @@ __noinline int site_of_mapping(__u64 length, int shared_memory) {
   struct thread* thread = current_thread();
   const struct lb_process* process = thread ? process_in(thread->slot) : 0;
   if (!process || length < settings.min_size || length > settings.max_size) return NO_SITE;
-  for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
+  for (__u32 view = 0; view < LB_CALL_SLOTS; view++) {
     if (view != LB_SLOT_POOL && view != LB_SLOT_PYTHON && frames_inside_call(view)) return NO_SITE;
   }
   thread->label = length == process->python.arena_bytes && !shared_memory ? lb_word(LB_WORD_MARK, LB_MARK_ARENA) : 0;

@@ -21,7 +21,7 @@ static __always_inline int ends_inside_free(const struct thread* thread, const s
 // Ends the calls that return to `thread->frame`. After a tail call there are two.
 // Inlined, as calls may nest only eight deep and the walker needs five.
 static __always_inline void finish_calls(struct thread* thread, int by_return_probe) {
-  for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) {
+  for (__u32 view = 0; view < LB_CALL_SLOTS; view++) {
     struct call* call = &thread->calls[view];
     if (!is_awaited_here(thread, call)) continue;
     // A call with a return probe of its own may have found another's trampoline as its return address. And another
@@ -44,7 +44,7 @@ static __always_inline void finish_calls(struct thread* thread, int by_return_pr
 static __always_inline int ends_a_call(const struct thread* thread) {
   int found = 0;
 #pragma unroll
-  for (__u32 view = 0; view < LB_VIEW_SLOTS; view++) found |= is_awaited_here(thread, &thread->calls[view]);
+  for (__u32 view = 0; view < LB_CALL_SLOTS; view++) found |= is_awaited_here(thread, &thread->calls[view]);
   return found;
 }
 

@@ -11,6 +11,7 @@ namespace {
 
 constexpr std::size_t kMostLines = 8;
 constexpr std::size_t kMostExtensionFrames = 3;
+constexpr std::size_t kMostKernelFrames = 4;
 constexpr std::size_t kLongestCycle = 6;
 // Two frames of one name are more often a wrapper and its overload than recursion.
 constexpr std::size_t kFewestRepeats = 3;
@@ -96,15 +97,8 @@ Cycle cycle_at_start(std::span<const FrameRef> frames) {
   return {};
 }
 
-}  // namespace
-
-std::vector<OutlineLine> list_frames(const Frames& frames, FrameNames& names) {
-  std::vector<OutlineLine> lines = headline_of(frames, names);
-  for (const FrameRef& frame : frames) lines.push_back(line_for(frame, names));
-  return lines;
-}
-
-std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names) {
+// For frames that are all the kernel's, or none.
+std::vector<OutlineLine> outline_one_side(const Frames& frames, FrameNames& names) {
   Frames kept = without_library_insides(without_aborting(names.own_frames(frames)), names);
   if (const Frame* user = user_frame(frames)) kept = without_interpreter_and_frameworks(kept, *user);
   std::vector<OutlineLine> lines = headline_of(frames, names);
@@ -126,6 +120,28 @@ std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names)
     rest = rest.subspan(length * repeats);
   }
   if (!rest.empty()) lines.push_back({.text = fmt::format("... {} more frames", rest.size())});
+  return lines;
+}
+
+}  // namespace
+
+std::vector<OutlineLine> list_frames(const Frames& frames, FrameNames& names) {
+  std::vector<OutlineLine> lines = headline_of(frames, names);
+  for (const FrameRef& frame : frames) lines.push_back(line_for(frame, names));
+  return lines;
+}
+
+std::vector<OutlineLine> outline_frames(const Frames& frames, FrameNames& names) {
+  const auto first_user = std::ranges::find_if_not(frames, [](const FrameRef& frame) { return is_in_kernel(*frame); });
+  if (first_user == frames.begin() || first_user == frames.end()) return outline_one_side(frames, names);
+  const Frames in_kernel(frames.begin(), first_user);
+  const std::span<const FrameRef> called = names.own_frames(in_kernel);
+  std::vector<OutlineLine> lines;
+  const std::size_t shown = called.size() > kMostKernelFrames + 1 ? kMostKernelFrames : called.size();
+  for (const FrameRef& frame : called.first(shown)) lines.push_back(line_for(frame, names));
+  if (shown < called.size())
+    lines.push_back({.text = fmt::format("... {} more frames of the kernel", called.size() - shown)});
+  std::ranges::move(outline_one_side(Frames(first_user, frames.end()), names), std::back_inserter(lines));
   return lines;
 }
 

@@ -62,6 +62,8 @@ Json describe(const Process& process, const Snapshot& snapshot) {
       {"usage_bytes", total_of(charge)},
       {"parts", describe_account(charge, kChargeParts)},
       {"swapped_bytes", process.swapped_bytes},
+      {"mappings", process.mappings == 0 ? Json() : Json(process.mappings)},
+      {"mappings_limit", process.most_mappings == 0 ? Json() : Json(process.most_mappings)},
       {"cgroup", path_or_null(snapshot.find_cgroup(process.cgroup))},
       {"memory_limit_bytes", value_or_null(process.memory_limit_bytes)},
       {"mode", process.mode == Mode::kWindows ? "windows" : "continuous"},

@@ -1,5 +1,7 @@
 #include "exporters/json/stack_members.h"
 
+#include <fmt/core.h>
+
 #include "model/language.h"
 
 namespace livebytes {
@@ -38,6 +40,12 @@ std::string StackEnding::text(const Stack& stack) {
                      {"unreachable_count", stack.reach.unreachable_count}});
     }
     text += "," + open_object(census).substr(1);
+  }
+  if (stack.blocks) {
+    Json blocks = Json::array();
+    for (const auto& [address, size] : *stack.blocks)
+      blocks.push_back({{"address", address == 0 ? Json() : Json(fmt::format("{:#x}", address))}, {"size", size}});
+    text += R"(,"blocks":)" + blocks.dump();
   }
   text += R"(,"frames":[)";
   for (const FrameRef& frame : *stack.frames) {

@@ -13,7 +13,10 @@ using GroupIndexes = std::unordered_map<Owner, std::size_t>;
 
 void add_site(SiteSums& sites, const Stack& stack, FrameNames& names) {
   sites.bytes += stack.live_bytes;
-  if (stack.live_bytes > 0) sites.all[with_labels(names.site(*stack.frames), stack.labels)] += stack.live_bytes;
+  // Files come and go, and their names are the target's data.
+  if (stack.live_bytes > 0)
+    sites.all[with_labels(names.site(*stack.frames), without(stack.labels, {kFileLabel, kOpenByLabel}))] +=
+        stack.live_bytes;
 }
 
 // A view without a table gets no series, as a zero would say that it is empty.

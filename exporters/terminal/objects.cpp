@@ -111,6 +111,32 @@ void add_objects(Page& page, const Snapshot& snapshot, const TerminalOptions& op
   page.add_line({});
 }
 
+void add_shared_files(Page& page, const Snapshot& snapshot, const TerminalOptions& options) {
+  std::vector<const Stack*> rows;
+  std::uint64_t bytes = 0;
+  for (const Stack& row : snapshot.stacks) {
+    if (row.view != View::kShared) continue;
+    rows.push_back(&row);
+    bytes += row.live_bytes;
+  }
+  if (rows.empty()) return;
+  page.add_line({{fmt::format("shared: {}", format_bytes(bytes)), kBold}, {" in tmpfs files, memfds and segments\n"}});
+  const std::size_t shown = std::min(rows.size(), options.top);
+  for (const Stack* row : std::span(rows).first(shown)) {
+    const std::string_view users = label_value(row->labels, kOpenByLabel);
+    page.add_line(
+        {{fmt::format("{:>10}", format_figure(row->live_bytes, row->estimated)), kBold},
+         {"  " + printable(label_value(row->labels, kFileLabel))},
+         {row->live_count > 1 ? fmt::format(" ({})", counted(row->live_count, "file")) : ""},
+         {users.empty() ? "  open in no target, and perhaps another cgroup's" : "  open in " + printable(users),
+          kDim}});
+    bytes -= row->live_bytes;
+  }
+  if (shown < rows.size())
+    page.add_line({{fmt::format("{:>10}  in {} more", format_bytes(bytes), rows.size() - shown), kDim}});
+  page.add_line({});
+}
+
 void add_threads(Page& page, const Snapshot& snapshot, const TerminalOptions& options) {
   constexpr std::size_t kMostIds = 6;
   std::map<std::pair<Owner, std::vector<std::uint64_t>>, std::vector<const Stack*>> by_place;

@@ -7,6 +7,8 @@ namespace livebytes {
 
 // Sums the objects view by holder, type or size, and says what the largest sums are made of.
 void add_objects(Page& page, const Snapshot& snapshot, const TerminalOptions& options);
+// The shared view as inspect gives it, with a line for each file.
+void add_shared_files(Page& page, const Snapshot& snapshot, const TerminalOptions& options);
 // Threads that stand at the same place are shown once.
 void add_threads(Page& page, const Snapshot& snapshot, const TerminalOptions& options);
 

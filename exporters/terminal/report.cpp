@@ -41,6 +41,10 @@ Span growth_per_step(const Stack& stack, std::string_view mark) {
   return {"  " + change.text + "/step", change.style};
 }
 
+std::string_view unit_of(View view) {
+  return view == View::kMappings ? "mapping" : view->counts_pages ? "page" : "block";
+}
+
 struct Totals {
   std::uint64_t bytes = 0;
   std::uint64_t blocks = 0;
@@ -71,14 +75,18 @@ struct ViewSummary {
   std::unordered_map<StackId, std::uint64_t> top_bytes_before;
 };
 
-ViewSummary summarise(View view, const Snapshot& now, const Snapshot* previous, std::size_t top) {
-  ViewSummary summary;
+ViewSummary summarise(View view, const Snapshot& now, const Snapshot* previous, const TerminalOptions& options) {
+  std::vector<std::reference_wrapper<const Stack>> rows;
   for (const Stack& stack : now.stacks) {
-    if (stack.view != view || !holds_memory(stack)) continue;
+    if (stack.view == view && holds_memory(stack)) rows.emplace_back(stack);
+  }
+  if (options.by_count) std::ranges::stable_sort(rows, std::greater(), [](const Stack& row) { return row.live_count; });
+  ViewSummary summary;
+  for (const Stack& stack : rows) {
     summary.all.add(stack);
     if (is_unattributed(stack)) {
       summary.unattributed.add(stack);
-    } else if (summary.top.size() < top) {
+    } else if (summary.top.size() < options.top) {
       summary.top.push_back(&stack);
       summary.top_bytes_before[stack.id] = 0;
     } else {
@@ -108,7 +116,9 @@ class Report {
     for (const View view : now_.views) {
       if (view == View::kThreads) {
         add_threads(page_, now_, options_);
-      } else if (view != View::kInferred && (view != View::kObjects || !sums_objects)) {
+      } else if (view == View::kShared && now_.is_census_only()) {
+        add_shared_files(page_, now_, options_);
+      } else if (view != View::kInferred && (view != View::kObjects || !sums_objects) && is_worth_showing(view)) {
         add_view(view);
       }
     }
@@ -121,8 +131,19 @@ class Report {
   }
 
  private:
+  [[nodiscard]] bool is_worth_showing(View view) const {
+    return !view->quiet || now_.views.size() == 1 || std::ranges::count(now_.findings, view, &Finding::view) != 0;
+  }
+
+  void add_blocks(const Stack& stack) {
+    if (!stack.blocks) return;
+    for (const auto& [address, size] : *stack.blocks)
+      page_.add_line(
+          {{fmt::format("      {:>18}  {} B", address == 0 ? "-" : fmt::format("{:#x}", address), size), kDim}});
+  }
+
   void add_view(View view) {
-    const ViewSummary summary = summarise(view, now_, previous_, options_.top);
+    const ViewSummary summary = summarise(view, now_, previous_, options_);
     if (summary.all.stacks == 0 && summary.before.bytes == 0 && (view != now_.views.front() || !now_.windows.empty()))
       return;
     add_headline(view, summary);
@@ -135,6 +156,7 @@ class Report {
     for (const Stack* stack : summary.top) {
       add_figures(*stack, summary);
       page_.add_frames(*stack->frames, stack->complete);
+      add_blocks(*stack);
     }
     if (const Totals& rest = summary.rest; rest.stacks > 0) {
       page_.add_line({{fmt::format("{:>10}{:>7}  in {}", std::string(rest.mark()) + format_bytes(rest.bytes),
@@ -156,9 +178,8 @@ class Report {
       line.push_back({fmt::format("{}: nothing live", name_of(view)), kBold});
     } else {
       line.push_back({fmt::format("{}: {}{} live", name_of(view), all.mark(), format_bytes(all.bytes)), kBold});
-      line.push_back(
-          {fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, view->counts_pages ? "page" : "block"),
-                       counted(all.stacks - summary.unattributed.stacks, "stack"))});
+      line.push_back({fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, unit_of(view)),
+                                  counted(all.stacks - summary.unattributed.stacks, "stack"))});
     }
     if (previous_ != nullptr) {
       line.push_back({", "});

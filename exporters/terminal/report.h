@@ -17,6 +17,7 @@ struct TerminalOptions {
   bool color = false;
   std::size_t width = 0;    // the columns that frames are cut to; 0 leaves them whole
   bool all_frames = false;  // hides and collapses no frame
+  bool by_count = false;    // stacks with most blocks come first
   ObjectsBy objects_by = ObjectsBy::kHolder;
 };
 

@@ -4,7 +4,9 @@
 #include "process/identity.h"
 #include "process/memory_cgroup.h"
 #include "process/procfs.h"
+#include "process/shared_files.h"
 #include "symbols/demangle.h"
+#include "symbols/kernel_names.h"
 #include "symbols/perf_map.h"
 #include "tests/fuzz/targets.h"
 
@@ -21,6 +23,8 @@ void proc(Bytes input) {
   parse_status(text);
   parse_container(text);
   parse_cgroup_mounts(text);
+  parse_segments(text);
+  parse_kallsyms(text);
   is_in_container(text, "c0ffee");
   require(parse_rank(text).value_or(0) >= 0, "a rank is not negative");
   const std::string name = function_name(text);

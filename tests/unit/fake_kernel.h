@@ -82,6 +82,16 @@ class FakeKernel : public KernelCounters {
     return {};
   }
 
+  Status scan_kernel_blocks(const std::function<void(std::uint64_t, const lb_kernel_block&)>& /*visit*/) override {
+    return {};
+  }
+  [[nodiscard]] bool has_sampled_kernel_blocks() const override { return false; }
+  [[nodiscard]] lb_amount freed_at_exit(TableId /*table*/, SiteId site) const override { return gone_at_exit[site]; }
+  Result<std::vector<Watched>> watchlist() override { return std::vector<Watched>(); }
+  bool stop_watching(const Watched& /*sample*/) override { return false; }
+
+  mutable std::map<SiteId, lb_amount> gone_at_exit;
+
   [[nodiscard]] std::uint64_t steps(SlotId /*slot*/) const override { return steps_taken; }
   [[nodiscard]] std::optional<SiteId> site_of_death(SlotId /*slot*/) const override { return dying_at; }
 

@@ -111,8 +111,8 @@ class NinthView : public testing::Test {
       {".pb.gz", {"view segments", "cgroup", "/job", "type", "Session"}},
       {".prom", {R"(live_bytes{view="segments",cgroup="/job",site="publish < main [type=Session]"} 10485760)"}},
       {".html",
-       {R"({"counts":"segments that outlive their makers","fromCensus":false,"name":"segments"})", R"("view":[11,11])",
-        "cgroup /job", "[type=Session]"}},
+       {R"({"counts":"segments that outlive their makers","fromCensus":false,"name":"segments"})",
+        fmt::format(R"("view":[{0},{0}])", kViews.size()), "cgroup /job", "[type=Session]"}},
   };
   ScratchFolder folder_;
   SnapshotRef last_;

@@ -21,7 +21,7 @@ struct WaitingLines {
   std::string text;
   std::uint64_t dropped = 0;
 
-  void add(const std::string& line) {
+  bool add(const std::string& line) {
     const std::lock_guard lock(mutex);
     if (dropped != 0 || text.size() > kMostWaitingBytes) {
       ++dropped;
@@ -30,6 +30,7 @@ struct WaitingLines {
     }
     (void)drained.take();
     added.notify_one();
+    return dropped == 0;
   }
 
   std::string take() {
@@ -62,11 +63,11 @@ std::atomic<bool> verbose_output{false};
 
 }  // namespace
 
-void log_line(std::string_view message) {
-  const std::string line = "livebytes: " + printable(message) + "\n";
-  if (in_background) return waiting_lines().add(line);
-  (void)write_all(STDERR_FILENO, line);
+bool log_lines(const std::string& lines) {
+  return in_background ? waiting_lines().add(lines) : static_cast<bool>(write_all(STDERR_FILENO, lines));
 }
+
+void log_line(std::string_view message) { log_lines("livebytes: " + printable(message) + "\n"); }
 
 BackgroundLog::BackgroundLog() { in_background = true; }
 

@@ -8,6 +8,9 @@ namespace livebytes {
 // Prints one line, made safe for a terminal.
 void log_line(std::string_view message);
 
+// Prints whole lines, which must be safe already. Returns false if they were dropped.
+bool log_lines(const std::string& lines);
+
 // While one lives, a thread prints the lines, so that no caller waits for a full pipe or a stopped terminal. Past a
 // bound, waiting lines are counted rather than kept. Make it, and end it, while no other thread logs.
 class BackgroundLog {

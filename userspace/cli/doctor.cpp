@@ -25,6 +25,7 @@ constexpr std::array kCapabilities{
     CapabilityInfo{CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "trace other users' processes"},
     CapabilityInfo{CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "read other users' binaries"},
     CapabilityInfo{CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE", "read replaced and deleted libraries"},
+    CapabilityInfo{CAP_SYSLOG, "CAP_SYSLOG", "name the kernel's frames"},
     CapabilityInfo{CAP_SYS_ADMIN, "CAP_SYS_ADMIN", "follow a process whose first thread has ended"},
 };
 
@@ -43,7 +44,7 @@ void describe_features(const Features& features, const std::vector<std::string>&
     if (features.*info.flag) {
       print("ok", std::string(info.name));
     } else {
-      const bool forced = detect_features({}).*info.flag && !disabled.empty();
+      const bool forced = detect_features(KernelTypes(), {}).*info.flag && !disabled.empty();
       print("note", fmt::format("no {}: {}", info.name, info.without),
             forced ? "drop --disable or LIVEBYTES_DISABLE" : fmt::format("use Linux {} or later", info.since));
     }

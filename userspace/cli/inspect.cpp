@@ -9,6 +9,7 @@
 #include "exporters/sinks/terminal_sink.h"
 #include "process/procfs.h"
 #include "sources/accounts/account_source.h"
+#include "sources/accounts/shared_file_source.h"
 #include "sources/bpf/bpf_source.h"
 #include "sources/census/inspection_source.h"
 
@@ -70,7 +71,10 @@ class InspectCommand : public CliCommand {
     const SessionOptions options;
     Sources sources;
     sources.push_back(std::move(inspection));
-    if (cores_.empty()) sources.push_back(std::make_unique<AccountSource>(options.interval));
+    if (cores_.empty()) {
+      sources.push_back(std::make_unique<AccountSource>(options.interval));
+      sources.push_back(std::make_unique<SharedFileSource>());
+    }
     Session session(options, epoch, std::move(sources), signals);
     session.add(std::make_unique<TerminalSink>(TerminalSink::Options{.report = terminal_, .fd = STDOUT_FILENO},
                                                session.stop_request()));

@@ -16,6 +16,7 @@ constexpr std::size_t kReservedDescriptors = 12;
 constexpr int kIntervalsIfLevel = 12;
 
 std::string describe_targets(const Snapshot& snapshot) {
+  if (snapshot.processes.empty() && !snapshot.cgroups.empty()) return "the whole kernel";
   if (snapshot.processes.empty()) return "nothing yet, as no process matches";
   if (snapshot.processes.size() != 1) return std::to_string(snapshot.processes.size()) + " processes";
   return snapshot.processes[0].comm + " (pid " + std::to_string(snapshot.processes[0].pid) + ")";

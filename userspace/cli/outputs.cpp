@@ -85,4 +85,12 @@ int Outputs::exit_status(const Snapshot& last, bool all_written) const {
   return all_written ? 0 : 1;
 }
 
+Flag sort_flag(TerminalOptions& options) {
+  return {"--sort", "KEY", "Order stacks by size (the default) or by their count of blocks",
+          [&options](const std::string& text) -> Status {
+            options.by_count = LB_TRY(choose(text, {"size", "count"})) == 1;
+            return {};
+          }};
+}
+
 }  // namespace livebytes

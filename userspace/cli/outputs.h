@@ -3,6 +3,7 @@
 
 #include "cli/flags.h"
 #include "exporters/common/writer.h"
+#include "exporters/terminal/report.h"
 #include "recording/recorder.h"
 #include "session/session.h"
 
@@ -35,5 +36,7 @@ class Outputs {
   RecorderOptions recorder_options_;
   std::set<FindingKind> fail_on_, named_;
 };
+
+Flag sort_flag(TerminalOptions& options);
 
 }  // namespace livebytes

@@ -33,13 +33,15 @@ class ReportCommand : public CliCommand {
         {{"--at", "MOMENT", "end (the default), peak, or a time from the start", read_moment},
          {"--by", "KEY",
           "stack (the default), function, line, module, process or rank; for objects, holder, type or size",
-          read_grouping}}};
+          read_grouping},
+         sort_flag(sorting_)}};
     return {report, loader_.flags(), outputs_.report_flags()};
   }
 
   Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) override {
     paths_ = words;
     paths_.insert(paths_.end(), after_dashes.begin(), after_dashes.end());
+    if (sorting_.by_count && by_ != GroupBy::kStack) return Error("--sort count is only for --by stack");
     if (paths_.empty()) return Error("no recording given").with_hint("make one with livebytes trace -o FILE.db");
     return {};
   }
@@ -59,6 +61,7 @@ class ReportCommand : public CliCommand {
   [[nodiscard]] Result<std::string> render(const Snapshot& snapshot) const {
     TerminalOptions options = loader_.terminal();
     options.objects_by = objects_by_;
+    options.by_count = sorting_.by_count;
     if (by_ == GroupBy::kStack) return render_report(snapshot, nullptr, options);
     const std::string groups = render_groups(snapshot, group_stacks(snapshot, by_), options);
     if (by_ != GroupBy::kRank) return groups;
@@ -74,6 +77,7 @@ class ReportCommand : public CliCommand {
   Moment moment_;
   GroupBy by_ = GroupBy::kStack;
   ObjectsBy objects_by_ = ObjectsBy::kHolder;
+  TerminalOptions sorting_;
   RecordingLoader loader_;
   Outputs outputs_;
 };

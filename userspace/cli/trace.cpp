@@ -65,7 +65,7 @@ Result<int> trace(const TraceOptions& options) {
   const TerminalSink::Options terminal{
       .report = options.terminal,
       .fd = command ? STDERR_FILENO : STDOUT_FILENO,
-      .may_use_screen = !command && !options.plain,
+      .may_use_screen = !command && !options.plain && !live.settings.logs_calls,
       .stops_when_reader_leaves = !command && live.outputs.empty() && live.server.address.empty()};
   const auto add_terminal = [&](Session& session) {
     session.add(std::make_unique<TerminalSink>(terminal, session.stop_request()));
@@ -96,7 +96,12 @@ class TraceCommand : public CliCommand {
          {"--top", "N", "Stacks in each table (default 10)", count_into(set(options_.terminal.top), 0, 1'000'000)},
          {"--plain", "", "Print tables, even on a terminal, in place of the live screen",
           switch_into(set(options_.plain))},
-         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))}}};
+         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
+         sort_flag(options_.terminal),
+         {"--blocks", "N", "List the addresses and sizes of each stack's largest live blocks",
+          count_into(set(settings.listed_blocks), 1, 1'000'000)},
+         {"--calls", "", "Print a line for each block that is allocated or freed, on standard error",
+          switch_into(set(settings.logs_calls))}}};
     return {target_flags(settings, true),
             view_flags(settings.plan, options_.views),
             counting,
@@ -112,7 +117,11 @@ class TraceCommand : public CliCommand {
     options_.command = after_dashes;
     if (after_dashes.empty()) options_.live.announcement_ending = "; Ctrl-C stops";
     settings.measure_every = std::min(settings.measure_every, options_.live.session.interval);
-    LB_TRY(check_targets(settings, !after_dashes.empty()));
+    settings.whole_kernel = options_.views == std::vector{View::kKernel} && after_dashes.empty() &&
+                            settings.pids.empty() && settings.selector.empty();
+    if (settings.whole_kernel && settings.max_overhead)
+      return Error("--max-overhead needs a target").with_hint("for the whole kernel, use --sample");
+    if (!settings.whole_kernel) LB_TRY(check_targets(settings, !after_dashes.empty()));
     if (settings.plan.min_size > settings.max_size) return Error("--min-size is more than --max-size");
     if (!options_.views.empty()) options_.live.exports.view = options_.views.front();
     // Pages have no size or age to be picked by.

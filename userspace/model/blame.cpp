@@ -52,12 +52,21 @@ const FrameRef* FrameNames::blamed_frame(const Frames& frames) {
     break;
   }
   auto found = std::ranges::find_if(rest, [this](const FrameRef& frame) { return of(frame).own; });
-  if (found == rest.end()) {
-    found = std::ranges::find_if(rest, [this](const FrameRef& frame) {
-      return of(frame).role == FrameRole::kProgram && !is_in_system_library(*frame);
+  for (const bool in_kernel : {false, true}) {
+    if (found != rest.end()) break;
+    found = std::ranges::find_if(rest, [&](const FrameRef& frame) {
+      return of(frame).role == FrameRole::kProgram && !is_in_system_library(*frame) &&
+             is_in_kernel(*frame) == in_kernel;
     });
   }
   return found == rest.end() ? nullptr : &*found;
+}
+
+std::string FrameNames::line(const Frames& frames) {
+  const FrameRef* frame = blamed_frame(frames);
+  if (frame == nullptr || (*frame)->file.empty()) return site(frames);
+  const std::string place = source_place(**frame);
+  return is_managed(**frame) ? place : of(*frame).text + " (" + place + ")";
 }
 
 std::string FrameNames::callee(const Frames& frames) {
@@ -77,7 +86,7 @@ std::string FrameNames::callee(const Frames& frames) {
   std::string_view torch;
   std::string_view native;
   for (const FrameRef& frame : called) {
-    if (frame->function.empty()) continue;
+    if (frame->function.empty() || is_in_kernel(*frame)) continue;
     const FrameName& name = of(frame);
     if (is_managed(*frame)) {
       if (is_public(name.text)) python = name.text;

@@ -17,7 +17,7 @@ struct Module {
 
 // language.h has a row for each.
 // A row of the objects view has the types on the way to its blocks for frames, and then their holder.
-enum class Language : std::uint8_t { kNative, kPython, kType, kHolder, kCount };
+enum class Language : std::uint8_t { kNative, kPython, kType, kHolder, kKernel, kCount };
 
 struct Frame {
   Language language = Language::kNative;
@@ -33,6 +33,9 @@ struct Frame {
 
 // The function of the one frame that stands for all of CPython's arenas.
 inline constexpr const char* kArenaFrame = "[pymalloc arenas]";
+
+// The same for the pages that nothing had touched when the kernel made a huge page of their range.
+inline constexpr const char* kFillerFrame = "[untouched parts of huge pages]";
 
 // The function of a frame that is put above CPython's collector, which has no name in a stripped build.
 inline constexpr const char* kCollectorFrame = "[garbage collector]";

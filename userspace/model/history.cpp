@@ -49,6 +49,7 @@ History::OwnerSample History::sample_of(const Process& process) {
           .steps = process.steps,
           .lows = process.lows.value_or(levels_of(process)),
           .threads = process.threads,
+          .mappings = process.mappings,
           .watched = process.lows.has_value(),
           .running = !process.exit,
           .continuous = process.mode == Mode::kContinuous};

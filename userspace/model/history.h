@@ -35,6 +35,7 @@ class History {
     std::uint64_t steps = 0;
     Levels lows;  // since the point before; or as they are now, if they were not watched
     std::uint32_t threads = 0;
+    std::uint32_t mappings = 0;
     bool watched = false;
     bool running = true;
     bool continuous = true;  // its allocators had probes

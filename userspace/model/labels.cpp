@@ -1,5 +1,7 @@
 #include "model/labels.h"
 
+#include <algorithm>
+
 #include "base/text.h"
 
 namespace livebytes {
@@ -9,13 +11,12 @@ std::string_view label_value(const Labels& labels, std::string_view name) {
   return found == labels.end() ? std::string_view() : found->second;
 }
 
-Labels general_labels(const Labels& labels) {
-  Labels general;
-  for (const auto& label : labels) {
-    if (label.first != kDeviceLabel && label.first != kCopyOnWriteLabel) general.insert(label);
-  }
-  return general;
+Labels without(Labels labels, std::initializer_list<const char*> names) {
+  std::erase_if(labels, [&](const auto& label) { return std::ranges::count(names, label.first) != 0; });
+  return labels;
 }
+
+Labels general_labels(const Labels& labels) { return without(labels, {kDeviceLabel, kCopyOnWriteLabel}); }
 
 std::string label_text(const Labels& labels) {
   std::string text;

@@ -14,12 +14,20 @@ using Labels = std::map<std::string, std::string, std::less<>>;
 inline constexpr const char* kDeviceLabel = "device";
 // Present on resident pages that were copied after a fork.
 inline constexpr const char* kCopyOnWriteLabel = "copy_on_write";
+// The file or segment that pages are in, or that is mapped. A row of several has what their names share, and a "*".
+inline constexpr const char* kFileLabel = "file";
+// The kernel's slab cache, or "pages", "percpu" or "vmalloc".
+inline constexpr const char* kCacheLabel = "cache";
+// In inspect's shared view: the processes that have the file open or mapped.
+inline constexpr const char* kOpenByLabel = "open_by";
 
 // Empty if it is absent.
 std::string_view label_value(const Labels& labels, std::string_view name);
 
-// All but the two above, which have their own fields and wording in every output.
+// All but `device` and `copy_on_write`, which have their own fields and wording in every output.
 Labels general_labels(const Labels& labels);
+
+Labels without(Labels labels, std::initializer_list<const char*> names);
 
 // The general ones, printable: "[reach=unknown, type=Session]", or nothing.
 std::string label_text(const Labels& labels);

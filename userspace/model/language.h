@@ -21,6 +21,7 @@ bool is_in_system_library(const Frame& frame);
 Authorship native_authorship(const Frame& frame);
 Authorship python_authorship(const Frame& frame);
 inline Authorship users_authorship(const Frame& /*frame*/) { return Authorship::kUser; }
+inline Authorship kernels_authorship(const Frame& /*frame*/) { return Authorship::kFramework; }
 
 // A demangled name without its return type, template arguments and parameters: "std::vector<>::push_back".
 // A name that cannot be parsed comes back as it is.
@@ -40,6 +41,7 @@ inline constexpr std::array kLanguages{
     LanguageInfo{Language::kPython, "python", true, python_authorship, whole_name},
     LanguageInfo{Language::kType, "type", false, users_authorship, whole_name},
     LanguageInfo{Language::kHolder, "holder", false, users_authorship, whole_name},
+    LanguageInfo{Language::kKernel, "kernel", false, kernels_authorship, whole_name},
 };
 static_assert(covers_its_enum(kLanguages));
 
@@ -47,6 +49,7 @@ inline const LanguageInfo& language_of(const Frame& frame) {
   return kLanguages.at(static_cast<std::size_t>(frame.language));
 }
 inline bool is_managed(const Frame& frame) { return language_of(frame).managed; }
+inline bool is_in_kernel(const Frame& frame) { return frame.language == Language::kKernel; }
 inline Authorship authorship_of(const Frame& frame) { return language_of(frame).authorship(frame); }
 
 }  // namespace livebytes

@@ -101,6 +101,17 @@ FrameRole role_of(const Frame& frame, std::string_view folded) {
   return FrameRole::kProgram;
 }
 
+FrameRole role_in_kernel(std::string_view name) {
+  const bool allocates =
+      contains_any(name, {"kmalloc", "kzalloc", "kcalloc", "kvmalloc", "krealloc", "kmemdup", "kstrdup",
+                          "kmem_cache_alloc", "vmalloc", "vzalloc", "pcpu_alloc", "alloc_percpu", "alloc_frozen_pages",
+                          "get_free_pages", "get_zeroed_page"});
+  name.remove_prefix(std::min(name.find_first_not_of('_'), name.size()));
+  return allocates || name.starts_with("alloc_pages") || name.starts_with("folio_alloc_noprof") || name == "folio_alloc"
+             ? FrameRole::kAllocator
+             : FrameRole::kProgram;
+}
+
 FrameName name_frame(const Frame& frame) {
   const bool users = authorship_of(frame) == Authorship::kUser;
   if (frame.function.empty()) {
@@ -108,7 +119,9 @@ FrameName name_frame(const Frame& frame) {
     return {.text = fmt::format("{}{:#x}", module, frame.address), .own = users && frame.module};
   }
   const std::string folded = language_of(frame).short_name(frame.function);
-  const FrameRole role = frame.language == Language::kNative ? role_of(frame, folded) : FrameRole::kProgram;
+  const FrameRole role = frame.language == Language::kNative ? role_of(frame, folded)
+                         : is_in_kernel(frame)               ? role_in_kernel(folded)
+                                                             : FrameRole::kProgram;
   return {.text = printable(folded), .role = role, .own = users && role == FrameRole::kProgram};
 }
 
@@ -151,8 +164,8 @@ std::string FrameNames::site(const Frames& frames) {
   std::size_t functions = 0;
   const FrameRef* blamed = blamed_frame(frames);
   for (const FrameRef& frame : own_frames(frames)) {
-    if (blamed != nullptr && (&frame < blamed || is_managed(*frame) != is_managed(**blamed) ||
-                              authorship_of(*frame) != authorship_of(**blamed)))
+    if (blamed != nullptr &&
+        (&frame < blamed || frame->language != (*blamed)->language || authorship_of(*frame) != authorship_of(**blamed)))
       continue;
     const FrameName& name = of(frame);
     if (name.role != FrameRole::kProgram || name.text == last || is_unnamed_in_libc(*frame)) continue;

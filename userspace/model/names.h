@@ -47,8 +47,11 @@ class FrameNames {
   // that it outlasts restarts.
   std::string site(const Frames& frames);
 
+  // The line of `blamed_frame`, as "remember (cache.cpp:12)" or "train.py:8"; or else the site.
+  std::string line(const Frames& frames);
+
   // The one rule for whose code is to blame: `user_frame`, or else the innermost native frame that is the user's, or
-  // else the innermost of a library other than the system's. Null if there is none.
+  // else the innermost of a library other than the system's, or else of the kernel. Null if there is none.
   const FrameRef* blamed_frame(const Frames& frames);
 
   // The library call that `blamed_frame` made, such as "clone"; or nothing.

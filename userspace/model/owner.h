@@ -47,6 +47,8 @@ struct Process {
   std::uint64_t page_table_bytes = 0;
   std::uint64_t writable_bytes = 0;  // its private, writable address space, resident or not
   std::uint32_t threads = 0;
+  // These two are 0 unless the mappings view is on. The second is vm.max_map_count.
+  std::uint32_t mappings = 0, most_mappings = 0;
   Duration measured_at{};      // when those were read, by the monotonic clock; not recorded
   std::optional<Levels> lows;  // since the snapshot before, where they were watched
   std::string cgroup_lines;    // the text of /proc/PID/cgroup; not recorded

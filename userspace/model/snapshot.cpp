@@ -39,6 +39,15 @@ std::optional<Reach> reach_of(const Stack& stack) {
   return value_named(kReaches, label_value(stack.labels, kReachLabel));
 }
 
+bool Snapshot::is_census_only() const {
+  // inspect lists shared memory too. Unlike a trace, it gives its censuses no time.
+  const bool is_inspection =
+      std::ranges::none_of(processes, [](const Process& process) { return process.census_at.has_value(); });
+  return std::ranges::any_of(views, [](View view) { return view->from_census; }) &&
+         std::ranges::all_of(views,
+                             [&](View view) { return view->from_census || (view == View::kShared && is_inspection); });
+}
+
 void sort_by_size(std::vector<Stack>& stacks) {
   std::sort(stacks.begin(), stacks.end(), [](const Stack& a, const Stack& b) {
     return std::tie(b.live_bytes, b.live_count, a.id) < std::tie(a.live_bytes, a.live_count, b.id);

@@ -20,6 +20,11 @@ namespace livebytes {
 // One row of one table. It stays the same from snapshot to snapshot.
 enum class StackId : std::uint64_t {};
 
+struct LiveBlock {
+  std::uint64_t address = 0;  // 0 if it has none
+  std::uint64_t size = 0;
+};
+
 // One row of a table.
 struct Stack {
   StackId id{};
@@ -35,7 +40,8 @@ struct Stack {
   ReachSums reach;                       // of a heap row's blocks, as far as the last census judged them
   // Its steady growth over the last censuses, or zero. In the inferred view, only what is surely its stack's.
   double bytes_per_second = 0;
-  std::shared_ptr<const Evidence> evidence;  // null outside the inferred view
+  std::shared_ptr<const Evidence> evidence;              // null outside the inferred view
+  std::shared_ptr<const std::vector<LiveBlock>> blocks;  // its largest, if they were asked for; not recorded
 
   bool complete = true;  // the frames reach the thread's first one
   // Never null. Empty for the one stack of a view that collects blocks whose own stack was lost.
@@ -84,7 +90,7 @@ struct Finding {
   std::vector<RuntimeCall> recent_calls;     // of the thread, before it; oldest first
   // For verdicts:
   std::optional<Basis> basis;
-  std::string part;             // what grows: the name of a ChargePart, "address_space" or "device"
+  std::string part;             // what grows: the name of a ChargePart, "address_space", "mappings" or "device"
   std::optional<double> share;  // of that part's growth, from 0 to 1
   std::string cause;            // the name of a well-known one, or empty
   std::optional<View> view;
@@ -132,10 +138,8 @@ struct Snapshot {
   [[nodiscard]] bool has_several_owners() const {
     return processes.size() > 1 || std::ranges::any_of(cgroups, [](auto& cgroup) { return !cgroup.views.empty(); });
   }
-  // Whether it has only what a census gives, so that no probe was ever on.
-  [[nodiscard]] bool is_census_only() const {
-    return !views.empty() && std::ranges::all_of(views, [](View view) { return view->from_census; });
-  }
+  // Whether it has only what a census or inspect gives, so that no probe was ever on.
+  [[nodiscard]] bool is_census_only() const;
   // How old its objects and inferred views are. Unset before its first census, and for a snapshot that is one.
   [[nodiscard]] std::optional<Duration> census_age(const Process& process) const {
     return process.census_at ? std::optional(std::max(elapsed - *process.census_at, Duration())) : std::nullopt;

@@ -21,6 +21,8 @@ struct ViewInfo {
   bool on_device = false;     // so no cgroup limits it
   bool pauses = false;        // it has no table between a process's windows
   bool from_census = false;   // its rows tell what was there at the last census, whenever it was made
+  bool outside_rss = false;   // what it counts is no part of a process's anonymous memory or heap
+  bool quiet = false;         // the terminal shows it only if it is asked for alone, or has a finding
   std::string_view caveat;    // follows its total in the terminal report
 };
 
@@ -59,6 +61,32 @@ inline constexpr auto kViews = std::to_array<ViewInfo>({
      .on_device = true},
     {.name = "pinned", .counts = "page-locked host memory", .growth_rank = 3, .in_trace = true, .in_serve = true},
     {.name = "pool", .counts = "blocks of the allocators described with --allocator", .growth_rank = 4, .pauses = true},
+    {.name = "shared",
+     .counts = "pages of tmpfs files, memfds, System V segments and shared anonymous memory",
+     .growth_rank = 12,
+     .in_trace = true,
+     .in_serve = true,
+     .counts_pages = true,
+     .outside_rss = true},
+    {.name = "cache",
+     .counts = "pages of the page cache, by the stack that read or wrote them",
+     .growth_rank = 13,
+     .counts_pages = true,
+     .outside_rss = true,
+     .caveat = "which the kernel can drop"},
+    {.name = "kernel",
+     .counts = "the kernel's own blocks: kmalloc, slab caches, pages, per-CPU memory and vmalloc",
+     .growth_rank = 14,
+     .outside_rss = true},
+    {.name = "mappings",
+     .counts = "the address space of file mappings, shared mappings and threads' stacks",
+     .growth_rank = 15,
+     .in_trace = true,
+     .in_serve = true,
+     .counts_pages = true,
+     .outside_rss = true,
+     .quiet = true,
+     .caveat = "of address space"},
     {.name = "objects",
      .counts = "every heap block in use, at its usable size, by its type and what holds it",
      .growth_rank = 9,
@@ -85,7 +113,8 @@ static_assert(std::ranges::all_of(kViews,
 // Refers to a row of kViews, or to another description that lasts as long, such as one from a newer build's recording.
 class View {
  public:
-  static const View kHeap, kMapped, kResident, kPython, kTensor, kDevice, kPinned, kPool, kObjects, kInferred, kThreads;
+  static const View kHeap, kMapped, kResident, kPython, kTensor, kDevice, kPinned, kPool, kShared, kCache, kKernel,
+      kMappings, kObjects, kInferred, kThreads;
 
   constexpr View() = default;
   constexpr explicit View(const ViewInfo& info) : info_(&info) {}
@@ -115,6 +144,10 @@ inline constexpr View View::kTensor = view_named("tensor").value();
 inline constexpr View View::kDevice = view_named("device").value();
 inline constexpr View View::kPinned = view_named("pinned").value();
 inline constexpr View View::kPool = view_named("pool").value();
+inline constexpr View View::kShared = view_named("shared").value();
+inline constexpr View View::kCache = view_named("cache").value();
+inline constexpr View View::kKernel = view_named("kernel").value();
+inline constexpr View View::kMappings = view_named("mappings").value();
 inline constexpr View View::kObjects = view_named("objects").value();
 inline constexpr View View::kInferred = view_named("inferred").value();
 inline constexpr View View::kThreads = view_named("threads").value();

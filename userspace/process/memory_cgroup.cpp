@@ -8,12 +8,12 @@
 #include "base/files.h"
 #include "base/numbers.h"
 #include "base/text.h"
+#include "process/mounts.h"
 
 namespace livebytes {
 namespace {
 
 constexpr std::size_t kMaxSettingBytes = 64 << 10;
-constexpr std::size_t kMaxMountinfoBytes = 16 << 20;
 // Version 1 writes no limit as a number near 2^63. Below this, sums cannot overflow either.
 constexpr std::uint64_t kNoLimit = 1ULL << 60;
 
@@ -22,32 +22,6 @@ bool lists_memory(std::string_view controllers) {
     if (take_field(controllers, ',') == "memory") return true;
   }
   return false;
-}
-
-// mountinfo writes a space, tab, newline or backslash as three octal digits.
-std::string without_octal_escapes(std::string_view text) {
-  std::string plain;
-  while (!text.empty()) {
-    const auto code =
-        text.size() >= 4 && text[0] == '\\' ? parse_number<std::uint8_t>(text.substr(1, 3), 8) : std::nullopt;
-    plain += code ? static_cast<char>(*code) : text[0];
-    text.remove_prefix(code ? 4 : 1);
-  }
-  return plain;
-}
-
-// With both versions mounted, the memory controller is on version 1 if that has a line for it.
-std::optional<CgroupFolder> memory_line_of(std::string_view cgroups) {
-  std::optional<CgroupFolder> found;
-  while (!cgroups.empty()) {
-    std::string_view path = take_field(cgroups, '\n');
-    take_field(path, ':');
-    const std::string_view controllers = take_field(path, ':');
-    if (!path.starts_with('/')) continue;
-    if (lists_memory(controllers)) return CgroupFolder{std::string(path), true};
-    if (controllers.empty()) found = CgroupFolder{std::string(path), false};
-  }
-  return found;
 }
 
 // The way down from one cgroup to another: empty, or such as "/pod/job". One outside our cgroup namespace starts "/..".
@@ -173,21 +147,27 @@ std::string text_or_nothing(const std::string& path, std::size_t limit) {
 
 }  // namespace
 
+// With both versions mounted, the memory controller is on version 1 if that has a line for it.
+std::optional<CgroupFolder> memory_line_of(std::string_view cgroups) {
+  std::optional<CgroupFolder> found;
+  while (!cgroups.empty()) {
+    std::string_view path = take_field(cgroups, '\n');
+    take_field(path, ':');
+    const std::string_view controllers = take_field(path, ':');
+    if (!path.starts_with('/')) continue;
+    if (lists_memory(controllers)) return CgroupFolder{std::string(path), true};
+    if (controllers.empty()) found = CgroupFolder{std::string(path), false};
+  }
+  return found;
+}
+
 std::vector<CgroupMount> parse_cgroup_mounts(std::string_view text) {
   constexpr std::size_t kMostMounts = 16;
-  constexpr std::string_view kSeparator = " - ";
   std::vector<CgroupMount> mounts;
-  while (!text.empty() && mounts.size() < kMostMounts) {
-    std::string_view line = take_field(text, '\n');
-    const std::size_t separator = line.find(kSeparator);
-    if (separator == std::string_view::npos) continue;
-    std::string_view about = line.substr(separator + kSeparator.size());
-    const std::string_view type = take_field(about, ' ');
-    take_field(about, ' ');
-    if (type != "cgroup2" && (type != "cgroup" || !lists_memory(about))) continue;
-    for (int field = 0; field < 3; ++field) take_field(line, ' ');
-    const std::string_view cgroup = take_field(line, ' ');
-    mounts.push_back({type == "cgroup", without_octal_escapes(cgroup), without_octal_escapes(take_field(line, ' '))});
+  for (Mount& mount : parse_mounts(text)) {
+    if (mounts.size() < kMostMounts &&
+        (mount.type == "cgroup2" || (mount.type == "cgroup" && lists_memory(mount.options))))
+      mounts.push_back({mount.type == "cgroup", std::move(mount.root), std::move(mount.folder)});
   }
   // The one that shows most comes first.
   std::ranges::stable_sort(mounts, {}, [](const CgroupMount& mount) { return mount.cgroup.size(); });

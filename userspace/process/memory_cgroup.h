@@ -23,6 +23,9 @@ struct CgroupFolder {
   std::string folder;
 };
 
+// The path and version in the text of /proc/PID/cgroup.
+std::optional<CgroupFolder> memory_line_of(std::string_view cgroups);
+
 // Everything but its id, its lows and whether it holds the tracer. Unset if the folder has no account.
 std::optional<Cgroup> read_cgroup(const CgroupFolder& folder);
 

@@ -19,10 +19,15 @@ namespace {
 constexpr std::size_t kMaxStatusBytes = 1 << 20;
 
 constexpr std::pair<std::string_view, std::uint64_t ProcessStatus::*> kSizesInStatus[] = {
-    {"VmRSS", &ProcessStatus::rss_bytes},        {"RssAnon", &ProcessStatus::anonymous_bytes},
-    {"RssShmem", &ProcessStatus::shared_bytes},  {"VmSwap", &ProcessStatus::swapped_bytes},
-    {"VmPTE", &ProcessStatus::page_table_bytes}, {"VmData", &ProcessStatus::writable_bytes},
-    {"VmExe", &ProcessStatus::code_bytes},       {"VmLib", &ProcessStatus::code_bytes},
+    {"VmRSS", &ProcessStatus::rss_bytes},
+    {"RssAnon", &ProcessStatus::anonymous_bytes},
+    {"RssShmem", &ProcessStatus::shared_bytes},
+    {"VmSwap", &ProcessStatus::swapped_bytes},
+    {"VmSize", &ProcessStatus::address_space_bytes},
+    {"VmPTE", &ProcessStatus::page_table_bytes},
+    {"VmData", &ProcessStatus::writable_bytes},
+    {"VmExe", &ProcessStatus::code_bytes},
+    {"VmLib", &ProcessStatus::code_bytes},
 };
 
 std::optional<Mapping> parse_mapping(std::string_view line) {
@@ -48,6 +53,18 @@ std::optional<Mapping> parse_mapping(std::string_view line) {
 bool is_in_system_call(int tid, int number) {
   const auto call = read_file(proc_path(tid, "syscall"), kMaxStatusBytes);
   return call && call->starts_with(std::to_string(number) + " ");
+}
+
+std::optional<std::uint64_t> sum_in_meminfo(std::initializer_list<std::string_view> names) {
+  std::optional<std::uint64_t> bytes;
+  const auto text = read_file("/proc/meminfo", kMaxStatusBytes);
+  for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();) {
+    std::string_view value = take_field(rest, '\n');
+    if (std::ranges::count(names, take_field(value, ':')) == 0) continue;
+    value = trim(value);
+    bytes = bytes.value_or(0) + (parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10);
+  }
+  return bytes;
 }
 
 }  // namespace
@@ -177,15 +194,16 @@ std::vector<std::uint64_t> read_epoll_data(int id) {
   return values;
 }
 
-std::optional<std::uint64_t> read_available_memory() {
-  const auto text = read_file("/proc/meminfo", kMaxStatusBytes);
-  for (std::string_view rest = text ? std::string_view(*text) : ""; !rest.empty();) {
-    std::string_view value = take_field(rest, '\n');
-    if (take_field(value, ':') != "MemAvailable") continue;
-    value = trim(value);
-    return parse_number<std::uint64_t>(take_field(value, ' ')).value_or(0) << 10;
-  }
-  return std::nullopt;
+std::optional<std::uint64_t> read_available_memory() { return sum_in_meminfo({"MemAvailable"}); }
+
+std::uint64_t read_kernel_memory() {
+  // Threads' stacks are within the second.
+  return sum_in_meminfo({"Slab", "VmallocUsed", "Percpu", "PageTables"}).value_or(0);
+}
+
+std::uint32_t read_most_mappings() {
+  const auto text = read_file("/proc/sys/vm/max_map_count", kMaxStatusBytes);
+  return text ? parse_number<std::uint32_t>(trim(*text)).value_or(0) : 0;
 }
 
 std::vector<int> find_descendants(const std::vector<int>& pids) {

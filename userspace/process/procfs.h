@@ -26,6 +26,7 @@ struct ProcessStatus {
   std::uint64_t swapped_bytes = 0;
   std::uint64_t page_table_bytes = 0;
   std::uint64_t writable_bytes = 0;
+  std::uint64_t address_space_bytes = 0;
   std::uint32_t threads = 0;
   std::uint64_t code_bytes = 0;  // of all mappings that can be run and not written
 };
@@ -63,6 +64,11 @@ std::vector<std::uint64_t> read_epoll_data(int id);
 
 // What the machine could still give to a program, without swapping.
 std::optional<std::uint64_t> read_available_memory();
+
+// What the kernel counts of its own: slabs, vmalloc, per-CPU memory and page tables.
+std::uint64_t read_kernel_memory();
+// vm.max_map_count, or 0.
+std::uint32_t read_most_mappings();
 
 // Children before grandchildren.
 std::vector<int> find_descendants(const std::vector<int>& pids);

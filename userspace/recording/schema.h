@@ -16,8 +16,8 @@ inline constexpr std::int64_t kMajorVersion = 1;
 
 // Each release that adds tables or columns raises the revision, and marks them with it. A recording of an earlier
 // revision lacks them without being damaged, and they then keep their default values.
-enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4, k5, k6 };
-inline constexpr Revision kRevision = Revision::k6;
+enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4, k5, k6, k7 };
+inline constexpr Revision kRevision = Revision::k7;
 
 inline constexpr std::size_t kMostFrames = 2048;
 
@@ -174,6 +174,8 @@ struct ProcessRow {
     column("census_ns", process.census_at, Revision::k5);
     column("pool_in_use_bytes", allocator.pool_bytes, Revision::k6);
     column("pool_free_bytes", allocator.pool_free_bytes, Revision::k6);
+    column("mappings", process.mappings, Revision::k7);
+    column("most_mappings", process.most_mappings, Revision::k7);
   }
 };
 

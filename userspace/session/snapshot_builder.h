@@ -2,6 +2,7 @@
 #pragma once
 
 #include <map>
+#include <utility>
 
 #include "model/snapshot.h"
 
@@ -12,6 +13,12 @@ struct Table {
   View view;
   Owner owner;
   std::vector<Stack> rows;  // an id need only be unique within its source; the builder sets `view` and `owner`
+};
+
+// What ended processes have left in the cgroup that their /proc/PID/cgroup named. The tables have no owner yet.
+struct Leavings {
+  std::string cgroup_lines;
+  std::vector<Table> tables;
 };
 
 class SnapshotBuilder {
@@ -29,8 +36,12 @@ class SnapshotBuilder {
 
   // For a source that adds to what earlier ones know.
   std::map<ProcessId, Process>& processes() { return processes_; }
+  [[nodiscard]] const Cgroup& cgroup(CgroupId id) const { return cgroups_.at(id); }
 
   void add(Table table);
+  // They wait for the source that knows the cgroups.
+  void add(Leavings leavings) { leavings_.push_back(std::move(leavings)); }
+  std::vector<Leavings> take_leavings() { return std::exchange(leavings_, {}); }
   void add(Window window) { snapshot_.windows.push_back(std::move(window)); }
   void add(Finding finding) { snapshot_.findings.push_back(std::move(finding)); }
   void warn(Warning warning) { add_once(snapshot_.warnings, std::move(warning)); }
@@ -49,6 +60,7 @@ class SnapshotBuilder {
   std::map<ProcessId, Process> processes_;
   std::map<CgroupId, Cgroup> cgroups_;
   std::map<std::string, CgroupId> cgroup_ids_;
+  std::vector<Leavings> leavings_;
   std::uint32_t& last_cgroup_id_;
   std::uint64_t sources_begun_ = 0;
 };

@@ -72,11 +72,14 @@ class Attributor {
     return find_rise(Samples(lows).subspan(growth_.trend.first));
   }
 
+  [[nodiscard]] bool can_show_it(View view) const {
+    if (growth_.level != Level::kShared)
+      return !view->outside_rss && (growth_.level != Level::kAddressSpace || !view->counts_pages);
+    return view == View::kPinned || view == (process_.views.contains(View::kShared) ? View::kShared : View::kMapped);
+  }
+
   [[nodiscard]] std::optional<Rising> rising_of(const Line& line) const {
-    const bool can_show_it = growth_.level == Level::kShared ? line.view == View::kMapped || line.view == View::kPinned
-                             : growth_.level == Level::kAddressSpace ? !line.view->counts_pages
-                                                                     : true;
-    if (line.on_device || !can_show_it) return std::nullopt;
+    if (line.on_device || !can_show_it(line.view)) return std::nullopt;
     const std::size_t first = std::max(growth_.trend.first, line.view->pauses ? probed_from_ : 0);
     const auto rate = find_rise(Samples(line.samples).subspan(first));
     if (!rate) return std::nullopt;

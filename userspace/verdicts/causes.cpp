@@ -39,7 +39,18 @@ bool is_glibcs_malloc_on_a_thread(const Frames& frames) {
   return in_malloc && is_in_libc(*frames.back()) && !passes_through(frames, {"start_main"});
 }
 
+bool caches_a_file_name(const Frames& frames) {
+  const auto in_kernel = [&](std::string_view function) {
+    return std::ranges::any_of(
+        frames, [&](const FrameRef& frame) { return is_in_kernel(*frame) && frame->function == function; });
+  };
+  return in_kernel("d_alloc") || in_kernel("d_alloc_parallel");
+}
+
 constexpr std::array kCauses{
+    Cause{"cached_file_names", Symptom::kGrowth, caches_a_file_name,
+          "The kernel caches every name that is looked up, even of files that do not exist, and drops them when memory "
+          "runs short"},
     Cause{"collector_after_fork", Symptom::kCopiedPages, is_in_collector,
           "The collector writes to every object that it examines: call gc.freeze() before the fork"},
     Cause{"unjoined_threads", Symptom::kStacksOfEndedThreads, starts_a_thread,
@@ -78,6 +89,12 @@ std::string_view collecting_runtime_of(const Frames& frames) {
     if (!is_managed(*frame) && frame->function.starts_with("runtime.")) return "Go";
   }
   return "";
+}
+
+bool serves_the_page_cache(const Stack& row) {
+  return row.view == View::kKernel &&
+         passes_through(*row.frames, {"add_to_page_cache", "filemap_add_folio", "alloc_buffer_head", "write_begin",
+                                      "readahead", "_ra_", "iomap_file_buffered_write", "iomap_write_iter"});
 }
 
 bool is_python_arena(const Stack& row) {

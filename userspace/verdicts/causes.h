@@ -22,6 +22,8 @@ const Cause* find_cause(Symptom symptom, const Frames& frames);
 void tell_cause(const Cause* cause, Finding& finding);
 
 bool starts_a_thread(const Frames& frames);
+// Whether it is of the kernel's records of files' pages, which go when those do.
+bool serves_the_page_cache(const Stack& row);
 // "the JVM", "V8" or "Go", if the stack is one of theirs: there, any code may be the one that makes the heap larger.
 std::string_view collecting_runtime_of(const Frames& frames);
 // A mapping that CPython made for its small objects, or the row that stands for the pages of all such.

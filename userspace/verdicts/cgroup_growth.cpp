@@ -15,7 +15,8 @@ namespace {
 struct JudgedPart {
   ChargePart part;
   Level level;
-  std::string_view next_step;  // where no traced process accounts for it
+  std::string_view next_step;  // where no traced process or line accounts for it
+  std::optional<View> view;    // that has its lines, unless its processes' own verdicts tell them
 };
 
 // Page cache is not among them, as the kernel drops it when it needs the room.
@@ -23,12 +24,16 @@ constexpr std::array kJudgedParts{
     JudgedPart{ChargePart::kAnonymous, Level::kAnonymous,
                "It may be in processes that are not traced, or in ever more of them: trace them all with --cgroup"},
     JudgedPart{ChargePart::kShared, Level::kShared,
-               "Look for files that pile up in /dev/shm or another tmpfs, for open memfds, and in ipcs -m"},
+               "Look for files that pile up in /dev/shm or another tmpfs, for open memfds, and in ipcs -m: livebytes "
+               "inspect lists them",
+               View::kShared},
     JudgedPart{
         ChargePart::kKernel, Level::kKernel,
         "Look for descriptors, threads and unread pipes or Unix sockets that pile up. If it is cached file names, the "
-        "kernel can drop them"},
-    JudgedPart{ChargePart::kSocket, Level::kSocket, "Look with ss -m for sockets that are not being read"},
+        "kernel can drop them",
+        View::kKernel},
+    JudgedPart{ChargePart::kSocket, Level::kSocket, "Look with ss -m for sockets that are not being read",
+               View::kKernel},
 };
 
 struct Largest {
@@ -37,10 +42,11 @@ struct Largest {
   double ended_gain = 0;  // of all the members that were there throughout, and are not rising now
 };
 
-Largest fastest_member(std::span<const Member> members, Level level, Samples span) {
+Largest fastest_member(Members members, Level level, Samples span) {
   Largest largest;
-  for (const auto& [process, course] : members) {
-    const std::vector<Sample> lows = course->lows(level);
+  for (const Subject* member : members) {
+    const Process* process = member->process;
+    const std::vector<Sample> lows = member->course.lows(level);
     const auto first = std::ranges::lower_bound(lows, span.front().seconds, {}, &Sample::seconds);
     const auto end = std::ranges::upper_bound(first, lows.end(), span.back().seconds, {}, &Sample::seconds);
     const double rate = find_rise({first, end}).value_or(0);
@@ -60,8 +66,13 @@ bool may_serve_the_cache(const Course& course, const Trend& kernel) {
   return kernel.gain < (droppable(course.size() - 1) - droppable(kernel.first)) / 3;
 }
 
-std::optional<Finding> judge_part(const Subject& subject, const Cgroup& cgroup, std::span<const Member> members,
-                                  const JudgedPart& judged) {
+struct PartVerdict {
+  Finding part;
+  std::vector<Finding> lines;
+};
+
+std::optional<PartVerdict> judge_part(const Subject& subject, const Cgroup& cgroup, Members members,
+                                      const JudgedPart& judged) {
   const std::vector<Sample> lows = subject.course.lows(judged.level);
   const auto trend = find_growth(lows, least_unattributed_gain(lows.back().bytes));
   if (!trend || (judged.part == ChargePart::kKernel && may_serve_the_cache(subject.course, *trend)))
@@ -84,8 +95,21 @@ std::optional<Finding> judge_part(const Subject& subject, const Cgroup& cgroup, 
     finding.share = share;
     finding.message += fmt::format("; {} of that is in {}", format_share(share), title_of(*largest.process));
   }
-  if (share < 0.5) finding.message.append(". ").append(judged.next_step);
-  return finding;
+  ChargedLines named;
+  if (judged.view) named = name_charged_lines(subject, members, *judged.view, {judged.level, *trend});
+  if (!named.findings.empty()) {
+    finding.basis = named.findings.front().basis;
+    finding.share = std::max(share, named.share);
+    finding.message +=
+        fmt::format("; {} makes {} of it", named.leader, format_share(named.findings.front().share.value_or(0)));
+  }
+  if (finding.share.value_or(0) < 0.5) {
+    finding.message.append(". ").append(judged.next_step);
+    const auto has_view = [&](const Subject* member) { return member->process->views.contains(View::kKernel); };
+    if (judged.view == View::kKernel && std::ranges::none_of(members, has_view))
+      finding.message += ". livebytes trace --view kernel names the line";
+  }
+  return PartVerdict{std::move(finding), std::move(named.findings)};
 }
 
 }  // namespace
@@ -106,26 +130,34 @@ void tell_time_to_limit(const Cgroup& cgroup, Duration time, Finding& finding) {
                                  format_bytes(cgroup.limit_bytes.value_or(0)), format_duration(time));
 }
 
-std::vector<Finding> judge_cgroup_growth(const Subject& subject, const Cgroup& cgroup,
-                                         std::span<const Member> members) {
+std::vector<Finding> judge_cgroup_growth(const Subject& subject, const Cgroup& cgroup, Members members) {
   std::vector<Finding> findings;
   if (subject.course.size() < kFewestSamples) return findings;
   const std::vector<Line> lines = lines_of(subject, 0);
-  for (const Culprit& culprit : find_growing_lines(subject, lines, [](const Line&) { return true; }))
+  // Pages that replace older ones would pass for growth, so only the cgroup's own figure can prove theirs.
+  const auto proves_growth = [](const Line& line) { return line.view != View::kShared && line.view != View::kCache; };
+  for (const Culprit& culprit : find_growing_lines(subject, lines, proves_growth))
     findings.push_back(describe_culprit(subject, culprit, std::nullopt));
 
   // One that holds livebytes holds its user's other work too, which matters only once it endangers the targets.
   constexpr Duration kDanger = std::chrono::hours(1);
-  if (cgroup.holds_tracer && time_to_limit(cgroup, subject.course).value_or(kDanger) >= kDanger) return findings;
-  std::vector<Finding> parts;
+  const bool tells_parts = !cgroup.holds_tracer || time_to_limit(cgroup, subject.course).value_or(kDanger) < kDanger;
+  std::vector<PartVerdict> verdicts;
+  double fastest = 0;
   for (const JudgedPart& part : kJudgedParts) {
-    if (auto finding = judge_part(subject, cgroup, members, part)) parts.push_back(std::move(*finding));
+    auto verdict = tells_parts || part.view ? judge_part(subject, cgroup, members, part) : std::nullopt;
+    if (!verdict) continue;
+    fastest = std::max(fastest, verdict->part.bytes_per_second.value_or(0));
+    verdicts.push_back(std::move(*verdict));
   }
-  std::ranges::stable_sort(parts, std::greater(), &Finding::bytes_per_second);
-  // Page tables grow with any memory, but far more slowly.
-  std::ranges::copy_if(parts, std::back_inserter(findings), [&](const Finding& part) {
-    return 10 * part.bytes_per_second.value_or(0) > parts.front().bytes_per_second;
-  });
+  std::ranges::stable_sort(verdicts, std::greater(),
+                           [](const PartVerdict& verdict) { return verdict.part.bytes_per_second; });
+  for (PartVerdict& verdict : verdicts) {
+    // Page tables grow with any memory, but far more slowly.
+    if (10 * verdict.part.bytes_per_second.value_or(0) <= fastest) break;
+    std::ranges::move(verdict.lines, std::back_inserter(findings));
+    if (tells_parts) findings.push_back(std::move(verdict.part));
+  }
   return findings;
 }
 

@@ -3,10 +3,7 @@
 namespace livebytes {
 
 std::string line_name(const Stack& row, FrameNames& names) {
-  const FrameRef* frame = names.blamed_frame(*row.frames);
-  if (frame == nullptr || (*frame)->file.empty()) return with_labels(names.site(*row.frames), row.labels);
-  const std::string place = source_place(**frame);
-  return with_labels(is_managed(**frame) ? place : names.of(*frame).text + " (" + place + ")", row.labels);
+  return with_labels(names.line(*row.frames), without(row.labels, {kFileLabel, kCacheLabel}));
 }
 
 std::string filling_place(const Stack& row, FrameNames& names) {

@@ -10,7 +10,7 @@
 
 namespace livebytes {
 
-// "remember (cache.cpp:12)" or "train.py:8", with any labels.
+// "remember (cache.cpp:12)" or "train.py:8", with any labels but its file or slab cache, of which a line may have many.
 std::string line_name(const Stack& row, FrameNames& names);
 // Native code often allocates a block on one line and fills it on the next, so this names the function alone.
 std::string filling_place(const Stack& row, FrameNames& names);

@@ -63,7 +63,8 @@ std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
 
 std::optional<double> most_turnover_in(const Line& line, const Subject& subject, std::size_t first) {
   constexpr double kFewestBlocks = 4;
-  if (!subject.process || has_whole_tables(*subject.process)) return 0;
+  if (subject.process ? has_whole_tables(*subject.process) : !line.view->outside_rss) return 0;
+  if (!subject.process || line.view->outside_rss) return std::nullopt;
   // Unmappings are not counted, nor are the ends of objects that only a census tells of.
   if (!subject.process->unknown_frees || line.view == View::kMapped ||
       (line.view == View::kPython && line.is_estimated()))

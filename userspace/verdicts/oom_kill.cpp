@@ -23,7 +23,7 @@ Holding most_by_line(const Subject& subject, const std::function<std::uint64_t(c
   std::map<std::tuple<int, std::string>, Holding> lines;
   for (const Stack* row : subject.rows) {
     const std::uint64_t bytes = bytes_of(*row);
-    if (bytes == 0 || row->view->counts_pages || is_on_device(*row)) continue;
+    if (bytes == 0 || row->view->counts_pages || row->view->outside_rss || is_on_device(*row)) continue;
     // A mapping may be mostly unused.
     const bool is_unused = row->view == View::kMapped && subject.process->account[AccountPart::kMappings] < bytes / 2;
     if (is_unused || refills_a_pool(*row, subject.names) || starts_a_thread(*row->frames)) continue;

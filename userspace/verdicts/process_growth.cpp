@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "verdicts/causes.h"
+#include "verdicts/mapping_growth.h"
 #include "verdicts/table_growth.h"
 #include "verdicts/wording.h"
 
@@ -17,7 +18,9 @@ constexpr double kLeastUnattributedAddressSpace = 64 << 20;
 constexpr double kUsualStack = 8 << 20;
 
 // The kernel's figures for the process need not show these.
-bool is_outside_rss(const Line& line) { return line.on_device || line.view == View::kPinned; }
+bool is_outside_rss(View view, bool on_device) { return on_device || view == View::kPinned || view == View::kKernel; }
+
+bool measures_stacks(View view) { return view == View::kMapped || view == View::kMappings; }
 
 // For threads that add so many bytes to a line of the heap or resident view: a block or a page for each.
 double most_stack_space(const Line& line, double bytes) {
@@ -44,6 +47,7 @@ class GrowthJudge {
       judge_total(*address_space, 0);
     if (shared && is_newly_charged(*shared, cgroup)) judge_total(*shared, 0);
     judge_tables();
+    judge_mappings(subject_, findings_);
     return std::move(findings_);
   }
 
@@ -97,18 +101,18 @@ class GrowthJudge {
     return leaves_much || attribution.names_a_line();
   }
 
-  // Only the mapped view measures a thread's stack. But glibc also allocates a block for each, and touches its top, so
-  // the other views show who starts them. Returns the address space that they take each second.
+  // Only the views of mappings measure a thread's stack. But glibc also allocates a block for each, and touches its
+  // top, so the others show who starts them. Returns the address space that they take each second.
   double judge_thread_stacks(const Growth& address_space) {
     const double total = address_space.trend.per_second;
     const std::vector<Line> lines = lines_of(subject_, address_space.trend.first);
-    for (const View view : {View::kMapped, View::kHeap, View::kResident}) {
+    for (const View view : {View::kMapped, View::kMappings, View::kHeap, View::kResident}) {
       const std::vector<Culprit> starters = thread_starters(lines, view, address_space.trend.first);
       double sum = 0;
       for (const Culprit& starter : starters) sum += starter.per_second;
       if (sum == 0) continue;
       const double in_stacks =
-          view == View::kMapped ? sum : std::min(total, most_stack_space(*starters.front().line, sum));
+          measures_stacks(view) ? sum : std::min(total, most_stack_space(*starters.front().line, sum));
       const bool have_ended = have_threads_ended(address_space.trend, in_stacks / total);
       for (Culprit starter : starters) {
         starter.per_second *= in_stacks / sum;
@@ -127,7 +131,7 @@ class GrowthJudge {
     for (const Line& line : lines) {
       const auto rate = line.view == view ? find_rise(Samples(line.samples).subspan(first)) : std::nullopt;
       if (rate && starts_a_thread(*line.leading_row(course_, first).frames))
-        starters.push_back({&line, first, *rate, view == View::kMapped ? Basis::kMeasured : Basis::kInferred});
+        starters.push_back({&line, first, *rate, measures_stacks(view) ? Basis::kMeasured : Basis::kInferred});
     }
     return starters;
   }
@@ -141,21 +145,21 @@ class GrowthJudge {
   void judge_tables() {
     const bool is_whole = has_whole_tables(*subject_.process) && findings_.empty();
     const auto wanted = [&](View view, bool outside_rss) {
-      return outside_rss || (is_whole && !view->counts_pages && !view->from_census);
+      return outside_rss || (is_whole && (!view->counts_pages || view == View::kShared) && !view->from_census);
     };
     // Summing a large table by line is slow, and needless unless one of its rows has changed lately.
     const std::uint32_t lately = course_.point_at(course_.size() / 2);
     const bool has_changed = std::ranges::any_of(subject_.series, [&](const History::Series* series) {
       const Stack& row = series->stack;
       return !series->changes.empty() && series->changes.back().point > lately &&
-             wanted(row.view, is_on_device(row) || row.view == View::kPinned);
+             wanted(row.view, is_outside_rss(row.view, is_on_device(row)));
     });
     if (!has_changed) return;
     const std::vector<Line> lines = lines_of(subject_, 0);
     bool explains_a_device = false;
     for (const bool outside_rss : {true, false}) {
       const auto picks = [&](const Line& line) {
-        return is_outside_rss(line) == outside_rss && wanted(line.view, outside_rss);
+        return is_outside_rss(line.view, line.on_device) == outside_rss && wanted(line.view, outside_rss);
       };
       for (const Culprit& culprit : find_growing_lines(subject_, lines, picks)) {
         add(culprit, describe_culprit(subject_, culprit, std::nullopt));

@@ -42,7 +42,8 @@ std::vector<Culprit> find_growing_lines(const Subject& subject, std::span<const 
     const std::optional<double> turnover = most_turnover_in(line, subject, first);
     const Basis basis = turnover.value_or(1) <= kSlightTurnover ? Basis::kMeasured : Basis::kInferred;
     if (!is_known && turnover.value_or(0) < kMostlyTurnover &&
-        !refills_a_pool(line.leading_row(subject.course, first), subject.names))
+        !refills_a_pool(line.leading_row(subject.course, first), subject.names) &&
+        !serves_the_page_cache(line.leading_row(subject.course, first)))
       found.push_back({&line, first, trend->per_second, basis});
   }
   std::ranges::stable_sort(found, std::greater(), &Culprit::per_second);

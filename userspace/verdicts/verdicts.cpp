@@ -82,10 +82,10 @@ std::vector<Finding> through_shutdown(const Subject& subject, const Ending& endi
   return findings;
 }
 
-Ending ending_of(const Cgroup& cgroup, std::span<const Member> members) {
+Ending ending_of(const Cgroup& cgroup, Members members) {
   Ending ending{cgroup.ended};
-  for (const Member& member : members) {
-    if (!member.process->exit || cgroup.ended) ending.since = std::max(ending.since, member.process->ending_since);
+  for (const Subject* member : members) {
+    if (!member->process->exit || cgroup.ended) ending.since = std::max(ending.since, member->process->ending_since);
   }
   return ending;
 }
@@ -99,7 +99,7 @@ std::vector<Finding> judge_process(const Subjects& subjects, const Snapshot& sna
   const Cgroup* limiting = process.exit || findings.empty() ? nullptr : snapshot.find_cgroup(process.limiting_cgroup);
   if (const auto time = limiting ? time_to_limit(*limiting, subjects[limiting->id].course) : std::nullopt) {
     for (Finding& finding : findings) {
-      if (finding.part != kDevicePart) tell_time_to_limit(*limiting, *time, finding);
+      if (finding.part != kDevicePart && finding.part != kMappingsPart) tell_time_to_limit(*limiting, *time, finding);
     }
   }
   if (auto retention = findings.empty() ? judge_retention(subject) : std::nullopt)
@@ -110,11 +110,11 @@ std::vector<Finding> judge_process(const Subjects& subjects, const Snapshot& sna
 }
 
 std::vector<Finding> judge_cgroups(const Subjects& subjects, const Snapshot& snapshot) {
-  std::map<CgroupId, std::vector<Member>> members;
+  std::map<CgroupId, std::vector<const Subject*>> members;
   std::map<CgroupId, const Cgroup*> limiting;
   for (const Process& process : snapshot.processes) {
     for (const std::optional<CgroupId>& id : std::set{process.cgroup, process.limiting_cgroup}) {
-      if (id) members[*id].push_back({&process, &subjects[process.id].course});
+      if (id) members[*id].push_back(&subjects[process.id]);
     }
     if (process.cgroup) limiting[*process.cgroup] = snapshot.find_cgroup(process.limiting_cgroup);
   }
@@ -132,6 +132,7 @@ std::vector<Finding> judge_cgroups(const Subjects& subjects, const Snapshot& sna
   std::vector<Finding> kept;
   std::ranges::copy_if(findings, std::back_inserter(kept), [&](const Finding& finding) {
     return std::ranges::none_of(findings, [&](const Finding& below) {
+      if (below.kind != finding.kind || !snapshot.cgroup_of(below.owner)) return false;
       const Cgroup* above = limiting[std::get<CgroupId>(below.owner)];
       return above && Owner(above->id) == finding.owner && below.owner != finding.owner && below.part == finding.part &&
              2 * below.bytes_per_second.value_or(0) > finding.bytes_per_second;
@@ -145,10 +146,12 @@ void append(std::vector<Finding>& findings, const std::vector<Finding>& more) {
 }
 
 bool is_too_short(const History& history, const Snapshot& snapshot) {
-  return !snapshot.processes.empty() && !snapshot.is_census_only() &&
-         std::ranges::none_of(snapshot.processes, [&](const Process& process) {
-           return Course(history, process.id, {}).size() >= kFewestSamples;
-         });
+  const auto is_long_enough = [&](const auto& owner) { return Course(history, owner.id, {}).size() >= kFewestSamples; };
+  // With no process, a cgroup stands for the whole kernel.
+  if (snapshot.processes.empty())
+    return !snapshot.cgroups.empty() && snapshot.views == std::vector{View::kKernel} &&
+           std::ranges::none_of(snapshot.cgroups, is_long_enough);
+  return !snapshot.is_census_only() && std::ranges::none_of(snapshot.processes, is_long_enough);
 }
 
 std::vector<Finding> judge_all(const Subjects& subjects, const Snapshot& snapshot,
@@ -157,7 +160,10 @@ std::vector<Finding> judge_all(const Subjects& subjects, const Snapshot& snapsho
   for (const Process& process : snapshot.processes) {
     if (!only || only(process)) append(findings, judge_process(subjects, snapshot, process));
   }
-  append(findings, judge_cgroups(subjects, snapshot));
+  for (Finding& finding : judge_cgroups(subjects, snapshot)) {
+    const Process* process = snapshot.process_of(finding.owner);
+    if (!process || !only || only(*process)) add_unless_told(std::move(finding), findings);
+  }
   return findings;
 }
 
@@ -182,7 +188,7 @@ void Judge::explain_kill(const History& history, const Snapshot& snapshot, Findi
   if (cgroup != last_cgroups_.end()) scene.cgroup = &*cgroup;
 
   const auto consider = [&](const Finding& finding, const Process* process) {
-    if (finding.part == kDevicePart || finding.part == kAddressSpacePart) return;
+    if (finding.part == kDevicePart || finding.part == kAddressSpacePart || finding.part == kMappingsPart) return;
     // A cgroup's verdict repeats its process's, unless the growth is elsewhere.
     if (scene.growth && finding.bytes_per_second.value_or(0) / (process ? 1 : 3) <= scene.growth->bytes_per_second)
       return;

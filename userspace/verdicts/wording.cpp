@@ -20,7 +20,10 @@ struct Part {
 
 Part part_of(Level level) {
   if (level == Level::kAddressSpace) return {kAddressSpacePart, "address space"};
-  const ChargePartInfo& part = info_of(level == Level::kShared ? ChargePart::kShared : ChargePart::kAnonymous);
+  const ChargePartInfo& part = info_of(level == Level::kShared   ? ChargePart::kShared
+                                       : level == Level::kKernel ? ChargePart::kKernel
+                                       : level == Level::kSocket ? ChargePart::kSocket
+                                                                 : ChargePart::kAnonymous);
   return {part.name, part.words};
 }
 
@@ -134,11 +137,20 @@ std::string format_rate(double per_second) {
 
 std::string format_share(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }
 
+std::string tell_label(const Stack& row) {
+  for (const auto& [name, lead] : {std::pair{kFileLabel, ", in "}, {kCacheLabel, ", mostly in "}}) {
+    if (row.labels.contains(name)) return lead + printable(label_value(row.labels, name));
+  }
+  return "";
+}
+
 Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::optional<Level> level) {
   const Line& line = *culprit.line;
   const Stack& row = culprit.lasting ? *culprit.lasting->row : line.leading_row(subject.course, culprit.first);
   Finding finding = finding_for(subject, culprit, row);
   finding.part = level ? part_of(*level).name : line.on_device ? kDevicePart : "";
+  // These two views are named after their parts.
+  if (!level && (line.view == View::kShared || line.view == View::kKernel)) finding.part = name_of(line.view);
   finding.bytes_per_step = per_step(Samples(line.samples).subspan(culprit.first), culprit.per_second);
 
   std::string& message = finding.message;
@@ -147,6 +159,7 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
   message += line.view == View::kResident ? ", in pages that it is the first to touch"
                                           : fmt::format(", in the {} view", name_of(line.view));
   if (const std::string callee = subject.names.callee(*row.frames); !callee.empty()) message += ", through " + callee;
+  message += tell_label(row);
   if (level && culprit.share) {
     message += fmt::format("; that is {} of the growth in {}{}", format_share(*culprit.share), part_of(*level).words,
                            level == Level::kAddressSpace ? ", little of which is in use" : "");

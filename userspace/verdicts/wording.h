@@ -9,6 +9,9 @@ namespace livebytes {
 std::string format_rate(double per_second);
 std::string format_share(double share);
 
+// ", in /dev/shm/spool", or nothing.
+std::string tell_label(const Stack& row);
+
 // `level` is the total that the culprit has a share of, if there is one.
 Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::optional<Level> level);
 Finding describe_inferred(const Subject& subject, const InferredCulprit& culprit, const Trend& trend);
@@ -18,6 +21,7 @@ Finding describe_thread_stacks(const Subject& subject, const Culprit& culprit, b
 Finding describe_unattributed_device(const Subject& subject, const Trend& trend);
 
 inline constexpr const char* kAddressSpacePart = "address_space";
+inline constexpr const char* kMappingsPart = "mappings";
 inline constexpr const char* kDevicePart = "device";
 
 }  // namespace livebytes

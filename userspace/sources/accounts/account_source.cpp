@@ -54,7 +54,8 @@ std::optional<CgroupId> AccountSource::add_cgroup(SnapshotBuilder& builder, cons
                                                   bool is_in_use) {
   if (const auto known = accounts_.find(folder.path); known != accounts_.end()) return known->second.id;
   const auto last = last_accounts_.find(folder.path);
-  std::optional<Cgroup> cgroup = is_in_use || last == last_accounts_.end() ? read_cgroup(folder) : std::nullopt;
+  const bool should_read = (is_in_use || last == last_accounts_.end()) && !folder.folder.empty();
+  std::optional<Cgroup> cgroup = should_read ? read_cgroup(folder) : std::nullopt;
   const bool was_read = cgroup.has_value();
   if (!was_read && last != last_accounts_.end()) cgroup = last->second;
   if (!cgroup) return std::nullopt;
@@ -65,6 +66,18 @@ std::optional<CgroupId> AccountSource::add_cgroup(SnapshotBuilder& builder, cons
   cgroup->id = builder.add(*cgroup);
   if (was_read && is_in_use) watches_[cgroup->id] = {folder, levels_of(*cgroup)};
   return (accounts_[folder.path] = *cgroup).id;
+}
+
+void AccountSource::add_leavings(SnapshotBuilder& builder, Leavings leavings) {
+  // From a sidecar, a cgroup can be read only through a process that is in it. Then its path must do.
+  const auto& found = cgroup_cache_.find(leavings.cgroup_lines, 0);
+  const CgroupFolder folder = found ? found->own : memory_line_of(leavings.cgroup_lines).value_or(CgroupFolder{"/"});
+  std::optional<CgroupId> id = add_cgroup(builder, folder, false);
+  if (!id) id = builder.add(Cgroup{.path = folder.path, .ended = true});
+  for (Table& table : leavings.tables) {
+    table.owner = *id;
+    builder.add(std::move(table));
+  }
 }
 
 void AccountSource::collect(SnapshotBuilder& builder) {
@@ -93,6 +106,7 @@ void AccountSource::collect(SnapshotBuilder& builder) {
         process.limiting_cgroup = add_cgroup(builder, remembered.cgroups->limit->folder, runs);
     }
   }
+  for (Leavings& leavings : builder.take_leavings()) add_leavings(builder, std::move(leavings));
   watcher_.replace(std::exchange(watches_, {}));
 }
 

@@ -25,6 +25,7 @@ class AccountSource : public Source {
   // Returns a thread that still runs.
   std::optional<int> measure(Process& process, Remembered& remembered);
   std::optional<CgroupId> add_cgroup(SnapshotBuilder& builder, const CgroupFolder& folder, bool is_in_use);
+  void add_leavings(SnapshotBuilder& builder, Leavings leavings);
 
   LowWatcher watcher_;
   CgroupCache cgroup_cache_;

@@ -19,6 +19,30 @@ void Aggregator::apply_updates() {
   for (Update& update : batch.updates) std::visit([this](auto& kind) { this->apply(kind); }, update);
   events_complete_until_ = batch.complete_until;
   dropped_events_ += batch.dropped;
+  calls_.print();
+}
+
+void Aggregator::apply(SiteFound& update) {
+  const std::unique_ptr<lb_site_note> note = std::move(update.note);
+  Site* site = registry_.add(std::move(update));
+  if (!site || !note || site->detail) return;
+  const auto record = records_.find(registry_.table(site->table).process);
+  notes_.apply(*note, *site, registry_, record == records_.end() ? 0 : record->second.process().pid);
+}
+
+void Aggregator::apply(lb_call_event& update) {
+  Site* site = registry_.find(SiteId{update.site});
+  if (!site || site->inside_allocator) return;
+  const ProbedTable& table = registry_.table(site->table);
+  const auto record = records_.find(table.process);
+  FrameNamer no_modules;
+  const bool has_process = record != records_.end() && !table.is_left_behind;
+  if (has_process) {
+    record->second.frames_at(*site);
+  } else {
+    frames_of(*site, no_modules);
+  }
+  calls_.add(update, context_.started, table.slot->view, site->frames);
 }
 
 void Aggregator::apply(lb_mapping_event& update) {
@@ -91,10 +115,10 @@ bool Aggregator::has_unswept_window() const {
 Result<Tallies> Aggregator::remove_closed_blocks(Duration now) {
   if (!closed_tables_hold_blocks(registry_)) return Tallies();
   if (has_unswept_window()) {
-    const Tallies ages = LB_TRY(tally_blocks(registry_, context_.kernel, now, BlockFate::kKeep));
+    const Tallies ages = LB_TRY(tally_blocks(registry_, context_.kernel, now, BlockFate::kKeep, 0));
     for (const auto& [id, record] : records_) record.windows().keep_first_half(registry_, ages);
   }
-  return tally_blocks(registry_, context_.kernel, now, BlockFate::kRemove);
+  return tally_blocks(registry_, context_.kernel, now, BlockFate::kRemove, context_.settings.listed_blocks);
 }
 
 void Aggregator::sweep(Duration now) {
@@ -130,12 +154,27 @@ void Aggregator::maintain(Duration now) {
   reclaim(now);
 }
 
+void Aggregator::check_watchlist(SnapshotBuilder& builder, Duration now) {
+  constexpr int kPause = 100;
+  const ViewSet& views = context_.settings.plan.views;
+  if ((now < next_watchlist_check_ && !stopped_) ||
+      !(views.contains(View::kResident) || views.contains(View::kMappings)))
+    return;
+  const Duration begun = monotonic_now();
+  const Result<WatchedByTable> watched = read_watchlist(registry_, context_.kernel);
+  if (!watched)
+    return builder.warn(warning_from("mappings and swapped pages that have gone are still counted", watched.error()));
+  for (auto& [id, record] : records_) lost_in_swap_ += record.check_watchlist(*watched);
+  // A check that is quick is made for every snapshot.
+  next_watchlist_check_ = now + std::max((monotonic_now() - begun) * kPause - std::chrono::seconds(1), Duration());
+}
+
 Tallies Aggregator::tally_for_snapshot(SnapshotBuilder& builder, Duration now) {
   const TraceSettings& settings = context_.settings;
   const bool picks_by_age = settings.older != Duration();
   const bool wants_ages = settings.measure_ages && context_.kernel.block_count() <= kMaxBlocksForAges;
-  if (!std::exchange(has_new_reach_, false) && !picks_by_age && !wants_ages) return {};
-  Result<Tallies> tallies = tally_blocks(registry_, context_.kernel, now, BlockFate::kKeep);
+  if (!std::exchange(has_new_reach_, false) && !picks_by_age && !wants_ages && settings.listed_blocks == 0) return {};
+  Result<Tallies> tallies = tally_blocks(registry_, context_.kernel, now, BlockFate::kKeep, settings.listed_blocks);
   if (tallies) return tallies.take();
   builder.warn(warning_from(picks_by_age ? "blocks of every age are counted, despite --older" : "blocks have no age",
                             tallies.error()));
@@ -144,18 +183,27 @@ Tallies Aggregator::tally_for_snapshot(SnapshotBuilder& builder, Duration now) {
 
 void Aggregator::collect(SnapshotBuilder& builder, Duration now) {
   apply_updates();
-  if (has_unswept_window()) sweep(now);
+  const auto leaves_something = [](const auto& entry) { return entry.second.leaves_something(); };
+  if (has_unswept_window() || std::ranges::any_of(records_, leaves_something)) sweep(now);
+  check_watchlist(builder, now);
   const Tallies tallies = tally_for_snapshot(builder, now);
   for (auto& [id, record] : records_) {
     record.confirm_failures(stopped_ ? Duration::max() : now);
     record.report(builder, tallies);
   }
+  leftovers_.report(builder, tallies);
+  if (whole_kernel_) whole_kernel_->report(builder, tallies);
+  if (auto warning = notes_.warning()) builder.warn(std::move(*warning));
+  builder.lose(&Lost::blocks, lost_in_swap_,
+               {"sampled pages were not found again after they were swapped out, and have left the resident view",
+                "they were freed, or moved with mremap; the heap and objects views are not affected"});
+  builder.lose(&Lost::events, calls_.dropped(), {"lines of --calls were dropped, as nothing was reading them", ""});
 
   builder.note_sampling(context_.settings.sample_bytes);
   for (const Warning& warning : troubles_) builder.warn(warning);
   for (const auto& [message, lost] : lost_processes_) builder.lose(&Lost::events, lost.second, lost.first);
   builder.lose(&Lost::events, dropped_events_,
-               {"mapping, device or finding events were lost, as livebytes could not keep up with them",
+               {"mapping, device, call or finding events were lost, as livebytes could not keep up with them",
                 "trace fewer views or processes, or give livebytes more CPU time"});
 }
 

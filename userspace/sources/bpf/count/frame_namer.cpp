@@ -72,6 +72,8 @@ FrameNamer::Named FrameNamer::name(std::span<const std::uint64_t> words, bool co
     if (word == lb_word(LB_WORD_MARK, LB_MARK_COPY)) named.labels[kCopyOnWriteLabel] = "true";
     if (word == lb_word(LB_WORD_MARK, LB_MARK_ARENA))
       unplaced.push_back(std::make_shared<Frame>(Frame{.function = kArenaFrame}));
+    if (word == lb_word(LB_WORD_MARK, LB_MARK_FILLER))
+      unplaced.push_back(std::make_shared<Frame>(Frame{.function = kFillerFrame}));
     if (FrameRef frame = kind == LB_WORD_PYTHON ? code_.frame_at(value, minor) : nullptr)
       unplaced.push_back(std::move(frame));
     // The kernel names the last native frame for whatever lies beyond the part of the stack that it could walk.

@@ -16,6 +16,7 @@ void Handles::apply(const lb_handle_event& event) {
     ++known->second->references;
     unmap(event.address, event.size);
     by_address_[event.address] = known->second;
+    known->second->address = event.address;
   }
 }
 

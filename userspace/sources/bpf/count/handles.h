@@ -17,6 +17,7 @@ class Handles {
   struct Memory {
     lb_block block{};
     int references = 1;
+    std::uint64_t address = 0;  // where it was last mapped, if anywhere
   };
 
   using Reference = std::list<Memory>::iterator;

@@ -19,6 +19,11 @@ enum class BlockFate : std::uint8_t { kKeep, kRemove };
 using BlockVisitor = std::function<BlockFate(const lb_block_key&, const lb_block&)>;
 using LastBlockVisitor = std::function<void(const lb_block_key&, const lb_last_block&)>;
 
+struct Watched {
+  lb_block_key key;
+  lb_block block;
+};
+
 inline TableId table_of(const lb_block_key& key) { return static_cast<TableId>(key.table); }
 
 class KernelCounters {
@@ -43,6 +48,17 @@ class KernelCounters {
   virtual Status scan_blocks(const BlockVisitor& visit) = 0;
   // Those that --check remembers, live or freed; none without it.
   virtual Status scan_last_blocks(const LastBlockVisitor& visit) = 0;
+  // Those of the kernel view, which only the probes remove.
+  virtual Status scan_kernel_blocks(
+      const std::function<void(std::uint64_t address, const lb_kernel_block&)>& visit) = 0;
+  [[nodiscard]] virtual bool has_sampled_kernel_blocks() const = 0;
+  // What a process's own end freed at a site of a view that outlives it.
+  [[nodiscard]] virtual lb_amount freed_at_exit(TableId table, SiteId site) const = 0;
+
+  // The samples whose end no probe sees.
+  virtual Result<std::vector<Watched>> watchlist() = 0;
+  // Returns false if a probe has taken it off, or put another in its place.
+  virtual bool stop_watching(const Watched& sample) = 0;
 
   [[nodiscard]] virtual std::uint64_t steps(SlotId slot) const = 0;
   // Where a fatal signal struck. The finding that names it is sent only once the core has been dumped.

@@ -37,8 +37,8 @@ class HandleLedger : public BlockLedger {
     return counters.allocated_count != 0;
   }
 
-  void visit_own_blocks(const std::function<void(const lb_block&)>& visit) const override {
-    for (const Handles::Memory& memory : handles_->live()) visit(memory.block);
+  void visit_own_blocks(const OwnBlockVisitor& visit) const override {
+    for (const Handles::Memory& memory : handles_->live()) visit(memory.block, memory.address);
   }
 
  private:
@@ -51,8 +51,8 @@ class MappingLedger : public Ledger {
     return mappings_.counters(static_cast<std::uint32_t>(site));
   }
 
-  void visit_own_blocks(const std::function<void(const lb_block&)>& visit) const override {
-    for (const auto& [start, range] : mappings_.ranges()) visit({range.end - start, range.born_ns, range.site});
+  void visit_own_blocks(const OwnBlockVisitor& visit) const override {
+    for (const auto& [start, range] : mappings_.ranges()) visit({range.end - start, range.born_ns, range.site}, start);
   }
 
   Mappings* mappings() override { return &mappings_; }
@@ -67,12 +67,14 @@ std::unique_ptr<Ledger> make_ledger(Counted counted, const KernelCounters& kerne
                                     std::shared_ptr<const Handles> handles) {
   switch (counted) {
     case Counted::kPages:
+    case Counted::kSampledMappings:
       return std::make_unique<PageLedger>(kernel);
     case Counted::kMappings:
       return std::make_unique<MappingLedger>();
     case Counted::kBlocksAndHandles:
       return std::make_unique<HandleLedger>(kernel, std::move(handles));
     case Counted::kBlocks:
+    case Counted::kKernelBlocks:
       break;
   }
   return std::make_unique<BlockLedger>(kernel);

@@ -10,6 +10,9 @@
 
 namespace livebytes {
 
+// The address is 0 where a block has none.
+using OwnBlockVisitor = std::function<void(const lb_block&, std::uint64_t address)>;
+
 class Ledger {
  public:
   virtual ~Ledger() = default;
@@ -22,7 +25,7 @@ class Ledger {
     return counters.allocated_count != counters.freed_count;
   }
   // Visits the live blocks that are not in the kernel's table. Some may be of the process's other tables.
-  virtual void visit_own_blocks(const std::function<void(const lb_block&)>& /*visit*/) const {}
+  virtual void visit_own_blocks(const OwnBlockVisitor& /*visit*/) const {}
   // Null unless it counts mappings.
   virtual Mappings* mappings() { return nullptr; }
 };

@@ -1,7 +1,9 @@
 #include "sources/bpf/count/process_record.h"
 
 #include "process/live_process.h"
+#include "process/process_meter.h"
 #include "process/resident.h"
+#include "sources/bpf/count/file_rows.h"
 #include "sources/bpf/count/object_rows.h"
 #include "sources/bpf/count/rows.h"
 #include "sources/bpf/count/table_births.h"
@@ -13,6 +15,22 @@ namespace {
 constexpr std::uint64_t kLeastLostAtExit = 1 << 20;
 // They wait while a census of the process runs.
 constexpr std::size_t kMostWaitingWindows = 32;
+
+// The resident view counts a page until it is freed, which can be long after it has left the RSS.
+std::optional<Warning> explain_surplus_pages(Process process, const std::vector<Table>& tables) {
+  constexpr std::uint64_t kLeastSurplus = 32 << 20;
+  const auto resident = std::ranges::find(tables, View::kResident, &Table::view);
+  if (resident == tables.end() || process.frozen || process.ending_since) return std::nullopt;
+  std::uint64_t bytes = 0;
+  for (const Stack& row : resident->rows) bytes += row.live_bytes;
+  const auto is_far_more = [&] { return bytes > levels_of(process)[Level::kAnonymous] / 2 * 3 + kLeastSurplus; };
+  // The follower's figures may be a second old.
+  if (!is_far_more() || !measure_memory(process.pid, process) || !is_far_more()) return std::nullopt;
+  return Warning{
+      "the resident view has far more than its anonymous memory: the rest is still allocated, in huge pages that it "
+      "has unmapped in part, or in pages that only its forked children keep",
+      "the kernel splits such huge pages when memory runs short; MADV_NOHUGEPAGE avoids them"};
+}
 
 }  // namespace
 
@@ -145,7 +163,12 @@ void ProcessRecord::end(Duration when, bool keeps_rows) {
 
 std::vector<Stack> ProcessRecord::rows_of(ProbedTable& table, const Tallies& tallies) {
   std::vector<Stack> rows = take_rows(table, tallies, namer_, process_.steps);
-  const bool inexact = inexact_.contains(table.slot->view);
+  const View view = table.slot->view;
+  const bool inexact =
+      inexact_.contains(view) || (view == View::kKernel && context_.kernel.has_sampled_kernel_blocks());
+  if (table.slot->outlives_process && !slot_) keep_what_went_with_it(rows, table, context_.kernel);
+  if (view == View::kShared || view == View::kCache) fold_files(rows, number_of(process_.id));
+  if (view == View::kMappings) mapping_watch_.describe(rows);
   for (Stack& row : rows) row.estimated |= inexact;
   if (has_only_births(table)) keep_live_objects(rows, live_objects_.get());
   return rows;
@@ -160,6 +183,29 @@ std::vector<Table> ProcessRecord::take_tables(const Tallies& tallies) {
     if (!rows.empty()) tables.push_back({table.slot->view, process_.id, std::move(rows)});
   }
   return tables;
+}
+
+bool ProcessRecord::outlives_process(TableId id) const {
+  const ViewSlot* slot = context_.registry.table(id).slot;
+  return slot && slot->outlives_process;
+}
+
+bool ProcessRecord::leaves_something() const {
+  return std::holds_alternative<Ending>(life_) && std::ranges::any_of(tables_, [&](TableId id) {
+           return outlives_process(id) && !is_empty(context_.registry.table(id));
+         });
+}
+
+std::uint64_t ProcessRecord::check_watchlist(const WatchedByTable& watched) {
+  if (!slot_) return 0;
+  const auto samples_of = [&](TableId table) {
+    const auto found = watched.find(table);
+    return found == watched.end() ? std::span<const Watched>() : found->second;
+  };
+  if (const auto table = table_for(View::kMappings))
+    mapping_watch_.check(process_, samples_of(*table), context_.registry, context_.kernel);
+  const auto resident = table_for(View::kResident);
+  return resident ? swap_watch_.check(process_, samples_of(*resident), context_.kernel) : 0;
 }
 
 void ProcessRecord::sweep(const Tallies& tallies) {
@@ -177,6 +223,9 @@ void ProcessRecord::sweep(const Tallies& tallies) {
     life_ = Ended{ending->when, take_tables(tallies)};
   } else {
     life_ = Discarded{};
+  }
+  for (const TableId id : tables_) {
+    if (outlives_process(id)) context_.leftovers.adopt(id, process_.cgroup_lines, namer_);
   }
   tables_.clear();
   namer_ = {};
@@ -218,6 +267,8 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   end_was_shown_ = !std::holds_alternative<Running>(life_);
 
   Process process = process_;
+  process.mappings = mapping_watch_.count();
+  process.most_mappings = mapping_watch_.most();
   if (auto doubt = bound_.doubt()) process.warnings.push_back(std::move(*doubt));
   if (findings_.dropped() != 0) {
     process.warnings.push_back(
@@ -231,6 +282,11 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   }
   if (sees_only_births_ && settings.plan.views.contains(View::kPython))
     process.warnings.push_back(describe_coverage(live_objects_.get()));
+  namer_.learn_jit_names();
+  const auto* ended = std::get_if<Ended>(&life_);
+  std::vector<Table> tables = ended ? ended->last_tables : take_tables(tallies);
+  if (auto surplus = slot_ ? explain_surplus_pages(process, tables) : std::nullopt)
+    process.warnings.push_back(std::move(*surplus));
   builder.add(std::move(process));
   builder.note_sampling(coarsest_sample_bytes_);
   for (const Finding& finding : findings_.findings()) builder.add(finding);
@@ -240,9 +296,7 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   for (const View view : context_.settings.plan.views) {
     if (!in_windows || slot_of(view)->outlasts_windows) builder.add(Table{view, process_.id});
   }
-  namer_.learn_jit_names();
-  const auto* ended = std::get_if<Ended>(&life_);
-  for (Table& table : ended ? std::vector(ended->last_tables) : take_tables(tallies)) builder.add(std::move(table));
+  for (Table& table : tables) builder.add(std::move(table));
   if (in_windows && windows_.last_swept()) builder.add(*windows_.last_swept());
 }
 

@@ -5,6 +5,9 @@
 #include "sources/bpf/count/bound_blocks.h"
 #include "sources/bpf/count/finding_log.h"
 #include "sources/bpf/count/frame_namer.h"
+#include "sources/bpf/count/leftovers.h"
+#include "sources/bpf/count/rows.h"
+#include "sources/bpf/count/watchlist.h"
 #include "sources/bpf/count/window_keeper.h"
 #include "sources/bpf/plan/settings.h"
 
@@ -14,6 +17,7 @@ namespace livebytes {
 struct CountContext {
   KernelCounters& kernel;
   SiteRegistry& registry;
+  Leftovers& leftovers;
   const TraceSettings& settings;
   Duration started;
 };
@@ -42,6 +46,8 @@ class ProcessRecord {
   [[nodiscard]] bool awaits_sweep() const {
     return windows_.awaits_sweep() || !closed_heaps_.empty() || std::holds_alternative<Ending>(life_);
   }
+  // Whether some of what it made is still there, and will be its cgroup's after the sweep.
+  [[nodiscard]] bool leaves_something() const;
   [[nodiscard]] const WindowKeeper& windows() const { return windows_; }
   // Takes the last rows of its closed tables, which can then be released.
   void sweep(const Tallies& tallies);
@@ -56,6 +62,12 @@ class ProcessRecord {
   void forget_fingerprints(Duration now);
   [[nodiscard]] std::optional<SiteId> site_of_death() const;
   void reclaim_code(const ReclaimClock& clock);
+
+  [[nodiscard]] const Process& process() const { return process_; }
+  // For a site of one of its tables.
+  const Frames& frames_at(Site& site) { return frames_of(site, namer_); }
+  // Takes off the samples that /proc no longer shows. Returns how many pages may have been lost track of.
+  std::uint64_t check_watchlist(const WatchedByTable& watched);
 
   void confirm_failures(Duration now) { findings_.confirm_failures(slot_ ? now : Duration::max()); }
   void report(SnapshotBuilder& builder, const Tallies& tallies);
@@ -82,6 +94,7 @@ class ProcessRecord {
   void end(Duration when, bool keeps_rows);
   std::vector<Stack> rows_of(ProbedTable& table, const Tallies& tallies);
   std::vector<Table> take_tables(const Tallies& tallies);
+  [[nodiscard]] bool outlives_process(TableId id) const;
   void measure_running();
 
   const CountContext& context_;
@@ -96,6 +109,8 @@ class ProcessRecord {
   BoundBlocks bound_{handles_};
   FindingLog findings_;
   WindowKeeper windows_;
+  MappingWatch mapping_watch_;
+  SwapWatch swap_watch_;
   std::vector<TableId> closed_heaps_;  // and object tables, of windows whose births the next sweep gives
   std::vector<WindowBirths> births_;
   ViewSet inexact_;

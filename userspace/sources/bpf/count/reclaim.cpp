@@ -16,7 +16,7 @@ void reclaim_in(ProbedTable& table, SiteRegistry& registry, KernelCounters& kern
   };
   for (auto next = table.sites.begin(); next != table.sites.end();) {
     Site& site = next->second;
-    if (!std::ranges::all_of(site.ids, is_unused)) {
+    if (site.lends_its_stack || !std::ranges::all_of(site.ids, is_unused)) {
       site.forgotten_at.reset();
     } else if (!site.forgotten_at) {
       kernel.forget_stack(site.hash);
@@ -54,7 +54,7 @@ Status reclaim_sites(SiteRegistry& registry, KernelCounters& kernel, const Recla
   }));
 
   for (auto& [id, table] : registry.tables()) {
-    if (!table.closed_at && (!table.slot || table.slot->has_many_stacks))
+    if (!table.closed_at && !table.is_left_behind && (!table.slot || table.slot->has_many_stacks))
       reclaim_in(table, registry, kernel, clock, needed);
   }
   return {};

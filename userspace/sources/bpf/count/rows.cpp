@@ -8,11 +8,7 @@ std::uint64_t whole_blocks(std::uint64_t scaled_count) { return (scaled_count + 
 Stack count_site(const ProbedTable& table, Site& site, const Tallies& tallies) {
   const bool tallied = tallies && table.ledger->has_blocks();
   const bool only_old = table.least_age != Duration() && tallied;
-  Stack row{.id = StackId{site.hash},
-            .owner = table.process,
-            .view = table.slot->view,
-            .estimated = table.sampled,
-            .complete = site.complete};
+  Stack row{.id = StackId{site.hash}, .owner = table.process, .view = table.slot->view, .estimated = table.sampled};
   Duration age{};
   if (tallied) site.reach = {};
   for (const SiteId id : site.ids) {
@@ -32,14 +28,22 @@ Stack count_site(const ProbedTable& table, Site& site, const Tallies& tallies) {
   row.allocated_count = whole_blocks(row.allocated_count);
   row.live_count = whole_blocks(row.live_count);
   if (tallied && row.live_count != 0) row.age = age;
+  if (tallied) row.blocks = tallies.largest_of(site.ids);
   return row;
 }
 
 }  // namespace
 
 const Frames& frames_of(Site& site, FrameNamer& namer) {
+  if (Site* lender = site.detail ? site.detail->stack : nullptr) {
+    frames_of(*lender, namer);
+    site.complete = lender->complete;
+    return *(site.frames = lender->frames);
+  }
   if (site.frames && (site.words.empty() || site.jit_version == namer.jit_version())) return *site.frames;
   FrameNamer::Named named = namer.name(site.words, site.complete);
+  if (site.detail)
+    named.frames.insert(named.frames.begin(), site.detail->kernel_frames.begin(), site.detail->kernel_frames.end());
   site.frames = std::make_shared<Frames>(std::move(named.frames));
   site.labels = std::move(named.labels);
   site.jit_version = namer.jit_version();
@@ -53,7 +57,7 @@ std::vector<Stack> take_rows(ProbedTable& table, const Tallies& tallies, FrameNa
   rows.reserve(table.sites.size());
   for (auto& [hash, site] : table.sites) {
     Stack row = count_site(table, site, tallies);
-    if (row.allocated_count == 0) continue;
+    if (row.allocated_count == 0 || site.inside_allocator) continue;
     if (new_steps != 0) {
       const auto growth =
           static_cast<std::int64_t>(row.live_bytes - std::exchange(site.bytes_at_last_step, row.live_bytes));
@@ -61,7 +65,8 @@ std::vector<Stack> take_rows(ProbedTable& table, const Tallies& tallies, FrameNa
     }
     frames_of(site, namer);
     row.frames = site.frames;
-    row.labels = site.labels;
+    row.complete = site.complete;
+    row.labels = site.detail ? site.detail->labels : site.labels;
     row.bytes_per_step = site.bytes_per_step;
     rows.push_back(std::move(row));
   }

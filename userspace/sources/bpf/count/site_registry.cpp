@@ -9,9 +9,12 @@ void SiteRegistry::open(TableId id, ProbedTable table) {
   add({.table = id, .site = stackless, .hash = static_cast<std::uint32_t>(id), .complete = false});
 }
 
-void SiteRegistry::add(SiteFound found) {
+Site* SiteRegistry::add(SiteFound found) {
   ProbedTable* table = find(found.table);
-  if (table == nullptr) return kernel_.release(found.site, found.hash);
+  if (table == nullptr) {
+    kernel_.release(found.site, found.hash);
+    return nullptr;
+  }
   Site& site = table->sites[found.hash];
   site.table = found.table;
   site.hash = found.hash;
@@ -20,7 +23,7 @@ void SiteRegistry::add(SiteFound found) {
   site.ids.push_back(found.site);
   site.forgotten_at.reset();
   if (!site.frames) site.words = std::move(found.words);
-  by_id_.at(static_cast<std::uint32_t>(found.site)) = &site;
+  return by_id_.at(static_cast<std::uint32_t>(found.site)) = &site;
 }
 
 Site* SiteRegistry::find(SiteId id) const {

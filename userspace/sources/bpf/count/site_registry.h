@@ -10,16 +10,27 @@
 
 namespace livebytes {
 
+struct Site;
+
+// What a note adds to a site.
+struct SiteDetail {
+  Frames kernel_frames;
+  Labels labels;
+  Site* stack = nullptr;  // for the pages of a file: the site, in another table of the process, that has their stack
+};
+
 struct Site {
   TableId table{};
   bool complete = false;
-  bool inside_allocator = false;
+  bool inside_allocator = false;  // so what it holds is counted elsewhere
+  bool lends_its_stack = false;   // so it is kept for as long as its table
   std::uint64_t hash = 0;
   std::vector<SiteId> ids;  // more than one if threads raced to announce the stack
 
   std::vector<std::uint64_t> words;      // as the probes sent them, until they all have the names that they will get
   std::shared_ptr<const Frames> frames;  // null until it is named
   Labels labels;
+  std::unique_ptr<SiteDetail> detail;
   MakerRef maker;                 // null until the inference needs it
   std::uint32_t jit_version = 0;  // of the JIT names that it was named with
 
@@ -36,6 +47,7 @@ struct ProbedTable {
   std::unique_ptr<Ledger> ledger;
   SiteId stackless_site{};
   bool sampled = false;
+  bool is_left_behind = false;        // its process has ended, and it gets no new blocks
   Duration least_age{};               // of the blocks that are counted
   std::optional<Duration> closed_at;  // from then on the probes add nothing to it
   std::uint64_t steps_at_last_rows = 0;
@@ -54,7 +66,8 @@ class SiteRegistry {
   explicit SiteRegistry(KernelCounters& kernel) : kernel_(kernel), by_id_(kernel.site_capacity()) {}
 
   void open(TableId id, ProbedTable table);
-  void add(SiteFound found);
+  // Null if its table has gone.
+  Site* add(SiteFound found);
 
   // These are null if there is none.
   [[nodiscard]] Site* find(SiteId id) const;

@@ -5,7 +5,8 @@ namespace {
 
 // 0 for an update that must not be dropped.
 std::size_t bytes_if_droppable(const Update& update) {
-  if (std::holds_alternative<lb_mapping_event>(update) || std::holds_alternative<lb_fingerprint_event>(update))
+  if (std::holds_alternative<lb_mapping_event>(update) || std::holds_alternative<lb_fingerprint_event>(update) ||
+      std::holds_alternative<lb_call_event>(update))
     return sizeof(Update);
   if (std::holds_alternative<EventOf<lb_handle_event>>(update)) return sizeof(Update) + sizeof(lb_handle_event);
   const auto* finding = std::get_if<EventOf<lb_finding_event>>(&update);

@@ -86,6 +86,12 @@ struct SiteFound {
   bool complete;
   std::vector<std::uint64_t> words;
   bool inside_allocator = false;  // for a mapping
+  std::unique_ptr<lb_site_note> note;
+};
+
+struct WholeKernelOpened {
+  TableId table;
+  SiteId stackless_site;
 };
 
 struct PerfMapFound {
@@ -114,6 +120,6 @@ struct TraceTrouble {
 using Update =
     std::variant<ProcessChanged, ProcessEnded, ProcessDiscarded, ModuleMapped, TableOpened, SiteFound, lb_mapping_event,
                  lb_fingerprint_event, PerfMapFound, ViewInexact, WindowClosed, CodeFound, EventOf<lb_handle_event>,
-                 EventOf<lb_finding_event>, ReachFound, ObjectsFound, TraceTrouble>;
+                 EventOf<lb_finding_event>, ReachFound, ObjectsFound, TraceTrouble, WholeKernelOpened, lb_call_event>;
 
 }  // namespace livebytes

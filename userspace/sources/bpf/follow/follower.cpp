@@ -52,6 +52,15 @@ void Follower::finish(Targets& targets) {
   done_.notify();
 }
 
+void Follower::open_whole_kernel() {
+  lb_table& table = kernel_.programs->shared().whole_kernel;
+  const std::uint32_t id = kernel_.sites.new_table_id();
+  table.unknown_site = kernel_.sites.take_reserved().value_or(0);
+  table.period = settings_.sample_bytes;
+  updates_.post(WholeKernelOpened{TableId{id}, SiteId{table.unknown_site}});
+  store_shared<__u32>(table.id, id);
+}
+
 Status Follower::add_targets(Targets& targets, LaunchedCommand* command) {
   if (command) {
     if (settings_.hold) LB_TRY(begin_holding(command->pid()));
@@ -59,6 +68,7 @@ Status Follower::add_targets(Targets& targets, LaunchedCommand* command) {
     command->release();
     return {};
   }
+  if (settings_.whole_kernel) open_whole_kernel();
   LB_TRY(targets.add_running(settings_.pids));
   targets.settle();
   targets.measure();
@@ -69,7 +79,9 @@ bool Follower::follow(Targets& targets, int command_pid) {
   Duration next_poll{};
   Duration next_measure = monotonic_now() + settings_.measure_every;
   Duration next_search = monotonic_now() + kSearchEvery;
-  const auto expects_more = [&] { return !settings_.selector.empty() || (command_pid != 0 && !command_wait_status()); };
+  const auto expects_more = [&] {
+    return !settings_.selector.empty() || settings_.whole_kernel || (command_pid != 0 && !command_wait_status());
+  };
   while (!stop_.take() && (targets.size() != 0 || expects_more())) {
     wait_readable({kernel_.events.fd(), children_.fd(), stop_.fd(), end_hold_.fd(), exit_checks_.fd()},
                   std::min(next_poll, next_measure));
@@ -99,6 +111,7 @@ bool Follower::follow(Targets& targets, int command_pid) {
 
 void Follower::tend_kernel_tables() {
   kernel_.programs->check_pages();
+  kernel_.programs->fit_kernel_blocks();
   // The probes sample more coarsely meanwhile.
   if (const Status grown = kernel_.blocks.make_room(); !grown) {
     const Error error = grown.error().with_hint(kernel_.blocks.remedy_for_lack_of_room());

@@ -38,6 +38,7 @@ class Follower {
 
  private:
   void run(LaunchedCommand* command, std::promise<Status> started);
+  void open_whole_kernel();
   Status add_targets(Targets& targets, LaunchedCommand* command);
   // Returns false if it left off only so that the hold can end.
   bool follow(Targets& targets, int command_pid);

@@ -292,11 +292,11 @@ void Target::note_coarsened() {
   publish();
 }
 
-void Target::add_site(const lb_site_event& event, std::span<const __u64> words) {
+void Target::add_site(SiteFound site) {
   // The stack may run through code that was mapped just before.
   refresh();
-  if (std::ranges::any_of(words, [](std::uint64_t word) { return word <= LB_ADDRESS_MASK; })) look_for_new_code();
-  code_.add_site(event, words, live_thread());
+  if (std::ranges::any_of(site.words, [](std::uint64_t word) { return word <= LB_ADDRESS_MASK; })) look_for_new_code();
+  code_.add_site(std::move(site), live_thread());
 }
 
 void Target::replace_anchor(bool ended) {

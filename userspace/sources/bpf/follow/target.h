@@ -57,7 +57,7 @@ class Target {
   // Brings tables and probes up to date with the process's code.
   void refresh();
 
-  void add_site(const lb_site_event& event, std::span<const __u64> words);
+  void add_site(SiteFound site);
   void add_code_part(const lb_code_event& event, Bytes object) { code_.add_code_part(event, object, live_thread()); }
 
   // `ended` tells whether the anchor thread is gone already, rather than about to go.

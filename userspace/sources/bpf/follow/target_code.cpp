@@ -58,11 +58,9 @@ bool TargetCode::is_in_allocator(std::uint64_t frame) const {
   });
 }
 
-void TargetCode::add_site(const lb_site_event& event, std::span<const __u64> words, int tid) {
-  SiteFound site{TableId{event.table}, SiteId{event.site}, event.hash, event.stack.complete != 0};
-  site.words.reserve(words.size());
-  for (const std::uint64_t word : words) site.words.push_back(map_.place(word));
-  site.inside_allocator = event.table == slot_.state().tables[LB_SLOT_MAPPED].id &&
+void TargetCode::add_site(SiteFound site, int tid) {
+  for (std::uint64_t& word : site.words) word = map_.place(word);
+  site.inside_allocator = site.table == TableId{slot_.state().tables[LB_SLOT_MAPPED].id} &&
                           std::ranges::any_of(site.words, [this](std::uint64_t word) { return is_in_allocator(word); });
   const auto in_no_file = [](std::uint64_t word) { return word <= LB_ADDRESS_MASK; };
   if (perf_map_ == PerfMapSearch::kNoJitSeen && std::ranges::any_of(site.words, in_no_file)) {

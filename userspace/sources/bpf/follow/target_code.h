@@ -20,7 +20,7 @@ class TargetCode {
 
   Result<CodeMap::Changes> refresh(int tid);
 
-  void add_site(const lb_site_event& event, std::span<const __u64> words, int tid);
+  void add_site(SiteFound site, int tid);
   void add_code_part(const lb_code_event& event, Bytes object, int tid);
   // A runtime may begin its map some time after its first JIT frame.
   void look_for_perf_map(int tid);

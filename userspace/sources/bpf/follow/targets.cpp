@@ -183,6 +183,7 @@ void Targets::handle(Bytes event) {
   if (kind == LB_EVENT_FINDING) return pass_on<lb_finding_event>(event);
   if (kind == LB_EVENT_MAPPING) return context_.updates.post(ByteReader(event).read<lb_mapping_event>());
   if (kind == LB_EVENT_FINGERPRINT) return context_.updates.post(ByteReader(event).read<lb_fingerprint_event>());
+  if (kind == LB_EVENT_CALL) return context_.updates.post(ByteReader(event).read<lb_call_event>());
   const auto about_process = ByteReader(event).read<lb_process_event>();
   if (kind == LB_EVENT_CANDIDATE) {
     candidates_[static_cast<int>(about_process.pid)] = comm_of(about_process);
@@ -194,10 +195,16 @@ void Targets::handle(Bytes event) {
 
 void Targets::handle_site(Bytes event) {
   const auto& site = *reinterpret_cast<const lb_site_event*>(event.data());
+  SiteFound found{TableId{site.table}, SiteId{site.site}, site.hash, site.stack.complete && site.stack.depth == 0};
+  const std::size_t note_at = offsetof(lb_site_event, stack.frames) + site.stack.depth * sizeof(__u64);
+  if (event.size() >= note_at + sizeof(lb_site_note))
+    found.note = std::make_unique<lb_site_note>(ByteReader(event.subspan(note_at)).read<lb_site_note>());
   if (Target* target = in_slot(site.slot)) {
-    target->add_site(site, {site.stack.frames, site.stack.depth});
+    found.complete = site.stack.complete != 0;
+    found.words.assign(site.stack.frames, site.stack.frames + site.stack.depth);
+    target->add_site(std::move(found));
   } else {
-    context_.updates.post(SiteFound{TableId{site.table}, SiteId{site.site}, site.hash});
+    context_.updates.post(std::move(found));
   }
 }
 
@@ -211,6 +218,7 @@ void Targets::handle_start(const lb_process_event& event) {
   Target* former = with_pid(origin.pid);
   if (event.kind == LB_EVENT_EXEC && former) {
     origin.held = former->held();
+    if (!former->expenses().put_off_until) context_.kernel.programs->check_pages();
     former->give_way_to(origin, moment_of(event));
     remove(*former);
     if (Target* parent = with_pid(origin.expenses.heir)) parent->note_child_exec();

@@ -1,7 +1,6 @@
 #include "sources/bpf/kernel/features.h"
 
 #include <bpf/bpf.h>
-#include <bpf/btf.h>
 #include <bpf/libbpf.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
@@ -22,12 +21,13 @@
 namespace livebytes {
 namespace {
 
-constexpr const char* kBtfPath = "/sys/kernel/btf/vmlinux";
-
-UniqueFd load_empty_program(std::uint32_t attach_type) {
+UniqueFd load_empty_program(std::uint32_t attach_type, bpf_prog_type type = BPF_PROG_TYPE_KPROBE,
+                            std::uint32_t function = 0) {
   const std::array<bpf_insn, 2> code{{{.code = BPF_ALU64 | BPF_MOV | BPF_K}, {.code = BPF_JMP | BPF_EXIT}}};
-  bpf_prog_load_opts options{.sz = sizeof(options), .expected_attach_type = static_cast<bpf_attach_type>(attach_type)};
-  return UniqueFd(bpf_prog_load(BPF_PROG_TYPE_KPROBE, nullptr, "GPL", code.data(), code.size(), &options));
+  bpf_prog_load_opts options{.sz = sizeof(options),
+                             .expected_attach_type = static_cast<bpf_attach_type>(attach_type),
+                             .attach_btf_id = function};
+  return UniqueFd(bpf_prog_load(type, nullptr, "GPL", code.data(), code.size(), &options));
 }
 
 // A kernel that knows the link objects to "/" as no regular file. Until 6.10 its pid filter matched only one
@@ -108,20 +108,24 @@ Status check_kernel() {
   return {};
 }
 
-Features detect_features(const std::vector<std::string>& disabled) {
-  const std::unique_ptr<btf, void (*)(btf*)> types(btf__parse_raw(kBtfPath), btf__free);
-  const auto has = [&](const char* name, std::uint32_t kind) {
-    return types && btf__find_by_name_kind(types.get(), name, kind) > 0;
-  };
+bool can_load_fentry(std::uint32_t function) {
+  return static_cast<bool>(load_empty_program(BPF_TRACE_FENTRY, BPF_PROG_TYPE_TRACING, function));
+}
+
+Features detect_features(const KernelTypes& types, const std::vector<std::string>& disabled) {
+  const bool kprobes = access("/sys/bus/event_source/devices/kprobe", F_OK) == 0;
   Features features{
       .cookies = libbpf_probe_bpf_helper(BPF_PROG_TYPE_KPROBE, BPF_FUNC_get_attach_cookie, nullptr) == 1,
       // Before this allocator, a hash map that grows from a probe could deadlock, and the kernel warns of it.
-      .lazy_maps = has("bpf_mem_alloc", BTF_KIND_STRUCT),
+      .lazy_maps = types.has_struct("bpf_mem_alloc"),
       .multi_links = has_link(kAttachMulti),
       .session_links = has_link(kAttachSession),
-      .task_registers = has("bpf_task_pt_regs", BTF_KIND_FUNC),
+      .task_registers = types.function("bpf_task_pt_regs") != 0,
       .return_probes = has_safe_return_probes(),
-      .breaks_shadow_stacks = has("shstk_prctl", BTF_KIND_FUNC) && !has("shstk_update_last_frame", BTF_KIND_FUNC),
+      .breaks_shadow_stacks = types.function("shstk_prctl") != 0 && types.function("shstk_update_last_frame") == 0,
+      .kprobes = kprobes,
+      .function_hooks =
+          kprobes || (types.function("ftrace_set_filter_ip") != 0 && can_load_fentry(types.function("vfree"))),
   };
   for (const FeatureInfo& info : kFeatures) {
     if (std::find(disabled.begin(), disabled.end(), info.name) != disabled.end()) features.*info.flag = false;

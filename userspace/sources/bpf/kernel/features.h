@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "base/error.h"
+#include "sources/bpf/kernel/kernel_types.h"
 
 namespace livebytes {
 
@@ -19,6 +20,8 @@ struct Features {
   bool return_probes = false;  // are safe in a process that seccomp confines
   // It has shadow stacks for programs, but its return probes do not yet update them.
   bool breaks_shadow_stacks = false;
+  bool kprobes = false;
+  bool function_hooks = false;  // by kprobes, or else by fentry
 };
 
 struct FeatureInfo {
@@ -34,6 +37,9 @@ inline constexpr std::array kFeatures{
     FeatureInfo{"cookies", &Features::cookies, "5.15", "each probe hit takes one more map lookup"},
     FeatureInfo{kTaskRegisters, &Features::task_registers, "5.15",
                 "without --pause, a census calls only many structures of a size unreachable"},
+    FeatureInfo{"function-hooks", &Features::function_hooks, "5.5, with kprobes or fentry",
+                "pages that NUMA balancing or swap moves go to the stack that next touches them, and the kernel view "
+                "misses vmalloc and frees in bulk"},
     FeatureInfo{"lazy-maps", &Features::lazy_maps, "6.1", "tables take their memory before they fill"},
     FeatureInfo{"multi-links", &Features::multi_links, "6.10",
                 "probes attach through perf events, which is slower and needs CAP_SYS_ADMIN"},
@@ -47,8 +53,11 @@ inline constexpr std::array kFeatures{
 Status check_kernel();
 
 // The features named in `disabled`, and those that build on them, are left off.
-Features detect_features(const std::vector<std::string>& disabled);
+Features detect_features(const KernelTypes& types, const std::vector<std::string>& disabled);
 
 std::string kernel_release();
+
+// Older kernels refuse functions with many arguments, and some refuse all. One refusal would fail the whole load.
+bool can_load_fentry(std::uint32_t function);
 
 }  // namespace livebytes

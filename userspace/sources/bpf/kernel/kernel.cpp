@@ -16,7 +16,8 @@ Kernel::Kernel(std::unique_ptr<Programs> loaded, const TraceSettings& trace)
 Result<std::unique_ptr<Kernel>> Kernel::load(const TraceSettings& trace) {
   LB_TRY(check_kernel());
   LB_TRY(check_descriptors());
-  auto programs = LB_TRY(Programs::load(trace, detect_features(trace.disabled_features)));
+  const KernelTypes types;
+  auto programs = LB_TRY(Programs::load(trace, detect_features(types, trace.disabled_features), types));
   auto kernel = std::make_unique<Kernel>(std::move(programs), trace);
   LB_TRY(kernel->events.open());
   LB_TRY(kernel->slots.open());

@@ -26,10 +26,14 @@ class LoadedCounters : public KernelCounters {
 
   [[nodiscard]] std::uint64_t block_count() const override { return kernel_.blocks.count(); }
   Status scan_blocks(const BlockVisitor& visit) override { return kernel_.blocks.scan(visit); }
-  Status scan_last_blocks(const LastBlockVisitor& visit) override {
-    return kernel_.programs->settings().check ? for_each_last_block(kernel_.programs->map("last_blocks"), visit)
-                                              : Status();
+  Status scan_last_blocks(const LastBlockVisitor& visit) override;
+  Status scan_kernel_blocks(const std::function<void(std::uint64_t, const lb_kernel_block&)>& visit) override;
+  [[nodiscard]] bool has_sampled_kernel_blocks() const override {
+    return load_shared(kernel_.programs->shared().has_sampled_kernel) != 0;
   }
+  [[nodiscard]] lb_amount freed_at_exit(TableId table, SiteId site) const override;
+  Result<std::vector<Watched>> watchlist() override;
+  bool stop_watching(const Watched& sample) override;
 
   [[nodiscard]] std::uint64_t steps(SlotId slot) const override { return load_shared(state_of(slot).steps); }
   [[nodiscard]] std::optional<SiteId> site_of_death(SlotId slot) const override {

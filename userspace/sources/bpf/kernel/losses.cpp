@@ -34,6 +34,15 @@ constexpr std::array kLosses{
              "trace fewer processes at once"},
     LossInfo{LB_LOST_EVENT_BUFFER_FULL, &Lost::events, "process or mapping events were lost, as they came too fast",
              "trace fewer processes at once, or give livebytes more CPU time"},
+    LossInfo{LB_LOST_KERNEL_TABLE_FULL, &Lost::blocks, "blocks of the kernel are missing, as their table was full",
+             "use --sample or --min-size"},
+    LossInfo{LB_LOST_WATCHLIST_FULL, &Lost::blocks,
+             "sampled mappings or swapped pages are missing, as their table was full", "trace fewer processes at once"},
+    LossInfo{LB_LOST_SHARED_PAGE, &Lost::blocks,
+             "sampled pages have left the shared view, as the kernel swapped them out or moved them unseen",
+             "livebytes inspect lists the files and segments"},
+    LossInfo{LB_LOST_CALL_LINE, &Lost::events, "lines of --calls are missing, as the calls came too fast",
+             "pick fewer with --min-size or --sample; the figures are not affected"},
 };
 static_assert(kLosses.size() == LB_LOSS_KINDS);
 
@@ -44,6 +53,7 @@ void report_losses(const Kernel& kernel, SnapshotBuilder& builder) {
     builder.lose(info.total, load_shared(kernel.programs->shared().lost[info.loss]),
                  {info.message, info.remedy ? info.remedy : kernel.blocks.remedy_for_lack_of_room()});
   }
+  for (const Warning& warning : kernel.programs->warnings()) builder.warn(warning);
   builder.lose(&Lost::events, kernel.programs->skipped_runs(),
                {"events were skipped by the kernel, on a busy CPU",
                 "most belong to other processes; if a figure looks short, trace again"});

@@ -64,16 +64,19 @@ std::uint64_t memory_of_map(int map) {
 
 void delete_key(int map, std::uint64_t key) { bpf_map_delete_elem(map, &key); }
 
-Status for_each_last_block(int map, const std::function<void(const lb_block_key&, const lb_last_block&)>& visit) {
+bool look_up(int map, const void* key, void* value) { return bpf_map_lookup_elem(map, key, value) == 0; }
+
+Status read_in_batches(int map, std::size_t key_size, std::size_t value_size, std::string_view what,
+                       const std::function<void(const void* keys, const void* values, std::uint32_t count)>& visit) {
   constexpr std::uint32_t kBatch = 4096;
-  std::vector<lb_block_key> keys(kBatch);
-  std::vector<lb_last_block> values(kBatch);
+  std::vector<std::uint64_t> keys(kBatch * key_size / sizeof(std::uint64_t));
+  std::vector<std::uint64_t> values(kBatch * value_size / sizeof(std::uint64_t));
   std::uint64_t bucket = 0;
   for (int error = 0; error == 0;) {
     std::uint32_t count = kBatch;
     error = bpf_map_lookup_batch(map, &bucket, &bucket, keys.data(), values.data(), &count, nullptr);
-    if (error != 0 && error != -ENOENT) return Error::from_errno(-error, "read the blocks that --check remembers");
-    for (std::uint32_t index = 0; index < count; ++index) visit(keys[index], values[index]);
+    if (error != 0 && error != -ENOENT) return Error::from_errno(-error, "read " + std::string(what));
+    visit(keys.data(), values.data(), count);
   }
   return {};
 }

@@ -37,7 +37,21 @@ std::optional<std::uint32_t> pop_number(int queue);
 std::uint64_t memory_of_map(int map);
 
 void delete_key(int map, std::uint64_t key);
-Status for_each_last_block(int map, const std::function<void(const lb_block_key&, const lb_last_block&)>& visit);
+// Returns whether the key was there.
+bool look_up(int map, const void* key, void* value);
+
+// Reads a hash map in batches, which `visit` gets as arrays of keys and values. `what` completes "read ...".
+Status read_in_batches(int map, std::size_t key_size, std::size_t value_size, std::string_view what,
+                       const std::function<void(const void* keys, const void* values, std::uint32_t count)>& visit);
+
+template <typename Key, typename Value>
+Status for_each_entry(int map, std::string_view what, const std::function<void(const Key&, const Value&)>& visit) {
+  return read_in_batches(map, sizeof(Key), sizeof(Value), what,
+                         [&](const void* keys, const void* values, std::uint32_t count) {
+                           for (std::uint32_t index = 0; index < count; ++index)
+                             visit(static_cast<const Key*>(keys)[index], static_cast<const Value*>(values)[index]);
+                         });
+}
 
 Result<UniqueFd> create_block_tier(std::uint32_t capacity, bool lazy);
 Result<UniqueFd> create_table_chunk();

@@ -28,7 +28,10 @@ constexpr std::array kProgramFeatures{
     ProgramInfo{"perf_", "allocator probes"},
     ProgramInfo{"multi", "allocator probes on multi links (try --disable multi-links)"},
     ProgramInfo{"session", "allocator probes on session links (try --disable session-links)"},
-    ProgramInfo{"pages_", "the resident view (try --view heap)"},
+    ProgramInfo{"pages_", "the views of pages (try --view heap)"},
+    ProgramInfo{"kernel_", "the kernel view"},
+    ProgramInfo{"kprobe_", "hooks on its functions (try --disable function-hooks)"},
+    ProgramInfo{"fentry_", "hooks on its functions (try --disable function-hooks)"},
     ProgramInfo{"stock_", "setting up its tables"},
     ProgramInfo{"on_syscall", "following mappings"},
     ProgramInfo{"on_range", "following mappings"},
@@ -86,47 +89,26 @@ std::uint64_t skipped_runs_of(const bpf_program* program) {
 
 }  // namespace
 
-void DestroyLink::operator()(bpf_link* link) const { bpf_link__destroy(link); }
-
 Programs::~Programs() {
   tracepoints_.clear();
+  hooks_ = {};
   tracer_bpf__destroy(skeleton_);
 }
 
-Result<std::unique_ptr<Programs>> Programs::load(const TraceSettings& trace, const Features& features) {
+Result<std::unique_ptr<Programs>> Programs::load(const TraceSettings& trace, const Features& features,
+                                                 const KernelTypes& types) {
   std::unique_ptr<Programs> programs(new Programs());
   programs->features_ = features;
   libbpf_set_print(take_libbpf_message);
-  LB_TRY(programs->configure(trace));
+  LB_TRY(programs->configure(trace, types));
   LB_TRY(programs->load_into_kernel());
   LB_TRY(programs->attach_tracepoints());
   return programs;
 }
 
-Status Programs::configure(const TraceSettings& trace) {
-  skeleton_ = tracer_bpf__open();
-  if (!skeleton_) return Error::from_errno(errno, "open the BPF programs");
-  const auto cpus = static_cast<std::uint32_t>(std::max(libbpf_num_possible_cpus(), 1));
-  const std::uint32_t shards = std::min<std::uint32_t>(std::bit_ceil(cpus), LB_MAX_SHARDS);
-  const bool resident = trace.plan.views.contains(View::kResident);
-  const bool mapped = trace.plan.views.contains(View::kMapped);
-  const std::uint32_t max_pages = std::min<std::uint32_t>(trace.max_blocks, features_.lazy_maps ? 1 << 20 : 256 << 10);
-  max_sites_ = trace.max_stacks + kReservedSites;
-  settings_ = {.min_size = trace.plan.min_size,
-               .max_size = trace.max_size,
-               .address_mask = user_address_mask(),
-               .pid_namespace = own_pid_namespace(),
-               .has_cookies = features_.cookies,
-               .shard_mask = shards - 1,
-               .page_size = static_cast<__u32>(getpagesize()),
-               .check = trace.plan.check,
-               .views = slot_bits(trace.plan.views),
-               .report_candidates = !trace.selector.empty(),
-               .hooks_system_calls = mapped || trace.hold,
-               .takes_fingerprints = trace.infers && trace.max_overhead};
-  skeleton_->rodata->settings = settings_;
-  shared().page_room = {max_pages, max_pages / 4};
-
+void Programs::size_maps(const TraceSettings& trace) {
+  const ViewSet& views = trace.plan.views;
+  const bool has_pages = samples_pages(views);
   const auto size_hash = [&](bpf_map* map, std::uint32_t if_lazy, std::uint32_t if_allocated) {
     bpf_map__set_max_entries(map, features_.lazy_maps ? if_lazy : if_allocated);
     bpf_map__set_map_flags(map, features_.lazy_maps ? BPF_F_NO_PREALLOC : 0);
@@ -135,17 +117,53 @@ Status Programs::configure(const TraceSettings& trace) {
   size_hash(maps.threads, 128 << 10, 16 << 10);
   size_hash(maps.site_by_hash, trace.max_stacks, trace.max_stacks);
   bpf_map__set_max_entries(maps.probe_by_address, features_.cookies ? 1 : 64 << 10);
-  size_hash(maps.pages, resident ? max_pages : 1, resident ? max_pages : 1);
-  bpf_map__set_max_entries(maps.unchecked, resident ? 128 << 10 : 1);
-  bpf_map__set_max_entries(maps.arenas, resident ? 32 << 10 : 1);
-  for (bpf_program* program :
-       {skeleton_->progs.pages_allocated, skeleton_->progs.pages_freed, skeleton_->progs.pages_check}) {
-    bpf_program__set_autoload(program, resident);
-  }
+
+  const std::uint32_t pages = std::min<std::uint32_t>(trace.max_blocks, features_.lazy_maps ? 1 << 20 : 256 << 10);
+  shared().page_room = {pages, pages / 4};
+  size_hash(maps.pages, has_pages ? pages : 1, has_pages ? pages : 1);
+  bpf_map__set_max_entries(maps.unchecked, has_pages ? 128 << 10 : 1);
+  bpf_map__set_max_entries(maps.arenas, views.contains(View::kResident) ? 32 << 10 : 1);
+  const bool watches = views.contains(View::kResident) || views.contains(View::kMappings);
+  size_hash(maps.watchlist, watches ? 256 << 10 : 1, watches ? 64 << 10 : 1);
+
+  const std::uint32_t kernel_blocks =
+      views.contains(View::kKernel) ? std::min<std::uint32_t>(trace.max_blocks, 512 << 10) : 1;
+  shared().kernel_room = {kernel_blocks, kernel_blocks / 2};
+  bpf_map__set_max_entries(maps.kernel_blocks, kernel_blocks);
+
   bpf_map__set_max_entries(maps.last_blocks, trace.plan.check ? 256 << 10 : 1);
   bpf_map__set_max_entries(maps.free_sites, trace.max_stacks);
   bpf_map__set_max_entries(maps.sites, max_sites_);
-  bpf_map__set_max_entries(maps.busy_rows, shards * LB_BUSY_ROWS);
+  bpf_map__set_max_entries(maps.busy_rows, (settings_.shard_mask + 1) * LB_BUSY_ROWS);
+}
+
+Status Programs::configure(const TraceSettings& trace, const KernelTypes& types) {
+  skeleton_ = tracer_bpf__open();
+  if (!skeleton_) return Error::from_errno(errno, "open the BPF programs");
+  const auto cpus = static_cast<std::uint32_t>(std::max(libbpf_num_possible_cpus(), 1));
+  const ViewSet& views = trace.plan.views;
+  const bool mapped = views.contains(View::kMapped);
+  max_sites_ = trace.max_stacks + kReservedSites;
+  settings_ = {.min_size = trace.plan.min_size,
+               .max_size = trace.max_size,
+               .address_mask = user_address_mask(),
+               .pid_namespace = own_pid_namespace(),
+               .has_cookies = features_.cookies,
+               .shard_mask = std::min<std::uint32_t>(std::bit_ceil(cpus), LB_MAX_SHARDS) - 1,
+               .page_size = static_cast<__u32>(getpagesize()),
+               .check = trace.plan.check,
+               .views = slot_bits(views),
+               .report_candidates = !trace.selector.empty(),
+               .hooks_system_calls = mapped || trace.hold,
+               .takes_fingerprints = trace.infers && trace.max_overhead,
+               .logs_calls = trace.logs_calls,
+               .cpus = cpus,
+               .whole_kernel = trace.whole_kernel,
+               .tracer_pid = static_cast<__u32>(getpid())};
+  hooks_.choose(skeleton_->obj, views, features_, types, settings_);
+  skeleton_->rodata->settings = settings_;
+  size_maps(trace);
+  bpf_program__set_autoload(skeleton_->progs.pages_check, samples_pages(views));
 
   // Perf events stay available beside the newer links, which cannot follow a process whose first thread has ended.
   const auto enable = [](bpf_program* program, bool enabled, std::uint32_t attach_type) {
@@ -156,7 +174,9 @@ Status Programs::configure(const TraceSettings& trace) {
   enable(skeleton_->progs.session, features_.session_links, kAttachSession);
   bpf_program__set_autoload(skeleton_->progs.on_syscall_entry, mapped);
   bpf_program__set_autoload(skeleton_->progs.on_syscall_exit, settings_.hooks_system_calls != 0);
-  bpf_program__set_autoload(skeleton_->progs.on_range_chosen, resident || settings_.hooks_system_calls == 0);
+  bpf_program__set_autoload(skeleton_->progs.on_range_chosen, views.contains(View::kResident) ||
+                                                                  views.contains(View::kMappings) ||
+                                                                  settings_.hooks_system_calls == 0);
   bpf_program__set_autoload(skeleton_->progs.on_rename, !trace.selector.empty());
   bpf_program__set_autoload(skeleton_->progs.on_cgroup_move, !trace.selector.empty());
   return {};
@@ -174,13 +194,12 @@ Status Programs::load_into_kernel() {
 Status Programs::attach_tracepoints() {
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
-    if (bpf_program__type(program) != BPF_PROG_TYPE_RAW_TRACEPOINT || !bpf_program__autoload(program)) continue;
-    if (program == skeleton_->progs.pages_check || program == skeleton_->progs.stock_free_list) continue;
+    if (!std::string_view(bpf_program__name(program)).starts_with("on_") || !bpf_program__autoload(program)) continue;
     if (!tracepoints_.emplace_back(bpf_program__attach(program))) {
       return Error::from_errno(errno, std::string("attach to ") + bpf_program__section_name(program));
     }
   }
-  return {};
+  return hooks_.attach(shared());
 }
 
 lb_shared& Programs::shared() const { return skeleton_->bss->shared; }
@@ -219,6 +238,17 @@ void Programs::check_pages() const {
     bpf_test_run_opts options{.sz = sizeof(options)};
     if (bpf_prog_test_run_opts(bpf_program__fd(program), &options) != 0 || options.retval == 0) return;
   }
+}
+
+void Programs::fit_kernel_blocks() const {
+  constexpr std::uint32_t kFinestPeriod = 1 << 10;
+  constexpr std::uint32_t kCoarsestPeriod = 1 << 30;
+  const lb_room& room = shared().kernel_room;
+  // From half full, each halving of the room that is left takes a quarter as many.
+  std::uint32_t period = 0;
+  for (auto left = std::max<__s64>(load_shared(room.left), 1); left < room.low && period < kCoarsestPeriod; left *= 2)
+    period = std::max(period * 4, kFinestPeriod);
+  store_shared<__u32>(shared().least_kernel_period, period);
 }
 
 std::uint64_t Programs::unmapped_bytes() const {

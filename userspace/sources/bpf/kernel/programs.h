@@ -7,9 +7,9 @@
 #include "abi/free_lists.h"
 #include "abi/settings.h"
 #include "sources/bpf/kernel/features.h"
+#include "sources/bpf/kernel/memory_hooks.h"
 #include "sources/bpf/plan/settings.h"
 
-struct bpf_link;
 struct bpf_program;
 struct tracer_bpf;
 
@@ -18,14 +18,11 @@ namespace livebytes {
 // Sites beyond `max_stacks`, one for each table, for blocks whose own stack was lost.
 inline constexpr std::uint32_t kReservedSites = 32 << 10;
 
-struct DestroyLink {
-  void operator()(bpf_link* link) const;
-};
-
 class Programs {
  public:
   // Also attaches the tracepoints.
-  static Result<std::unique_ptr<Programs>> load(const TraceSettings& trace, const Features& features);
+  static Result<std::unique_ptr<Programs>> load(const TraceSettings& trace, const Features& features,
+                                                const KernelTypes& types);
   Programs(const Programs&) = delete;
   Programs& operator=(const Programs&) = delete;
   ~Programs();
@@ -43,15 +40,20 @@ class Programs {
   // Adds the numbers from `first` up to, but not with, `end`.
   [[nodiscard]] Status stock(lb_free_list list, std::uint32_t first, std::uint32_t end) const;
 
-  // Takes the pages that turned out to belong to files out of the resident view. Call it often.
+  // Puts each new sampled page in the view that it has turned out to belong to. Call it often.
   void check_pages() const;
+  // Samples the kernel's blocks more coarsely as their table fills. Call it often.
+  void fit_kernel_blocks() const;
+  // Of hooks that this kernel did not take.
+  [[nodiscard]] const std::vector<Warning>& warnings() const { return hooks_.warnings(); }
 
   // The memory of the maps that are not part of our own RSS.
   [[nodiscard]] std::uint64_t unmapped_bytes() const;
 
  private:
   Programs() = default;
-  Status configure(const TraceSettings& trace);
+  Status configure(const TraceSettings& trace, const KernelTypes& types);
+  void size_maps(const TraceSettings& trace);
   Status load_into_kernel();
   Status attach_tracepoints();
 
@@ -60,6 +62,7 @@ class Programs {
   std::uint32_t max_sites_ = 0;
   tracer_bpf* skeleton_ = nullptr;
   std::vector<std::unique_ptr<bpf_link, DestroyLink>> tracepoints_;
+  MemoryHooks hooks_;
 };
 
 }  // namespace livebytes

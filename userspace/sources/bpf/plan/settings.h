@@ -11,11 +11,16 @@ struct TraceSettings {
   Selector selector;
   bool hold = true;  // a launched command waits for its probes
 
+  bool whole_kernel = false;  // the kernel view has no target
+
   PlanOptions plan;  // has the views
   std::uint64_t max_size = UINT64_MAX;
   Duration older{};                           // count only blocks at least this old
   bool tells_every_loss = false;              // as a held process ends, any unreachable block is a finding
   std::optional<std::uint64_t> census_bytes;  // the memory that a census may take
+
+  std::size_t listed_blocks = 0;  // of each stack
+  bool logs_calls = false;
 
   double cpu_share = 0.05;  // of a core, for the tracer with its censuses
   bool infers = false;      // the inferred view is on, so windows tell of their blocks

@@ -9,6 +9,8 @@ namespace livebytes {
 enum class Counted : std::uint8_t {
   kBlocks,            // by the kernel
   kPages,             // by the kernel, which keeps no age for them
+  kKernelBlocks,      // by the kernel, in a table of their own
+  kSampledMappings,   // by the kernel, and taken off from here once /proc shows that they have gone
   kMappings,          // here, from an event for each system call
   kBlocksAndHandles,  // by the kernel, and here for memory behind a runtime's handle
 };
@@ -21,6 +23,8 @@ struct ViewSlot {
   bool outlasts_windows = false;
   // So the sites of stacks that hold nothing are worth reclaiming.
   bool has_many_stacks = false;
+  // What is left when a process ends passes to its cgroup.
+  bool outlives_process = false;
 };
 
 inline constexpr auto kViewSlots = std::to_array<ViewSlot>({
@@ -37,6 +41,29 @@ inline constexpr auto kViewSlots = std::to_array<ViewSlot>({
     {.slot = LB_SLOT_DEVICE, .view = View::kDevice, .counted = Counted::kBlocksAndHandles, .outlasts_windows = true},
     {.slot = LB_SLOT_PINNED, .view = View::kPinned, .counted = Counted::kBlocksAndHandles, .outlasts_windows = true},
     {.slot = LB_SLOT_POOL, .view = View::kPool, .counted = Counted::kBlocks, .has_many_stacks = true},
+    {.slot = LB_SLOT_SHARED,
+     .view = View::kShared,
+     .counted = Counted::kPages,
+     .outlasts_windows = true,
+     .has_many_stacks = true,
+     .outlives_process = true},
+    {.slot = LB_SLOT_CACHE,
+     .view = View::kCache,
+     .counted = Counted::kPages,
+     .outlasts_windows = true,
+     .has_many_stacks = true,
+     .outlives_process = true},
+    {.slot = LB_SLOT_KERNEL,
+     .view = View::kKernel,
+     .counted = Counted::kKernelBlocks,
+     .outlasts_windows = true,
+     .has_many_stacks = true,
+     .outlives_process = true},
+    {.slot = LB_SLOT_MAPPINGS,
+     .view = View::kMappings,
+     .counted = Counted::kSampledMappings,
+     .outlasts_windows = true,
+     .has_many_stacks = true},
 });
 static_assert(kViewSlots.size() == LB_VIEW_SLOTS &&
                   std::ranges::all_of(kViewSlots, [](const ViewSlot& row) { return &row == &kViewSlots.at(row.slot); }),

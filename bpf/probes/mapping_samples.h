@@ -1,0 +1,40 @@
+// The mappings view: a sample of the mappings that never merge with their neighbours, and so can pile up.
+#pragma once
+
+#include "probes/sites.h"
+#include "probes/watchlist.h"
+
+// So many in a second are all sampled, the next so many by half, and so on.
+#define MAPPINGS_IN_FULL 128
+#define SECOND_NS 1000000000
+
+static __always_inline int can_pile_up(const struct pt_regs* registers) {
+  const __u64 flags = READ_REGISTER(registers, SYSCALL_ARGUMENT_3);
+  const int is_code = READ_REGISTER(registers, SYSCALL_ARGUMENT_2) & PROT_EXEC || flags & MAP_DENYWRITE;
+  return !is_code && (flags & (MAP_SHARED | MAP_STACK) || !(flags & MAP_ANONYMOUS));
+}
+
+static __always_inline void sample_mapping(struct lb_process* process, const struct pt_regs* registers, __u64 start,
+                                           __u64 end) {
+  const __u32 table = process->tables[LB_SLOT_MAPPINGS].id;
+  if (!table || process->frozen) return;
+  // Whatever began here has gone, and must not pass for the new mapping.
+  if (process->recent_mappings_ns) stop_watching(table, start);
+  if (!can_pile_up(registers)) return;
+  const __u64 now = bpf_ktime_get_ns();
+  if (now - process->recent_mappings_ns > SECOND_NS) {
+    process->recent_mappings_ns = now;
+    process->recent_mappings = 0;
+  }
+  __u64 weight = 1 + process->recent_mappings++ / MAPPINGS_IN_FULL;
+  // A block's period has 32 bits.
+  if (weight * (end - start) >> 32) weight = 0xffffffff / (end - start) ?: 1;
+  struct thread* thread = bpf_get_prandom_u32() % weight ? 0 : current_thread();
+  if (!thread) return;
+  thread->frame = interrupted_frame(registers);
+  const __u32 site = site_in(LB_SLOT_MAPPINGS);
+  if (site == LB_NO_SITE) return;
+  count_at_site(site, 0, (__s64)(weight * (end - start)), (__s64)weight * LB_COUNT_ONE);
+  watch(table, start, end - start, site, weight == 1 ? 0 : weight * (end - start));
+  add(&process->cost.page_ns, bpf_ktime_get_ns() - now);
+}

@@ -1,0 +1,100 @@
+#include "verdicts/mapping_growth.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "verdicts/causes.h"
+#include "verdicts/wording.h"
+
+namespace livebytes {
+namespace {
+
+constexpr double kLeastMappings = 24;
+constexpr double kFairPartOfMappings = 0.3;
+// Allocators and runtimes also add mappings as they grow, which other verdicts tell.
+constexpr double kSecondsOfConcern = 24 * 3600;
+
+// Each thread's stack has a guard beside it.
+double mappings_per_byte(const Line& line, const Stack& row) {
+  double count = 0;
+  for (const History::Series* series : line.rows) count += static_cast<double>(series->stack.live_count);
+  return (starts_a_thread(*row.frames) ? 2 : 1) * count / std::max(line.live_bytes(), 1.0);
+}
+
+std::string format_pace(double per_second) {
+  return per_second < 1 ? fmt::format("{:.0f} an hour", per_second * 3600) : fmt::format("{:.0f} a second", per_second);
+}
+
+double seconds_to_most_mappings(const Process& process, double per_second) {
+  return (process.most_mappings - std::min(process.mappings, process.most_mappings)) / per_second;
+}
+
+std::string tell_count(const Process& process, double per_second) {
+  if (process.most_mappings == 0) return fmt::format(". The process has {} mappings", format_count(process.mappings));
+  const std::chrono::duration<double> left(std::min(seconds_to_most_mappings(process, per_second), 3e9));
+  return fmt::format(". The process has {} of the {} mappings that vm.max_map_count allows, and reaches that in {}",
+                     format_count(process.mappings), format_count(process.most_mappings),
+                     format_duration(std::chrono::duration_cast<Duration>(left)));
+}
+
+Finding describe_mappings(const Subject& subject, const Culprit& culprit, const Stack& row, double per_second) {
+  const std::string what = starts_a_thread(*row.frames) ? "threads' stacks" : "mappings";
+  return {.kind = FindingKind::kGrowth,
+          .owner = subject.owner,
+          .message = fmt::format("{} keeps growing, by {} in {} that are not unmapped{}", culprit.line->name,
+                                 format_pace(per_second), what, tell_label(row)),
+          .stacks = {{"allocated", {*row.frames}}},
+          .basis = culprit.basis,
+          .part = kMappingsPart,
+          .share = culprit.share,
+          .view = View::kMappings,
+          .bytes = static_cast<std::uint64_t>(culprit.line->live_bytes()),
+          .bytes_per_second = culprit.per_second};
+}
+
+}  // namespace
+
+void judge_mappings(const Subject& subject, std::vector<Finding>& findings) {
+  const Process& process = *subject.process;
+  std::vector<Sample> counts = subject.course.lows(Level::kAnonymous);
+  for (std::size_t index = 0; index < counts.size(); ++index) counts[index].bytes = subject.course.at(index).mappings;
+  const auto trend = process.mappings == 0 ? std::nullopt : find_growth(counts, kLeastMappings);
+  if (!trend) return;
+
+  const std::string count = tell_count(process, trend->per_second);
+  bool is_told = false;
+  for (const Line& line : lines_of(subject, trend->first)) {
+    const auto rate =
+        line.view == View::kMappings ? find_rise(Samples(line.samples).subspan(trend->first)) : std::nullopt;
+    if (!rate) continue;
+    const Stack& row = line.leading_row(subject.course, trend->first);
+    const double per_second = *rate * mappings_per_byte(line, row);
+    const double share = per_second / trend->per_second;
+    // A line that outruns the total is replacing mappings from before the trace.
+    if (share < kFairPartOfMappings || share > 2) continue;
+    is_told = true;
+    if (line.hidden) continue;
+    auto known = std::ranges::find_if(
+        findings, [&](const Finding& finding) { return finding.message.starts_with(line.name + " "); });
+    if (known == findings.end()) {
+      const Culprit culprit{&line, trend->first, *rate, Basis::kMeasured, std::min(share, 1.0)};
+      known = findings.insert(known, describe_mappings(subject, culprit, row, per_second));
+    }
+    known->message += count;
+  }
+  if (is_told || !findings.empty() || seconds_to_most_mappings(process, trend->per_second) > kSecondsOfConcern ||
+      trend->gain < 10 * kLeastMappings)
+    return;
+  findings.push_back(
+      {.kind = FindingKind::kGrowth,
+       .owner = subject.owner,
+       .message = fmt::format("its mappings keep growing, by {}; no line is known to make them. Look for "
+                              "what gains in /proc/{}/maps{}",
+                              format_pace(trend->per_second), process.pid, count),
+       .basis = Basis::kUnattributed,
+       .part = kMappingsPart});
+}
+
+}  // namespace livebytes
