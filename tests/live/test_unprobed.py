@@ -60,7 +60,9 @@ def assert_only_the_unprobed_are_named(targets, snapshot):
         # Their heaps were not seen from the start, so only a census can show that any memory is free.
         free = sum((process["allocator"] or {}).get(name, 0) for name in ("free_bytes", "pool_free_bytes"))
         assert process["rss_account"]["held_by_allocator"] == free, case
-    assert "retention" not in [finding["kind"] for finding in snapshot["findings"]]
+    # Only one of them has really freed memory that it does not use again.
+    retaining = {finding["pid"] for finding in snapshot["findings"] if finding["kind"] == "retention"}
+    assert retaining <= {targets["fragments"].pid}
 
 
 @pytest.mark.host
