@@ -1,4 +1,4 @@
-"""Runs the named benchmarks, or all but the long soak, and prints their tables as Markdown."""
+"""Runs the named benchmarks, or all but the long soak and the guests' own, and prints their tables as Markdown."""
 
 import argparse
 import os
@@ -7,6 +7,7 @@ from collections.abc import Callable
 
 from bench import (
     census,
+    charged,
     children,
     inferred,
     memory,
@@ -46,6 +47,8 @@ BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
     "python-census": python_objects.measure_census,
     "python-view": python_objects.measure_view,
     "python-web": python_web.measure,
+    "charged": charged.measure,
+    "whole-kernel": charged.measure_beside_memleak,
     "page": page.measure,
     "soak": soak.measure,
 }
@@ -54,7 +57,7 @@ BENCHMARKS: dict[str, Callable[[], Table | list[Table]]] = {
 def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("names", nargs="*", metavar="NAME", help=", ".join(BENCHMARKS))
-    names = parser.parse_args().names or [name for name in BENCHMARKS if name != "soak"]
+    names = parser.parse_args().names or [name for name in BENCHMARKS if name not in ("soak", "whole-kernel")]
     for name in names:
         if name not in BENCHMARKS:
             parser.error(f"no benchmark {name}; choose from {', '.join(BENCHMARKS)}")

@@ -1,9 +1,10 @@
-"""Runs bcc's memleak on one process."""
+"""Runs bcc's memleak on one process, or on the kernel of a guest."""
 
 import contextlib
 import os
 import shutil
 import tempfile
+import time
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
@@ -42,4 +43,19 @@ def attach(pid: int) -> Iterator[Child]:
     """A memleak whose probes are live, which only its first report shows."""
     with start(pid) as memleak:
         memleak.stdout.expect("stacks with outstanding allocations")
+        yield memleak
+
+
+@contextlib.contextmanager
+def on_kernel(interval: int) -> Iterator[Child]:
+    """A memleak whose probes are live on the whole kernel."""
+    if "LIVEBYTES_GUEST" not in os.environ:
+        raise SystemExit("this traces the whole kernel: run scripts/vm-test amd64-6.1 --bench whole-kernel")
+    env = {"BCC_KERNEL_SOURCE": kernel_source().name, "PYTHONUNBUFFERED": "1"}
+    with Child(["memleak-bpfcc", interval], env) as memleak:
+        # Under emulation, compiling takes longer than any test may wait.
+        while not any("stacks with outstanding" in line for line in memleak.stdout.lines):
+            if any("Traceback" in line for line in memleak.stderr.lines):
+                raise SystemExit(f"memleak did not start:\n{''.join(memleak.stderr.lines)}")
+            time.sleep(1)
         yield memleak

@@ -30,6 +30,7 @@ IDLE_INTERVALS, IDLE_INTERVAL = 720, 0.2
 # A snapshot cannot tell that a rise has just ended.
 INTERVALS_TO_SETTLE = 3
 AT_ONCE = 6
+WITH_KERNEL = "heap,resident,shared,cache,kernel"
 RUST = BUILD / "tests/workloads/batches"
 
 
@@ -49,6 +50,9 @@ def server(name: str, culprit: str, warm_up: float) -> Program:
 TWINS = [
     *map(shape, ["blocks", "tiny_blocks", "untouched", "vector_rows", "list_rows", "burst", "reserved", "mappings"]),
     *map(shape, ["turnover", "threads", "statements", "memfds", "shared_mappings", "unread_sockets"]),
+    *map(shape, ["tmpfs_file", "missing_names", "file_mappings"]),
+    shape("rolling_spool", 30),
+    *(shape(name, views=WITH_KERNEL) for name in ("unread_sockets", "missing_names")),
     shape("two_lines", culprit="two_lines|second_line"),
     shape("new_stacks", culprit="deeper"),
     shape("thin_lines", culprit="none"),
@@ -73,6 +77,7 @@ HEALTHY = [
     *(shape("sawtooth", period) for period in (510, 1030, 2000)),
     *(shape("batches", period) for period in (505, 2500)),
     *map(shape, ["log_file", "one_step", "queue_to_results", "connections", "old_segment"]),
+    shape("log_file", views=WITH_KERNEL),
     shape("filling_cache", warm_up=4),
     shape("random_keys", warm_up=5),
     python_shape("cycles", leaks=False, warm_up=1),
@@ -126,11 +131,12 @@ def run(case: Case, mode: str, interval: float, idle_intervals: int) -> Run:
         folder = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         cgroup = stack.enter_context(memory_cgroup(case.limit))
         flags: Command = ["--interval", f"{interval}s", "-o", folder / "run.db"]
+        flags = [*flags, "--view", program.views] if program.views else flags
         command = [*cgroup.enter, *(program.command or servers.SERVERS[program.name](folder))]
         # Traced exactly, importing PyTorch makes so many stacks that a snapshot takes longer than the interval.
         sampling = ["--sample", "256KiB"] if program.name in USE_PYTORCH else []
         launcher = [LIVEBYTES, "trace", *flags, *sampling, "--"] if mode == "launched" else []
-        tracer = worker = target = stack.enter_context(Child([*launcher, *command]))
+        tracer = worker = target = stack.enter_context(Child([*launcher, *command], {"FOLDER": str(folder)}))
         if not program.command:
             worker = stack.enter_context(Child([sys.executable, servers.__file__, program.name, folder]))
         worker.stdout.expect("^ready$")

@@ -20,9 +20,23 @@ class MemoryCgroup:
         """The start of a command that runs in it."""
         return ["sh", "-c", f'echo $$ > {self.folder}/cgroup.procs && exec "$@"', "sh"]
 
-    def unreclaimable_bytes(self) -> int:
+    def figures(self) -> dict[str, int]:
         words = (self.folder / "memory.stat").read_text().split()
-        figures = dict(zip(words[::2], map(int, words[1::2]), strict=True))
+        return dict(zip(words[::2], map(int, words[1::2]), strict=True))
+
+    def charged(self, view: str) -> int:
+        """The kernel's own figure for what a view counts."""
+        figures = self.figures()
+        if view == "shared":
+            return figures["shmem"]
+        if view == "cache":
+            return figures["cache" if self.is_version_1 else "file"] - figures["shmem"]
+        if self.is_version_1:
+            return int((self.folder / "memory.kmem.usage_in_bytes").read_text())
+        return int((self.folder / "memory.current").read_text()) - figures["anon"] - figures["file"]
+
+    def unreclaimable_bytes(self) -> int:
+        figures = self.figures()
         usage = int((self.folder / ("memory.usage_in_bytes" if self.is_version_1 else "memory.current")).read_text())
         return usage - figures["cache" if self.is_version_1 else "file"] + figures["shmem"]
 

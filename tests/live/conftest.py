@@ -6,6 +6,7 @@ import platform
 import shutil
 import signal
 import struct
+import tempfile
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,11 @@ BPF_SYSCALL = {"x86_64": 321, "aarch64": 280}
 
 def unavailable(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
+
+
+def pytest_collection_modifyitems(items):
+    if "LIVEBYTES_GUEST" not in os.environ:
+        items[:] = [item for item in items if not item.get_closest_marker("guest")]
 
 
 def can_create_bpf_map():
@@ -40,3 +46,17 @@ def kernel():
 def tool():
     """Finds an installed program, for tests marked `host`."""
     return lambda name: shutil.which(name) or unavailable(f"{name} is missing: run scripts/install-deps test")
+
+
+@pytest.fixture
+def shm():
+    """A folder in a tmpfs."""
+    with tempfile.TemporaryDirectory(dir="/dev/shm") as folder:
+        yield Path(folder)
+
+
+@pytest.fixture
+def disk():
+    """A folder whose files have a page cache. A guest has none but the one that it shares."""
+    with tempfile.TemporaryDirectory(dir="/run" if "LIVEBYTES_GUEST" in os.environ else "/var/tmp") as folder:
+        yield Path(folder)

@@ -38,7 +38,7 @@ def container(runc, root, process, namespaces, kind=Child, limit=LIMIT):
     name = secrets.token_hex(32)
     bundle = root.parent / name
     bundle.mkdir()
-    mounts = {"/proc": "proc", "/sys": "sysfs", "/sys/fs/cgroup": "cgroup", "/dev": "tmpfs"}
+    mounts = {"/proc": "proc", "/sys": "sysfs", "/sys/fs/cgroup": "cgroup", "/dev": "tmpfs", "/dev/shm": "tmpfs"}
     config = {
         "ociVersion": "1.0.2",
         "root": {"path": str(root), "readonly": True},
@@ -67,14 +67,14 @@ def isolation(request):
     return request.param
 
 
-@pytest.fixture
-def neighbour(tool, tmp_path, isolation):
+@contextlib.contextmanager
+def neighbour(tool, tmp_path, isolation, command):
     """An unprivileged container that is about to leak: its runc, its id and its pid."""
-    output(ROOT / "scripts/image-root", LEAK[0], tmp_path / "app")
+    output(ROOT / "scripts/image-root", command[0], tmp_path / "app")
     process = {
-        "args": ["/usr/bin/resident", *map(str, LEAK[1:])],
+        "args": [f"/usr/bin/{command[0].name}", *map(str, command[1:])],
         "user": {"uid": 1000, "gid": 1000},
-        "env": ["RANK=3"],
+        "env": ["RANK=3", "FOLDER=/dev/shm"],
     }
     with container(tool("runc"), tmp_path / "app", process, [{"type": "pid"}, *isolation], Target) as (
         runc,
@@ -96,8 +96,8 @@ def build_image(buildah, folder):
     return root.resolve(), settings["Entrypoint"]
 
 
-def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, neighbour, isolation):
-    app, name, pid = neighbour
+@contextlib.contextmanager
+def sidecar_of(pid, tool, tmp_path, isolation, *flags):
     root, entry_point = build_image(tool("buildah"), tmp_path)
     sidecar = manifest("sidecar.yaml")
     capabilities = sidecar["securityContext"]["capabilities"]
@@ -105,14 +105,23 @@ def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, neighb
     granted = [f"CAP_{capability}" for capability in capabilities["add"]]
     if tuple(map(int, re.findall(r"\d+", output("uname", "-r"))[:2])) < (6, 10):
         granted.append("CAP_SYS_ADMIN")
+    if "kernel" in flags:
+        granted.append("CAP_SYSLOG")
     process = {
-        "args": [*entry_point, *sidecar["args"][: sidecar["args"].index("--listen")], *LISTEN],
+        "args": [*entry_point, *sidecar["args"][: sidecar["args"].index("--listen")], *LISTEN, *flags],
         "user": {"uid": 0, "gid": 0},
         "capabilities": dict.fromkeys(["bounding", "effective", "permitted"], granted),
     }
     namespaces = [{"type": "pid", "path": f"/proc/{pid}/ns/pid"}, *isolation]
     with container(tool("runc"), root, process, namespaces, limit=LIMIT // 2) as (runc, *_):
-        server = Server(runc)
+        yield Server(runc)
+
+
+def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, isolation):
+    with (
+        neighbour(tool, tmp_path, isolation, LEAK) as (app, name, pid),
+        sidecar_of(pid, tool, tmp_path, isolation) as server,
+    ):
         app.send()
         labels = {"pid": 1, "container": name, "rank": 3}
         metrics = server.wait_for("livebytes_live_bytes", 8 * MIB, view="resident", **labels)
@@ -123,6 +132,23 @@ def test_the_image_as_a_sidecar_finds_its_neighbours_leak(tool, tmp_path, neighb
     assert bytes_at(snapshot["stacks"], "leak_block", "resident") > 4 * MIB
     assert bytes_at(snapshot["stacks"], "leak_block", "heap") > 4 * MIB
     assert [process["warnings"] for process in snapshot["processes"]] == [[]]
+
+
+@pytest.mark.parametrize(
+    ("name", "part", "where"), [("tmpfs_file", "shared", ", in /dev/shm/#"), ("unread_sockets", "kernel", "in pages")]
+)
+def test_a_sidecar_names_the_line_behind_growth_outside_the_rss(name, part, where, tool, tmp_path):
+    isolation, flags = [{"type": "cgroup"}], ["--view", "kernel"] if part == "kernel" else []
+    with (
+        neighbour(tool, tmp_path, isolation, workload("shapes", name)) as (app, _, pid),
+        sidecar_of(pid, tool, tmp_path, isolation, *flags) as server,
+    ):
+        app.send()
+        snapshot = eventually(server.snapshot, lambda now: str(now["findings"]).count(f"{name} (shapes.cpp") == 2)
+    line, cgroup = sorted(snapshot["findings"], key=lambda finding: finding["kind"], reverse=True)
+    assert [(found["kind"], found["part"]) for found in (line, cgroup)] == [("growth", part), ("cgroup_growth", part)]
+    assert where in line["message"]
+    assert all(part == "kernel" and "could not be hooked" in each["message"] for each in snapshot["warnings"])
 
 
 def shortened(text):

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from live.cgroups import memory_cgroup
+from live.children import eventually
 from live.harness import MIB, Target, Tracer, attach, launch, workload
 from live.pythons import PYTHONS, SCRIPTS, TORCH_PYTHONS, ask, installation, script_line
 from live.serving import serve
@@ -61,6 +62,7 @@ def test_native_leaks_are_named_and_their_healthy_twins_never(tmp_path):
         "reserved": ("growth", "inferred", "anonymous"),
         "threads": ("growth", "measured", "address_space"),
         "shared_mappings": ("growth", "inferred", "shared"),
+        "file_mappings": ("growth", "measured", "mappings"),
         "thin_lines": ("growth", "unattributed", "anonymous"),
     }
     programs = [shape(name, culprit="deeper" if name == "new_stacks" else "") for name in expected]
@@ -69,6 +71,7 @@ def test_native_leaks_are_named_and_their_healthy_twins_never(tmp_path):
     assert found["blocks"][0]["bytes_per_second"] == pytest.approx(20 * 1024 * 100, rel=0.25)
     assert "through sqlite3_prepare_v2" in found["statements"][0]["message"]
     assert found["threads"][0]["cause"] == "unjoined_threads"
+    assert all("that vm.max_map_count allows" in found[name][0]["message"] for name in ("threads", "file_mappings"))
 
 
 @pytest.mark.host
@@ -144,6 +147,47 @@ def test_a_cgroup_tells_which_part_grows_and_when_it_will_be_full():
             "livebytes_cgroup_charged_bytes", cgroup=account["path"], part=(parts[name] or ["cache"])[0]
         ) > [4 * MIB]
     assert metrics.values("livebytes_finding", kind="growth", comm="shapes", site="blocks < main") == [1]
+
+
+OUTSIDE_RSS = {
+    "tmpfs_file": "shared",
+    "rolling_spool": "shared",
+    "memfds": "shared",
+    "shared_mappings": "shared",
+    "unread_sockets": "kernel",
+    "missing_names": "kernel",
+    "file_mappings": "mappings",
+    "threads": "address_space",
+    "log_file": None,
+}
+IN_GUESTS = [pytest.param(name, marks=pytest.mark.guest) for name in OUTSIDE_RSS]
+
+
+@pytest.mark.parametrize("name", [pytest.param("", marks=pytest.mark.host, id="all"), *IN_GUESTS])
+def test_growth_outside_the_rss_is_given_to_its_line_and_no_twin_is_blamed(name, disk):
+    """A guest is too slow for all at once."""
+    chosen = [name] if name else list(OUTSIDE_RSS)
+    with contextlib.ExitStack() as stack:
+
+        def start(each):
+            command = [*stack.enter_context(memory_cgroup(400 * MIB)).enter, *shape(each, 20).command]
+            return stack.enter_context(Target(command, {"FOLDER": str(disk)}))
+
+        pairs = {each: [start(each), start(each)] for each in chosen}
+        pids = ",".join(str(target.pid) for pair in pairs.values() for target in pair)
+        flags = ("--view", "resident,shared,cache,kernel,mappings", "--max-overhead", "20%", "-o", disk / "run.db")
+        server = stack.enter_context(serve("-p", pids, "--interval", "1s" if name else INTERVAL, *flags))
+        for leaking, _ in pairs.values():
+            leaking.send()
+        for _ in range(INTERVALS + 4):
+            seen = server.snapshot()["elapsed_seconds"]
+            last = eventually(server.snapshot, lambda later, seen=seen: later["elapsed_seconds"] > seen)
+        moments = moments_of(disk / "run.db")
+    leakers = {pair[0].pid: each for each, pair in pairs.items() if OUTSIDE_RSS[each]}
+    for finding in (finding for moment in moments for finding in moment.findings if finding["pid"]):
+        assert finding["pid"] in leakers and not shape(leakers[finding["pid"]]).is_wrong(finding), finding["message"]
+    named = {(leakers[found["pid"]], found["part"]) for found in last["findings"] if found["pid"] and found["stacks"]}
+    assert named >= {(each, OUTSIDE_RSS[each]) for each in leakers.values()}
 
 
 @pytest.mark.host

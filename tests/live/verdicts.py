@@ -52,6 +52,7 @@ class Program:
     command: Command
     culprit: str = "^$"  # matches each line that may be named
     warm_up: float = 0  # the seconds after `ready` in which it really grows
+    views: str = ""  # to trace, if not the defaults
 
     def is_wrong(self, finding: Json) -> bool:
         """None of these programs has freed memory that it will not use again."""
@@ -62,9 +63,10 @@ class Program:
         return finding["kind"] == "retention" or (line is not None and not re.search(self.culprit, line))
 
 
-def shape(name: str, number: int = 0, culprit: str = "", warm_up: float = 0) -> Program:
+def shape(name: str, number: int = 0, culprit: str = "", warm_up: float = 0, views: str = "") -> Program:
     title = f"{name} {number}" if number else name
-    return Program(title, workload("shapes", name, number), rf"^({culprit or name}) \(", warm_up)
+    title += " with the kernel view" if views else ""
+    return Program(title, workload("shapes", name, number), rf"^({culprit or name}) \(", warm_up, views)
 
 
 def python_shape(name: str, leaks: bool = True, warm_up: float = 0) -> Program:

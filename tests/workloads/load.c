@@ -1,6 +1,8 @@
 // Loads whose speed the benchmarks compare, with and without `serve`.
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 
 #include "workload.h"
@@ -85,7 +87,31 @@ static SITE void kernel_paths(long count) {
   say_number("fault", (cpu_nanoseconds() - start) / (double)faults);
 }
 
+// For the rounds on each line of input: work that is nearly all the kernel's allocating, and then its page cache.
+// FOLDER names where the file goes.
+static SITE void kernel_work(UNUSED long number) {
+  static char text[64 << 10];
+  const int file = open(getenv("FOLDER"), O_TMPFILE | O_RDWR, 0600);
+  for (long rounds = 0; read_numbers(&rounds, 1);) {
+    double start = cpu_nanoseconds();
+    for (long round = 0; round < rounds; ++round) {
+      int ends[2];
+      require(socketpair(AF_UNIX, SOCK_STREAM, 0, ends) == 0 && write(ends[0], text, 100) > 0);
+      close(ends[0]);
+      close(ends[1]);
+    }
+    say_number("sockets", (cpu_nanoseconds() - start) / (double)rounds);
+    start = cpu_nanoseconds();
+    for (long round = 0; round < rounds / 4; ++round) {
+      require(pwrite(file, text, sizeof text, round % 64 * (long)sizeof text) > 0);
+      if (round % 64 == 63) require(ftruncate(file, 0) == 0);
+    }
+    say_number("writes", 4 * (cpu_nanoseconds() - start) / (double)rounds);
+  }
+}
+
 int main(int argc, char** argv) {
-  static const struct Scenario scenarios[] = {{"churn", churn}, {"forks", forks}, {"kernel_paths", kernel_paths}};
+  static const struct Scenario scenarios[] = {
+      {"churn", churn}, {"forks", forks}, {"kernel_paths", kernel_paths}, {"kernel_work", kernel_work}};
   return run_scenario(argc, argv, scenarios, COUNT(scenarios));
 }

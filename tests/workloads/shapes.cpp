@@ -210,6 +210,38 @@ SITE void unread_sockets() {
   if (!leaking) close(ends[1]);
 }
 
+SITE void tmpfs_file() {
+  static const std::array<char, 20 * kKiB> record{};
+  static const int file = open("/dev/shm", O_TMPFILE | O_WRONLY, 0600);
+  require(write(file, record.data(), record.size()) > 0);
+  if (!leaking && tick % 10 == 0) require(ftruncate(file, 0) == 0 && lseek(file, 0, SEEK_SET) == 0);
+}
+
+// The healthy one keeps a spool of the same size, whose pages are replaced over NUMBER seconds.
+SITE void rolling_spool() {
+  static const std::array<char, 20 * kKiB> record{};
+  static const int file = open("/dev/shm", O_TMPFILE | O_WRONLY, 0600);
+  const auto size = static_cast<long>(record.size());
+  const long kept = number * kTicksASecond;
+  if (tick == 0) require(fallocate(file, 0, 0, kept * size) == 0);
+  require(pwrite(file, record.data(), record.size(), (kept + tick) * size) > 0);
+  if (!leaking) require(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, tick * size, size) == 0);
+}
+
+// The kernel caches each name, in the folder that FOLDER names.
+SITE void missing_names() {
+  static const std::string folder = getenv("FOLDER");
+  for (long name = 0; name < 100; ++name)
+    access((folder + "/" + std::to_string(leaking ? tick * 100 + name : name)).c_str(), F_OK);
+}
+
+SITE void file_mappings() {
+  static const int file = open("/proc/self/exe", O_RDONLY);
+  if (tick % 5 != 0) return;
+  void* start = mmap(nullptr, 16 * kKiB, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
+  if (!leaking) munmap(start, 16 * kKiB);
+}
+
 SITE void take_time() { sleep(static_cast<unsigned>(number)); }
 // Its exit handler takes NUMBER seconds.
 SITE void slow_exit() {
@@ -310,12 +342,13 @@ SITE void thin_lines() {
 #define SHAPE(name) std::pair<std::string_view, void (*)()>(#name, name)
 
 constexpr std::array kShapes{
-    SHAPE(blocks),    SHAPE(tiny_blocks),      SHAPE(untouched),     SHAPE(two_lines),       SHAPE(vector_rows),
-    SHAPE(list_rows), SHAPE(large_steps),      SHAPE(new_stacks),    SHAPE(burst),           SHAPE(reserved),
-    SHAPE(mappings),  SHAPE(turnover),         SHAPE(busy_server),   SHAPE(threads),         SHAPE(statements),
-    SHAPE(sawtooth),  SHAPE(under_sawtooth),   SHAPE(memfds),        SHAPE(shared_mappings), SHAPE(unread_sockets),
-    SHAPE(slow_exit), SHAPE(log_file),         SHAPE(filling_cache), SHAPE(random_keys),     SHAPE(one_step),
-    SHAPE(batches),   SHAPE(queue_to_results), SHAPE(connections),   SHAPE(old_segment),     SHAPE(thin_lines)};
+    SHAPE(blocks),     SHAPE(tiny_blocks),      SHAPE(untouched),     SHAPE(two_lines),       SHAPE(vector_rows),
+    SHAPE(list_rows),  SHAPE(large_steps),      SHAPE(new_stacks),    SHAPE(burst),           SHAPE(reserved),
+    SHAPE(mappings),   SHAPE(turnover),         SHAPE(busy_server),   SHAPE(threads),         SHAPE(statements),
+    SHAPE(sawtooth),   SHAPE(under_sawtooth),   SHAPE(memfds),        SHAPE(shared_mappings), SHAPE(unread_sockets),
+    SHAPE(slow_exit),  SHAPE(log_file),         SHAPE(filling_cache), SHAPE(random_keys),     SHAPE(one_step),
+    SHAPE(batches),    SHAPE(queue_to_results), SHAPE(connections),   SHAPE(old_segment),     SHAPE(thin_lines),
+    SHAPE(tmpfs_file), SHAPE(rolling_spool),    SHAPE(missing_names), SHAPE(file_mappings)};
 
 // Returns false once input has ended.
 bool read_input() {
