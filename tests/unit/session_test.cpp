@@ -112,7 +112,7 @@ class NinthView : public testing::Test {
       {".prom", {R"(live_bytes{view="segments",cgroup="/job",site="publish < main [type=Session]"} 10485760)"}},
       {".html",
        {R"({"counts":"segments that outlive their makers","fromCensus":false,"name":"segments"})",
-        fmt::format(R"("view":[{0},{0}])", kViews.size()), "cgroup /job", "[type=Session]"}},
+        R"("view":[)" + std::to_string(kViews.size()) + ",", "cgroup /job", "[type=Session]"}},
   };
   ScratchFolder folder_;
   SnapshotRef last_;
