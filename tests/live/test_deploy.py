@@ -179,12 +179,12 @@ def prometheus(program, folder, target):
         yield ask
 
 
-def test_prometheus_fires_on_a_leak_and_answers_the_dashboard(tool, tmp_path, neighbour):
-    app, _, pid = neighbour
+def test_prometheus_fires_on_a_leak_and_answers_the_dashboard(tool, tmp_path, isolation):
     output(tool("promtool"), "check", "rules", DEPLOY / "alerts.yaml")
     # It allocates too fast for continuous probes, and so gives the dashboard a window, but does not grow.
     script = "input('ready\\n'); import time\nkept = [bytes(600) for _ in range(50_000)]; time.sleep(600)"
     with (
+        neighbour(tool, tmp_path, isolation, LEAK) as (app, _, pid),
         Target([sys.executable, "-c", script]) as level,
         serve("-p", f"{pid},{level.pid}") as server,
         prometheus(tool("prometheus"), tmp_path, server.address) as ask,

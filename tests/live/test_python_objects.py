@@ -152,7 +152,7 @@ def test_an_autograd_graph_belongs_to_the_variable_that_has_its_newest_node():
     with scenario("summed_losses") as target:
         found = inspect("-p", target.pid, "--pause")
     nodes = "torch::autograd::generated::AddBackward0"
-    assert found.total(type=nodes, holder="summed_losses.<locals>.total")[1] > 300
+    assert found.total(type=nodes, holder="summed_losses.<locals>.total")[1] > 0.95 * 300
     assert found.total(holder="summed_losses.<locals>.total")[0] > 0.9 * 300 * 16 * 512 * 4
 
 

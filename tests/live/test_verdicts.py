@@ -67,6 +67,9 @@ def test_native_leaks_are_named_and_their_healthy_twins_never(tmp_path):
     }
     programs = [shape(name, culprit="deeper" if name == "new_stacks" else "") for name in expected]
     found = side_by_side(programs, tmp_path / "run.db")
+    # One line makes its mappings, and the next touches their pages.
+    assert [gist(finding) for finding in found["shared_mappings"][1:]] == [expected["file_mappings"]]
+    del found["shared_mappings"][1:]
     assert {name: list(map(gist, found[name])) for name in found} == {name: [expected[name]] for name in expected}
     assert found["blocks"][0]["bytes_per_second"] == pytest.approx(20 * 1024 * 100, rel=0.25)
     assert "through sqlite3_prepare_v2" in found["statements"][0]["message"]
