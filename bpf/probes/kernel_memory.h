@@ -12,6 +12,8 @@
 #define FREES_A_CALL 32
 #define MOST_BULK_FREES 4096
 #define LARGEST_RCU_OFFSET 4096
+// Marks a thread's second call: a large vmalloc makes one for its list of pages.
+#define INNER_VMALLOC (1U << 31)
 
 struct kmem_cache {
   unsigned int size;
@@ -146,7 +148,7 @@ static __always_inline __u64 argument_of(struct bpf_raw_tracepoint_args* context
 }
 
 static __always_inline void handle_kmalloc(struct bpf_raw_tracepoint_args* context) {
-  const __u64 size = settings.kmalloc_names_cache ? context->args[4] : context->args[3];
+  const __u64 size = argument_of(context, settings.kmalloc_names_cache ? 4 : 3);
   // Larger blocks are whole pages, of any number.
   handle_kernel_block(context, context->args[1], size, LB_NOTE_KMALLOC, size > 2ULL * settings.page_size ? 0 : size);
 }
@@ -177,22 +179,21 @@ static __always_inline void handle_area_allocation(struct bpf_raw_tracepoint_arg
 
 // Before Linux 6.2, areas have no tracepoints.
 static __always_inline void handle_vmalloc(void* context, __u64 size) {
-  const __u32 tid = bpf_get_current_pid_tgid();
+  __u32 key = bpf_get_current_pid_tgid();
   const __u64 rounded = (size + settings.page_size - 1) & ~(__u64)(settings.page_size - 1);
   struct lb_kernel_block made = {};
-  if (describe_block(context, rounded, LB_NOTE_VMALLOC, 0, &made)) {
-    bpf_map_update_elem(&running_vmallocs, &tid, &made, BPF_ANY);
-  } else {
-    bpf_map_delete_elem(&running_vmallocs, &tid);
-  }
+  if (!describe_block(context, rounded, LB_NOTE_VMALLOC, 0, &made)) made.table = 0;
+  if (bpf_map_lookup_elem(&running_vmallocs, &key)) key |= INNER_VMALLOC;
+  bpf_map_update_elem(&running_vmallocs, &key, &made, BPF_ANY);
 }
 
 static __always_inline int finish_vmalloc(__u64 address) {
-  const __u32 tid = bpf_get_current_pid_tgid();
-  const struct lb_kernel_block* made = bpf_map_lookup_elem(&running_vmallocs, &tid);
+  __u32 key = bpf_get_current_pid_tgid() | INNER_VMALLOC;
+  if (!bpf_map_lookup_elem(&running_vmallocs, &key)) key ^= INNER_VMALLOC;
+  const struct lb_kernel_block* made = bpf_map_lookup_elem(&running_vmallocs, &key);
   forget_kernel_block(address);
-  if (made && address) add_kernel_block(address, made);
-  bpf_map_delete_elem(&running_vmallocs, &tid);
+  if (made && made->table && address) add_kernel_block(address, made);
+  bpf_map_delete_elem(&running_vmallocs, &key);
   return 0;
 }
 

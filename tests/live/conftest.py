@@ -57,6 +57,6 @@ def shm():
 
 @pytest.fixture
 def disk():
-    """A folder whose files have a page cache. A guest has none but the one that it shares."""
-    with tempfile.TemporaryDirectory(dir="/run" if "LIVEBYTES_GUEST" in os.environ else "/var/tmp") as folder:
+    """A folder whose files have a page cache."""
+    with tempfile.TemporaryDirectory(dir="/tmp/disk" if "LIVEBYTES_GUEST" in os.environ else "/var/tmp") as folder:
         yield Path(folder)

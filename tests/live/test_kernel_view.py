@@ -34,8 +34,6 @@ def bytes_in(stacks, function, cache):
 
 @pytest.mark.parametrize(("scenario", "number"), [("unread_sockets", 16), ("missing_names", 30_000)])
 def test_it_has_what_the_cgroup_is_charged(scenario, number, disk):
-    if scenario == "missing_names" and "LIVEBYTES_GUEST" in os.environ:
-        pytest.skip("none of a guest's file systems caches missing names")
     with (
         memory_cgroup(1024 * MIB) as cgroup,
         Target([*cgroup.enter, *workload("charged", scenario, number)], {"FOLDER": str(disk)}) as target,
@@ -152,4 +150,4 @@ def test_frames_of_modules_are_named(disk):
         target.run_to("done")
         stacks = tracer.stop().stacks("one_file", view="kernel")
     frames = [frame for stack in stacks for frame in kernel_frames(stack)]
-    assert {frame["module"] for frame in frames if (frame["function"] or "").startswith("v9fs_")} == {"9p"}
+    assert {frame["module"] for frame in frames if (frame["function"] or "").startswith("ext4_")} == {"ext4"}

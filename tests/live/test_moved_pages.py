@@ -19,7 +19,7 @@ HUGE_PAGES = Path("/sys/kernel/mm/transparent_hugepage")
 
 
 def figure(path, name):
-    return int(re.search(rf"^{name}:? +(\d+)", Path(path).read_text(), re.MULTILINE)[1])
+    return int(re.search(rf"^{name}:?\s+(\d+)", Path(path).read_text(), re.MULTILINE)[1])
 
 
 @contextlib.contextmanager

@@ -68,8 +68,6 @@ def test_pages_that_are_freed_leave_the_view(shm):
 
 @pytest.mark.parametrize("scenario", ["one_file", "read_file"])
 def test_the_page_cache_goes_to_the_stack_that_wrote_or_read(scenario, disk):
-    if scenario == "one_file" and "LIVEBYTES_GUEST" in os.environ:
-        pytest.skip("a guest's shared folder is written past the cache")
     if scenario == "read_file":
         with open(disk / "spool0", "wb") as file:
             file.write(bytes(SIZE * MIB))
@@ -97,7 +95,7 @@ def test_pages_that_outlive_their_process_are_its_cgroups(shm):
     assert left["pid"] is None and left["cgroup"].endswith(cgroup.folder.name)
     assert (left["live_bytes"], left["labels"]) == (pytest.approx(SIZE * MIB, rel=0.1), {"file": f"{shm}/spool0"})
     # What went with the child is shown as it was at its end.
-    gone = report.stack("memfds", view="shared")
+    gone = report.stacks("memfds", view="shared")[0]
     assert gone["pid"] not in (None, target.pid) and gone["live_bytes"] == pytest.approx(SIZE * MIB, rel=0.1)
     assert not unlinked.stacks("one_file", view="shared")
 

@@ -1,6 +1,9 @@
 #include "sources/bpf/count/leftovers.h"
 
+#include <thread>
+
 #include "abi/hash.h"
+#include "process/procfs.h"
 #include "sources/bpf/count/file_rows.h"
 #include "sources/bpf/count/rows.h"
 
@@ -19,6 +22,15 @@ bool is_empty(const ProbedTable& table, const Site& site) {
 
 bool is_empty(const ProbedTable& table) {
   return std::ranges::all_of(table.sites, [&](const auto& entry) { return is_empty(table, entry.second); });
+}
+
+void await_closed_files(int pid, Duration ended_at) {
+  constexpr Duration kLongestExit = std::chrono::seconds(5);
+  while (monotonic_now() < ended_at + kLongestExit) {
+    const auto status = read_status(pid);
+    if (!status || (status->ended && status->threads <= 1)) return;
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+  }
 }
 
 void keep_what_went_with_it(std::vector<Stack>& rows, const ProbedTable& table, const KernelCounters& kernel) {

@@ -8,6 +8,8 @@
 namespace livebytes {
 
 bool is_empty(const ProbedTable& table);
+// The kernel tells of an exit before it closes the process's files. Only afterwards does it show what is left.
+void await_closed_files(int pid, Duration ended_at);
 
 // For the rows of a process that has ended: they show what its end freed, as the rest is no longer its own.
 void keep_what_went_with_it(std::vector<Stack>& rows, const ProbedTable& table, const KernelCounters& kernel);

@@ -219,6 +219,7 @@ void ProcessRecord::sweep(const Tallies& tallies) {
   }
   const auto* ending = std::get_if<Ending>(&life_);
   if (ending == nullptr) return;
+  if (process_.exit && leaves_something()) await_closed_files(process_.pid, ending->when);
   if (ending->keeps_rows) {
     life_ = Ended{ending->when, take_tables(tallies)};
   } else {
