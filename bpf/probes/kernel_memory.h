@@ -50,7 +50,7 @@ static __always_inline void add_kernel_block(__u64 address, const struct lb_kern
 
 // Interrupts have stacks of their own, and what they allocate is not for the thread that they interrupt.
 static __always_inline int is_on_own_stack(struct task_struct* task, void* context) {
-  return kernel_word(&context) - (__u64)BPF_CORE_READ(task, stack) < shared.registers_offset;
+  return kernel_word((void*)&context) - (__u64)BPF_CORE_READ(task, stack) < shared.registers_offset;
 }
 
 // The scratch space has the kernel's frames. `detail` is a slab's cache or, failing that, the size of its blocks.

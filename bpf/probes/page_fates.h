@@ -136,7 +136,7 @@ static __always_inline void handle_pages_freed(__u64 record, __u32 order) {
 // For compaction, NUMA balancing and move_pages alike. The new page has the mapping by now.
 static __always_inline void handle_migration(__u64 to, __u64 from) {
   const __u32 order = order_of((struct page*)from);
-  const int is_anonymous = mapping_of((struct page*)to) & MAPPING_IS_ANONYMOUS;
+  const __u64 is_anonymous = mapping_of((struct page*)to) & MAPPING_IS_ANONYMOUS;
   settle_pages(page_number(to), order, PAGE_OVERWRITTEN, 0);
   settle_pages(page_number(from), order, is_anonymous ? PAGE_MOVED : FILE_PAGE_MOVED,
                page_number(to) - page_number(from));

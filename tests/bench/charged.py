@@ -10,7 +10,6 @@ from statistics import median
 
 from bench import memleak
 from bench.table import Table, against, spread
-from live.children import eventually
 from live.harness import MIB, Target, workload
 from live.report import names
 from live.serving import serve
@@ -83,7 +82,7 @@ def planted() -> Iterator[None]:
     ):
         for target in (leaker, churner):
             target.run_to("done")
-        time.sleep(3)
+        time.sleep(5)
         yield
 
 
@@ -119,13 +118,14 @@ def measure_beside_memleak() -> list[Table]:
         with serve("--view", "kernel", "--interval", "2s", command=("trace",)) as server:
             times["`--view kernel` on the whole kernel"] = run()
             with planted():
-                seen = server.snapshot()["elapsed_seconds"]
-                stacks = eventually(server.snapshot, lambda now: now["elapsed_seconds"] > seen)["stacks"][:10]
+                stacks = server.snapshot()["stacks"][:10]
+        with serve("--view", "kernel", "--sample", "64KiB", "--interval", "2s", command=("trace",)):
+            times["The same with `--sample 64KiB`"] = run()
         answers.append(answer_row("livebytes", [(row["live_bytes"], str(names(row))) for row in stacks]))
         plain.append(run())
     base = median(plain)
     rows = [["memleak", f"{under_memleak / base:.2f}", "", ""]]
-    for (name, took), limit in zip(times.items(), (0.5, None), strict=True):
+    for (name, took), limit in zip(times.items(), (0.5, None, None), strict=True):
         share = (took - base) / (under_memleak - base)
         rows.append([name, f"{took / base:.2f}", f"{share:.2f}", against(share, limit)])
     return [

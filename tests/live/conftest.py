@@ -58,5 +58,5 @@ def shm():
 @pytest.fixture
 def disk():
     """A folder whose files have a page cache."""
-    with tempfile.TemporaryDirectory(dir="/tmp/disk" if "LIVEBYTES_GUEST" in os.environ else "/var/tmp") as folder:
+    with tempfile.TemporaryDirectory(dir="/var/tmp") as folder:
         yield Path(folder)

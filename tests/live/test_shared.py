@@ -82,15 +82,18 @@ def test_the_page_cache_goes_to_the_stack_that_wrote_or_read(scenario, disk):
 
 def test_pages_that_outlive_their_process_are_its_cgroups(shm):
     flags = ("--view", "shared", "--interval", "200ms")
-    with confined("orphan", SIZE, shm) as (cgroup, target), attach(target, *flags) as tracer:
-        with attach(target, *flags) as later:
-            target.run_to("forked")
-            tracer.wait_for_a_later_snapshot()
-            target.run_to("orphaned")
-            report = tracer.stop()
-            later.wait_for_a_later_snapshot()
-            target.run_to("done")
-            unlinked = later.stop()
+    with (
+        confined("orphan", SIZE, shm) as (cgroup, target),
+        attach(target, *flags) as tracer,
+        attach(target, *flags) as later,
+    ):
+        target.run_to("forked")
+        tracer.wait_for_a_later_snapshot()
+        target.run_to("orphaned")
+        report = tracer.stop()
+        later.wait_for_a_later_snapshot()
+        target.run_to("done")
+        unlinked = later.stop()
     left = report.stack("one_file", view="shared")
     assert left["pid"] is None and left["cgroup"].endswith(cgroup.folder.name)
     assert (left["live_bytes"], left["labels"]) == (pytest.approx(SIZE * MIB, rel=0.1), {"file": f"{shm}/spool0"})

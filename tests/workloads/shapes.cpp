@@ -232,7 +232,7 @@ SITE void rolling_spool() {
 SITE void missing_names() {
   static const std::string folder = getenv("FOLDER");
   for (long name = 0; name < 100; ++name)
-    access((folder + "/" + std::to_string(leaking ? tick * 100 + name : name)).c_str(), F_OK);
+    require(access((folder + "/" + std::to_string(leaking ? tick * 100 + name : name)).c_str(), F_OK) != 0);
 }
 
 SITE void file_mappings() {

@@ -1,5 +1,7 @@
 #include "sources/bpf/count/file_rows.h"
 
+#include <deque>
+
 #include <unordered_map>
 
 #include "abi/hash.h"
@@ -26,7 +28,7 @@ void fold_files(std::vector<Stack>& rows, std::uint64_t salt) {
   struct Files {
     std::size_t count = 0;
     std::uint64_t bytes = 0;
-    std::optional<Stack> rest;
+    Stack* rest = nullptr;
   };
   std::unordered_map<const Frames*, Files> stacks;
   for (const Stack& row : rows) {
@@ -34,11 +36,12 @@ void fold_files(std::vector<Stack>& rows, std::uint64_t salt) {
     files.count += row.labels.contains(kFileLabel);
     files.bytes += row.live_bytes;
   }
+  std::deque<Stack> rests;
   std::erase_if(rows, [&](const Stack& row) {
     Files& files = stacks.at(row.frames.get());
     if (files.count <= kFewFiles || row.live_bytes > files.bytes / 10) return false;
     if (!files.rest) {
-      files.rest = row;
+      files.rest = &rests.emplace_back(row);
       const auto stack = reinterpret_cast<std::uint64_t>(row.frames.get());
       files.rest->id = StackId{mix(mix(stack, salt), row.view->growth_rank)};
       return true;
@@ -48,9 +51,7 @@ void fold_files(std::vector<Stack>& rows, std::uint64_t salt) {
     label = common_file_label(label, label_value(row.labels, kFileLabel));
     return true;
   });
-  for (auto& [frames, files] : stacks) {
-    if (files.rest) rows.push_back(std::move(*files.rest));
-  }
+  std::ranges::move(rests, std::back_inserter(rows));
 }
 
 }  // namespace livebytes
