@@ -160,6 +160,18 @@ TEST_F(ChargedVerdicts, TheCgroupsVerdictAndTheLinesNameEachOther) {
   EXPECT_EQ(findings[0].time_to_limit, findings[1].time_to_limit);
 }
 
+TEST_F(ChargedVerdicts, AProcessThatOnlyMapsThePagesGetsNoFindingOnceTheirMakerIsNamed) {
+  const std::size_t row = trace_.add_row("worker", View::kShared);
+  trace_.snapshot().stacks[row].owner = trace_.snapshot().cgroups[0].id;
+  const auto findings = trace_.run(12, [&] {
+    trace_.snapshot().stacks[row].live_bytes += 1 << 20;
+    trace_.process().shared_bytes += 1 << 20;
+    charged(ChargePart::kShared) += 1 << 20;
+  });
+  ASSERT_EQ(findings.size(), 2U);
+  for (const Finding& finding : findings) EXPECT_THAT(finding.message, HasSubstr("worker (server.cpp:12)"));
+}
+
 TEST_F(ChargedVerdicts, MappingsAreJudgedByTheirCount) {
   const std::size_t row = trace_.add_row("open_segment", View::kMappings);
   trace_.process().mappings = 1000;

@@ -89,4 +89,20 @@ void add_unless_told(Finding finding, std::vector<Finding>& findings) {
   }
 }
 
+void drop_mere_sharers(const Snapshot& snapshot, std::vector<Finding>& findings) {
+  const auto cgroup_of = [&](const Finding& finding) {
+    const Process* process = snapshot.process_of(finding.owner);
+    return process && process->cgroup ? Owner(*process->cgroup) : finding.owner;
+  };
+  std::vector<Owner> explained;
+  for (const Finding& finding : findings) {
+    if (finding.view == View::kShared && finding.share > 0.5 && !finding.stacks.empty())
+      explained.push_back(cgroup_of(finding));
+  }
+  std::erase_if(findings, [&](const Finding& finding) {
+    return finding.kind == FindingKind::kGrowth && finding.basis == Basis::kUnattributed &&
+           finding.part == info_of(ChargePart::kShared).name && std::ranges::count(explained, cgroup_of(finding)) != 0;
+  });
+}
+
 }  // namespace livebytes

@@ -20,4 +20,7 @@ ChargedLines name_charged_lines(const Subject& cgroup, Members members, View vie
 // better.
 void add_unless_told(Finding finding, std::vector<Finding>& findings);
 
+// Every process that maps new shared pages grows with them. Once their maker is named, the others add nothing.
+void drop_mere_sharers(const Snapshot& snapshot, std::vector<Finding>& findings);
+
 }  // namespace livebytes

@@ -164,6 +164,7 @@ std::vector<Finding> judge_all(const Subjects& subjects, const Snapshot& snapsho
     const Process* process = snapshot.process_of(finding.owner);
     if (!process || !only || only(*process)) add_unless_told(std::move(finding), findings);
   }
+  drop_mere_sharers(snapshot, findings);
   return findings;
 }
 
