@@ -15,9 +15,14 @@ static __always_inline int can_pile_up(const struct pt_regs* registers) {
 }
 
 static __always_inline void sample_mapping(struct lb_process* process, const struct pt_regs* registers, __u64 start,
-                                           __u64 end) {
+                                           __u64 room_end) {
   const __u32 table = process->tables[LB_SLOT_MAPPINGS].id;
   if (!table || process->frozen) return;
+  // To align a large mapping, the kernel looks for more room than it needs. The pages to spare go in the low bits.
+  const __u64 within_page = settings.page_size - 1;
+  const __u64 length = (READ_REGISTER(registers, SYSCALL_ARGUMENT_1) + within_page) & ~within_page;
+  if (!length || length > room_end - start) return;
+  start |= (room_end - start - length) / settings.page_size & within_page;
   // Whatever began here has gone, and must not pass for the new mapping.
   if (process->recent_mappings_ns) stop_watching(table, start);
   if (!can_pile_up(registers)) return;
@@ -28,13 +33,13 @@ static __always_inline void sample_mapping(struct lb_process* process, const str
   }
   __u64 weight = 1 + process->recent_mappings++ / MAPPINGS_IN_FULL;
   // A block's period has 32 bits.
-  if (weight * (end - start) >> 32) weight = 0xffffffff / (end - start) ?: 1;
+  if (weight * length >> 32) weight = 0xffffffff / length ?: 1;
   struct thread* thread = bpf_get_prandom_u32() % weight ? 0 : current_thread();
   if (!thread) return;
   thread->frame = interrupted_frame(registers);
   const __u32 site = site_in(LB_SLOT_MAPPINGS);
   if (site == LB_NO_SITE) return;
-  count_at_site(site, 0, (__s64)(weight * (end - start)), (__s64)weight * LB_COUNT_ONE);
-  watch(table, start, end - start, site, weight == 1 ? 0 : weight * (end - start));
+  count_at_site(site, 0, (__s64)(weight * length), (__s64)weight * LB_COUNT_ONE);
+  watch(table, start, length, site, weight == 1 ? 0 : weight * length);
   add(&process->cost.page_ns, bpf_ktime_get_ns() - now);
 }

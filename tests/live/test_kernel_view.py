@@ -80,7 +80,9 @@ def test_loopback_traffic_and_file_churn_leave_nothing(shm):
     ):
         target.run_to("done")
         server.wait_for("livebytes_allocated_bytes_total", rounds * 8192, view="kernel")
-        eventually(server.snapshot, lambda now: sum(row["live_bytes"] for row in now["stacks"]) < NEARLY_NOTHING * 3)
+        # Without hooks, the blocks of the last RCU grace periods stay, as a warning says.
+        most = rounds * 512 if "could not be hooked" in str(server.snapshot()["warnings"]) else NEARLY_NOTHING * 3
+        eventually(server.snapshot, lambda now: sum(row["live_bytes"] for row in now["stacks"]) < most)
         assert not server.snapshot()["findings"]
 
 

@@ -111,15 +111,15 @@ def test_shared_pages_have_python_frames():
 
 
 @pytest.mark.parametrize(("count", "error"), [(50, 0), (5000, 0.25)])
-def test_mappings_are_counted_where_they_are_kept(count, error, tmp_path):
-    with confined("mappings", count, tmp_path) as (_, target), attach(target, "--view", "mappings") as tracer:
+def test_mappings_are_counted_where_they_are_kept(count, error, disk):
+    with confined("mappings", count, disk) as (_, target), attach(target, "--view", "mappings") as tracer:
         target.run_to("done")
         report = tracer.stop()
         with open(f"/proc/{target.pid}/maps") as maps:
             assert report.process["mappings"] == len(maps.readlines())
     kept = report.stack("kept_mappings", view="mappings")
     assert (kept["live_count"], kept["estimated"]) == (pytest.approx(count, rel=error), error != 0)
-    assert kept["labels"] == {"file": f"{tmp_path}/mapped0"}
+    assert kept["labels"] == {"file": f"{disk}/mapped0"}
     assert not report.stacks("brief_mappings", view="mappings")
 
 

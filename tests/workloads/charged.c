@@ -173,15 +173,21 @@ static void churn(long rounds) {
   file_churn(rounds);
 }
 
-SITE static void kept_mappings(int file) { require(mmap(NULL, 8192, PROT_READ, MAP_PRIVATE, file, 0) != MAP_FAILED); }
-SITE static void brief_mappings(int file) { munmap(mmap(NULL, 8192, PROT_READ, MAP_PRIVATE, file, 0), 8192); }
+SITE static void kept_mappings(int file, size_t size) {
+  require(mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0) != MAP_FAILED);
+}
+SITE static void brief_mappings(int file, size_t size) {
+  munmap(mmap(NULL, size, PROT_READ, MAP_PRIVATE, file, 0), size);
+}
 
 // Each mapping that is kept takes the place of one that was not.
 static void mappings(long count) {
   const int file = open(path_of("mapped", 0), O_CREAT | O_RDWR, 0600);
   for (long made = 0; made < count; ++made) {
-    brief_mappings(file);
-    kept_mappings(file);
+    // The kernel aligns the large ones for huge pages.
+    const size_t size = made % 2 ? 8192 : 5 * MIB;
+    brief_mappings(file, size);
+    kept_mappings(file, size);
   }
 }
 

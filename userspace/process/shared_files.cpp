@@ -3,12 +3,12 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <fmt/core.h>
-#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sched.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
-#include <sys/vfs.h>
+#include <sys/sysmacros.h>
 
 #include <filesystem>
 #include <thread>
@@ -34,26 +34,53 @@ std::string name_of_path(std::string_view path, std::uint64_t inode) {
                                                               : std::string(path);
 }
 
-std::uint64_t bytes_of(const struct stat& status) { return static_cast<std::uint64_t>(status.st_blocks) * 512; }
+constexpr std::uint64_t kBlockBytes = 512;
 
-// For a link of /proc's. Asking a network file system or FUSE anything could block, so it must be known to be neither.
-std::optional<struct stat> status_if_in_tmpfs(const std::string& link) {
-  const UniqueFd file(open(link.c_str(), O_PATH | O_CLOEXEC));
-  struct statfs system {};
-  struct stat status {};
-  const bool is_shared = file && fstatfs(file.get(), &system) == 0 && system.f_type == TMPFS_MAGIC &&
-                         fstat(file.get(), &status) == 0 && S_ISREG(status.st_mode);
-  return is_shared ? std::optional(status) : std::nullopt;
+dev_t device_of(const struct statx& status) { return makedev(status.stx_dev_major, status.stx_dev_minor); }
+
+// Of the tmpfs that has memfds and shared anonymous memory.
+dev_t unlisted_device() {
+  static const dev_t device = [] {
+    struct stat status {};
+    fstat(UniqueFd(memfd_create("", MFD_CLOEXEC)).get(), &status);
+    return status.st_dev;
+  }();
+  return device;
 }
 
-// Whether the deepest mount that the path passes through is a tmpfs.
-bool may_be_in_tmpfs(std::string_view path, std::span<const Mount> mounts) {
+// For a link of /proc's. A network file system or FUSE must not be asked anything, as it could block.
+std::optional<struct statx> status_if_in_tmpfs(const std::string& link, std::span<const Mount> mounts) {
+  struct statx status {};
+  if (statx(AT_FDCWD, link.c_str(), AT_STATX_DONT_SYNC, STATX_TYPE | STATX_INO | STATX_BLOCKS, &status) != 0 ||
+      !S_ISREG(status.stx_mode))
+    return std::nullopt;
+  const auto has_it = [&](const Mount& mount) { return mount.device == device_of(status) && mount.type == "tmpfs"; };
+  return device_of(status) == unlisted_device() || std::ranges::any_of(mounts, has_it) ? std::optional(status)
+                                                                                       : std::nullopt;
+}
+
+bool passes_through(std::string_view path, const Mount& mount) {
+  return mount.folder == "/" || path == mount.folder || path.starts_with(mount.folder + "/");
+}
+
+// The device of the tmpfs that a path leads into, if it does.
+std::optional<dev_t> tmpfs_at(std::string_view path, std::span<const Mount> mounts) {
+  if (path.starts_with("[anon_shmem:") || (path.starts_with('/') && is_unlisted(path.substr(1))))
+    return unlisted_device();
   const Mount* deepest = nullptr;
   for (const Mount& mount : mounts) {
-    const bool holds = mount.folder == "/" || path == mount.folder || path.starts_with(mount.folder + "/");
-    if (holds && (!deepest || mount.folder.size() >= deepest->folder.size())) deepest = &mount;
+    if (passes_through(path, mount) && (!deepest || mount.folder.size() >= deepest->folder.size())) deepest = &mount;
   }
-  return path.starts_with('/') && (is_unlisted(path.substr(1)) || (deepest && deepest->type.ends_with("tmpfs")));
+  return path.starts_with('/') && deepest && deepest->type == "tmpfs" ? std::optional(deepest->device) : std::nullopt;
+}
+
+bool can_block(const Mount& mount) {
+  return contains_any(mount.type, {"fuse", "nfs", "cifs", "smb", "ceph", "lustre", "afs", "autofs"});
+}
+
+// A container's /dev is a tmpfs, and a GPU's memory is mapped from there.
+bool is_device(std::string_view path) {
+  return path.starts_with("/dev/") && !path.starts_with("/dev/shm/") && path != "/dev/zero";
 }
 
 std::uint64_t ipc_namespace_of(int tid) {
@@ -108,19 +135,18 @@ void SharedFileReader::add_mapped(int tid, SharedFiles& files) {
   const std::vector<Mount> mounts = read_mounts(tid);
   const auto mappings = process.mappings();
   for (const Mapping& mapping : mappings ? std::span<const Mapping>(*mappings) : std::span<const Mapping>()) {
-    if (!may_be_in_tmpfs(mapping.path, mounts) && !mapping.path.starts_with("[anon_shmem:")) continue;
-    // Where the file cannot be reached, this stands in for its device.
-    SharedFileId id{~dev_t{0}, mapping.inode};
+    const auto device = tmpfs_at(mapping.path, mounts);
+    if (!device || is_device(mapping.path)) continue;
+    SharedFileId id{*device, mapping.inode};
     if (is_segment(std::string_view(mapping.path).substr(1))) {
       id = segment_id(ipc_namespace_of(tid), mapping.inode);
       if (const auto listed = segments_of(tid).find(id); listed != segments_of(tid).end()) files.insert(*listed);
     } else if (const auto file = process.open_file(mapping)) {
-      if (const auto status = status_if_in_tmpfs(path_of_descriptor(file->get())))
-        files.try_emplace({status->st_dev, status->st_ino},
-                          SharedFile{name_of_mapped_file(mapping), bytes_of(*status)});
+      if (const auto status = status_if_in_tmpfs(path_of_descriptor(file->get()), mounts))
+        files.try_emplace({device_of(*status), status->stx_ino},
+                          SharedFile{name_of_mapped_file(mapping), status->stx_blocks * kBlockBytes});
       continue;
-    } else if (!mapping.shared ||
-               std::ranges::count(files, mapping.inode, [](auto& entry) { return entry.first.second; }) != 0) {
+    } else if (!mapping.shared) {
       continue;
     }
     SharedFile& file = files.try_emplace(id, SharedFile{name_of_mapped_file(mapping), 0, true}).first->second;
@@ -137,10 +163,10 @@ SharedFiles SharedFileReader::used_by(int tid) {
     std::error_code gone;
     const std::string target = std::filesystem::read_symlink(link, gone);
     const std::string path = without_deleted_mark(target);
-    const auto status = may_be_in_tmpfs(path, mounts) ? status_if_in_tmpfs(link) : std::nullopt;
+    const auto status = tmpfs_at(path, mounts) ? status_if_in_tmpfs(link, mounts) : std::nullopt;
     if (!status) continue;
-    const std::string name = name_of_path(path, status->st_ino);
-    files[{status->st_dev, status->st_ino}] = {name == path ? target : name, bytes_of(*status)};
+    const std::string name = name_of_path(path, status->stx_ino);
+    files[{device_of(*status), status->stx_ino}] = {name == path ? target : name, status->stx_blocks * kBlockBytes};
   }
   add_mapped(tid, files);
   return files;
@@ -161,7 +187,8 @@ void SharedFileReader::add_folder(int folder, const std::string& path, dev_t dev
     struct stat status {};
     if (!child || fstat(child.get(), &status) != 0 || status.st_dev != device) continue;
     const std::string child_path = fmt::format("{}/{}", path, name);
-    if (S_ISREG(status.st_mode)) files[{device, status.st_ino}] = {child_path, bytes_of(status)};
+    if (S_ISREG(status.st_mode))
+      files[{device, status.st_ino}] = {child_path, static_cast<std::uint64_t>(status.st_blocks) * kBlockBytes};
     if (S_ISDIR(status.st_mode) && depth < kDeepestFolder)
       add_folder(dup(child.get()), child_path, device, depth + 1, files);
   }
@@ -171,8 +198,14 @@ SharedFiles SharedFileReader::seen_by(int tid) {
   SharedFiles files;
   if (listed_.emplace(0, std::to_string(ipc_namespace_of(tid))).second) files = segments_of(tid);
   const UniqueFd root(open(proc_path(tid, "root").c_str(), O_PATH | O_CLOEXEC));
-  for (const Mount& mount : read_mounts(tid)) {
-    if (mount.type != "tmpfs" || !listed_.emplace(mount.device, mount.root).second) continue;
+  const std::vector<Mount> mounts = read_mounts(tid);
+  std::vector<Mount> remote;
+  std::ranges::copy_if(mounts, std::back_inserter(remote), can_block);
+  for (const Mount& mount : mounts) {
+    const auto is_on_the_way = [&](const Mount& other) { return passes_through(mount.folder, other); };
+    if (mount.type != "tmpfs" || std::ranges::any_of(remote, is_on_the_way) ||
+        !listed_.emplace(mount.device, mount.root).second)
+      continue;
     open_how how{.flags = O_DIRECTORY | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS};
     const int folder = static_cast<int>(syscall(SYS_openat2, root.get(), mount.folder.c_str(), &how, sizeof(how)));
     if (folder >= 0) add_folder(folder, mount.folder == "/" ? "" : mount.folder, mount.device, 0, files);

@@ -52,8 +52,11 @@ void SharedFileSource::collect(SnapshotBuilder& builder) {
   FoundFiles found;
   for (const auto& [id, process] : builder.processes()) {
     const auto tid = find_live_thread(process.pid);
-    for (auto& [file_id, file] : tid ? reader.used_by(*tid) : SharedFiles())
-      found.try_emplace(file_id, FoundFile{std::move(file), id}).first->second.users.push_back(&process);
+    for (auto& [file_id, file] : tid ? reader.used_by(*tid) : SharedFiles()) {
+      FoundFile& entry = found.try_emplace(file_id, FoundFile{file, id}).first->second;
+      if (entry.file.is_at_least && (!file.is_at_least || file.bytes > entry.file.bytes)) entry.file = std::move(file);
+      entry.users.push_back(&process);
+    }
   }
   add_unopened(builder, reader, found);
   if (reader.has_left_files_out()) builder.warn({"its tmpfs mounts have too many files to list them all", "use du"});

@@ -68,12 +68,10 @@ std::span<const Mount> SiteNotes::mounts_of(const lb_site_note& note, int pid) {
   Device& device = devices_[number];
   if (std::exchange(device.last_asked, pid) == pid) return device.mounts;
   // A process that has ended has no mounts, and leaves those of the last that had.
-  for (const int viewer : {pid, getpid()}) {
-    std::vector<Mount> mounts = viewer == pid || device.mounts.empty() ? read_mounts(viewer) : std::vector<Mount>();
-    std::erase_if(mounts, [&](const Mount& mount) { return mount.device != number; });
-    if (!mounts.empty()) device.mounts = std::move(mounts);
-  }
-  return device.mounts;
+  std::vector<Mount> mounts = read_mounts(pid);
+  if (mounts.empty()) mounts = device.mounts.empty() ? read_mounts(getpid()) : device.mounts;
+  std::erase_if(mounts, [&](const Mount& mount) { return mount.device != number; });
+  return device.mounts = std::move(mounts);
 }
 
 void SiteNotes::apply(const lb_site_note& note, Site& site, SiteRegistry& registry, int pid) {

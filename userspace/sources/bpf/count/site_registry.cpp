@@ -19,7 +19,8 @@ Site* SiteRegistry::add(SiteFound found) {
   site.table = found.table;
   site.hash = found.hash;
   site.complete = found.complete;
-  site.inside_allocator = found.inside_allocator;
+  // A note may have told more than the probes do when they announce the stack again.
+  site.inside_allocator |= found.inside_allocator;
   site.ids.push_back(found.site);
   site.forgotten_at.reset();
   if (!site.frames) site.words = std::move(found.words);

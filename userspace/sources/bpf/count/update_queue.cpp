@@ -20,8 +20,10 @@ std::size_t bytes_if_droppable(const Update& update) {
 
 void UpdateQueue::post(Update update) {
   const std::size_t bytes = bytes_if_droppable(update);
+  // Lines of --calls must not crowd out what the figures need.
+  const std::size_t room = std::holds_alternative<lb_call_event>(update) ? most_bytes_ / 2 : most_bytes_;
   const std::lock_guard lock(mutex_);
-  if (droppable_bytes_ + bytes > most_bytes_) {
+  if (droppable_bytes_ + bytes > room) {
     ++batch_.dropped;
     return;
   }

@@ -1,5 +1,7 @@
 #include "sources/bpf/count/watchlist.h"
 
+#include <unistd.h>
+
 #include "process/live_process.h"
 #include "process/procfs.h"
 #include "process/shared_files.h"
@@ -40,6 +42,16 @@ const Mapping* still_mapped(std::span<const Mapping> mappings, AddressRange rang
   return last->end == range.end || is_stack ? &*first : nullptr;
 }
 
+const Mapping* find_sampled(std::span<const Mapping> mappings, AddressRange range, std::uint64_t spare,
+                            const std::unordered_set<const Mapping*>& taken) {
+  for (auto first = std::ranges::lower_bound(mappings, range.start, {}, &Mapping::start);
+       first != mappings.end() && first->start - range.start <= spare; ++first) {
+    const Mapping* found = still_mapped(mappings, {first->start, first->start + (range.end - range.start)});
+    if (found && !taken.contains(found)) return found;
+  }
+  return nullptr;
+}
+
 void MappingWatch::check(const Process& process, std::span<const Watched> samples, SiteRegistry& registry,
                          KernelCounters& kernel) {
   const auto is_new = [&](const Watched& sample) { return Duration(sample.block.born_ns) > read_at_; };
@@ -55,8 +67,15 @@ void MappingWatch::check(const Process& process, std::span<const Watched> sample
   count_ = mappings->size();
   most_ = read_most_mappings();
   rows_.clear();
-  for (const Watched& sample : samples) {
-    const Mapping* mapping = still_mapped(*mappings, {sample.key.address, sample.key.address + sample.block.size});
+  std::vector<Watched> newest_first(samples.begin(), samples.end());
+  std::ranges::sort(newest_first, std::greater(), [](const Watched& sample) { return sample.block.born_ns; });
+  std::unordered_set<const Mapping*> taken;
+  const auto page = static_cast<std::uint64_t>(getpagesize());
+  for (const Watched& sample : newest_first) {
+    const std::uint64_t spare_pages = sample.key.address % page;
+    const std::uint64_t start = sample.key.address - spare_pages;
+    const Mapping* mapping = find_sampled(*mappings, {start, start + sample.block.size}, spare_pages * page, taken);
+    taken.insert(mapping);
     if (!mapping && !is_new(sample)) count_as_freed(sample, kernel);
     const Site* site = mapping ? registry.find(SiteId{sample.block.site}) : nullptr;
     if (!site) continue;

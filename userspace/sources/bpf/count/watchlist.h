@@ -1,6 +1,8 @@
 // Looks in /proc for the samples whose end no probe sees: mappings, and pages that have been swapped out.
 #pragma once
 
+#include <unordered_set>
+
 #include "model/snapshot.h"
 #include "process/process_image.h"
 #include "sources/bpf/count/site_registry.h"
@@ -14,6 +16,10 @@ Result<WatchedByTable> read_watchlist(SiteRegistry& registry, KernelCounters& ke
 
 // The first of the mappings that a range is made of, or null if it no longer begins and ends where some do.
 const Mapping* still_mapped(std::span<const Mapping> mappings, AddressRange range);
+
+// The same for a sample, which may begin up to `spare` bytes later. One that is `taken` is another sample's.
+const Mapping* find_sampled(std::span<const Mapping> mappings, AddressRange range, std::uint64_t spare,
+                            const std::unordered_set<const Mapping*>& taken);
 
 class MappingWatch {
  public:
