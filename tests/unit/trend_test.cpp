@@ -81,6 +81,18 @@ TEST_F(Trends, AStallDoesNotEndALeakThatThenGoesOn) {
   EXPECT_TRUE(find_growth(samples, kLeastTrendGain));
 }
 
+TEST_F(Trends, ALeakOutlastsALongWaitForTheLastSnapshotButACacheThatFilledMeanwhileDoesNot) {
+  // The lows of oneDNN's cache of primitives, in KiB.
+  std::vector<Sample> samples{{0.8, 0, 1024.0 * 118812}};
+  for (const double low : {119584, 120444, 121200, 122200, 124076, 124684, 124908, 125996, 126428, 127188, 128240,
+                           129232, 129580, 131068, 132216, 132444})
+    samples.push_back({8.6 + 0.64 * static_cast<double>(samples.size()), 0, 1024 * low});
+  samples.push_back({29, 0, 1024.0 * 142540});
+  EXPECT_TRUE(find_growth(samples, kLeastTrendGain));
+  samples.back().bytes = 1024.0 * 136000;
+  EXPECT_FALSE(find_growth(samples, kLeastTrendGain));
+}
+
 TEST_F(Trends, NoiseIsNeverGrowth) {
   for (int round = 0; round < 300; ++round) {
     std::vector<Sample> samples(80);

@@ -209,7 +209,9 @@ bool keeps_to_line(Samples own, Samples later, double per_second) {
   const double stall = per_second * interval_of(own);
   const bool rises_again = slope_between(later[later.size() - 2], later.back()) > per_second / 2;
   const double stalls = rises_again ? 2 : scatter > stall / 3 ? 1 : 0;
-  return lowest_from_line(later, per_second) >= line - scatter - stalls * stall;
+  // The rate is not exact, which tells over a long wait, such as the one for a trace's last census.
+  const double wait = std::max(duration_of(later) - static_cast<double>(later.size()) * interval_of(own), 0.0);
+  return lowest_from_line(later, per_second) >= line - scatter - stalls * stall - per_second * wait / 3;
 }
 
 // One uneven interval can fail the tests of a noisy leak. So a verdict that has held twice in a row stands for a few
