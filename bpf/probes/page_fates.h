@@ -50,11 +50,20 @@ static __always_inline __u64 successor_of(__u64 number, __u64 mapping, __u64 ind
   return offset < count && number - collapse->huge_page >= count ? collapse->huge_page + offset : 0;
 }
 
+// Older kernels, such as 5.10, do not mark such a thread as reclaiming.
+static __always_inline int asks_for_page_out(struct task_struct* task) {
+  const struct pt_regs* registers = BPF_CORE_READ(task, stack) + shared.registers_offset;
+  const __u64 number = READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER);
+  if (number == SYSCALL_MADVISE) return (__u32)READ_REGISTER(registers, SYSCALL_ARGUMENT_2) == MADV_PAGEOUT;
+  return number == SYSCALL_PROCESS_MADVISE && (__u32)READ_REGISTER(registers, SYSCALL_ARGUMENT_3) == MADV_PAGEOUT;
+}
+
 // Reclaim frees only what it has written to swap. Without a hook on migration, the kernel's threads may be compacting.
 static __always_inline int is_freed_behind_its_back(void) {
   struct task_struct* task = current_task();
   const __u32 flags = BPF_CORE_READ(task, flags);
-  return flags & PF_MEMALLOC || (!shared.follows_migration && (flags & (PF_KTHREAD | PF_WQ_WORKER)) == PF_KTHREAD);
+  if (flags & PF_MEMALLOC) return 1;
+  return flags & PF_KTHREAD ? !shared.follows_migration && !(flags & PF_WQ_WORKER) : asks_for_page_out(task);
 }
 
 static __always_inline void free_file_page(const struct sampled_page* page, __u64 number, __u64 first) {

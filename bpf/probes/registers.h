@@ -16,6 +16,7 @@ struct pt_regs {
 #define SYSCALL_MUNMAP 215
 #define SYSCALL_MREMAP 216
 #define SYSCALL_MMAP 222
+#define SYSCALL_MADVISE 233
 
 // How far a function's first instruction finds the stack pointer below its caller's.
 #define CALL_PUSHES_BYTES 0
@@ -52,6 +53,7 @@ struct pt_regs {
 #define SYSCALL_MUNMAP 11
 #define SYSCALL_BRK 12
 #define SYSCALL_MREMAP 25
+#define SYSCALL_MADVISE 28
 
 #define CALL_PUSHES_BYTES 8
 
@@ -88,6 +90,8 @@ static __always_inline __u64 thread_pointer(struct task_struct* task) { return B
     value;                                                             \
   })
 
+#define SYSCALL_PROCESS_MADVISE 440
+#define MADV_PAGEOUT 21
 #define PROT_WRITE 0x2
 #define PROT_EXEC 0x4
 #define MAP_SHARED 0x1

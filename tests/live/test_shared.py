@@ -54,7 +54,7 @@ def test_shared_pages_go_to_their_stack_and_file(scenario, shm):
     }[scenario]
     (file,) = files(report, scenario)
     assert file.rstrip("0123456789") == label.rstrip("0")
-    assert report.stack(scenario, view="shared")["complete"]
+    assert all(stack["complete"] for stack in report.stacks(scenario, view="shared"))
 
 
 def test_shared_pages_are_in_no_other_view_of_pages(shm):
