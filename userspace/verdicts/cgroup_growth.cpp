@@ -106,7 +106,8 @@ std::optional<PartVerdict> judge_part(const Subject& subject, const Cgroup& cgro
   if (finding.share.value_or(0) < 0.5) {
     finding.message.append(". ").append(judged.next_step);
     const auto has_view = [&](const Subject* member) { return member->process->views.contains(View::kKernel); };
-    if (judged.view == View::kKernel && std::ranges::none_of(members, has_view))
+    if (judged.view == View::kKernel && !cgroup.views.contains(View::kKernel) &&
+        std::ranges::none_of(members, has_view))
       finding.message += ". livebytes trace --view kernel names the line";
   }
   return PartVerdict{std::move(finding), std::move(named.findings)};
@@ -138,6 +139,8 @@ std::vector<Finding> judge_cgroup_growth(const Subject& subject, const Cgroup& c
   const auto proves_growth = [](const Line& line) { return line.view != View::kShared && line.view != View::kCache; };
   for (const Culprit& culprit : find_growing_lines(subject, lines, proves_growth))
     findings.push_back(describe_culprit(subject, culprit, std::nullopt));
+  // The whole kernel's total lacks its plain pages, so it adds nothing to the lines that have been found.
+  if (members.empty() && cgroup.path == "/" && !findings.empty()) return findings;
 
   // One that holds livebytes holds its user's other work too, which matters only once it endangers the targets.
   constexpr Duration kDanger = std::chrono::hours(1);
