@@ -46,6 +46,10 @@ def server(name: str, culprit: str, warm_up: float) -> Program:
     return Program(name, [], culprit, warm_up)
 
 
+def at_lines(script: str, *marks: str) -> str:
+    return f"^{script}:({'|'.join(str(script_line(script, mark)) for mark in marks)})$"
+
+
 # Each of these is run twice: leaking, and doing the same work without the leak.
 TWINS = [
     *map(shape, ["blocks", "tiny_blocks", "untouched", "vector_rows", "list_rows", "burst", "reserved", "mappings"]),
@@ -60,14 +64,16 @@ TWINS = [
     shape("slow_exit", 3),
     shape("under_sawtooth", 480),
     shape("large_steps"),
-    *map(python_shape, ["buffers", "slow_exit", "small_objects", "many_objects", "replay_buffer", "segments"]),
+    *map(python_shape, ["buffers", "slow_exit", "small_objects", "many_objects", "replay_buffer"]),
+    # One line makes the mappings that are kept, and the next their pages.
+    replace(python_shape("segments"), culprit=at_lines("shapes.py", "segments", "segment_pages")),
     python_shape("database"),
     python_shape("unfinished_tasks"),
     *(python_shape(name, warm_up=1) for name in ("training", "summed_losses", "retained_graph", "input_shapes")),
     Program("batches.rs", [RUST], r"^batches::remember "),
     server("redis", "sds|[sS]tringObject", 1),
     server("postgres", "CachedPlan|copyObject|list_copy|PreparedStatement|CreateTemplateTupleDesc", 1),
-    server("fastapi", "^web.py:({}|{})$".format(*(script_line("web.py", line) for line in ("quote", "log"))), 2),
+    server("fastapi", at_lines("web.py", "quote", "log"), 2),
 ]
 UNSTEADY = {"large_steps"}
 USE_PYTORCH = {"training.py", "summed_losses.py", "retained_graph.py", "input_shapes.py"}

@@ -60,7 +60,7 @@ def replay_buffer():
 def segments():
     while True:
         segment = mmap.mmap(-1, 128 << 10)  # line: segments
-        segment.write(bytes(128 << 10))
+        segment.write(bytes(128 << 10))  # line: segment_pages
         keep(segment)
         yield
 
