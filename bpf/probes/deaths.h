@@ -91,7 +91,7 @@ static __always_inline void handle_signal_delivered(__u32 signal, __u64 info_add
   if (handler || process->death.at.time_ns || !shared.registers_offset) return;
 
   struct task_struct* task = current_task();
-  thread->frame = interrupted_frame(BPF_CORE_READ(task, stack) + shared.registers_offset);
+  thread->frame = interrupted_frame(user_registers(task));
   process->death.at = (struct lb_moment){bpf_ktime_get_ns(), site_in(LB_SLOT_FINDINGS), local_tid(task)};
   process->death.signal = signal;
   process->death.has_address = thread->fault_signal == signal;

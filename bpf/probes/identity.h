@@ -10,6 +10,11 @@
 #define LATELY_FREED 16
 #define CALLS_TO_FILL_A_BLOCK 32
 
+// As the thread left them when it entered the kernel. Valid once `shared.registers_offset` is known.
+static __always_inline const struct pt_regs* user_registers(struct task_struct* task) {
+  return BPF_CORE_READ(task, stack) + shared.registers_offset;
+}
+
 enum call_state {
   CALL_NONE,
   CALL_AWAITED,  // its return will be seen

@@ -70,7 +70,7 @@ __noinline int kernel_site(__u32 index, __u32 kind, __u64 detail) {
     struct task_struct* task = current_task();
     table = process->tables[LB_SLOT_KERNEL];
     begin_walk(scratch, thread, process);
-    scratch->walk.registers = interrupted_frame(BPF_CORE_READ(task, stack) + shared.registers_offset);
+    scratch->walk.registers = interrupted_frame(user_registers(task));
     scratch->site.stack.complete = walk_frames(index) == WALK_COMPLETE;
     scratch->native_depth = scratch->site.stack.depth;
     add_python_frames(scratch, index, thread, &process->python);

@@ -52,7 +52,7 @@ static __always_inline __u64 successor_of(__u64 number, __u64 mapping, __u64 ind
 
 // Older kernels, such as 5.10, do not mark such a thread as reclaiming.
 static __always_inline int asks_for_page_out(struct task_struct* task) {
-  const struct pt_regs* registers = BPF_CORE_READ(task, stack) + shared.registers_offset;
+  const struct pt_regs* registers = user_registers(task);
   const __u64 number = READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER);
   if (number == SYSCALL_MADVISE) return (__u32)READ_REGISTER(registers, SYSCALL_ARGUMENT_2) == MADV_PAGEOUT;
   return number == SYSCALL_PROCESS_MADVISE && (__u32)READ_REGISTER(registers, SYSCALL_ARGUMENT_3) == MADV_PAGEOUT;

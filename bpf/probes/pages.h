@@ -57,7 +57,7 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
   if (thread->swap_fault && thread->swap_fault == fault_number(task)) return;
 
   struct unchecked_pages run = {.first = record, .time_ns = bpf_ktime_get_ns(), .order = order, .slot = thread->slot};
-  thread->frame = interrupted_frame(BPF_CORE_READ(task, stack) + shared.registers_offset);
+  thread->frame = interrupted_frame(user_registers(task));
   thread->label = is_copy(task, process, order, gfp) ? lb_word(LB_WORD_MARK, LB_MARK_COPY) : 0;
   run.site = site_in(first_view());
   thread->label = 0;

@@ -69,7 +69,7 @@ static __always_inline void handle_range_chosen(__u64 start, const struct vm_unm
   struct lb_process* process = process_in(slot);
   if (!process) return;
   const __u64 end = start + BPF_CORE_READ(request, length);
-  const struct pt_regs* registers = BPF_CORE_READ(task, stack) + shared.registers_offset;
+  const struct pt_regs* registers = user_registers(task);
   const int is_mmap = READ_REGISTER(registers, REGISTER_SYSCALL_NUMBER) == SYSCALL_MMAP;
   if (is_mmap && !settings.hooks_system_calls) watch_for_code(slot, process, registers, start, end);
   if (is_mmap && has_view(LB_SLOT_MAPPINGS)) sample_mapping(process, registers, start, end);

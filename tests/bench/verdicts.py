@@ -18,8 +18,7 @@ from bench.table import Table
 from live.cgroups import MemoryCgroup, memory_cgroup
 from live.children import Child, Command
 from live.harness import BUILD, LIVEBYTES, MIB, SOURCES
-from live.pythons import script_line
-from live.verdicts import GROWTH, Moment, Program, moments_of, named_line, python_shape, shape
+from live.verdicts import GROWTH, Moment, Program, at_lines, moments_of, named_line, python_shape, shape
 
 MODES = ("launched", "attached", "serve")
 INTERVAL = 0.5
@@ -44,10 +43,6 @@ class Case:
 
 def server(name: str, culprit: str, warm_up: float) -> Program:
     return Program(name, [], culprit, warm_up)
-
-
-def at_lines(script: str, *marks: str) -> str:
-    return f"^{script}:({'|'.join(str(script_line(script, mark)) for mark in marks)})$"
 
 
 # Each of these is run twice: leaking, and doing the same work without the leak.

@@ -69,6 +69,10 @@ def shape(name: str, number: int = 0, culprit: str = "", warm_up: float = 0, vie
     return Program(title, workload("shapes", name, number), rf"^({culprit or name}) \(", warm_up, views)
 
 
+def at_lines(script: str, *marks: str) -> str:
+    return f"^{script}:({'|'.join(str(script_line(script, mark)) for mark in marks)})$"
+
+
 def python_shape(name: str, leaks: bool = True, warm_up: float = 0) -> Program:
-    culprit = f"^shapes.py:{script_line('shapes.py', name)}$" if leaks else "^$"
+    culprit = at_lines("shapes.py", name) if leaks else "^$"
     return Program(f"{name}.py", [DEBIAN, SCRIPTS / "shapes.py", name], culprit, warm_up)

@@ -29,9 +29,10 @@ constexpr std::size_t kMaxSegmentListBytes = 16 << 20;
 bool is_segment(std::string_view name) { return name.starts_with("SYSV") && name.size() == 12; }
 bool is_unlisted(std::string_view name) { return is_segment(name) || name.starts_with("memfd:") || name == "dev/zero"; }
 
+bool is_unlisted_path(std::string_view path) { return path.starts_with('/') && is_unlisted(path.substr(1)); }
+
 std::string name_of_path(std::string_view path, std::uint64_t inode) {
-  return path.starts_with('/') && is_unlisted(path.substr(1)) ? name_of_unlisted_file(path.substr(1), inode)
-                                                              : std::string(path);
+  return is_unlisted_path(path) ? name_of_unlisted_file(path.substr(1), inode) : std::string(path);
 }
 
 constexpr std::uint64_t kBlockBytes = 512;
@@ -65,8 +66,7 @@ bool passes_through(std::string_view path, const Mount& mount) {
 
 // The device of the tmpfs that a path leads into, if it does.
 std::optional<dev_t> tmpfs_at(std::string_view path, std::span<const Mount> mounts) {
-  if (path.starts_with("[anon_shmem:") || (path.starts_with('/') && is_unlisted(path.substr(1))))
-    return unlisted_device();
+  if (path.starts_with("[anon_shmem:") || is_unlisted_path(path)) return unlisted_device();
   const Mount* deepest = nullptr;
   for (const Mount& mount : mounts) {
     if (passes_through(path, mount) && (!deepest || mount.folder.size() >= deepest->folder.size())) deepest = &mount;
