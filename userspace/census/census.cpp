@@ -5,10 +5,10 @@
 #include <algorithm>
 #include <thread>
 
-#include "base/byte_reader.h"
 #include "base/units.h"
 #include "census/arrow_buffers.h"
 #include "census/corruption.h"
+#include "census/motion.h"
 #include "census/python_garbage.h"
 #include "census/roots.h"
 #include "census/rows.h"
@@ -26,29 +26,6 @@ constexpr int kQuietPasses = 2, kQuietPassesIfLarge = 4;
 constexpr Duration kBetweenPasses = std::chrono::milliseconds(30);
 // New blocks come mostly from where a heap grows.
 constexpr std::uint64_t kRoomToGrow = 64 << 20;
-
-enum class Motion : std::uint8_t {
-  kMoving,
-  kStill,    // but a thread may be in the middle of malloc or free
-  kSettled,  // every thread waits in a system call
-};
-
-// Across a call, only those that the callee saves hold anything.
-std::size_t count_unseen_registers(std::span<const ThreadState> threads) {
-  constexpr bool kIsX86 = kHostCpu == Cpu::kX86;
-  constexpr std::size_t kSaved = kIsX86 ? 6 : 11, kAll = kIsX86 ? 15 : 30;
-  std::size_t count = threads.empty() ? kAll : 0;
-  for (const ThreadState& thread : threads) count += !thread.registers.empty() ? 0 : thread.is_waiting ? kSaved : kAll;
-  return count;
-}
-
-// Whether the thread whose own storage has this address is known to wait.
-bool waits_at(std::uint64_t address, std::span<const ThreadState> threads) {
-  constexpr std::uint64_t kNear = 32 << 10;
-  const auto is_near = [&](const ThreadState& thread) { return thread.thread_pointer - address + kNear < 2 * kNear; };
-  const auto thread = std::ranges::find_if(threads, is_near);
-  return std::ranges::count_if(threads, is_near) == 1 && thread->is_waiting;
-}
 
 // Half of what the machine, and livebytes's own cgroup, have left.
 std::uint64_t default_census_memory() {
@@ -137,20 +114,9 @@ class CensusTaker {
                                 "those of a standard build of CPython 3.8 to 3.15 are read"});
   }
 
-  void read_threads() {
-    threads_ = subject_.threads();
-    // arm64's kernel forgets a thread's system call as it stops it, and leaves it at or after that instruction.
-    constexpr std::uint32_t kSystemCall = 0xd4000001;
-    for (ThreadState& thread : threads_) {
-      if (thread.cpu != Cpu::kArm64 || subject_.cpu_time) continue;
-      const std::vector<std::uint8_t> code = modules_.read(thread.pc - sizeof(kSystemCall), 2 * sizeof(kSystemCall));
-      for (ByteReader reader(code); !reader.done();) thread.is_waiting |= reader.read<std::uint32_t>() == kSystemCall;
-    }
-  }
-
   // Returns false if it would take too much memory.
   Result<bool> make_pass() {
-    const std::optional<Duration> cpu_time = subject_.cpu_time ? subject_.cpu_time() : std::nullopt;
+    const MotionWatch watch(subject_);
     LB_TRY(begin_pass());
     index_.emplace(room());
     heaps_ = allocators_.find(memory_, *index_, !subject_.cpu_time, python_ != nullptr);
@@ -169,18 +135,10 @@ class CensusTaker {
     columns_ = find_arrow_columns(memory_, *graph_, paths_);
 
     begin_step(CensusProgress::Step::kMarking);
-    read_threads();
-    const auto has_run = [&] { return subject_.cpu_time && (!cpu_time || subject_.cpu_time() != cpu_time); };
-    const bool all_wait = std::ranges::all_of(threads_, [&](const ThreadState& thread) {
-      return thread.is_waiting || thread.tid == subject_.crashed_thread;
-    });
-    // The CPU time of a thread that is running now is added up only at the next tick.
-    motion_ = has_run() || (subject_.cpu_time && !all_wait) ? Motion::kMoving
-              : all_wait                                    ? Motion::kSettled
-                                                            : Motion::kStill;
+    threads_ = threads_of(subject_, modules_);
+    motion_ = watch.motion_given(threads_);
     mark_reached();
-    if (has_run() || (subject_.cpu_time && !std::ranges::all_of(subject_.threads(), &ThreadState::is_waiting)))
-      motion_ = Motion::kMoving;
+    if (watch.has_moved()) motion_ = Motion::kMoving;
     return true;
   }
 
@@ -300,7 +258,7 @@ class CensusTaker {
     TotalsSink sink(contents, kinds_, paths_, rows);
     // What the finders have learnt would make them take cached blocks out twice.
     heaps_ = Allocators(modules_, subject_.list_blocks).find(memory_, sink, !subject_.cpu_time, python_ != nullptr);
-    read_threads();
+    threads_ = threads_of(subject_, modules_);
     census_.warnings.push_back(
         {fmt::format("holders and reach are left out, as finding them would take more than {} of memory; the totals by "
                      "type and size are whole",
@@ -373,12 +331,6 @@ class CensusTaker {
   Motion motion_ = Motion::kMoving;
 };
 
-class NoSink : public BlockSink {
- public:
-  void add(std::uint64_t /*address*/, std::uint64_t /*size*/) override {}
-  bool remove(std::uint64_t /*address*/, std::uint64_t /*size*/) override { return true; }
-};
-
 }  // namespace
 
 Result<Census> take_census(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress) {
@@ -399,18 +351,6 @@ Result<Census> take_census(const CensusSubject& subject, const CensusOptions& op
   census.took = monotonic_now() - began;
   census.cpu_time = thread_time() - cpu_time;
   return census;
-}
-
-Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& image, ReadingProgress& progress) {
-  Memory memory(image, progress);
-  LB_TRY(memory.refresh());
-  Modules modules(image);
-  modules.refresh(memory);
-  NoSink sink;
-  const auto python = find_python(memory, modules);
-  const Heaps heaps = Allocators(modules, {}).find(memory, sink, false, python && *python);
-  LB_TRY(memory.status());
-  return heaps.account;
 }
 
 }  // namespace livebytes

@@ -57,7 +57,4 @@ struct Census {
 // Fails if the process cannot be read or goes meanwhile, or if it is cancelled.
 Result<Census> take_census(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress);
 
-// Only the allocators' own figures, which is quicker and takes no memory.
-Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& image, ReadingProgress& progress);
-
 }  // namespace livebytes

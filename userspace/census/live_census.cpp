@@ -3,6 +3,7 @@
 #include <cerrno>
 #include <thread>
 
+#include "census/python_process.h"
 #include "process/live_process.h"
 #include "process/pause.h"
 #include "process/procfs.h"
@@ -16,6 +17,25 @@ Result<Census> with_cause(Result<Census> census, int tid, const CensusProgress& 
   if (!still_runs(tid)) return Error("it has ended");
   if (code != EACCES && code != EPERM) return census;
   return census.error().with_hint("reading a process takes root or CAP_SYS_PTRACE, or its own user where Yama allows");
+}
+
+class NoSink : public BlockSink {
+ public:
+  void add(std::uint64_t /*address*/, std::uint64_t /*size*/) override {}
+  bool remove(std::uint64_t /*address*/, std::uint64_t /*size*/) override { return true; }
+};
+
+// Only the allocators' own figures, which is quicker than a census and takes no memory.
+Result<std::optional<AllocatorAccount>> measure_allocators(const ProcessImage& image, ReadingProgress& progress) {
+  Memory memory(image, progress);
+  LB_TRY(memory.refresh());
+  Modules modules(image);
+  modules.refresh(memory);
+  NoSink sink;
+  const auto python = find_python(memory, modules);
+  const Heaps heaps = Allocators(modules, {}).find(memory, sink, false, python && *python);
+  LB_TRY(memory.status());
+  return heaps.account;
 }
 
 }  // namespace
