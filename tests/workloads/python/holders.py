@@ -8,7 +8,7 @@ import json
 import sys
 import threading
 
-COUNT = 3000
+COUNT = int(sys.argv[1]) if sys.argv[1:] else 3000
 # Made as the program runs, so that it is in no code.
 SECRET = "hunter" + str(len(sys.argv) + 40)
 
