@@ -243,6 +243,19 @@ TEST_F(InferredVerdicts, NeedATotalThatGrowsAboutAsFast) {
             std::pair(std::optional(Basis::kUnattributed), std::string()));
 }
 
+TEST_F(InferredVerdicts, GiveTensorsAHolderOnlyIfTheCensusHasTheirBuffers) {
+  trace_.process().mode = Mode::kContinuous;
+  const std::size_t tensors = trace_.add_row("forward", View::kTensor);
+  const std::size_t inferred = trace_.add_row("forward", View::kInferred);
+  trace_.snapshot().stacks[inferred].evidence = std::make_shared<Evidence>(Evidence{"data of Tensor", "total", 23});
+  const auto holder_with = [&](std::uint64_t bytes_in_census) {
+    trace_.snapshot().stacks[inferred].live_bytes = bytes_in_census;
+    return trace_.run(12, [&] { trace_.leak(tensors, 1 << 20); }).at(0).holder;
+  };
+  EXPECT_EQ(holder_with(1 << 20), "");
+  EXPECT_EQ(holder_with(20 << 20), "total");
+}
+
 TEST(SmallRows, AreFoldedByReachUnlessTheyGrow) {
   std::vector<Stack> rows;
   for (std::uint64_t row = 1; row <= 1000; ++row) {

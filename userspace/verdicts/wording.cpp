@@ -67,12 +67,24 @@ const Stack* main_row_of_line(const Subject& subject, const std::string& name) {
   return largest && by_holder.at(largest->evidence->holder) > total / 4 * 3 ? largest : nullptr;
 }
 
+double bytes_inferred_at(const Subject& subject, const std::string& name) {
+  double bytes = 0;
+  for (const Stack* row : subject.rows) {
+    if (row->evidence && *subject.named(*row).line == name) bytes += static_cast<double>(row->live_bytes);
+  }
+  return bytes;
+}
+
 // What the censuses add to a line that the probes have measured.
-void tell_holder(const Subject& subject, const std::string& name, Finding& finding) {
+void tell_holder(const Subject& subject, const Line& measured, Finding& finding) {
+  const bool has_host_tensors = measured.view == View::kTensor && !measured.on_device;
+  if (measured.view != View::kHeap && !has_host_tensors) return;
   const HeapGrowth heap(subject);
-  const auto line = std::ranges::find(heap.lines(), name, &InferredLine::name);
-  const Stack* row = line == heap.lines().end() ? main_row_of_line(subject, name) : line->row;
+  const auto line = std::ranges::find(heap.lines(), measured.name, &InferredLine::name);
+  const Stack* row = line == heap.lines().end() ? main_row_of_line(subject, measured.name) : line->row;
   if (row == nullptr) return;
+  // Where the tensors' buffers are not malloc's, the census has only the line's other blocks.
+  if (has_host_tensors && bytes_inferred_at(subject, measured.name) < measured.live_bytes() / 2) return;
   finding.type = row->evidence->type;
   finding.holder = row->evidence->holder;
   if (!finding.holder.empty()) finding.message += "; they are " + describe_blocks(finding.type, finding.holder);
@@ -171,7 +183,7 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
     message += level ? ", allowing for blocks that only replace ones from before the trace"
                      : ", unless these only replace blocks from before the trace";
   }
-  if (line.view == View::kHeap) tell_holder(subject, line.name, finding);
+  tell_holder(subject, line, finding);
   tell_cause(find_cause(Symptom::kGrowth, *row.frames), finding);
   return finding;
 }
