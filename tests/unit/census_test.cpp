@@ -1,6 +1,7 @@
 // The census of made-up memory: its index, what it calls lost, and links that move while it reads.
 #include "census/census.h"
 
+#include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
 #include <bitset>
@@ -59,7 +60,9 @@ class MadeUpProcess : public ProcessImage {
       return Status();
     };
     CensusProgress progress;
-    return take_census(subject, options, progress).take().rows;
+    Census census = take_census(subject, options, progress).take();
+    warnings = std::move(census.warnings);
+    return std::move(census.rows);
   }
   std::map<Reach, std::uint64_t> count_by_reach(bool has_registers = true) {
     std::map<Reach, std::uint64_t> counts;
@@ -77,6 +80,7 @@ class MadeUpProcess : public ProcessImage {
   mutable std::size_t last_read = 0;  // in bytes
   std::function<void()> run;          // before each read; empty if it stands still
   std::uint64_t swapped_page = 0;
+  std::vector<Warning> warnings;  // of the last census
 
  private:
   [[nodiscard]] std::uint64_t end() const { return kStart + words_.size() * 8; }
@@ -327,6 +331,20 @@ TEST(Censuses, OfOnePassCallABlockLostAtTheFourthThatFindsItUnchanged) {
     make_blocks(process, 10 * (census + 1), 10, true);
     EXPECT_EQ(process.count_by_reach()[Reach::kUnreachable], census < 3 ? 0 : 10 * (census - 2)) << census;
   }
+}
+
+TEST(Censuses, ThatRunOutOfTimeCountEveryBlockAndCallNoneLost) {
+  MadeUpProcess process;
+  process.run = [&] { ++process.field(0, 5); };
+  make_blocks(process, 0, 1, false);
+  make_blocks(process, 10, 19'000, false);
+  EXPECT_EQ(process.count_by_reach()[Reach::kUnreachable], 19'000);
+  const auto tells_why = testing::Contains(testing::Field(&Warning::message, testing::HasSubstr("no time to confirm")));
+  EXPECT_THAT(process.warnings, testing::Not(tells_why));
+
+  process.options.deadline = monotonic_now();
+  EXPECT_EQ(process.count_by_reach(), (std::map<Reach, std::uint64_t>{{Reach::kUnknown, 19'001}}));
+  EXPECT_THAT(process.warnings, tells_why);
 }
 
 TEST(Censuses, TellTheRowOfTheBlockAtAnAddress) {

@@ -63,11 +63,10 @@ class CensusTaker {
       quiet_passes = is_quiet ? quiet_passes + 1 : 0;
       holders_.add_pass(graph_->blocks_by_path());
       if (motion_ != Motion::kMoving || progress_.pass == kMostPasses || options_.is_one_pass) break;
-      if (holders_.wants_another_pass()) continue;
-      if (!suspects_ || suspects_->empty()) break;
-      if (quiet_passes >= kQuietPasses &&
-          (quiet_passes >= kQuietPassesIfLarge || suspects_->bytes_of_largest_structure(*index_) < kLeastLostBytes))
-        break;
+      if (!holders_.wants_another_pass() && are_suspects_settled(quiet_passes)) break;
+      if (has_time_for_a_pass()) continue;
+      if (!are_suspects_settled(quiet_passes)) drop_unconfirmed_suspects();
+      break;
     }
     mark_unreached();
     return take_rows();
@@ -200,6 +199,27 @@ class CensusTaker {
     const bool is_quiet = suspects_ && motion_ == Motion::kMoving && now.confirm(std::move(*suspects_));
     suspects_ = std::move(now);
     return is_quiet;
+  }
+
+  [[nodiscard]] bool are_suspects_settled(int quiet_passes) const {
+    if (!suspects_ || suspects_->empty() || quiet_passes >= kQuietPassesIfLarge) return true;
+    return quiet_passes >= kQuietPasses && suspects_->bytes_of_largest_structure(*index_) < kLeastLostBytes;
+  }
+
+  [[nodiscard]] bool has_time_for_a_pass() const {
+    const Duration now = monotonic_now();
+    // The rows and the inference after it can take as long again.
+    return now + 2 * (now - began_) < options_.deadline;
+  }
+
+  void drop_unconfirmed_suspects() {
+    if (const std::uint64_t bytes = suspects_->bytes_of_blocks(*index_); bytes >= kLeastLostBytes) {
+      census_.warnings.push_back(
+          {fmt::format("there was no time to confirm that nothing points to {} of blocks; their reach is unknown",
+                       format_bytes(bytes)),
+           "livebytes inspect takes as many passes as that needs"});
+    }
+    suspects_.reset();
   }
 
   void mark_unreached() {

@@ -29,6 +29,8 @@ struct CensusOptions {
   // What the last census of the process left, and this one will. It may be null.
   CensusTrail* trail = nullptr;
   bool is_one_pass = false;  // so blocks are called lost only once several such censuses agree
+  // By the monotonic clock. It begins no further pass that would end later, even if it then cannot tell what is lost.
+  Duration deadline = Duration::max();
   // Called at the end, on the census's thread, and may add rows. It may be empty.
   std::function<void(std::vector<Stack>& rows, BlockLookup& blocks)> examine;
 };

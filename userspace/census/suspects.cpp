@@ -121,6 +121,11 @@ Suspects::Structures Suspects::structures(const BlockIndex& index) const {
   return found;
 }
 
+std::uint64_t Suspects::bytes_of_blocks(const BlockIndex& index) const {
+  const std::vector<std::uint64_t> bytes = structures(index).bytes;
+  return std::reduce(bytes.begin(), bytes.end());
+}
+
 std::uint64_t Suspects::bytes_of_largest_structure(const BlockIndex& index) const {
   return suspects_.empty() ? 0 : std::ranges::max(structures(index).bytes);
 }

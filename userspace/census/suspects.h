@@ -32,6 +32,7 @@ class Suspects {
 
   [[nodiscard]] bool empty() const { return std::ranges::count(is_cleared_, false) == 0; }
   [[nodiscard]] std::uint64_t bytes() const;
+  [[nodiscard]] std::uint64_t bytes_of_blocks(const BlockIndex& index) const;
   // Of the blocks that point to one another.
   [[nodiscard]] std::uint64_t bytes_of_largest_structure(const BlockIndex& index) const;
   // By their numbers in the graph.

@@ -25,6 +25,13 @@ BirthLister joined(const BirthLister& first, const BirthLister& second) {
   };
 }
 
+bool has_losses(const Census& census) {
+  std::uint64_t bytes = 0;
+  for (const Stack& row : census.rows)
+    bytes += !row.evidence && reach_of(row) == Reach::kUnreachable ? row.live_bytes : 0;
+  return bytes >= kLeastLostBytes;
+}
+
 Duration own_cpu_time() { return read_cpu_time(getpid()).value_or(Duration()); }
 
 }  // namespace
@@ -58,12 +65,12 @@ bool CensusSource::renew(Known& known) const {
   return true;
 }
 
-void CensusSource::begin(ProcessId id, bool is_one_pass) {
+void CensusSource::begin(ProcessId id, bool is_one_pass, Duration deadline) {
   Known& known = known_.at(id);
   known.need = {monotonic_now(), known.process.anonymous_bytes, known.need.has_growing_blocks, false,
                 known.process.rss_bytes};
   known.cpu_time = read_cpu_time(known.process.pid);
-  LiveCensusOptions options{{options_.most_bytes, true, true, &known.knowledge->trail, is_one_pass},
+  LiveCensusOptions options{{options_.most_bytes, true, true, &known.knowledge->trail, is_one_pass, deadline},
                             false,
                             options_.read_registers,
                             traced_.lister_for(id)};
@@ -98,7 +105,6 @@ void CensusSource::harvest() {
     return;
   }
   known.trouble.reset();
-  known.took = census->took;
   const Aim aim = known.knowledge->inference.aim();
   known.sought = aim;
   known.need.has_growing_blocks = aim.is_growing;
@@ -137,14 +143,21 @@ void CensusSource::aim_windows() {
   traced_.aim_windows(std::move(sizes));
 }
 
-void CensusSource::catch_up() {
+void CensusSource::catch_up(bool is_last) {
   const Duration due_before = monotonic_now();
   const Duration deadline = due_before + kLongestWait;
   while (monotonic_now() < deadline) {
     const auto next = next_due(due_before, {});
-    if (!running_ && (!next || monotonic_now() + known_.at(*next).took > deadline)) return;
+    if (!running_ && !next) return;
     take_births();
-    if (!running_) begin(*next, false);
+    if (!running_) {
+      const std::optional<Census>& census = known_.at(*next).census;
+      // A first one can end after its report, but a last one that overruns is wasted. Yet one that is cut short could
+      // not confirm the losses of the one that it replaces.
+      const bool may_be_cut_short = is_last && !(census && has_losses(*census));
+      if (census && monotonic_now() + census->took / (may_be_cut_short ? census->passes : 1) > deadline) return;
+      begin(*next, false, may_be_cut_short ? deadline : Duration::max());
+    }
     const auto known = known_.find(running_for_);
     if (known == known_.end()) return;
     const Process& process = known->second.process;
@@ -169,7 +182,7 @@ void CensusSource::maintain() {
 void CensusSource::stop() {
   if (!options_.is_service) {
     traced_.wait_for_stacks();
-    catch_up();
+    catch_up(true);
   }
   harvest();
   // The trace's table is about to freeze, and would then have blocks that have been freed.
@@ -183,7 +196,7 @@ void CensusSource::collect(SnapshotBuilder& builder) {
     known.process = process;
     known.is_wanted = options_.shows_objects || traced_.needs_live_objects(id);
   }
-  if (!std::exchange(has_begun_, true)) options_.is_service ? maintain() : catch_up();
+  if (!std::exchange(has_begun_, true)) options_.is_service ? maintain() : catch_up(false);
   harvest();
   for (const auto& [id, known] : known_) {
     Process& process = builder.processes().at(id);

@@ -46,7 +46,6 @@ class CensusSource : public Source {
     std::optional<Census> census;
     std::optional<Warning> trouble;
     CensusNeed need;
-    Duration took{};
     std::optional<Duration> cpu_time;  // the process's, as the last census began
     Sought sought;
     bool is_wanted = true;
@@ -58,12 +57,12 @@ class CensusSource : public Source {
   [[nodiscard]] std::optional<ProcessId> next_due(Duration time, const CensusGaps& gaps) const;
   // If the process has not run since its last census, that still holds.
   bool renew(Known& known) const;
-  void begin(ProcessId id, bool is_one_pass);
+  void begin(ProcessId id, bool is_one_pass, Duration deadline = Duration::max());
   void harvest();
   void take_births();
   void aim_windows();
   // Takes a new one of each process, one after another, for as long as a user would wait.
-  void catch_up();
+  void catch_up(bool is_last);
 
   const Options options_;
   TracedBlocks& traced_;
