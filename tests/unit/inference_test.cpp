@@ -1,6 +1,7 @@
 // From censuses and windows to the inferred view, its verdicts, and when the next census and window come.
 #include <gmock/gmock.h>
 
+#include "inference/grouper.h"
 #include "sources/bpf/follow/window_policy.h"
 #include "sources/census/census_schedule.h"
 #include "sources/census/small_rows.h"
@@ -90,6 +91,30 @@ TEST(Inferences, FindALeakWhoseHolderIsAnotherAtEachCensus) {
   EXPECT_THAT(rates_in(rows), just_the_leak());
   EXPECT_EQ(by_function(rows, &Stack::live_count), (Figures{{"cache", 8000}, {"leak", 4700}, {"request", 600}}));
   EXPECT_EQ(std::ranges::max(rows, {}, &Stack::bytes_per_second).evidence->holder, "");
+}
+
+// A hash table's nodes are reached both from its buckets and from its head, in other shares at each census.
+TEST(Groups, DoNotGrowByBlocksThatOnlyChangeTheirContainer) {
+  constexpr std::uint64_t kNodeBytes = 7 << 20, kStep = 400 << 10;
+  const auto row_under = [](const char* container, std::uint64_t bytes) {
+    const Frames path{std::make_shared<Frame>(Frame{Language::kType, "Node"}),
+                      std::make_shared<Frame>(Frame{Language::kType, container}),
+                      std::make_shared<Frame>(Frame{Language::kHolder, "g_cache"})};
+    return Stack{.view = View::kObjects,
+                 .live_bytes = bytes,
+                 .live_count = bytes / 32,
+                 .frames = std::make_shared<Frames>(path)};
+  };
+  for (const bool leaks : {false, true}) {
+    Grouper grouper;
+    BlockGroups groups;
+    for (unsigned census = 1; census <= 12; ++census) {
+      std::vector rows{row_under("Buckets", census * kStep),
+                       row_under("Head", kNodeBytes - (leaks ? 0 : census * kStep))};
+      grouper.regroup(rows, std::chrono::seconds(census), groups);
+      EXPECT_NEAR(rows.front().bytes_per_second, leaks && census >= 3 ? kStep : 0, 1) << census;
+    }
+  }
 }
 
 TEST(Inferences, DoNotBlameTheStackThatFilledAGroupBeforeAnotherBeganToLeakIntoIt) {

@@ -19,6 +19,8 @@ std::optional<GroupId> family_of(const Stack& row) {
   return reach_of(row) == Reach::kReachable && !row.frames->empty() ? std::optional(id_within(1, row)) : std::nullopt;
 }
 
+GroupId holding_of(const Stack& row) { return id_within(std::hash<std::string_view>()(holder_in(*row.frames)), row); }
+
 std::shared_ptr<const Frames> frames_of_pool(const Stack& row) {
   return std::make_shared<Frames>(
       Frames{row.frames->front(), std::make_shared<Frame>(Frame{Language::kHolder, "[changing holders]"})});
@@ -41,6 +43,20 @@ void Grouper::measure_families(std::span<const Stack> objects, Duration now) {
   for (auto& [id, family] : families_) family.pace.add(now, family.bytes);
 }
 
+void Grouper::measure_holdings(std::span<const Stack> objects, Duration now) {
+  std::map<GroupId, std::uint64_t> sums;
+  for (const Stack& row : objects) sums[holding_of(row)] += row.live_bytes;
+  std::erase_if(sums, [](const auto& entry) { return entry.second < kLeastFollowedBytes; });
+  std::erase_if(holdings_, [&](const auto& entry) { return !sums.contains(entry.first); });
+  for (const auto& [id, bytes] : sums) holdings_[id].add(now, bytes);
+}
+
+Pace::Rise Grouper::own_rise(const BlockGroup& group, const Stack& row) const {
+  const Pace::Rise rise = group.pace.rise().value_or(Pace::Rise());
+  const auto holding = holdings_.find(holding_of(row));
+  return holding != holdings_.end() && holding->second.belies(rise) ? Pace::Rise() : rise;
+}
+
 bool Grouper::is_pooled(const Stack& row, const BlockGroups& groups) const {
   const auto id = family_of(row);
   const auto family = id ? families_.find(*id) : families_.end();
@@ -50,15 +66,15 @@ bool Grouper::is_pooled(const Stack& row, const BlockGroups& groups) const {
 }
 
 void Grouper::share_growth(std::span<Stack> objects, BlockGroups& groups) {
-  const auto rise_of = [](const Pace& pace) { return pace.rise().value_or(Pace::Rise()); };
   std::map<GroupId, double> explained;
   for (auto& [id, group] : groups) {
     if (families_.contains(id)) continue;
-    set_growth(group, rise_of(group.pace));
-    if (const auto family = family_of(objects[group.rows.front()])) explained[*family] += group.per_second;
+    const Stack& row = objects[group.rows.front()];
+    set_growth(group, own_rise(group, row));
+    if (const auto family = family_of(row)) explained[*family] += group.per_second;
   }
   for (auto& [id, family] : families_) {
-    const Pace::Rise rise = rise_of(family.pace);
+    const Pace::Rise rise = family.pace.rise().value_or(Pace::Rise());
     const bool is_unexplained = explained[id] < rise.per_second / 2;
     family.unexplained_in_a_row = is_unexplained ? family.unexplained_in_a_row + 1 : 0;
     if (const auto pool = groups.find(id); pool != groups.end())
@@ -74,6 +90,7 @@ void Grouper::share_growth(std::span<Stack> objects, BlockGroups& groups) {
 
 std::vector<GroupId> Grouper::regroup(std::span<Stack> objects, Duration now, BlockGroups& groups) {
   measure_families(objects, now);
+  measure_holdings(objects, now);
   for (auto& [id, group] : groups) {
     group.rows.clear();
     group.bytes = group.count = group.lost_bytes = 0;

@@ -23,10 +23,16 @@ class Grouper {
   };
 
   void measure_families(std::span<const Stack> objects, Duration now);
+  void measure_holdings(std::span<const Stack> objects, Duration now);
+  // `row` is any of the group's.
+  [[nodiscard]] Pace::Rise own_rise(const BlockGroup& group, const Stack& row) const;
   [[nodiscard]] bool is_pooled(const Stack& row, const BlockGroups& groups) const;
   void share_growth(std::span<Stack> objects, BlockGroups& groups);
 
   std::map<GroupId, Family> families_;  // by the id that its pool has
+  // The blocks of one size and type under one holder. Each census shares them out anew among the holder's containers,
+  // such as a hash table's buckets and its head, so one container's part can rise evenly by chance.
+  std::map<GroupId, Pace> holdings_;
   std::optional<Duration> last_census_;
 };
 

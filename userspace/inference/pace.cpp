@@ -31,7 +31,8 @@ std::optional<double> find_even_rise_but_for_one(Samples samples) {
 }
 
 Pace::Rise rise_over(Samples span, double per_second) {
-  return {per_second, std::chrono::duration_cast<Duration>(std::chrono::duration<double>(span.front().seconds))};
+  return {per_second, std::chrono::duration_cast<Duration>(std::chrono::duration<double>(span.front().seconds)),
+          span.size()};
 }
 
 }  // namespace
@@ -63,6 +64,13 @@ bool Pace::is_level() const {
   if (samples_.size() < kFewestCensuses) return false;
   const auto [least, most] = std::ranges::minmax(Samples(samples_).last(kFewestCensuses), {}, &Sample::bytes);
   return most.bytes - least.bytes <= kNoise * most.bytes;
+}
+
+bool Pace::belies(const Rise& rise) const {
+  if (rise.censuses == 0 || samples_.size() < rise.censuses) return false;
+  const Samples span = Samples(samples_).last(rise.censuses);
+  const auto [least, most] = std::ranges::minmax(span, {}, &Sample::bytes);
+  return most.bytes - least.bytes < rise.per_second * (span.back().seconds - span.front().seconds) / 2;
 }
 
 double Pace::last_gain() const {

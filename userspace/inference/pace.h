@@ -13,6 +13,7 @@ class Pace {
   struct Rise {
     double per_second = 0;
     Duration since{};
+    std::size_t censuses = 0;  // the latest, which it rests on
   };
 
   void add(Duration time, std::uint64_t bytes);
@@ -21,6 +22,8 @@ class Pace {
   [[nodiscard]] std::optional<Rise> rise() const;
   // Over the last three censuses.
   [[nodiscard]] bool is_level() const;
+  // Whether this figure varied far too little, over the same censuses, for a part of it to have risen so.
+  [[nodiscard]] bool belies(const Rise& rise) const;
   // In the last interval, which may be chance.
   [[nodiscard]] double last_gain() const;
 
