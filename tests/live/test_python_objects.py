@@ -101,6 +101,16 @@ def test_objects_are_found_in_mallocs_blocks_too():
 
 
 @pytest.mark.host
+@pytest.mark.parametrize("allocator", ["pymalloc", "malloc"])
+def test_an_object_holds_nothing_by_what_its_block_had_before(python, allocator):
+    with Target([python, SCRIPTS / "objects.py", "reused_blocks"], {"PYTHONMALLOC": allocator}) as target:
+        found = inspect("-p", target.pid, "--pause")
+    assert [found.total(type="bytearray", holder=f"__main__.{name}")[1] for name in ("RECENT", "HISTORY")] == [0, 0]
+    # In about one run of 700, stale words elsewhere in the interpreter take a few.
+    assert found.total(type="bytearray", holder="reused_blocks.<locals>.own")[1] > 950
+
+
+@pytest.mark.host
 def test_a_python_that_cannot_be_read_says_why_and_keeps_its_native_census():
     with holding(DEBIAN, {"PYTHONMALLOC": "debug"}) as target:
         found = inspect("-p", target.pid)

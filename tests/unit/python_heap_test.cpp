@@ -2,6 +2,7 @@
 #include <gtest/gtest.h>
 
 #include <cstring>
+#include <numeric>
 #include <random>
 
 #include "abi/pools.h"
@@ -116,6 +117,32 @@ TEST(BlockShapes, TrustOnlyAnObjectsOwnReferences) {
   EXPECT_TRUE(shape.ignores(0) && shape.ignores(8));
   EXPECT_TRUE(shape.trusts(40) && shape.trusts(48));
   EXPECT_FALSE(shape.trusts(24) || shape.trusts(56));
+}
+
+TEST(BlockShapes, TrustOnlyTheValuesThatAnInstanceLists) {
+  std::mt19937_64 random(1);
+  for (int round = 0; round < 2000; ++round) {
+    const std::uint64_t capacity = 1 + random() % 30, prefix = round_up(capacity + 2, kWordBytes);
+    std::vector<std::uint64_t> block(prefix / kWordBytes + capacity + random() % 3);
+    // What the block had before: pointers, and the prefix of a smaller array.
+    for (std::uint64_t& word : block) word = 0x7f0000000000 + random() % 4096 * 16;
+    block[0] = 8ULL << 56;
+    std::vector<std::uint8_t> places(capacity);
+    std::iota(places.begin(), places.end(), 0);
+    std::ranges::shuffle(places, random);
+    places.resize(random() % (capacity + 1));
+    auto* const end = reinterpret_cast<std::uint8_t*>(block.data()) + prefix;
+    end[-1] = prefix;
+    end[-2] = places.size();
+    std::ranges::copy(places, std::reverse_iterator(end - 2));
+
+    const BlockShape shape = shape_of_other(block, block.size() * kWordBytes, {.minor = 11});
+    ASSERT_TRUE(shape.is_table);
+    for (std::uint64_t word = 0; word < block.size(); ++word)
+      ASSERT_EQ(shape.trusts(word * kWordBytes), std::ranges::count(places, word - prefix / kWordBytes) == 1);
+    EXPECT_FALSE(shape_of_other(block, block.size() * kWordBytes, {.minor = 13}).is_table);
+    EXPECT_FALSE(shape_of_other(block, 4096, {.minor = 11}).is_table);
+  }
 }
 
 TEST(StraightCalls, TellWhereEachArgumentWasBeforeSpillsAndJumps) {

@@ -3,25 +3,20 @@
 namespace livebytes {
 namespace {
 
-// Objects, pooled blocks, and those in which containers have their items.
+// A deque knows only the two ends of its chain of blocks, so this adds those between.
 std::vector<bool> find_pythons_own(const PythonBlocks& blocks, const Graph& graph) {
-  // A deque's blocks are in a chain, and have two links each.
-  constexpr int kMostOwnBlocks = 4;
   std::vector<bool> is_own(graph.index().count());
-  for (std::uint32_t block = 0; block < is_own.size(); ++block) is_own[block] = blocks.trait_of(block).is_pythons();
-  std::vector<std::uint32_t> open;
-  for (std::uint32_t block = 0; block < is_own.size(); ++block) {
-    if (blocks.trait_of(block).is_container) open.push_back(block);
-    while (!open.empty()) {
-      const std::uint32_t owner = open.back();
-      open.pop_back();
-      int left = kMostOwnBlocks;
-      graph.for_each_sure_target(owner, [&](std::uint32_t target) {
-        if (is_own[target] || left-- <= 0) return;
-        is_own[target] = true;
-        open.push_back(target);
-      });
-    }
+  for (std::uint32_t block = 0; block < is_own.size(); ++block) is_own[block] = blocks.is_pythons(block);
+  std::vector<std::uint32_t> open = blocks.deque_ends();
+  while (!open.empty()) {
+    const std::uint32_t owner = open.back();
+    open.pop_back();
+    int links_left = 2;
+    graph.for_each_sure_target(owner, [&](std::uint32_t target) {
+      if (is_own[target] || links_left-- <= 0) return;
+      is_own[target] = true;
+      open.push_back(target);
+    });
   }
   return is_own;
 }

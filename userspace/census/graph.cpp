@@ -43,8 +43,25 @@ void Graph::add_edges(std::uint32_t block, std::uint64_t at, Words words, std::u
       continue;
     }
     const std::uint32_t edge = hit.block | (hit.is_near_start && is_trusted ? 0 : kWeak);
-    if (std::exchange(last, edge) != edge && edges_.size() < edges_.capacity()) edges_.push_back(edge);
+    if (std::exchange(last, edge) == edge || edges_.size() == edges_.capacity()) continue;
+    edges_.push_back(edge);
+    if (edge_words_.capacity() != 0)
+      edge_words_.push_back(std::min<std::uint64_t>((offset + further) / kWordBytes, UINT16_MAX));
   }
+}
+
+// An array may be read before its container, so this waits until all have been.
+void Graph::distrust_spare_words(std::span<const PythonBlocks::SpareWords> spare) {
+  for (const auto& [block, first, end] : spare) {
+    const std::uint32_t first_edge = nodes_[block].first_edge;
+    for (std::uint32_t edge = nodes_[block + 1].first_edge; edge-- > first_edge;) {
+      // No word gives two edges.
+      const std::uint32_t word = std::max<std::uint32_t>(edge_words_[edge], edge - first_edge);
+      if (word < first) break;
+      if (word < end) edges_[edge] |= kWeak;
+    }
+  }
+  edge_words_ = std::vector<std::uint16_t>();
 }
 
 std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds& kinds, Paths& paths,
@@ -61,8 +78,10 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   graph.ends_with_pointer_.resize(index.count());
   graph.unmarked_ = index.count();
   // Only the part that is used takes memory, and it is never copied.
+  const std::uint64_t for_edge = sizeof(std::uint32_t) + (python ? sizeof(std::uint16_t) : 0);
   reserve_in_huge_pages(graph.edges_,
-                        std::min<std::uint64_t>({words, (most_bytes - for_nodes) / sizeof(std::uint32_t), UINT32_MAX}));
+                        std::min<std::uint64_t>({words, (most_bytes - for_nodes) / for_edge, UINT32_MAX}));
+  if (python) graph.edge_words_.reserve(graph.edges_.capacity());
   const auto is_full = [&] { return graph.edges_.size() == graph.edges_.capacity(); };
 
   std::uint64_t prefetched_until = 0;
@@ -95,9 +114,7 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
     if (kinds.is_string(graph.nodes_[block].label)) graph.distrust(block, false);
   });
   if (is_full()) return std::nullopt;
-  for (const auto& [array, items] :
-       python ? std::span(python->list_arrays()) : std::span<const PythonBlocks::ListArray>())
-    graph.distrust(array, false, items);
+  if (python) graph.distrust_spare_words(python->take_spare_words());
   return graph;
 }
 
@@ -110,8 +127,8 @@ bool Graph::points_to_own_kind(std::uint32_t block) const {
                              [&](std::uint32_t edge) { return kind_of(edge & ~kWeak) == kind_of(block); });
 }
 
-void Graph::distrust(std::uint32_t block, bool entirely, std::uint32_t kept) {
-  for (std::uint64_t edge = std::uint64_t{nodes_[block].first_edge} + kept; edge < nodes_[block + 1].first_edge; ++edge)
+void Graph::distrust(std::uint32_t block, bool entirely) {
+  for (std::uint32_t edge = nodes_[block].first_edge; edge < nodes_[block + 1].first_edge; ++edge)
     edges_[edge] = (entirely ? block : edges_[edge]) | kWeak;
 }
 

@@ -68,8 +68,8 @@ class Graph {
   void add_waiting(const std::deque<std::uint32_t>& blocks) {
     queue_.insert(queue_.end(), blocks.begin(), blocks.end());
   }
-  // Makes a block's pointers weak ones, or drops them; but for the first `kept`.
-  void distrust(std::uint32_t block, bool entirely, std::uint32_t kept = 0);
+  // Makes a block's pointers weak ones, or drops them.
+  void distrust(std::uint32_t block, bool entirely);
   // Makes those weak whose targets `picks` takes. Returns whether any was not weak before.
   bool distrust_where(std::uint32_t block, auto&& picks) {
     bool found = false;
@@ -110,6 +110,7 @@ class Graph {
   Graph(const BlockIndex& index, Paths& paths) : index_(&index), paths_(&paths) {}
   // `offset` is that of the words in their block.
   void add_edges(std::uint32_t block, std::uint64_t at, Words words, std::uint64_t offset, const BlockShape& shape);
+  void distrust_spare_words(std::span<const PythonBlocks::SpareWords> spare);
   // And empties them.
   void mark_all(std::vector<Target>& targets, bool are_from_links);
   [[nodiscard]] std::span<const std::uint32_t> edges_of(std::uint32_t block) const {
@@ -121,6 +122,8 @@ class Graph {
   StepChecker* checker_ = nullptr;
   std::vector<Node> nodes_;  // and one more, for the end of the last one's edges
   std::vector<std::uint32_t> edges_;
+  // While a Python heap is read: which word of its block each edge came from. It stops at its largest value.
+  std::vector<std::uint16_t> edge_words_;
   std::vector<Dangling> dangling_;
   std::vector<std::uint32_t> blocks_by_path_;
   std::deque<std::uint32_t> queue_;

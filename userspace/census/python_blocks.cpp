@@ -13,22 +13,30 @@ Words PythonBlocks::words_of(AddressRange block, std::uint64_t most_bytes) {
 }
 
 void PythonBlocks::note_object(const PythonType& type, AddressRange block, Words words, BlockShape& shape) {
-  constexpr std::uint64_t kItemsOffset = 24, kLargestFrame = 16 << 10, kSpareSlots = 64 << 10;
+  constexpr std::uint64_t kLargestFrame = 16 << 10, kSpareSlots = 64 << 10;
   const std::size_t lead = type.lead_bytes / kWordBytes;
+  const Words object = words.subspan(std::min(lead, words.size()));
   const auto field = [&](std::uint64_t offset) {
-    return lead + offset / kWordBytes < words.size() ? words[lead + offset / kWordBytes] : 0;
+    return offset / kWordBytes < object.size() ? object[offset / kWordBytes] : 0;
   };
   if (type.family == PythonType::Family::kModule) {
     modules_.push_back(shape.object);
   } else if (type.family == PythonType::Family::kCode) {
     if (const auto names = block_at(field(process_.objects.layout().code_names)); names != BlockIndex::kNone)
       name_tuples_.push_back(names);
-  } else if (type.family == PythonType::Family::kList ||
-             (type.family == PythonType::Family::kDeque && field(kLengthOffset) == 0)) {
-    if (const auto array = block_at(field(kItemsOffset)); array != BlockIndex::kNone)
-      list_arrays_.push_back(
-          {array, static_cast<std::uint32_t>(std::min<std::uint64_t>(field(kLengthOffset), UINT32_MAX))});
-  } else if (const auto first = frames_.offset_of_slots(type, words.subspan(std::min(lead, words.size())));
+  } else if (type.is_container()) {
+    const auto narrow = [](std::uint64_t word) {
+      return static_cast<std::uint32_t>(std::min<std::uint64_t>(word, UINT32_MAX));
+    };
+    for (const SpareRoom& room : spare_room_of(type, object, process_.objects.interpreter())) {
+      const std::uint32_t array =
+          room.array == 0 || block.contains(room.array) ? BlockIndex::kNone : block_at(room.array);
+      if (array == BlockIndex::kNone) continue;
+      has_items_[array] = true;
+      if (type.family == PythonType::Family::kDeque) deque_ends_.push_back(array);
+      spare_words_.push_back({array, narrow(room.first_word), narrow(room.end_word)});
+    }
+  } else if (const auto first = frames_.offset_of_slots(type, object);
              first && slots_.size() < index_.count() / 2 + kSpareSlots) {
     // Its variables are holders with names of their own.
     shape.trusted_bytes = type.lead_bytes + *first;
@@ -61,6 +69,7 @@ PythonBlocks::Reading PythonBlocks::read(AddressRange block, const ObjectReader:
   while (next_pool_ < pool_ranges_.size() && pool_ranges_[next_pool_].end <= block.start) ++next_pool_;
   trait.is_pooled = next_pool_ < pool_ranges_.size() && pool_ranges_[next_pool_].contains(block.start);
   trait.unused_bytes = std::min(block.size() - std::min(block.size(), reading.shape.requested_bytes), kMostUnused);
+  if (reading.shape.is_table) has_items_[traits_.size()] = true;
   traits_.push_back(trait);
   return reading;
 }

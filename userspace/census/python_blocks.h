@@ -16,13 +16,12 @@ class PythonBlocks {
     std::uint8_t is_container : 1 = 0;
     std::uint8_t lead_steps : 2 = 0;    // of 16 bytes, before the object
     std::uint8_t unused_bytes : 4 = 0;  // of a pooled block, as far as that is known
-
-    [[nodiscard]] bool is_pythons() const { return type_tag != 0 || is_pooled; }
   };
-  // An array has room for more items than its list has, as has an empty deque's.
-  struct ListArray {
+  // A SpareRoom, in few bytes.
+  struct SpareWords {
     std::uint32_t block = 0;
-    std::uint32_t items = 0;
+    std::uint32_t first = 0;
+    std::uint32_t end = 0;
   };
   // A reference from a generator's frame.
   struct Slot {
@@ -43,7 +42,8 @@ class PythonBlocks {
         memory_(memory),
         index_(index),
         pools_(pools),
-        pool_ranges_(pools.ranges()) {}
+        pool_ranges_(pools.ranges()),
+        has_items_(index.count()) {}
 
   // For each block in turn.
   Reading read(AddressRange block, const ObjectReader::FirstWords& first);
@@ -52,10 +52,15 @@ class PythonBlocks {
   [[nodiscard]] const RangeSet& pools() const { return pools_; }
   [[nodiscard]] FrameReader& frames() { return frames_; }
   [[nodiscard]] const Trait& trait_of(std::uint32_t block) const { return traits_[block]; }
+  // Objects, pooled blocks, and those in which containers and instances have their items.
+  [[nodiscard]] bool is_pythons(std::uint32_t block) const {
+    return traits_[block].type_tag != 0 || traits_[block].is_pooled || has_items_[block];
+  }
   [[nodiscard]] const std::vector<std::uint64_t>& modules() const { return modules_; }
   // The blocks of the tuples in which code objects have their names.
   [[nodiscard]] const std::vector<std::uint32_t>& name_tuples() const { return name_tuples_; }
-  [[nodiscard]] const std::vector<ListArray>& list_arrays() const { return list_arrays_; }
+  [[nodiscard]] const std::vector<std::uint32_t>& deque_ends() const { return deque_ends_; }
+  [[nodiscard]] std::vector<SpareWords> take_spare_words() { return std::move(spare_words_); }
   [[nodiscard]] std::vector<Slot> take_slots() { return std::move(slots_); }
 
  private:
@@ -72,9 +77,11 @@ class PythonBlocks {
   std::size_t next_pool_ = 0;
   std::vector<std::uint64_t> copy_;
   std::vector<Trait> traits_;
+  std::vector<bool> has_items_;
   std::vector<std::uint64_t> modules_;
   std::vector<std::uint32_t> name_tuples_;
-  std::vector<ListArray> list_arrays_;
+  std::vector<std::uint32_t> deque_ends_;
+  std::vector<SpareWords> spare_words_;
   std::vector<Slot> slots_;
 };
 

@@ -23,7 +23,7 @@ void mark_garbage(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
       const std::uint32_t next = open.back();
       open.pop_back();
       // A native block's pointers to objects have all been made weak.
-      if (blocks.trait_of(next).is_pythons()) {
+      if (blocks.is_pythons(next)) {
         graph.for_each_sure_target(next, leak);
       } else {
         graph.for_each_target(next, leak);
@@ -48,7 +48,7 @@ void mark_slight_losses(const PythonBlocks& blocks, Graph& graph, Paths& paths) 
     is_pythons[block] = true;
   };
   for (std::uint32_t block = 0; block < is_pythons.size(); ++block) {
-    if (blocks.trait_of(block).is_pythons()) take(block);
+    if (blocks.is_pythons(block)) take(block);
     while (!open.empty()) {
       const std::uint32_t next = open.back();
       open.pop_back();

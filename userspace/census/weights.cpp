@@ -4,7 +4,8 @@
 
 namespace livebytes {
 
-Weights::Weights(const Graph& graph) : graph_(graph), nearness_to_change_(graph.index().count()) {
+Weights::Weights(const Graph& graph)
+    : graph_(graph), nearness_to_change_(graph.index().count()), is_claimed_weakly_(graph.index().count()) {
   constexpr std::uint8_t kFurthestChange = 10;
   reserve_in_huge_pages(nodes_, graph.index().count());
   graph.index().for_each_block([&](std::uint32_t /*block*/, std::uint64_t /*address*/, std::uint64_t size) {
@@ -23,10 +24,17 @@ void Weights::take(std::uint32_t block, std::uint32_t parent) {
   order_.push_back(block);
 }
 
-void Weights::spread() {
+void Weights::spread(bool is_from_variables) {
   while (spread_from_ < order_.size()) {
     const std::uint32_t block = order_[spread_from_++];
-    graph_.for_each_sure_target(block, [&](std::uint32_t target) { take(target, block); });
+    graph_.for_each_sure_target(block, [&](std::uint32_t target) {
+      // A suspended frame is weighed after the weak pointers, but will be marked before them.
+      if (is_from_variables && is_claimed_weakly_[target]) {
+        is_claimed_weakly_[target] = false;
+        add_bytes(block, bytes_under(target));
+      }
+      take(target, block);
+    });
   }
 }
 
@@ -35,7 +43,7 @@ void Weights::claim(std::span<const std::uint32_t> sources) {
     if (nodes_[block].parent == kReserved) nodes_[block].parent = BlockIndex::kNone;
     take(block, block);
   }
-  spread();
+  spread(true);
 }
 
 void Weights::reserve(std::span<const std::uint32_t> sources) {
@@ -45,8 +53,10 @@ void Weights::reserve(std::span<const std::uint32_t> sources) {
 }
 
 void Weights::claim_below(std::uint32_t parent, std::uint32_t block) {
+  if (is_claimed(block)) return;
+  is_claimed_weakly_[block] = true;
   take(block, parent);
-  spread();
+  spread(false);
 }
 
 void Weights::add_up() {

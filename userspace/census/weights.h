@@ -9,7 +9,7 @@ class Weights {
  public:
   explicit Weights(const Graph& graph);
 
-  // Before any claim: for memory of the block's that is no block.
+  // Before the block is added up: for memory of the block's that is no block.
   void add_bytes(std::uint32_t block, std::uint64_t bytes);
   // Breadth first from these, over the blocks that no earlier call has claimed.
   void claim(std::span<const std::uint32_t> sources);
@@ -36,13 +36,14 @@ class Weights {
   };
 
   void take(std::uint32_t block, std::uint32_t parent);
-  void spread();
+  void spread(bool is_from_variables);
 
   const Graph& graph_;
   std::vector<std::uint32_t> order_;  // of the present series
   std::size_t spread_from_ = 0;
   std::vector<Node> nodes_;
   std::vector<std::uint8_t> nearness_to_change_;
+  std::vector<bool> is_claimed_weakly_;
 };
 
 }  // namespace livebytes

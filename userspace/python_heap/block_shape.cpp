@@ -7,6 +7,8 @@ namespace livebytes {
 namespace {
 
 constexpr auto bit_for = BlockShape::bit_for;
+// A set's items are in the set itself until they outgrow that room.
+constexpr std::uint64_t kSetMask = 32, kSetTable = 40, kSetOwnTable = 64, kSetOwnTableEnd = 192;
 
 std::uint64_t field_in(Words object, std::uint64_t offset) {
   return offset / kWordBytes < object.size() ? object[offset / kWordBytes] : 0;
@@ -41,6 +43,11 @@ BlockShape shape_of_object(const PythonType& type, std::uint64_t address, Words 
     for (std::uint64_t offset = 80; offset < 208; offset += kWordBytes) shape.doubtful |= bit_for(lead + offset);
   }
 
+  if (type.family == PythonType::Family::kSet && field_in(object, kSetTable) != shape.object + kSetOwnTable) {
+    for (std::uint64_t offset = kSetOwnTable; offset < kSetOwnTableEnd; offset += kWordBytes)
+      shape.doubtful |= bit_for(lead + offset);
+  }
+
   const lb_python_layout& at = interpreter.layout;
   if (type.family == PythonType::Family::kText && !type.is_on_heap) {
     const std::uint64_t state = field_in(object, at.text_state);
@@ -72,8 +79,29 @@ BlockShape shape_of_object(const PythonType& type, std::uint64_t address, Words 
 
 BlockShape shape_of_other(Words block, std::uint64_t size, const Interpreter& interpreter) {
   const std::optional<KeyTable> table = key_table_with(block, interpreter.minor);
-  if (!table || table->bytes > size) return {};
-  return {.trusted_bytes = table->end_of_entries(), .requested_bytes = table->bytes};
+  if (table && table->bytes <= size)
+    return {.trusted_bytes = table->end_of_entries(), .requested_bytes = table->bytes, .is_table = true};
+  const std::optional<std::uint64_t> values = attribute_words_in(block, size, interpreter.minor);
+  return values ? BlockShape{.doubtful = ~*values, .is_table = true} : BlockShape();
+}
+
+std::array<SpareRoom, 2> spare_room_of(const PythonType& type, Words object, const Interpreter& interpreter) {
+  constexpr std::uint64_t kListArray = 24, kDictionaryValues = 40;
+  // Each block of a deque has a link, its items, and another link. The two outermost links mean nothing.
+  constexpr std::uint64_t kLeftBlock = 24, kRightBlock = 32, kLeftIndex = 40, kRightIndex = 48;
+  const auto field = [&](std::uint64_t offset) { return field_in(object, offset); };
+  switch (type.family) {
+    case PythonType::Family::kList:
+      return {{{field(kListArray), field(kLengthOffset)}}};
+    case PythonType::Family::kSet:
+      return {{{field(kSetTable), (field(kSetMask) + 1) * 2}}};
+    case PythonType::Family::kDeque:
+      return {{{field(kLeftBlock), 0, field(kLeftIndex) + 1}, {field(kRightBlock), field(kRightIndex) + 2}}};
+    case PythonType::Family::kDictionary:
+      return {{{interpreter.minor < 11 ? field(kDictionaryValues) : 0, field(kLengthOffset)}}};
+    default:
+      return {};
+  }
 }
 
 }  // namespace livebytes

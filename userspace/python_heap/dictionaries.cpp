@@ -1,6 +1,7 @@
 #include "python_heap/dictionaries.h"
 
 #include <bit>
+#include <utility>
 
 namespace livebytes {
 namespace {
@@ -47,6 +48,31 @@ std::optional<KeyTable> key_table_with(Words header, int minor) {
   KeyTable table{(is_old ? 5 : 4) * kWordBytes + index_bytes, kind == 0 ? kWithHash : kWithoutHash, entries};
   table.bytes = table.first_entry + most * table.entry_bytes;
   return table;
+}
+
+std::optional<std::uint64_t> attribute_words_in(Words header, std::uint64_t block_bytes, int minor) {
+  constexpr std::uint64_t kLongestPrefix = 32, kMostPadding = 24;
+  if (minor != 11 && minor != 12) return std::nullopt;
+  const auto byte_at = [&](std::uint64_t offset) {
+    return header[offset / kWordBytes] >> offset % kWordBytes * 8 & 0xff;
+  };
+  // Read backwards, the prefix has its own size, the count of values, and the place of each. The rest of it is left as
+  // it was and may look like a shorter one, but no value looks like a longer one.
+  for (std::uint64_t prefix = kLongestPrefix; prefix != 0; prefix -= kWordBytes) {
+    if (prefix > header.size_bytes() || byte_at(prefix - 1) != prefix) continue;
+    const std::uint64_t most = prefix - 2, fewest = most - std::min(most - 1, kWordBytes - 1);
+    if (block_bytes < prefix + fewest * kWordBytes) continue;
+    const std::uint64_t count = byte_at(prefix - 2);
+    if (count > most || block_bytes > prefix + most * kWordBytes + kMostPadding) return std::nullopt;
+    std::uint64_t words = 0;
+    for (std::uint64_t number = 0; number < count; ++number) {
+      const std::uint64_t place = byte_at(prefix - 3 - number);
+      if (place >= most) return std::nullopt;
+      words |= 1ULL << (prefix / kWordBytes + place);
+    }
+    return std::cmp_equal(std::popcount(words), count) ? std::optional(words) : std::nullopt;
+  }
+  return std::nullopt;
 }
 
 std::vector<Entry> entries_of(ObjectReader& reader, std::uint64_t dictionary) {

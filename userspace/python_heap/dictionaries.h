@@ -23,6 +23,10 @@ struct KeyTable {
 // Unset if the words do not begin one.
 std::optional<KeyTable> key_table_with(Words header, int minor);
 
+// In 3.11 and 3.12 an instance has its values in a block that begins by listing them. This gives a bit for each word
+// that holds one, and is unset if the words do not begin such a block.
+std::optional<std::uint64_t> attribute_words_in(Words header, std::uint64_t block_bytes, int minor);
+
 struct Entry {
   std::uint64_t key = 0;
   std::uint64_t value = 0;

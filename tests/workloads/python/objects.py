@@ -88,6 +88,26 @@ def few_survivors():
         yield
 
 
+def reused_blocks():
+    """A global's instances and containers get blocks that were full of pointers to a local."""
+    own = [bytearray(1000) for _ in range(1000)]
+    for length in range(1, 70):
+        copies = [[own] * length for _ in range(400)]
+        del copies[::2]
+        # The rest keep the freed ones from being merged or given back.
+        for copy in copies:
+            copy[:] = [None] * length
+        RECENT[length] = copies
+    for number in range(100):
+        visit, queue, marks = Visit(number), collections.deque([own, None, own]), set(range(10))
+        visit.owner = None
+        queue.pop(), queue.popleft()
+        HISTORY.append((visit, queue, marks, list(iter([None] * 5))))
+    del visit, queue, marks
+    while True:
+        yield
+
+
 def run(work):
     next(work)
     print("ready", flush=True)
