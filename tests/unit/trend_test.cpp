@@ -93,6 +93,19 @@ TEST_F(Trends, ALeakOutlastsALongWaitForTheLastSnapshotButACacheThatFilledMeanwh
   EXPECT_FALSE(find_growth(samples, kLeastTrendGain));
 }
 
+TEST_F(Trends, ALineStillRisesAfterALongWaitForTheLastSnapshotUnlessItStoppedMeanwhile) {
+  for (int round = 0; round < 200; ++round) {
+    const double per_second = between(1e5, 1e7), wait = between(4, 60);
+    std::vector<Sample> samples;
+    for (int index = 0; index < 10; ++index) samples.push_back({index / 2.0, 0, per_second * index / 2});
+    const Sample before = samples.back();
+    samples.push_back({before.seconds + wait, 0, before.bytes + per_second * wait});
+    ASSERT_NEAR(find_rise(samples).value_or(0), per_second, per_second / 10) << wait;
+    samples.back().bytes = before.bytes + per_second * wait / 10;
+    ASSERT_FALSE(find_rise(samples)) << wait;
+  }
+}
+
 TEST_F(Trends, NoiseIsNeverGrowth) {
   for (int round = 0; round < 300; ++round) {
     std::vector<Sample> samples(80);

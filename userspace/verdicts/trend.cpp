@@ -282,6 +282,18 @@ std::optional<Trend> find_stepwise_growth(Samples all, double least_step) {
   return found;
 }
 
+std::optional<double> find_unbroken_rise(Samples samples) {
+  constexpr std::size_t kThirds = 3;
+  if (samples.size() <= kThirds) return std::nullopt;
+  if (const auto rate = find_steady_rise(samples)) return rate;
+  const std::vector<double> slopes = slopes_between_parts(samples, kThirds);
+  if (slopes.size() + 1 != kThirds) return std::nullopt;
+  const double rate = (slopes[0] + slopes[1]) / 2;
+  const bool rises = std::ranges::min(slopes) > rate / 4 && rate > 0 &&
+                     rate * duration_of(samples) >= 2 * largest_fall(samples) && !has_paused(samples, rate);
+  return rises ? std::optional(rate) : std::nullopt;
+}
+
 }  // namespace
 
 std::optional<Trend> find_growth(Samples samples, double least_gain) {
@@ -292,15 +304,12 @@ std::optional<Trend> find_growth(Samples samples, double least_gain) {
 }
 
 std::optional<double> find_rise(Samples samples) {
-  constexpr std::size_t kThirds = 3;
-  if (samples.size() <= kThirds) return std::nullopt;
-  if (const auto rate = find_steady_rise(samples)) return rate;
-  const std::vector<double> slopes = slopes_between_parts(samples, kThirds);
-  if (slopes.size() + 1 != kThirds) return std::nullopt;
-  const double rate = (slopes[0] + slopes[1]) / 2;
-  const bool rises = std::ranges::min(slopes) > rate / 4 && rate > 0 &&
-                     rate * duration_of(samples) >= 2 * largest_fall(samples) && !has_paused(samples, rate);
-  return rises ? std::optional(rate) : std::nullopt;
+  if (const auto rate = find_unbroken_rise(samples); rate || samples.size() < 2) return rate;
+  // A trace's last census can hold up its last snapshot for so long that parts of the span are empty.
+  const Samples earlier = samples.first(samples.size() - 1);
+  if (duration_of(samples.last(2)) < duration_of(samples) / 3) return std::nullopt;
+  const auto rate = find_unbroken_rise(earlier);
+  return rate && slope_between(earlier.back(), samples.back()) > *rate / 2 ? rate : std::nullopt;
 }
 
 std::optional<double> find_steady_rise(Samples samples) {
