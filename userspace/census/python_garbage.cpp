@@ -2,7 +2,7 @@
 
 namespace livebytes {
 
-void mark_garbage(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
+void mark_garbage(const PythonBlocks& blocks, Graph& graph, Paths& paths, bool is_moving) {
   if (graph.unmarked_count() == 0) return;
   const std::uint32_t count = graph.index().count();
   std::vector<bool> is_pointed_to(count);
@@ -30,7 +30,9 @@ void mark_garbage(const PythonBlocks& blocks, Graph& graph, Paths& paths) {
       }
     }
   }
-  const PathId root = paths.root(RootClass::kUnknown, "[garbage that awaits the collector]", true);
+  // A container that is resized during a pass seems to have let go of its items, and each tensor is a cycle.
+  const char* name = is_moving ? "[garbage, or moved while it was read]" : "[garbage that awaits the collector]";
+  const PathId root = paths.root(RootClass::kUnknown, name, true);
   for (std::uint32_t block = 0; block < count; ++block) {
     if (!is_leaked[block] && blocks.trait_of(block).lead_steps != 0) graph.mark(block, root);
   }

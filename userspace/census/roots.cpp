@@ -236,7 +236,7 @@ void mark_from_roots(const RootSources& sources, Graph& graph, Kinds& kinds, Pat
   marker.end_checks();
   roots.offer_unlikely_memory();
   marker.spread_weakly();
-  if (sources.python) mark_garbage(*sources.python, graph, paths);
+  if (sources.python) mark_garbage(*sources.python, graph, paths, sources.is_moving);
   late = marker.take_late_pointers();
 }
 
