@@ -96,8 +96,8 @@ TEST_F(Trends, ALeakOutlastsALongWaitForTheLastSnapshotButACacheThatFilledMeanwh
 TEST_F(Trends, ALineStillRisesAfterALongWaitForTheLastSnapshotUnlessItStoppedMeanwhile) {
   for (int round = 0; round < 200; ++round) {
     const double per_second = between(1e5, 1e7), wait = between(4, 60);
-    std::vector<Sample> samples;
-    for (int index = 0; index < 10; ++index) samples.push_back({index / 2.0, 0, per_second * index / 2});
+    std::vector<Sample> samples(10);
+    for (int index = 0; index < 10; ++index) samples[index] = {index / 2.0, 0, per_second * index / 2};
     const Sample before = samples.back();
     samples.push_back({before.seconds + wait, 0, before.bytes + per_second * wait});
     ASSERT_NEAR(find_rise(samples).value_or(0), per_second, per_second / 10) << wait;
