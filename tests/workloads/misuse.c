@@ -11,7 +11,9 @@ static SITE char* laundered(void* pointer) { return pointer; }
 static SITE char* make_block(size_t size) { return laundered(malloc(size)); }
 static SITE void first_free(void* block) { free(block); }
 static SITE void bad_free(void* block) { free(block); }
-static SITE void write_to(char* place) { *(volatile long*)place = 0x4141414141410; }
+// glibc masks a free block's link with its page number, and aborts unless the link is then aligned. This one always
+// is, so following it faults.
+static SITE void write_to(char* place) { *(volatile long*)place = 0x4141414141410 | ((long)place >> 12 & 15); }
 
 static SITE void double_free(long number UNUSED) {
   char* block = make_block(100);
