@@ -77,8 +77,8 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
   graph.nodes_.resize(index.count() + 1ULL);
   graph.ends_with_pointer_.resize(index.count());
   graph.unmarked_ = index.count();
-  // Only the part that is used takes memory, and it is never copied.
   const std::uint64_t for_edge = sizeof(std::uint32_t) + (python ? sizeof(std::uint16_t) : 0);
+  // Only the part that is used takes memory, and it is never copied.
   reserve_in_huge_pages(graph.edges_,
                         std::min<std::uint64_t>({words, (most_bytes - for_nodes) / for_edge, UINT32_MAX}));
   if (python) graph.edge_words_.reserve(graph.edges_.capacity());

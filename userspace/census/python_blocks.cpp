@@ -16,13 +16,10 @@ void PythonBlocks::note_object(const PythonType& type, AddressRange block, Words
   constexpr std::uint64_t kLargestFrame = 16 << 10, kSpareSlots = 64 << 10;
   const std::size_t lead = type.lead_bytes / kWordBytes;
   const Words object = words.subspan(std::min(lead, words.size()));
-  const auto field = [&](std::uint64_t offset) {
-    return offset / kWordBytes < object.size() ? object[offset / kWordBytes] : 0;
-  };
   if (type.family == PythonType::Family::kModule) {
     modules_.push_back(shape.object);
   } else if (type.family == PythonType::Family::kCode) {
-    if (const auto names = block_at(field(process_.objects.layout().code_names)); names != BlockIndex::kNone)
+    if (const auto names = block_at(field_in(object, process_.objects.layout().code_names)); names != BlockIndex::kNone)
       name_tuples_.push_back(names);
   } else if (type.is_container()) {
     const auto narrow = [](std::uint64_t word) {

@@ -10,10 +10,6 @@ constexpr auto bit_for = BlockShape::bit_for;
 // A set's items are in the set itself until they outgrow that room.
 constexpr std::uint64_t kSetMask = 32, kSetTable = 40, kSetOwnTable = 64, kSetOwnTableEnd = 192;
 
-std::uint64_t field_in(Words object, std::uint64_t offset) {
-  return offset / kWordBytes < object.size() ? object[offset / kWordBytes] : 0;
-}
-
 // Unset for those that have items, but keep no count of them in the usual place.
 std::optional<std::uint64_t> items_in(const PythonType& type, Words object, int minor) {
   using enum PythonType::Family;
@@ -38,15 +34,13 @@ BlockShape shape_of_object(const PythonType& type, std::uint64_t address, Words 
     // Its referent, and its neighbours among the references to that.
     for (const std::uint64_t offset : {16, 40, 48}) shape.ignored |= bit_for(lead + offset);
   }
-  if (type.family == PythonType::Family::kDeque && interpreter.minor >= 11) {
-    // The blocks that it keeps for reuse.
-    for (std::uint64_t offset = 80; offset < 208; offset += kWordBytes) shape.doubtful |= bit_for(lead + offset);
-  }
-
-  if (type.family == PythonType::Family::kSet && field_in(object, kSetTable) != shape.object + kSetOwnTable) {
-    for (std::uint64_t offset = kSetOwnTable; offset < kSetOwnTableEnd; offset += kWordBytes)
-      shape.doubtful |= bit_for(lead + offset);
-  }
+  const auto doubt = [&](std::uint64_t from, std::uint64_t to) {
+    for (std::uint64_t offset = from; offset < to; offset += kWordBytes) shape.doubtful |= bit_for(lead + offset);
+  };
+  // The blocks that it keeps for reuse.
+  if (type.family == PythonType::Family::kDeque && interpreter.minor >= 11) doubt(80, 208);
+  if (type.family == PythonType::Family::kSet && field_in(object, kSetTable) != shape.object + kSetOwnTable)
+    doubt(kSetOwnTable, kSetOwnTableEnd);
 
   const lb_python_layout& at = interpreter.layout;
   if (type.family == PythonType::Family::kText && !type.is_on_heap) {
