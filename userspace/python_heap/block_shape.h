@@ -34,11 +34,6 @@ struct SpareRoom {
   std::uint64_t end_word = UINT64_MAX;
 };
 
-// Zero past the words that were read.
-inline std::uint64_t field_in(Words object, std::uint64_t offset) {
-  return offset / kWordBytes < object.size() ? object[offset / kWordBytes] : 0;
-}
-
 // Both take the block's words, or at least the first kShapeBytes of them.
 BlockShape shape_of_object(const PythonType& type, std::uint64_t address, Words block, const Interpreter& interpreter);
 BlockShape shape_of_other(Words block, std::uint64_t size, const Interpreter& interpreter);

@@ -53,9 +53,7 @@ std::optional<KeyTable> key_table_with(Words header, int minor) {
 std::optional<std::uint64_t> attribute_words_in(Words header, std::uint64_t block_bytes, int minor) {
   constexpr std::uint64_t kLongestPrefix = 32, kMostPadding = 24;
   if (minor != 11 && minor != 12) return std::nullopt;
-  const auto byte_at = [&](std::uint64_t offset) {
-    return header[offset / kWordBytes] >> offset % kWordBytes * 8 & 0xff;
-  };
+  const auto byte_at = [&](std::uint64_t offset) { return field_in<std::uint8_t>(header, offset); };
   // Read backwards, the prefix has its own size, the count of values, and the place of each. The rest of it is left as
   // it was and may look like a shorter one, but no value looks like a longer one.
   for (std::uint64_t prefix = kLongestPrefix; prefix != 0; prefix -= kWordBytes) {

@@ -10,11 +10,6 @@ namespace {
 constexpr std::size_t kMostThreadStates = 1024, kMostRunningFrames = 8192, kDeepestStack = 256;
 constexpr std::size_t kMostCodes = 16 << 10, kMostVariables = 256;
 
-template <typename T>
-T frame_field(Words words, std::uint64_t offset) {
-  return offset / kWordBytes < words.size() ? static_cast<T>(words[offset / kWordBytes] >> offset % kWordBytes * 8) : 0;
-}
-
 }  // namespace
 
 const std::vector<std::uint64_t>& FrameReader::variables_of(std::uint64_t code) {
@@ -82,9 +77,9 @@ std::vector<FrameSlots> FrameReader::running(std::uint64_t runtime) {
 
 std::optional<std::uint64_t> FrameReader::offset_of_slots(const PythonType& type, Words object) const {
   const HeapLayout& at = reader_.layout();
-  const bool has_one = at.generator_frame != 0 ? type.family == PythonType::Family::kGenerator
-                                               : type.family == PythonType::Family::kFrame &&
-                                                     frame_field<std::uint64_t>(object, at.frame_generator) != 0;
+  const bool has_one = at.generator_frame != 0
+                           ? type.family == PythonType::Family::kGenerator
+                           : type.family == PythonType::Family::kFrame && field_in(object, at.frame_generator) != 0;
   return has_one ? std::optional<std::uint64_t>(at.generator_frame + at.frame_slots) : std::nullopt;
 }
 
@@ -93,15 +88,15 @@ FrameSlots FrameReader::suspended(std::uint64_t address, Words object) {
   const int minor = reader_.interpreter().minor;
   const std::uint64_t first = at.generator_frame + at.frame_slots;
   // A generator that has ended keeps the addresses of what it had.
-  const bool has_ended = minor >= 11 && minor < 14 && frame_field<std::int8_t>(object, at.generator_state) > 0;
+  const bool has_ended = minor >= 11 && minor < 14 && field_in<std::int8_t>(object, at.generator_state) > 0;
   if (has_ended || first / kWordBytes >= object.size()) return {};
   const Words frame = object.subspan(at.generator_frame / kWordBytes);
   const Words slots = object.subspan(first / kWordBytes);
-  const std::uint64_t code = untagged(frame_field<std::uint64_t>(frame, reader_.interpreter().layout.frame_code));
+  const std::uint64_t code = untagged(field_in(frame, reader_.interpreter().layout.frame_code));
   const auto slots_before = [&](std::uint16_t pointer) {
-    return (frame_field<std::uint64_t>(frame, pointer) - address - first) / kWordBytes;
+    return (field_in(frame, pointer) - address - first) / kWordBytes;
   };
-  const std::int64_t depth = frame_field<std::int32_t>(frame, at.frame_top);
+  const std::int64_t depth = field_in<std::int32_t>(frame, at.frame_top);
   std::uint64_t count = minor < 10 || minor >= 14 ? slots_before(at.frame_top) : depth;
   if (minor == 10) count += slots_before(at.frame_stack);
   // While it runs, the top of its stack is not kept there.

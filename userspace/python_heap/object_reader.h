@@ -10,6 +10,13 @@
 
 namespace livebytes {
 
+// A field that lies within one word. Zero past the words that were read.
+template <typename Field = std::uint64_t>
+Field field_in(Words words, std::uint64_t offset) {
+  if (offset / kWordBytes >= words.size()) return 0;
+  return static_cast<Field>(words[offset / kWordBytes] >> offset % kWordBytes * 8);
+}
+
 class ObjectReader {
  public:
   // Fills all the words from an aligned address, or returns false.
