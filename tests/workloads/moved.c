@@ -1,4 +1,5 @@
 // Touches NUMBER MiB of small pages from two functions, and has the kernel move them.
+#include <errno.h>
 #include <stdint.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
@@ -42,7 +43,13 @@ static void give_back(void) {
 }
 
 SITE static void mover_collapse(void) {
-  require(madvise(start, size, MADV_HUGEPAGE) == 0 && madvise(start, size, COLLAPSE) == 0);
+  require(madvise(start, size, MADV_HUGEPAGE) == 0);
+  // That woke khugepaged. The kernel answers EAGAIN while anyone else has hold of a page.
+  for (int tries = 1; madvise(start, size, COLLAPSE) != 0; ++tries) {
+    const int error = errno;
+    say_number("errno", error);
+    require(error == EAGAIN && tries < 10);
+  }
 }
 
 static void collapsed(long mib) {
