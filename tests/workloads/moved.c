@@ -46,9 +46,9 @@ SITE static void mover_collapse(void) {
   require(madvise(start, size, MADV_HUGEPAGE) == 0);
   // That woke khugepaged. The kernel answers EAGAIN while anyone else has hold of a page.
   for (int tries = 1; madvise(start, size, COLLAPSE) != 0; ++tries) {
-    const int error = errno;
-    say_number("errno", error);
-    require(error == EAGAIN && tries < 10);
+    if (errno == EAGAIN && tries < 10) continue;
+    say_number("errno", errno);  // only now, as a test takes each line for a step
+    abort();
   }
 }
 
