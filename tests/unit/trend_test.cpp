@@ -93,6 +93,20 @@ TEST_F(Trends, ALeakOutlastsALongWaitForTheLastSnapshotButACacheThatFilledMeanwh
   EXPECT_FALSE(find_growth(samples, kLeastTrendGain));
 }
 
+TEST_F(Trends, ALongWaitBeforeALeakBeginsDoesNotLowerItsRate) {
+  // The lows of oneDNN's cache of primitives, in KiB. They rise by 1.3 MiB a second.
+  std::vector<Sample> samples{{0.55, 0, 1024.0 * 118828}};
+  for (const double low : {119564, 119848, 120304, 121704, 121884, 123008, 124144, 124764, 125496, 126620, 127372,
+                           127736, 127852, 128040, 128796, 129400})
+    samples.push_back({5.14 + 0.5 * static_cast<double>(samples.size()), 0, 1024 * low});
+  const std::vector<std::size_t> found = alarms(samples);
+  ASSERT_FALSE(found.empty());
+  for (const std::size_t count : found) {
+    const double rate = find_growth(Samples(samples).first(count), kLeastTrendGain).value().per_second;
+    EXPECT_NEAR(rate / kMebibyte, 1.3, 0.5) << count;
+  }
+}
+
 TEST_F(Trends, ALineStillRisesAfterALongWaitForTheLastSnapshotUnlessItStoppedMeanwhile) {
   for (int round = 0; round < 200; ++round) {
     const double per_second = between(1e5, 1e7), wait = between(4, 60);

@@ -103,7 +103,8 @@ std::optional<Pace> steady_pace(Samples samples) {
   std::vector<double> slopes = slopes_between_parts(samples, kParts);
   if (slopes.size() + 2 < kParts) return std::nullopt;
   std::ranges::sort(slopes);
-  const double rate = slopes[(slopes.size() - 1) / 2];
+  // A long wait leaves a part empty, and then no one slope is in the middle.
+  const double rate = std::midpoint(slopes[(slopes.size() - 1) / 2], slopes[slopes.size() / 2]);
   if (rate <= 0 || slopes.front() < rate / 4) return std::nullopt;
   // Noise can put its lows in order by chance, but hardly on a line.
   const bool on_a_line = slopes.front() > 0.75 * rate && slopes.back() < 1.25 * rate;
