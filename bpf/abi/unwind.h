@@ -27,6 +27,7 @@ enum lb_cfa_kind {
   LB_CFA_SIGNAL,       // the registers are in the kernel's signal frame
   LB_CFA_FIRST_FRAME,  // the thread starts here
   LB_CFA_UNSUPPORTED,
+  LB_CFA_GOROUTINE,  // cfa_offset + the stack pointer that Go's two words at sp + cfa_addend lead back to
 };
 
 enum lb_saved_kind {

@@ -111,6 +111,21 @@ WALK_INLINE enum walk_result walk_follow_frame_pointer(struct walk* walk) {
   return registers->pc ? WALK_CONTINUE : WALK_BROKEN;
 }
 
+// A goroutine's stack can move, so Go keeps its depth from the top, which is the goroutine's second word. Where C is
+// called from no goroutine, it keeps the stack pointer itself.
+WALK_INLINE int walk_find_goroutine_stack(struct walk* walk, __u64* sp) {
+  const __u64 saved = walk->registers.sp + walk->place.rule.cfa_addend;
+  __u64 words[2] = {0, 0};
+  if (walk->registers.interrupted || walk_read_memory(words, sizeof(words), saved)) return 0;
+  const __u64 goroutine = words[CPU_GOROUTINE_WORD];
+  const __u64 depth = words[1 - CPU_GOROUTINE_WORD];
+  *sp = depth;
+  if (!goroutine) return 1;
+  if (walk_read_memory(sp, sizeof(*sp), goroutine + 8)) return 0;
+  *sp -= depth;
+  return 1;
+}
+
 WALK_INLINE int walk_find_cfa(struct walk* walk, __u64* cfa) {
   const struct walk_registers* registers = &walk->registers;
   const struct lb_rule* rule = &walk->place.rule;
@@ -120,6 +135,11 @@ WALK_INLINE int walk_find_cfa(struct walk* walk, __u64* cfa) {
     return rule->fp_kind == LB_SAVED_AT_CFA;
   }
   const __u8 kind = rule->cfa_kind;
+  if (kind == LB_CFA_GOROUTINE) {
+    if (!walk_find_goroutine_stack(walk, cfa)) return 0;
+    *cfa += rule->cfa_offset;
+    return 1;
+  }
   *cfa = (kind == LB_CFA_FP || kind == LB_CFA_AT_FP ? registers->fp : registers->sp) + rule->cfa_offset;
   if (kind == LB_CFA_PLT && (registers->pc & 15) >= rule->cfa_addend) *cfa += 8;
   if (kind == LB_CFA_AT_SP || kind == LB_CFA_AT_FP) {

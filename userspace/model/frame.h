@@ -17,7 +17,7 @@ struct Module {
 
 // language.h has a row for each.
 // A row of the objects view has the types on the way to its blocks for frames, and then their holder.
-enum class Language : std::uint8_t { kNative, kPython, kType, kHolder, kKernel, kCount };
+enum class Language : std::uint8_t { kNative, kPython, kType, kHolder, kKernel, kGo, kJava, kJavaScript, kCount };
 
 struct Frame {
   Language language = Language::kNative;

@@ -20,12 +20,17 @@ bool is_in_system_library(const Frame& frame);
 
 Authorship native_authorship(const Frame& frame);
 Authorship python_authorship(const Frame& frame);
+Authorship go_authorship(const Frame& frame);
+Authorship java_authorship(const Frame& frame);
+Authorship javascript_authorship(const Frame& frame);
 inline Authorship users_authorship(const Frame& /*frame*/) { return Authorship::kUser; }
 inline Authorship kernels_authorship(const Frame& /*frame*/) { return Authorship::kFramework; }
 
 // A demangled name without its return type, template arguments and parameters: "std::vector<>::push_back".
 // A name that cannot be parsed comes back as it is.
 std::string fold_name(std::string_view function);
+// "http.(*conn).serve" of "net/http.(*conn).serve".
+std::string without_import_path(std::string_view function);
 inline std::string whole_name(std::string_view function) { return std::string(function); }
 
 struct LanguageInfo {
@@ -42,6 +47,9 @@ inline constexpr std::array kLanguages{
     LanguageInfo{Language::kType, "type", false, users_authorship, whole_name},
     LanguageInfo{Language::kHolder, "holder", false, users_authorship, whole_name},
     LanguageInfo{Language::kKernel, "kernel", false, kernels_authorship, whole_name},
+    LanguageInfo{Language::kGo, "go", false, go_authorship, without_import_path},
+    LanguageInfo{Language::kJava, "java", true, java_authorship, whole_name},
+    LanguageInfo{Language::kJavaScript, "javascript", true, javascript_authorship, whole_name},
 };
 static_assert(covers_its_enum(kLanguages));
 

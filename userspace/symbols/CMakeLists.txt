@@ -1,4 +1,4 @@
-livebytes_library(symbols USES elf model SYSTEM libdw)
+livebytes_library(symbols USES golang model SYSTEM libdw)
 find_library(IBERTY iberty REQUIRED)
 # The part of bcc that needs no LLVM.
 find_library(BCC_LOADER libbcc-loader-static.a REQUIRED)

@@ -14,6 +14,16 @@ Symbolizer::Symbolizer(std::shared_ptr<const Binary> binary, bool is_interpreter
       module_(std::make_shared<Module>(
           Module{std::string(base_name(binary_->path)), binary_->path, binary_->file.build_id(), is_interpreter})) {}
 
+Frames Symbolizer::go_frames_at(std::uint64_t address) const {
+  Frames frames;
+  std::vector<golang::Place> places = go_table_ ? go_table_->places_at(address) : std::vector<golang::Place>();
+  for (golang::Place& place : places) {
+    frames.push_back(std::make_shared<Frame>(Frame{Language::kGo, std::move(place.function), std::move(place.file),
+                                                   place.line, module_, address, &place != &places.back()}));
+  }
+  return frames;
+}
+
 void Symbolizer::load() {
   loaded_ = true;
   const auto add_symbols = [&](const ElfFile& file, bool in_debug_file) {
@@ -49,6 +59,9 @@ std::string Symbolizer::symbol_at(std::uint64_t address) const {
 const Frames& Symbolizer::frames_at(std::uint64_t address) {
   Frames& frames = cache_[address];
   if (!frames.empty()) return frames;
+  if (cache_.size() == 1) go_table_ = golang::FunctionTable::open(binary_->file);
+  // Before the debug information is read, which for Go is large and tells no more.
+  if (frames = go_frames_at(address); !frames.empty()) return frames;
   if (!loaded_) load();
 
   std::vector<SourcePlace> places = debug_info_ ? debug_info_->places_at(address) : std::vector<SourcePlace>();

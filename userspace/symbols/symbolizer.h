@@ -5,6 +5,7 @@
 #include <unordered_map>
 
 #include "elf/binary.h"
+#include "golang/function_table.h"
 #include "model/frame.h"
 #include "symbols/debug_info.h"
 
@@ -26,11 +27,14 @@ class Symbolizer {
     bool in_debug_file;
   };
 
+  // Empty outside Go's code.
+  [[nodiscard]] Frames go_frames_at(std::uint64_t address) const;
   void load();
   [[nodiscard]] std::string symbol_at(std::uint64_t address) const;
 
   std::shared_ptr<const Binary> binary_;
   std::shared_ptr<const Module> module_;
+  std::optional<golang::FunctionTable> go_table_;
   bool loaded_ = false;
   std::vector<Function> functions_;
   std::unique_ptr<DebugInfo> debug_info_;

@@ -1,1 +1,1 @@
-livebytes_library(unwind USES elf)
+livebytes_library(unwind USES golang)

@@ -5,6 +5,7 @@
 #include <map>
 #include <vector>
 
+#include "abi/unwind.h"
 #include "base/byte_reader.h"
 #include "base/error.h"
 
@@ -27,6 +28,7 @@ struct FrameEntry {
   std::uint64_t end = 0;
   const CommonEntry* common = nullptr;
   Bytes program;
+  lb_rule rule{};  // of all its code, where it has no common entry
 };
 
 // Points into the section's bytes.

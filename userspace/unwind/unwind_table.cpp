@@ -49,13 +49,12 @@ class Rows {
   std::vector<std::uint32_t> rows_;
 };
 
-// An entry with no common part marks the code at the entry point.
 void add_entry_code(std::vector<FrameEntry>& entries, std::uint64_t entry) {
   const auto next = std::partition_point(entries.begin(), entries.end(),
                                          [&](const FrameEntry& other) { return other.start <= entry; });
   if (entry == 0 || entry > LB_ADDRESS_MASK || (next != entries.begin() && std::prev(next)->end > entry)) return;
   const std::uint64_t end = std::min(entry + kEntryCodeBytes, next == entries.end() ? UINT64_MAX : next->start);
-  entries.insert(next, {.start = entry, .end = end});
+  entries.insert(next, {.start = entry, .end = end, .rule = {.cfa_kind = LB_CFA_FIRST_FRAME}});
 }
 
 // Without section headers, the header that the C++ runtime uses still leads to the section.
@@ -85,8 +84,12 @@ std::uint16_t RuleSet::number_of(const lb_rule& rule) {
   return numbers_[rule] = static_cast<std::uint16_t>(rules_.size() - 1);
 }
 
-Result<UnwindTable> build_unwind_table(Bytes eh_frame, std::uint64_t address, Cpu cpu, std::uint64_t entry) {
+Result<UnwindTable> build_unwind_table(Bytes eh_frame, std::uint64_t address, Cpu cpu, std::uint64_t entry,
+                                       std::span<const RuleRange> other_code) {
   EhFrame frame = LB_TRY(parse_eh_frame(eh_frame, address));
+  for (const RuleRange& range : other_code)
+    frame.entries.push_back({.start = range.start, .end = range.end, .rule = range.rule});
+  if (!other_code.empty()) std::ranges::stable_sort(frame.entries, {}, &FrameEntry::start);
   add_entry_code(frame.entries, entry);
   UnwindTable table{.damaged = frame.damaged};
   if (frame.entries.empty()) return table;
@@ -107,7 +110,7 @@ Result<UnwindTable> build_unwind_table(Bytes eh_frame, std::uint64_t address, Cp
     if (next.common) {
       run_cfi_program(next, cpu, add_row);
     } else {
-      add_row(next.start, {.cfa_kind = LB_CFA_FIRST_FRAME});
+      add_row(next.start, next.rule);
     }
     rows.add(covered = next.end, kUnknownRule);
     if (rows.count() > kMaxTableRows) {
@@ -130,7 +133,7 @@ Result<UnwindTable> build_unwind_table(const ElfFile& file) {
   }
   // Old linkers give every library an entry point, at whatever function comes first.
   const bool runs_first = file.segment_of_type(PT_INTERP) || !file.section(".init") || !file.section(".dynamic");
-  return build_unwind_table(bytes, address, file.cpu(), runs_first ? file.entry() : 0);
+  return build_unwind_table(bytes, address, file.cpu(), runs_first ? file.entry() : 0, LB_TRY(go_rules(file)));
 }
 
 }  // namespace livebytes

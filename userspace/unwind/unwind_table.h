@@ -7,7 +7,7 @@
 
 #include "abi/unwind.h"
 #include "base/byte_reader.h"
-#include "elf/elf_file.h"
+#include "unwind/go_rules.h"
 
 namespace livebytes {
 
@@ -46,8 +46,9 @@ struct UnwindTable {
 };
 
 // `entry` is the file's entry point, or 0: code there that no entry describes is a thread's first frame.
-Result<UnwindTable> build_unwind_table(Bytes eh_frame, std::uint64_t address, Cpu cpu, std::uint64_t entry);
-// A file with no .eh_frame gives an empty table.
+Result<UnwindTable> build_unwind_table(Bytes eh_frame, std::uint64_t address, Cpu cpu, std::uint64_t entry,
+                                       std::span<const RuleRange> other_code = {});
+// A file with no .eh_frame and no Go code gives an empty table.
 Result<UnwindTable> build_unwind_table(const ElfFile& file);
 
 }  // namespace livebytes
