@@ -45,6 +45,19 @@ Json describe(const AllocatorAccount& allocator) {
           {"measured_seconds", to_seconds(allocator.measured_at)}};
 }
 
+Json describe(const ManagedHeap& heap) {
+  const RuntimeInfo& runtime = info_of(heap.runtime);
+  Json members{{"runtime", runtime.name},
+               {"version", text_or_null(heap.version)},
+               {"retained_bytes", heap.levels.retained_bytes},
+               {"resident_bytes", heap.levels.resident_bytes},
+               {"native_bytes", heap.levels.native_bytes},
+               {"limit_bytes", heap.limit_bytes == 0 ? Json() : Json(heap.limit_bytes)},
+               {"sample_bytes", heap.sample_bytes == 0 ? Json() : Json(heap.sample_bytes)}};
+  if (!runtime.side_name.empty()) members[fmt::format("{}_bytes", runtime.side_name)] = heap.levels.side_bytes;
+  return members;
+}
+
 Json describe(const Process& process, const Snapshot& snapshot) {
   const Charge charge = charge_of(process);
   const std::optional<Duration> census_age = snapshot.census_age(process);
@@ -58,6 +71,7 @@ Json describe(const Process& process, const Snapshot& snapshot) {
       {"rss_bytes", process.rss_bytes},
       {"rss_account", describe_account(process.account, kAccountParts)},
       {"allocator", process.allocator ? describe(*process.allocator) : Json()},
+      {"managed_heap", process.managed ? describe(*process.managed) : Json()},
       {"census_age_seconds", census_age ? Json(to_seconds(*census_age)) : Json()},
       {"usage_bytes", total_of(charge)},
       {"parts", describe_account(charge, kChargeParts)},

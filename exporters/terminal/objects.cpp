@@ -173,6 +173,20 @@ std::string describe_census_age(const Snapshot& snapshot) {
   return fmt::format(", as of {}{} ago", snapshot.processes.size() > 1 ? "up to " : "", format_duration(*oldest));
 }
 
+std::string describe_managed_heap(const ManagedHeap& heap) {
+  const RuntimeInfo& runtime = info_of(heap.runtime);
+  const ManagedLevels& levels = heap.levels;
+  std::string text =
+      fmt::format("{}'s heap{}: ", runtime.title, heap.version.empty() ? "" : " (" + printable(heap.version) + ")");
+  text += heap.runtime == Runtime::kV8 ? format_bytes(levels.retained_bytes) + " in its old generation"
+          : levels.collections == 0    ? "not collected yet"
+                                       : format_bytes(levels.retained_bytes) + " left by its last collection";
+  if (heap.limit_bytes != 0) text += ", of at most " + format_bytes(heap.limit_bytes);
+  if (heap.is_shared_memory) text += ", in shared memory";
+  if (levels.side_bytes != 0) text += fmt::format("; {} of {}", format_bytes(levels.side_bytes), runtime.side_words);
+  return text;
+}
+
 std::string describe_allocator(const AllocatorAccount& allocator) {
   const std::string pools = allocator.pool_bytes == 0 ? ""
                                                       : fmt::format("; Python's pools have {} in use, and {} free",

@@ -15,5 +15,6 @@ void add_threads(Page& page, const Snapshot& snapshot, const TerminalOptions& op
 // ", as of 4.0s ago", or nothing.
 std::string describe_census_age(const Snapshot& snapshot);
 std::string describe_allocator(const AllocatorAccount& allocator);
+std::string describe_managed_heap(const ManagedHeap& heap);
 
 }  // namespace livebytes

@@ -293,6 +293,7 @@ class Report {
            {process->mode == Mode::kWindows ? "; over budget, so its heap is probed in windows" : "", kYellow}});
       add_account("  = ", process->account, kAccountParts, &AccountPartInfo::words);
       if (process->allocator) page_.add_line({{"  " + describe_allocator(*process->allocator), kDim}});
+      if (process->managed) page_.add_line({{"  " + describe_managed_heap(*process->managed), kDim}});
       if (process->threads != 0) add_account("  charged as ", charge_of(*process), kChargeParts, &ChargePartInfo::name);
     }
     if (shown.size() == now_.processes.size()) return;

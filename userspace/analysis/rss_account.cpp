@@ -10,8 +10,9 @@ namespace {
 // Memory can be called free only if every block and mapping that might hold it has been seen.
 bool sees_all_blocks_and_mappings(const Snapshot& snapshot, const Process& process) {
   const auto has = [&](View view) { return std::ranges::count(snapshot.views, view) != 0; };
-  return has(View::kHeap) && has(View::kMapped) && has_whole_tables(process) && process.mode == Mode::kContinuous &&
-         process.heap_probed && snapshot.sample_bytes == 0 && snapshot.lost.blocks == 0 && snapshot.lost.events == 0;
+  return !process.managed && has(View::kHeap) && has(View::kMapped) && has_whole_tables(process) &&
+         process.mode == Mode::kContinuous && process.heap_probed && snapshot.sample_bytes == 0 &&
+         snapshot.lost.blocks == 0 && snapshot.lost.events == 0;
 }
 
 }  // namespace
@@ -45,6 +46,12 @@ void account_for_rss(Snapshot& snapshot) {
     };
     RssAccount& account = process.account = {};
     account[AccountPart::kFilesAndShared] = process.rss_bytes - left;
+    if (process.managed) {
+      const ManagedLevels& levels = process.managed->levels;
+      const bool is_jvm = process.managed->runtime == Runtime::kJvm;
+      account[AccountPart::kManagedHeap] = take(levels.resident_bytes + (is_jvm ? 0 : levels.side_bytes));
+      account[AccountPart::kMetaspace] = take(is_jvm ? levels.side_bytes : 0);
+    }
     const std::uint64_t touched = in(View::kResident);
     if (const auto& allocator = process.allocator) {
       const std::uint64_t resident = allocator->all_resident_bytes();

@@ -210,7 +210,7 @@ void warn_of_unprobed_growth(const History& history, Snapshot& snapshot) {
   std::unordered_map<Owner, std::map<View, Rows>> rows;
   for (const Process& process : snapshot.processes) {
     // Any other already has a warning, or makes no claim that its heap is whole.
-    if (process.heap_probed && process.mode == Mode::kContinuous &&
+    if (process.heap_probed && !process.managed && process.mode == Mode::kContinuous &&
         process.anonymous_bytes >= static_cast<std::uint64_t>(kLeastUnprobedBytes)) {
       rows[process.id];
     }

@@ -355,13 +355,8 @@ class CensusTaker {
 
 Result<Census> take_census(const CensusSubject& subject, const CensusOptions& options, CensusProgress& progress) {
   progress.pass = 0;
-  const auto thread_time = [] {
-    timespec time{};
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-    return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-  };
   const Duration began = monotonic_now();
-  const Duration cpu_time = thread_time();
+  const Duration cpu_time = thread_cpu_time();
   CensusTrail own_trail;
   CensusTrail& trail = options.trail ? *options.trail : own_trail;
   if (!options.is_one_pass) trail = {};
@@ -369,7 +364,7 @@ Result<Census> take_census(const CensusSubject& subject, const CensusOptions& op
   trail.trim();
   census.passes = progress.pass;
   census.took = monotonic_now() - began;
-  census.cpu_time = thread_time() - cpu_time;
+  census.cpu_time = thread_cpu_time() - cpu_time;
   return census;
 }
 

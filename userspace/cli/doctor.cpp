@@ -8,7 +8,9 @@
 #include "base/units.h"
 #include "cli/command.h"
 #include "cli/tracer_flags.h"
+#include "process/live_process.h"
 #include "process/privileges.h"
+#include "runtimes/runtimes.h"
 #include "sources/bpf/follow/inspection.h"
 #include "sources/bpf/kernel/kernel.h"
 
@@ -117,6 +119,24 @@ void list_files(const Inspection& inspection, Test test, const std::string& prob
   if (count != 0) print("note", problem + names, fix);
 }
 
+// Returns the runtime, if it has one with a collector.
+std::optional<Runtime> examine_runtime(int pid) {
+  const int tid = find_live_thread(pid).value_or(pid);
+  const LiveProcess process(tid);
+  const auto found = find_runtime(process);
+  if (!found) return std::nullopt;
+  const auto reading = found->reader ? read_runtime(**found->reader, process) : found->reader.error();
+  if (!reading) {
+    const Warning trouble = unreadable_heap(found->runtime, reading.error());
+    print("skip", trouble.message, trouble.remedy);
+  }
+  if (!reading || !*reading) return found->runtime;
+  print("ok", fmt::format("can read {}'s heap", info_of(found->runtime).title));
+  for (const Warning& warning : (*reading)->warnings) print("note", warning.message, warning.remedy);
+  if (const auto why = why_no_jit_frames(**reading, pid, tid)) print("note", why->message, why->remedy);
+  return found->runtime;
+}
+
 bool examine_process(int pid, PlanOptions options) {
   options.labels_objects = !options.views.contains(View::kPython);
   const auto inspection = inspect_process(pid, options);
@@ -129,8 +149,9 @@ bool examine_process(int pid, PlanOptions options) {
     for (const Warning& skipped : file.plan.skipped) print("skip", skipped.message, skipped.remedy);
     if (const auto& why = file.plan.why_no_births) print("skip", why->message, why->remedy);
   }
+  const bool is_go = examine_runtime(inspection->status.pid) == Runtime::kGo;
   for (const Warning& problem : inspection->problems) print("skip", problem.message, problem.remedy);
-  for (const Warning& missing : missing_probe_warnings(options.views, probed))
+  for (const Warning& missing : missing_probe_warnings(options.views, probed, is_go))
     print("skip", missing.message, missing.remedy);
   list_files(
       *inspection, [](const InspectedFile& file) { return !file.has_unwind_table; },

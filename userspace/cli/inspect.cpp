@@ -12,6 +12,7 @@
 #include "sources/accounts/shared_file_source.h"
 #include "sources/bpf/bpf_source.h"
 #include "sources/census/inspection_source.h"
+#include "sources/runtimes/runtime_source.h"
 
 namespace livebytes {
 namespace {
@@ -74,6 +75,7 @@ class InspectCommand : public CliCommand {
     if (cores_.empty()) {
       sources.push_back(std::make_unique<AccountSource>(options.interval));
       sources.push_back(std::make_unique<SharedFileSource>());
+      sources.push_back(std::make_unique<RuntimeSource>(ViewSet{View::kObjects, View::kGo}));
     }
     Session session(options, epoch, std::move(sources), signals);
     session.add(std::make_unique<TerminalSink>(TerminalSink::Options{.report = terminal_, .fd = STDOUT_FILENO},

@@ -7,6 +7,7 @@
 #include "exporters/sinks/server_sink.h"
 #include "sources/accounts/account_source.h"
 #include "sources/census/census_source.h"
+#include "sources/runtimes/runtime_source.h"
 
 namespace livebytes {
 namespace {
@@ -78,6 +79,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
     sources.push_back(std::make_unique<CensusSource>(census, probes));
   }
   sources.push_back(std::make_unique<AccountSource>(options.session.interval));
+  sources.push_back(std::make_unique<RuntimeSource>(views));
   Session session(options.session, probes.epoch(), std::move(sources), signals);
   if (server) session.add(std::make_unique<ServerSink>(*server));
   session.add(std::make_unique<Announcer>(server.get(), options.announcement_ending));

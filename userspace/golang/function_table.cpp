@@ -132,15 +132,13 @@ std::vector<Place> FunctionTable::places_at(std::uint64_t address) const {
   return places;
 }
 
-std::vector<std::optional<Function>> FunctionTable::find(std::span<const std::string_view> names) const {
+std::optional<Function> FunctionTable::find(std::string_view name) const {
   constexpr std::uint32_t kMostSearched = 6000;
-  std::vector<std::optional<Function>> found(names.size());
   for (std::uint32_t index = 0; index < std::min(places_.function_count, kMostSearched); ++index) {
     const Function function = function_numbered(index);
-    const std::size_t wanted = std::ranges::find(names, name_of(function)) - names.begin();
-    if (wanted < names.size() && !found[wanted]) found[wanted] = function;
+    if (name_of(function) == name) return function;
   }
-  return found;
+  return std::nullopt;
 }
 
 Status FunctionTable::for_each(const std::function<void(const Function&, std::int32_t)>& visit) const {

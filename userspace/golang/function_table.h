@@ -35,9 +35,10 @@ class FunctionTable {
 
   // The innermost inlined function first. Empty outside Go's code.
   [[nodiscard]] std::vector<Place> places_at(std::uint64_t address) const;
+  [[nodiscard]] std::optional<Function> function_at(std::uint64_t address) const;
   [[nodiscard]] std::string name_of(const Function& function) const { return text_at(places_.names + function.name); }
   // Only for the runtime's, which come early. Of a function and its wrapper for assembly, it gives the first.
-  [[nodiscard]] std::vector<std::optional<Function>> find(std::span<const std::string_view> names) const;
+  [[nodiscard]] std::optional<Function> find(std::string_view name) const;
 
   // In order of address, each with the size of its frame. This reads the tables whole.
   Status for_each(const std::function<void(const Function&, std::int32_t frame_bytes)>& visit) const;
@@ -52,7 +53,6 @@ class FunctionTable {
   [[nodiscard]] std::string text_at(std::uint64_t address) const;
   [[nodiscard]] Function function_in(Bytes entry, const std::function<Bytes(std::uint64_t)>& record_at) const;
   [[nodiscard]] Function function_numbered(std::uint32_t index) const;
-  [[nodiscard]] std::optional<Function> function_at(std::uint64_t address) const;
   // -1 if the table has none for that address.
   [[nodiscard]] std::int32_t value_at(const Function& function, std::uint32_t table, std::uint64_t address) const;
   [[nodiscard]] Place place_in(const Function& function, std::uint64_t address) const;

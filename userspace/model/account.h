@@ -14,6 +14,8 @@ enum class AccountPart : std::uint8_t {
   kFilesAndShared,
   kBeforeAttach,
   kUnexplained,
+  kManagedHeap,
+  kMetaspace,
   kCount,
 };
 
@@ -30,6 +32,8 @@ inline constexpr auto kAccountParts = std::to_array<AccountPartInfo>({
     {AccountPart::kFilesAndShared, "files_and_shared", "files and shared"},
     {AccountPart::kBeforeAttach, "before_attach", "from before"},
     {AccountPart::kUnexplained, "unexplained", "unexplained"},
+    {AccountPart::kManagedHeap, "managed_heap", "managed heap"},
+    {AccountPart::kMetaspace, "metaspace", "metaspace"},
 });
 static_assert(covers_its_enum(kAccountParts));
 

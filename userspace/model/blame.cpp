@@ -25,6 +25,12 @@ std::string_view torch_operator(std::string_view function) {
   return function.ends_with(kAfter) ? function.substr(0, function.size() - kAfter.size()) : std::string_view();
 }
 
+// The C function that cgo generates for each call lies in the user's program, and stripping takes its name.
+bool is_cgo_stub(const FrameRef& frame, const Frames& frames) {
+  return frame->function.starts_with("_cgo_") ||
+         (frame->function.empty() && &frame != &frames.back() && (&frame)[1]->function == "runtime.asmcgocall");
+}
+
 }  // namespace
 
 const Frame* user_frame(const Frames& frames) {
@@ -51,7 +57,8 @@ const FrameRef* FrameNames::blamed_frame(const Frames& frames) {
     rest = rest.subspan(index);
     break;
   }
-  auto found = std::ranges::find_if(rest, [this](const FrameRef& frame) { return of(frame).own; });
+  auto found =
+      std::ranges::find_if(rest, [&](const FrameRef& frame) { return of(frame).own && !is_cgo_stub(frame, frames); });
   for (const bool in_kernel : {false, true}) {
     if (found != rest.end()) break;
     found = std::ranges::find_if(rest, [&](const FrameRef& frame) {
@@ -66,7 +73,7 @@ std::string FrameNames::line(const Frames& frames) {
   const FrameRef* frame = blamed_frame(frames);
   if (frame == nullptr || (*frame)->file.empty()) return site(frames);
   const std::string place = source_place(**frame);
-  return is_managed(**frame) ? place : of(*frame).text + " (" + place + ")";
+  return (*frame)->language == Language::kPython ? place : of(*frame).text + " (" + place + ")";
 }
 
 std::string FrameNames::callee(const Frames& frames) {

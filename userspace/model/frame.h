@@ -40,6 +40,9 @@ inline constexpr const char* kFillerFrame = "[untouched parts of huge pages]";
 // The function of a frame that is put above CPython's collector, which has no name in a stripped build.
 inline constexpr const char* kCollectorFrame = "[garbage collector]";
 
+// The function of a frame in which the JVM or V8 interprets some function, which a perf map cannot name.
+inline constexpr const char* kInterpretedFrame = "[interpreted]";
+
 // Before glibc 2.34, its file is named like libc-2.31.so.
 inline bool is_in_libc(const Frame& frame) {
   return frame.module && (frame.module->name.starts_with("libc.so") || frame.module->name.starts_with("libc-2."));

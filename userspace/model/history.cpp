@@ -48,6 +48,7 @@ History::OwnerSample History::sample_of(const Process& process) {
           .unknown_device_frees = process.unknown_device_frees.value_or(0),
           .steps = process.steps,
           .lows = process.lows.value_or(levels_of(process)),
+          .managed = process.managed ? std::make_shared<ManagedLevels>(process.managed->levels) : nullptr,
           .threads = process.threads,
           .mappings = process.mappings,
           .watched = process.lows.has_value(),

@@ -34,6 +34,7 @@ class History {
     std::uint64_t unknown_device_frees = 0;
     std::uint64_t steps = 0;
     Levels lows;  // since the point before; or as they are now, if they were not watched
+    std::shared_ptr<const ManagedLevels> managed;  // apart, as few processes have them
     std::uint32_t threads = 0;
     std::uint32_t mappings = 0;
     bool watched = false;

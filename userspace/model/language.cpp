@@ -84,13 +84,16 @@ Authorship go_authorship(const Frame& frame) {
 Authorship java_authorship(const Frame& frame) {
   constexpr std::string_view kPackages[] = {"java.",    "javax.",  "jdk.",   "sun.",
                                             "com.sun.", "kotlin.", "scala.", "io.netty."};
-  const bool library =
-      std::ranges::any_of(kPackages, [&](std::string_view name) { return frame.function.starts_with(name); });
+  const bool is_stub = !frame.function.empty() && frame.function != kInterpretedFrame && !contains(frame.function, ".");
+  const bool library = is_stub || std::ranges::any_of(kPackages, [&](std::string_view name) {
+                         return frame.function.starts_with(name);
+                       });
   return library ? Authorship::kFramework : Authorship::kUser;
 }
 
 Authorship javascript_authorship(const Frame& frame) {
-  const bool library = frame.file.starts_with("node:") || contains(frame.file, "/node_modules/");
+  const bool is_stub = !frame.function.empty() && frame.function != kInterpretedFrame && frame.file.empty();
+  const bool library = is_stub || frame.file.starts_with("node:") || contains(frame.file, "/node_modules/");
   return library ? Authorship::kFramework : Authorship::kUser;
 }
 

@@ -36,6 +36,9 @@ constexpr std::array kRoleRules{
     RoleRule{"__rust_*", FrameRole::kAllocator},
     RoleRule{"__rdl_*", FrameRole::kAllocator},
     RoleRule{"__rustc*", FrameRole::kAllocator},
+    RoleRule{"runtime.mallocgc*", FrameRole::kAllocator},
+    RoleRule{"runtime.newobject", FrameRole::kAllocator},
+    RoleRule{"runtime.makeslice", FrameRole::kAllocator},
     RoleRule{"zmalloc*", FrameRole::kWrapper},
     RoleRule{"zcalloc*", FrameRole::kWrapper},
     RoleRule{"zrealloc*", FrameRole::kWrapper},
@@ -59,6 +62,8 @@ constexpr std::array kRoleRules{
     RoleRule{"clone", FrameRole::kStartUp},
     RoleRule{"clone3", FrameRole::kStartUp},
     RoleRule{"execute_native_thread_routine", FrameRole::kStartUp},
+    RoleRule{"runtime.main", FrameRole::kStartUp},
+    RoleRule{"runtime.goexit", FrameRole::kStartUp},
     RoleRule{"std::*", FrameRole::kStandardLibrary},
     RoleRule{"__gnu_cxx::*", FrameRole::kStandardLibrary},
 };
@@ -119,9 +124,9 @@ FrameName name_frame(const Frame& frame) {
     return {.text = fmt::format("{}{:#x}", module, frame.address), .own = users && frame.module};
   }
   const std::string folded = language_of(frame).short_name(frame.function);
-  const FrameRole role = frame.language == Language::kNative ? role_of(frame, folded)
-                         : is_in_kernel(frame)               ? role_in_kernel(folded)
-                                                             : FrameRole::kProgram;
+  const FrameRole role = frame.language == Language::kNative || frame.language == Language::kGo ? role_of(frame, folded)
+                         : is_in_kernel(frame)                                                  ? role_in_kernel(folded)
+                                                                                                : FrameRole::kProgram;
   return {.text = printable(folded), .role = role, .own = users && role == FrameRole::kProgram};
 }
 
@@ -156,6 +161,11 @@ std::string FrameNames::site(const Frames& frames) {
   constexpr std::size_t kFunctions = 3;
   constexpr std::size_t kFunctionWidth = 48;
   if (frames.empty()) return std::string(kLostStackFrame);
+  // Generated code gets new addresses all the time.
+  const auto lasting_text = [this](const FrameRef& frame) -> std::string_view {
+    return frame->function.empty() && !frame->module && frame->address != 0 ? "[unnamed code]"
+                                                                            : std::string_view(of(frame).text);
+  };
   if (frames.size() > 1 && frames.back()->language == Language::kHolder)
     return shorten(of(frames.front()).text, kFunctionWidth) + " < " + shorten(of(frames.back()).text, kFunctionWidth);
 
@@ -168,15 +178,16 @@ std::string FrameNames::site(const Frames& frames) {
         (&frame < blamed || frame->language != (*blamed)->language || authorship_of(*frame) != authorship_of(**blamed)))
       continue;
     const FrameName& name = of(frame);
-    if (name.role != FrameRole::kProgram || name.text == last || is_unnamed_in_libc(*frame)) continue;
+    const std::string_view text = lasting_text(frame);
+    if (name.role != FrameRole::kProgram || text == last || is_unnamed_in_libc(*frame)) continue;
     // Programs such as SQLite send every allocation through the same few wrappers, which would fill the label.
-    if (functions == 1 && looks_like_wrapper(last) && looks_like_wrapper(name.text)) continue;
+    if (functions == 1 && looks_like_wrapper(last) && looks_like_wrapper(text)) continue;
     if (functions > 0) label += " < ";
-    label += shorten(name.text, kFunctionWidth);
-    last = name.text;
+    label += shorten(text, kFunctionWidth);
+    last = text;
     if (++functions == kFunctions) break;
   }
-  return functions > 0 ? label : shorten(of(frames.front()).text, kFunctionWidth);
+  return functions > 0 ? label : shorten(lasting_text(frames.front()), kFunctionWidth);
 }
 
 }  // namespace livebytes

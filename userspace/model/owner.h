@@ -9,6 +9,7 @@
 
 #include "base/clock.h"
 #include "model/account.h"
+#include "model/managed_heap.h"
 #include "model/objects.h"
 #include "model/view.h"
 #include "model/warning.h"
@@ -66,6 +67,7 @@ struct Process {
   std::optional<std::uint64_t> static_bytes;
   std::uint64_t heap_allocated_bytes = 0;            // by all rows of the heap view, freed or not
   std::optional<AllocatorAccount> allocator;         // as of its last census
+  std::optional<ManagedHeap> managed;                // for Go, the JVM and V8
   std::optional<Duration> census_at;                 // when that read the heap, from the start of the trace
   std::uint64_t least_lost_bytes = kLeastLostBytes;  // that are worth a finding; not recorded
   RssAccount account;                                // worked out from the rest

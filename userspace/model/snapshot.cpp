@@ -40,12 +40,13 @@ std::optional<Reach> reach_of(const Stack& stack) {
 }
 
 bool Snapshot::is_census_only() const {
-  // inspect lists shared memory too. Unlike a trace, it gives its censuses no time.
+  // inspect lists shared memory and Go's heap too. Unlike a trace, it gives its censuses no time.
   const bool is_inspection =
       std::ranges::none_of(processes, [](const Process& process) { return process.census_at.has_value(); });
   return std::ranges::any_of(views, [](View view) { return view->from_census; }) &&
-         std::ranges::all_of(views,
-                             [&](View view) { return view->from_census || (view == View::kShared && is_inspection); });
+         std::ranges::all_of(views, [&](View view) {
+           return view->from_census || ((view == View::kShared || view == View::kGo) && is_inspection);
+         });
 }
 
 void sort_by_size(std::vector<Stack>& stacks) {

@@ -101,6 +101,12 @@ inline constexpr auto kViews = std::to_array<ViewInfo>({
      .counts = "the stack that each thread of a core was using, by where it stood",
      .growth_rank = 10,
      .from_census = true},
+    {.name = "go",
+     .counts = "Go's heap since the process started, as its runtime has sampled it",
+     .growth_rank = 16,
+     .in_trace = true,
+     .in_serve = true,
+     .caveat = "as of its last collection"},
 });
 static_assert(std::ranges::all_of(kViews,
                                   [](const ViewInfo& view) {
@@ -114,7 +120,7 @@ static_assert(std::ranges::all_of(kViews,
 class View {
  public:
   static const View kHeap, kMapped, kResident, kPython, kTensor, kDevice, kPinned, kPool, kShared, kCache, kKernel,
-      kMappings, kObjects, kInferred, kThreads;
+      kMappings, kObjects, kInferred, kThreads, kGo;
 
   constexpr View() = default;
   constexpr explicit View(const ViewInfo& info) : info_(&info) {}
@@ -151,6 +157,7 @@ inline constexpr View View::kMappings = view_named("mappings").value();
 inline constexpr View View::kObjects = view_named("objects").value();
 inline constexpr View View::kInferred = view_named("inferred").value();
 inline constexpr View View::kThreads = view_named("threads").value();
+inline constexpr View View::kGo = view_named("go").value();
 
 constexpr std::string_view name_of(View view) { return view->name; }
 

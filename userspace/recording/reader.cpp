@@ -168,6 +168,8 @@ class Replay {
     row.process.views = views_.find_joined(row.views);
     row.process.lows = lows_in(row.lows);
     if (!row.allocator.name.empty()) row.process.allocator = std::move(row.allocator);
+    if (const auto runtime = value_named(kRuntimes, row.runtime))
+      row.process.managed.emplace(std::move(row.managed)).runtime = *runtime;
     return std::move(row.process);
   }
 

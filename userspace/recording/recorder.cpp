@@ -129,7 +129,9 @@ class SqliteRecorder : public Recorder {
       put(static_cast<Id>(process.id),
           ProcessRow{process, process.mode == Mode::kWindows, process.exit.has_value(), process.exit.value_or(Exit{}),
                      joined_names(process.views), columns_of(process.lows),
-                     process.allocator.value_or(AllocatorAccount())});
+                     process.allocator.value_or(AllocatorAccount()),
+                     std::string(process.managed ? info_of(process.managed->runtime).name : ""),
+                     process.managed.value_or(ManagedHeap())});
       for (const Warning& warning : process.warnings) append(WarningRow{process.id, warning});
       if (process.exit) ended_.insert(process.id);
     }

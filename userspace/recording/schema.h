@@ -16,8 +16,8 @@ inline constexpr std::int64_t kMajorVersion = 1;
 
 // Each release that adds tables or columns raises the revision, and marks them with it. A recording of an earlier
 // revision lacks them without being damaged, and they then keep their default values.
-enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4, k5, k6, k7 };
-inline constexpr Revision kRevision = Revision::k7;
+enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4, k5, k6, k7, k8 };
+inline constexpr Revision kRevision = Revision::k8;
 
 inline constexpr std::size_t kMostFrames = 2048;
 
@@ -125,6 +125,8 @@ struct ProcessRow {
   std::string views;  // names, joined by commas
   LowColumns lows;
   AllocatorAccount allocator;  // with no name if there is none
+  std::string runtime;         // empty if it has no managed heap
+  ManagedHeap managed;
   void columns(auto&& column) {
     column("pid", process.pid);
     column("comm", process.comm);
@@ -176,6 +178,17 @@ struct ProcessRow {
     column("pool_free_bytes", allocator.pool_free_bytes, Revision::k6);
     column("mappings", process.mappings, Revision::k7);
     column("most_mappings", process.most_mappings, Revision::k7);
+    column("runtime", runtime, Revision::k8);
+    column("runtime_version", managed.version, Revision::k8);
+    column("managed_retained_bytes", managed.levels.retained_bytes, Revision::k8);
+    column("managed_resident_bytes", managed.levels.resident_bytes, Revision::k8);
+    column("managed_side_bytes", managed.levels.side_bytes, Revision::k8);
+    column("managed_limit_bytes", managed.limit_bytes, Revision::k8);
+    column("managed_sample_bytes", managed.sample_bytes, Revision::k8);
+    column("managed_is_shared_memory", managed.is_shared_memory, Revision::k8);
+    column("native_bytes", managed.levels.native_bytes, Revision::k8);
+    column("collections", managed.levels.collections, Revision::k8);
+    column("full_collections", managed.levels.full_collections, Revision::k8);
   }
 };
 

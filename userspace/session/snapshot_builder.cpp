@@ -34,6 +34,7 @@ void SnapshotBuilder::add(Table table) {
   const auto* process_id = std::get_if<ProcessId>(&table.owner);
   Process* process = process_id ? &processes_.at(*process_id) : nullptr;
   (process ? process->views : cgroups_.at(std::get<CgroupId>(table.owner)).views).insert(table.view);
+  views_.insert(table.view);
   for (Stack& row : table.rows) {
     row.id = StackId{static_cast<std::uint64_t>(row.id) ^ salt};
     row.view = table.view;

@@ -1,4 +1,4 @@
-// Names JIT code from the perf map that its runtime appends to: lines of "START SIZE NAME", in hex.
+// Names JIT code from the perf map that its runtime writes: lines of "START SIZE NAME", in hex.
 #pragma once
 
 #include <map>
@@ -15,8 +15,10 @@ class PerfMap {
  public:
   explicit PerfMap(UniqueFd file) : file_(std::move(file)) {}
 
-  // Reads what has been appended. Returns whether there was anything.
+  // Reads what has been appended, or all of a map that has been written anew. Returns whether there was anything.
   bool refresh();
+  // Native, unless it has named a Java method or a JavaScript function.
+  [[nodiscard]] Language language() const { return language_; }
   // Empty if unknown.
   [[nodiscard]] std::string_view name_at(std::uint64_t address) const;
 
@@ -26,10 +28,14 @@ class PerfMap {
     std::string name;
   };
 
+  [[nodiscard]] bool was_rewritten();
   void add_line(std::string_view line);
 
   UniqueFd file_;
   std::uint64_t offset_ = 0;
+  std::string last_bytes_;  // before the offset
+  std::pair<std::int64_t, std::int64_t> changed_at_;
+  Language language_ = Language::kNative;
   std::string unfinished_line_;
   std::map<std::uint64_t, Function> functions_;  // by start
 };

@@ -48,7 +48,8 @@ class Attributor {
       if (!rising) continue;
       if (line.view == View::kResident || line.view == View::kMapped) note_runtime(*rising);
       if (line.view == View::kResident) {
-        touchers.push_back(*rising);
+        // Under a collector, first touch means nothing.
+        if (!process_.managed) touchers.push_back(*rising);
       } else if (!refills_a_pool(*rising->row, subject_.names)) {
         if (by_view.empty() || by_view.back().front().line->view != line.view) by_view.emplace_back();
         by_view.back().push_back(*rising);
@@ -90,7 +91,7 @@ class Attributor {
 
   void note_runtime(const Rising& rising) {
     if (is_python_arena(*rising.row)) arenas_[rising.line->view] += rising.per_second;
-    if (result_.runtime.empty()) result_.runtime = collecting_runtime_of(*rising.row->frames);
+    if (result_.runtime.empty() && !process_.managed) result_.runtime = collecting_runtime_of(*rising.row->frames);
   }
 
   // Who first touches most new pages, and whether they lie in new address space, tell whether they are the heap's.

@@ -47,7 +47,19 @@ bool caches_a_file_name(const Frames& frames) {
   return in_kernel("d_alloc") || in_kernel("d_alloc_parallel");
 }
 
+bool makes_a_direct_buffer(const Frames& frames) { return passes_through(frames, {"Unsafe_AllocateMemory"}); }
+bool starts_a_zip_stream(const Frames& frames) { return passes_through(frames, {"Java_java_util_zip_"}); }
+bool makes_an_array_buffer(const Frames& frames) {
+  return passes_through(frames, {"ArrayBufferAllocator::Allocate", "v8::internal::BackingStore::Allocate"});
+}
+
 constexpr std::array kCauses{
+    Cause{"direct_buffers", Symptom::kGrowth, makes_a_direct_buffer,
+          "They are direct buffers or Unsafe's blocks, which last until their owner is collected or frees them"},
+    Cause{"zip_streams", Symptom::kGrowth, starts_a_zip_stream,
+          "A Deflater or Inflater keeps its native memory until it is collected: call end()"},
+    Cause{"array_buffers", Symptom::kGrowth, makes_an_array_buffer,
+          "They are Buffers or ArrayBuffers, which last until they are collected"},
     Cause{"cached_file_names", Symptom::kGrowth, caches_a_file_name,
           "The kernel caches every name that is looked up, even of files that do not exist, and drops them when memory "
           "runs short"},
@@ -86,7 +98,8 @@ std::string_view collecting_runtime_of(const Frames& frames) {
   for (const FrameRef& frame : frames) {
     if (frame->module && frame->module->name.starts_with("libjvm")) return "the JVM";
     if (frame->function.starts_with("v8::") || frame->function.starts_with("Builtins_")) return "V8";
-    if (!is_managed(*frame) && frame->function.starts_with("runtime.")) return "Go";
+    if (frame->language == Language::kGo || (!is_managed(*frame) && frame->function.starts_with("runtime.")))
+      return "Go";
   }
   return "";
 }

@@ -37,7 +37,7 @@ constexpr std::array kJudgedParts{
 };
 
 struct Largest {
-  const Process* process = nullptr;
+  const Subject* member = nullptr;
   double per_second = 0;
   double ended_gain = 0;  // of all the members that were there throughout, and are not rising now
 };
@@ -45,12 +45,11 @@ struct Largest {
 Largest fastest_member(Members members, Level level, Samples span) {
   Largest largest;
   for (const Subject* member : members) {
-    const Process* process = member->process;
     const std::vector<Sample> lows = member->course.lows(level);
     const auto first = std::ranges::lower_bound(lows, span.front().seconds, {}, &Sample::seconds);
     const auto end = std::ranges::upper_bound(first, lows.end(), span.back().seconds, {}, &Sample::seconds);
     const double rate = find_rise({first, end}).value_or(0);
-    if (rate > largest.per_second) largest = {process, rate, largest.ended_gain};
+    if (rate > largest.per_second) largest = {member, rate, largest.ended_gain};
     if (rate == 0 && first != end && first->seconds == span.front().seconds)
       largest.ended_gain += std::prev(end)->bytes - first->bytes;
   }
@@ -64,6 +63,14 @@ bool may_serve_the_cache(const Course& course, const Trend& kernel) {
            static_cast<double>(course.at(index).lows[Level::kUnreclaimable]);
   };
   return kernel.gain < (droppable(course.size() - 1) - droppable(kernel.first)) / 3;
+}
+
+// A collector fills all the room that it has taken before it reuses any, which matters only if that cannot fit.
+bool only_fills_its_heap(const Subject& member, const Cgroup& cgroup) {
+  const std::optional<ManagedHeap>& heap = member.process->managed;
+  if (!heap || !judge_process_growth(member, nullptr).empty()) return false;
+  const std::uint64_t unfilled = heap->limit_bytes - std::min(heap->limit_bytes, heap->levels.resident_bytes);
+  return !cgroup.limit_bytes || levels_of(cgroup)[Level::kUnreclaimable] + unfilled < *cgroup.limit_bytes;
 }
 
 struct PartVerdict {
@@ -90,10 +97,11 @@ std::optional<PartVerdict> judge_part(const Subject& subject, const Cgroup& cgro
   const bool is_over = largest.per_second == 0 && largest.ended_gain > trend->gain / 2;
   if (is_over && judged.part == ChargePart::kAnonymous) return std::nullopt;
   const double share = std::min(largest.per_second / trend->per_second, 1.0);
+  if (share > 0.5 && only_fills_its_heap(*largest.member, cgroup)) return std::nullopt;
   if (share >= 0.1) {
     finding.basis = Basis::kMeasured;
     finding.share = share;
-    finding.message += fmt::format("; {} of that is in {}", format_share(share), title_of(*largest.process));
+    finding.message += fmt::format("; {} of that is in {}", format_share(share), title_of(*largest.member->process));
   }
   ChargedLines named;
   if (judged.view) named = name_charged_lines(subject, members, *judged.view, {judged.level, *trend});

@@ -32,6 +32,20 @@ Course Course::first(std::size_t count) const {
   return earlier;
 }
 
+Course Course::where(const std::function<bool(std::size_t)>& is_kept) const {
+  Course some = first(0);
+  for (std::size_t index = 0; index < size(); ++index) {
+    if (is_kept(index)) some.entries_.push_back(entries_[index]);
+  }
+  return some;
+}
+
+Course Course::outside_managed_heap() const {
+  Course outside = where([this](std::size_t index) { return at(index).managed != nullptr; });
+  for (Entry& entry : outside.entries_) entry.lows[Level::kAnonymous] = entry.sample->managed->native_bytes;
+  return outside;
+}
+
 std::size_t Course::count_until(Duration time) const {
   return std::ranges::upper_bound(entries_, time, {}, &Entry::time) - entries_.begin();
 }

@@ -1,6 +1,7 @@
 // One owner's part of the history, as series of samples that share their times.
 #pragma once
 
+#include <functional>
 #include <vector>
 
 #include "model/history.h"
@@ -16,6 +17,9 @@ class Course {
   [[nodiscard]] std::size_t size() const { return entries_.size(); }
   // The same course as it stood when it had so many samples.
   [[nodiscard]] Course first(std::size_t count) const;
+  [[nodiscard]] Course where(const std::function<bool(std::size_t)>& is_kept) const;
+  // The samples that tell of a managed heap, with only what lies outside it as anonymous memory.
+  [[nodiscard]] Course outside_managed_heap() const;
   // How many samples were taken up to that time.
   [[nodiscard]] std::size_t count_until(Duration time) const;
   // The first of the samples since which the allocators have had probes without a break.
@@ -23,6 +27,7 @@ class Course {
 
   // Each is the least until the next, so a sawtooth reads as level however its period falls among the snapshots.
   [[nodiscard]] std::vector<Sample> lows(Level level) const;
+  [[nodiscard]] std::vector<Sample> blank_samples() const;
   [[nodiscard]] std::vector<Sample> sum(std::span<const History::Series* const> rows) const;
 
   [[nodiscard]] const History::OwnerSample& at(std::size_t index) const { return *entries_[index].sample; }
@@ -37,8 +42,6 @@ class Course {
     const History::OwnerSample* sample;
     Levels lows;
   };
-
-  [[nodiscard]] std::vector<Sample> blank_samples() const;
 
   std::vector<Entry> entries_;
 };

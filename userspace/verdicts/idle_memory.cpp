@@ -137,7 +137,7 @@ std::optional<Finding> judge_copy_on_write(const Subject& subject) {
   if (most.cause) {
     frames.erase(std::ranges::find_if(frames, [](const FrameRef& frame) { return is_managed(*frame); }), frames.end());
     tell_cause(most.cause, finding);
-  } else if (user_frame(frames)) {
+  } else if (const Frame* user = user_frame(frames); user && user->language == Language::kPython) {
     finding.message += "; Python writes to every object that it reads, so keep shared data in arrays";
   }
   finding.stacks["at"] = {std::move(frames)};

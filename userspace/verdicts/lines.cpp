@@ -38,12 +38,12 @@ const Stack& Line::leading_row(const Course& course, std::size_t first) const {
   return std::ranges::max(rows, {}, gain)->stack;
 }
 
-std::vector<Line> lines_of(const Subject& subject, std::size_t first) {
+std::vector<Line> lines_of(const Subject& subject, std::size_t first, bool (*is_wanted)(View)) {
   std::map<std::tuple<const std::string*, View, bool, bool>, std::vector<const History::Series*>> groups;
   for (const History::Series* series : subject.series) {
     const Stack& stack = series->stack;
     if (series->changes.empty() || series->changes.back().point <= subject.course.point_at(first) ||
-        is_copy_on_write(stack) || stack.view->from_census)
+        is_copy_on_write(stack) || !is_wanted(stack.view))
       continue;
     const bool hidden = subject.is_hidden && subject.is_hidden(stack);
     groups[{subject.named(stack).line, stack.view, is_on_device(stack), hidden}].push_back(series);

@@ -27,8 +27,10 @@ struct Line {
   [[nodiscard]] const Stack& leading_row(const Course& course, std::size_t first) const;
 };
 
+inline bool is_probed(View view) { return !view->from_census && view != View::kGo; }
+
 // Of the rows that changed after the course's sample `first`, but for copied pages. Ordered by their view's rank.
-std::vector<Line> lines_of(const Subject& subject, std::size_t first);
+std::vector<Line> lines_of(const Subject& subject, std::size_t first, bool (*is_wanted)(View) = is_probed);
 
 // Of the blocks that a line has gained since `first`, the share that can have replaced blocks from before its table
 // began. It is over 1 where other old blocks were freed too. Unset if nothing tells.

@@ -58,7 +58,14 @@ void tell_largest(const Subject& subject, const OomScene& scene, std::uint64_t s
   }
   const Holding most = most_by_line(subject, [](const Stack& row) { return row.live_bytes; });
   const std::string who = subject.owner == kill.owner ? "this process" : title_of(*scene.largest);
-  if (most.row && most.bytes >= scale / 5) {
+  const std::uint64_t managed = scene.largest->account[AccountPart::kManagedHeap];
+  if (scene.largest->managed &&
+      managed >= std::max(scale / 3, most.row && most.row->view != View::kGo ? most.bytes : 0)) {
+    kill.message += fmt::format(". Largest: {}'s heap, with {} in {}", info_of(scene.largest->managed->runtime).title,
+                                format_bytes(managed), who);
+    if (most.row && most.row->view == View::kGo)
+      kill.message += fmt::format(", of which {} holds {}", most.line, format_bytes(most.bytes));
+  } else if (most.row && most.bytes >= scale / 5) {
     kill.message += fmt::format(". Largest: {}, with {} in {}", most.line, format_bytes(most.bytes), who);
     kill.stacks["largest"] = {*most.row->frames};
   } else {
@@ -72,6 +79,7 @@ void tell_growth(const Subject& subject, const OomScene& scene, std::uint64_t sc
   if (const Finding* growth = scene.growth) {
     const auto at = growth->stacks.find("allocated");
     std::string what = fmt::format("{} memory", growth->part);
+    std::ranges::replace(what, '_', ' ');
     if (at != growth->stacks.end()) {
       what = line_name({.frames = std::make_shared<Frames>(at->second.frames)}, subject.names);
       kill.stacks["grew"] = at->second;

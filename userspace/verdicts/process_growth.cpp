@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "verdicts/causes.h"
+#include "verdicts/managed_growth.h"
 #include "verdicts/mapping_growth.h"
 #include "verdicts/table_growth.h"
 #include "verdicts/wording.h"
@@ -35,19 +36,24 @@ class GrowthJudge {
   explicit GrowthJudge(const Subject& subject) : subject_(subject), course_(subject.course) {}
 
   std::vector<Finding> judge(const Course* cgroup) && {
+    const std::optional<ManagedHeap>& managed = subject_.process->managed;
+    if (managed) findings_ = judge_managed_heap(subject_);
     const auto anonymous = growth_of(Level::kAnonymous);
-    const auto address_space = growth_of(Level::kAddressSpace);
-    const auto shared = growth_of(Level::kShared);
+    // A collector reserves address space freely.
+    const auto address_space = managed ? std::nullopt : growth_of(Level::kAddressSpace);
+    const auto shared = managed && managed->is_shared_memory ? std::nullopt : growth_of(Level::kShared);
     const bool untouched = address_space && is_mostly_untouched(*address_space);
     const double thread_stacks = untouched ? judge_thread_stacks(*address_space) : 0;
     const std::size_t before = findings_.size();
     // An idle thread's stack has few of its pages in use.
-    if (anonymous) judge_total(*anonymous, thread_stacks / 16);
+    if (anonymous)
+      judge_total(*anonymous, managed ? collectors_overhead(course_, anonymous->trend.first) : thread_stacks / 16);
     if (untouched && findings_.size() == before && thread_stacks < address_space->trend.per_second / 2)
       judge_total(*address_space, 0);
     if (shared && is_newly_charged(*shared, cgroup)) judge_total(*shared, 0);
     judge_tables();
     judge_mappings(subject_, findings_);
+    if (managed) spare_the_runtime(subject_, findings_);
     return std::move(findings_);
   }
 
@@ -192,8 +198,10 @@ class GrowthJudge {
 double least_unattributed_gain(double level) { return std::max<double>(1 << 20, level / 1000); }
 
 std::vector<Finding> judge_process_growth(const Subject& subject, const Course* cgroup) {
-  if (subject.course.size() < kFewestSamples) return {};
-  return GrowthJudge(subject).judge(cgroup);
+  Subject judged = subject;
+  if (subject.process->managed) judged.course = subject.course.outside_managed_heap();
+  if (judged.course.size() < kFewestSamples) return {};
+  return GrowthJudge(judged).judge(cgroup);
 }
 
 }  // namespace livebytes

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "verdicts/causes.h"
+#include "verdicts/managed_growth.h"
 
 namespace livebytes {
 namespace {
@@ -18,7 +19,9 @@ struct Part {
   std::string_view words;
 };
 
-Part part_of(Level level) {
+Part part_of(const Subject& subject, Level level) {
+  if (level == Level::kAnonymous && subject.process && subject.process->managed)
+    return {info_of(ChargePart::kAnonymous).name, "native memory"};
   if (level == Level::kAddressSpace) return {kAddressSpacePart, "address space"};
   const ChargePartInfo& part = info_of(level == Level::kShared   ? ChargePart::kShared
                                        : level == Level::kKernel ? ChargePart::kKernel
@@ -96,6 +99,13 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
   if (level == Level::kShared)
     return fmt::format("no line is known to make it. Look for what gains in /proc/{}/maps, /dev/shm and ipcs -m",
                        process.pid);
+  const bool is_in_no_block =
+      attribution.obstacle == Obstacle::kOutsideBlocks || attribution.obstacle == Obstacle::kNoTable;
+  if (process.managed && is_in_no_block) {
+    const RuntimeInfo& runtime = info_of(process.managed->runtime);
+    return fmt::format("it is outside {}'s heap, and no line is known{}", runtime.title,
+                       tell_next_step(runtime.native_next_step, process));
+  }
   switch (attribution.obstacle) {
     case Obstacle::kSmallObjects:
       return fmt::format(
@@ -160,7 +170,7 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
   const Line& line = *culprit.line;
   const Stack& row = culprit.lasting ? *culprit.lasting->row : line.leading_row(subject.course, culprit.first);
   Finding finding = finding_for(subject, culprit, row);
-  finding.part = level ? part_of(*level).name : line.on_device ? kDevicePart : "";
+  finding.part = level ? part_of(subject, *level).name : line.on_device ? kDevicePart : "";
   // These two views are named after their parts.
   if (!level && (line.view == View::kShared || line.view == View::kKernel)) finding.part = name_of(line.view);
   finding.bytes_per_step = per_step(Samples(line.samples).subspan(culprit.first), culprit.per_second);
@@ -173,8 +183,9 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
   if (const std::string callee = subject.names.callee(*row.frames); !callee.empty()) message += ", through " + callee;
   message += tell_label(row);
   if (level && culprit.share) {
-    message += fmt::format("; that is {} of the growth in {}{}", format_share(*culprit.share), part_of(*level).words,
-                           level == Level::kAddressSpace ? ", little of which is in use" : "");
+    message +=
+        fmt::format("; that is {} of the growth in {}{}", format_share(*culprit.share), part_of(subject, *level).words,
+                    level == Level::kAddressSpace ? ", little of which is in use" : "");
   }
   if (culprit.lasting) {
     message += fmt::format(", and its blocks outlasted {} of the last {} windows", culprit.lasting->windows,
@@ -191,7 +202,7 @@ Finding describe_culprit(const Subject& subject, const Culprit& culprit, std::op
 Finding describe_inferred(const Subject& subject, const InferredCulprit& culprit, const Trend& trend) {
   const InferredLine& line = culprit.line;
   const Stack& row = *line.row;
-  const Part part = part_of(Level::kAnonymous);
+  const Part part = part_of(subject, Level::kAnonymous);
   Finding finding{.kind = FindingKind::kGrowth,
                   .owner = subject.owner,
                   .stacks = {{"allocated", {*row.frames}}},
@@ -223,13 +234,13 @@ Finding describe_unattributed(const Subject& subject, const Growth& growth, cons
   Finding finding{.kind = FindingKind::kGrowth,
                   .owner = subject.owner,
                   .basis = Basis::kUnattributed,
-                  .part = std::string(part_of(growth.level).name),
+                  .part = std::string(part_of(subject, growth.level).name),
                   .share = attribution.unexplained,
                   .bytes = whole_bytes(lows.back().bytes),
                   .bytes_per_second = growth.trend.per_second * attribution.unexplained};
   if (const auto bytes = per_step(Samples(lows).subspan(growth.trend.first), growth.trend.per_second))
     finding.bytes_per_step = *bytes * attribution.unexplained;
-  finding.message = fmt::format("its {} keeps growing, by {}{}{}; {}", part_of(growth.level).words,
+  finding.message = fmt::format("its {} keeps growing, by {}{}{}; {}", part_of(subject, growth.level).words,
                                 attribution.names_a_line() ? "a further " : "", pace_of(finding),
                                 growth.level == Level::kAddressSpace ? ", though little of it is in use" : "",
                                 explain(subject, growth.level, attribution));

@@ -1,6 +1,5 @@
 #include "sources/accounts/low_watcher.h"
 
-#include <ctime>
 #include <random>
 
 #include "process/process_meter.h"
@@ -13,12 +12,6 @@ constexpr Duration kLeastPause = std::chrono::milliseconds(5);
 constexpr Duration kLongestPause = std::chrono::milliseconds(250);
 // It pauses for this many times the CPU time of a round, so it takes half a percent of a core at most.
 constexpr int kPauseForWork = 200;
-
-Duration thread_cpu_time() {
-  timespec time{};
-  clock_gettime(CLOCK_THREAD_CPUTIME_ID, &time);
-  return std::chrono::seconds(time.tv_sec) + Duration(time.tv_nsec);
-}
 
 std::optional<Levels> read_levels(const LowWatcher::Place& place) {
   if (const auto* folder = std::get_if<CgroupFolder>(&place)) {

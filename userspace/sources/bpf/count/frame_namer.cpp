@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "abi/events.h"
+#include "symbols/jit_frames.h"
 
 namespace livebytes {
 namespace {
@@ -30,14 +31,18 @@ void FrameNamer::add_module(std::uint32_t module, std::shared_ptr<Symbolizer> sy
 
 void FrameNamer::name_native(std::uint64_t word, Named& named) {
   const std::uint64_t address = word & LB_ADDRESS_MASK;
+  const Language language = perf_map_ ? perf_map_->language() : Language::kNative;
   if (const auto module = modules_.find(word >> LB_MODULE_SHIFT); module != modules_.end()) {
     const Frames& found = module->second->frames_at(address);
     named.frames.insert(named.frames.end(), found.begin(), found.end());
+    if (language == Language::kJavaScript && interprets_javascript(*found.back()))
+      named.frames.back() = std::make_shared<Frame>(jit_frame(kInterpretedFrame, language, address));
     return;
   }
   const std::string_view function = perf_map_ ? perf_map_->name_at(address) : "";
+  named.has_jit_frames = true;
   named.awaits_jit_names |= function.empty();
-  named.frames.push_back(std::make_shared<Frame>(Frame{.function = std::string(function), .address = address}));
+  named.frames.push_back(std::make_shared<Frame>(jit_frame(function, language, address)));
 }
 
 bool FrameNamer::lies_in(const std::vector<CodeRange>& interpreter_code, std::uint64_t word) const {

@@ -19,12 +19,13 @@ class FrameNamer {
   void learn_jit_names() {
     if (perf_map_ && perf_map_->refresh()) ++jit_version_;
   }
-  // It changes when JIT frames that had no name may have one.
+  // It changes when JIT frames may have new names.
   [[nodiscard]] std::uint32_t jit_version() const { return jit_version_; }
 
   struct Named {
     Frames frames;
     Labels labels;
+    bool has_jit_frames = false;
     bool awaits_jit_names = false;
   };
   Named name(std::span<const std::uint64_t> words, bool complete);

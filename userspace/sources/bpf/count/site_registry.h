@@ -27,12 +27,15 @@ struct Site {
   std::uint64_t hash = 0;
   std::vector<SiteId> ids;  // more than one if threads raced to announce the stack
 
-  std::vector<std::uint64_t> words;      // as the probes sent them, until they all have the names that they will get
+  std::vector<std::uint64_t> words;      // as the probes sent them, while they may yet get other names
   std::shared_ptr<const Frames> frames;  // null until it is named
   Labels labels;
   std::unique_ptr<SiteDetail> detail;
   MakerRef maker;                 // null until the inference needs it
   std::uint32_t jit_version = 0;  // of the JIT names that it was named with
+  // Other code may have taken its JIT frames' addresses. That is its code only if it goes on allocating.
+  bool may_be_renamed = false;
+  std::uint32_t allocations_seen = 0;  // the low bits
 
   std::optional<Duration> forgotten_at;  // when it was found unused, and the probes were told to forget its stack
 

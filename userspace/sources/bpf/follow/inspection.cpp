@@ -2,6 +2,7 @@
 
 #include <set>
 
+#include "golang/version.h"
 #include "process/live_process.h"
 #include "process/selector.h"
 #include "unwind/unwind_table.h"
@@ -12,11 +13,12 @@ namespace {
 Result<InspectedFile> inspect_file(const ProcessImage& process, const Mapping& mapping, const PlanOptions& options) {
   const Binary binary = LB_TRY(open_binary(LB_TRY(process.open_file(mapping)), mapping.path, process.root()));
   const auto table = build_unwind_table(binary.file);
-  return InspectedFile{.path = mapping.path,
-                       .plan = plan_probes(binary, options),
-                       .has_unwind_table = table && !table->words.empty(),
-                       .has_lines = binary.debug_or_file().section(".debug_info") != nullptr,
-                       .stripped = !binary.debug_or_file().section(".symtab")};
+  return InspectedFile{
+      .path = mapping.path,
+      .plan = plan_probes(binary, options),
+      .has_unwind_table = table && !table->words.empty(),
+      .has_lines = binary.debug_or_file().section(".debug_info") != nullptr || golang::holds_go(binary.file),
+      .stripped = !binary.debug_or_file().section(".symtab") && !golang::holds_go(binary.file)};
 }
 
 }  // namespace

@@ -272,7 +272,7 @@ void Target::publish() {
   const bool settled =
       process->exit ? held_ || process->warnings.empty() : monotonic_now() - cost_meter_.started() > kStartingUp;
   if (life_ != Life::kDormant && settled) {
-    for (Warning& warning : missing_probe_warnings(views, probed_views_))
+    for (Warning& warning : missing_probe_warnings(views, probed_views_, code_.is_go()))
       process->warnings.push_back(std::move(warning));
   }
   context_.updates.post(ProcessChanged{std::move(process), SlotId{slot()}});

@@ -1,7 +1,10 @@
 #include "sources/bpf/follow/target_code.h"
 
+#include <sys/stat.h>
+
 #include <bit>
 
+#include "golang/version.h"
 #include "process/live_process.h"
 #include "process/procfs.h"
 
@@ -29,6 +32,7 @@ void TargetCode::add_binary(const CodeMap::Added& code, int tid, std::vector<War
   const std::shared_ptr<const Interpreter>& interpreter = probed.loaded->interpreter;
   context_.updates.post(ModuleMapped{process_, probed.module, probed.loaded->symbolizer, interpreter});
   caveats.insert(caveats.end(), probed.warnings.begin(), probed.warnings.end());
+  is_go_ |= golang::holds_go(probed.binary().file);
   hides_heap_ |= probed.plan.has_hidden_allocator || (interpreter && interpreter->free_threaded);
   if (!interpreter || python_) return;
 
@@ -63,8 +67,8 @@ void TargetCode::add_site(SiteFound site, int tid) {
   site.inside_allocator = site.table == TableId{slot_.state().tables[LB_SLOT_MAPPED].id} &&
                           std::ranges::any_of(site.words, [this](std::uint64_t word) { return is_in_allocator(word); });
   const auto in_no_file = [](std::uint64_t word) { return word <= LB_ADDRESS_MASK; };
-  if (perf_map_ == PerfMapSearch::kNoJitSeen && std::ranges::any_of(site.words, in_no_file)) {
-    perf_map_ = PerfMapSearch::kSearching;
+  if (!has_jit_frames_ && std::ranges::any_of(site.words, in_no_file)) {
+    has_jit_frames_ = true;
     look_for_perf_map(tid);
   }
   context_.updates.post(std::move(site));
@@ -76,10 +80,11 @@ void TargetCode::add_code_part(const lb_code_event& event, Bytes object, int tid
 }
 
 void TargetCode::look_for_perf_map(int tid) {
-  if (perf_map_ != PerfMapSearch::kSearching) return;
+  if (!has_jit_frames_) return;
   auto file = open_perf_map(tid);
-  if (!file) return;
-  perf_map_ = PerfMapSearch::kFound;
+  struct stat status {};
+  if (!file || fstat(file->get(), &status) != 0 || std::exchange(perf_map_inode_, status.st_ino) == status.st_ino)
+    return;
   context_.updates.post(PerfMapFound{process_, file.take()});
 }
 

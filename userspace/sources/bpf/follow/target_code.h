@@ -22,12 +22,13 @@ class TargetCode {
 
   void add_site(SiteFound site, int tid);
   void add_code_part(const lb_code_event& event, Bytes object, int tid);
-  // A runtime may begin its map some time after its first JIT frame.
+  // A runtime may begin its map some time after its first JIT frame, or replace it.
   void look_for_perf_map(int tid);
 
   // Also those since unloaded, whose module numbers its stacks still use.
   [[nodiscard]] const std::set<ProbedBinaryRef>& binaries() const { return binaries_; }
   [[nodiscard]] const std::optional<PythonReader>& python() const { return python_; }
+  [[nodiscard]] bool is_go() const { return is_go_; }
   // Whether it has an allocator that cannot be probed.
   [[nodiscard]] bool hides_heap() const { return hides_heap_; }
 
@@ -38,8 +39,6 @@ class TargetCode {
   [[nodiscard]] bool has_outlived_python(int tid) const;
 
  private:
-  enum class PerfMapSearch : std::uint8_t { kNoJitSeen, kSearching, kFound };
-
   [[nodiscard]] bool is_in_allocator(std::uint64_t frame) const;
   void add_binary(const CodeMap::Added& code, int tid, std::vector<Warning>& warnings);
 
@@ -49,7 +48,9 @@ class TargetCode {
   CodeMap map_;
   std::set<ProbedBinaryRef> binaries_;
   std::optional<PythonReader> python_;
-  PerfMapSearch perf_map_ = PerfMapSearch::kNoJitSeen;
+  bool has_jit_frames_ = false;
+  std::optional<std::uint64_t> perf_map_inode_;
+  bool is_go_ = false;
   bool hides_heap_ = false;
   bool has_births_ = false;
 };

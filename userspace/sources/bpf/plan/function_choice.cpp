@@ -216,9 +216,10 @@ FunctionChoice choose_functions(const Binary& binary, const PlanOptions& options
   return Chooser(binary, options).choose();
 }
 
-std::vector<Warning> missing_probe_warnings(const ViewSet& wanted, const ViewSet& probed) {
+std::vector<Warning> missing_probe_warnings(const ViewSet& wanted, const ViewSet& probed, bool is_go) {
   std::vector<Warning> warnings;
-  if (wanted.contains(View::kHeap) && !probed.contains(View::kHeap)) {
+  // Go needs no malloc.
+  if (!is_go && wanted.contains(View::kHeap) && !probed.contains(View::kHeap)) {
     warnings.push_back({"no allocator was found to probe, so its heap is not seen", kUseResident});
   }
   if (wanted.contains(View::kPool) && !probed.contains(View::kPool)) {

@@ -24,6 +24,6 @@ struct FunctionChoice {
 FunctionChoice choose_functions(const Binary& binary, const PlanOptions& options);
 
 // What to tell of a process whose binaries, between them, feed only the `probed` views.
-std::vector<Warning> missing_probe_warnings(const ViewSet& wanted, const ViewSet& probed);
+std::vector<Warning> missing_probe_warnings(const ViewSet& wanted, const ViewSet& probed, bool is_go);
 
 }  // namespace livebytes

@@ -37,7 +37,6 @@ bool contains(const std::vector<std::uint8_t>& bytes, std::string_view text) {
 }  // namespace
 
 std::vector<HeldAllocator> find_held_allocators(const ElfFile& file) {
-  if (file.section(".go.buildinfo")) return {{"Go's own heap", LB_FAMILY_UNKNOWN}};
   std::vector<HeldAllocator> found;
   const auto constants = start_of(file, ".rodata");
   for (const Signature& signature : kSignatures) {

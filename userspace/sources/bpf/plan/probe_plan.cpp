@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "golang/version.h"
 #include "machine_code/large_frees.h"
 #include "sources/bpf/plan/object_probes.h"
 #include "sources/bpf/plan/view_slots.h"
@@ -152,7 +153,7 @@ class Planner {
   }
 
   Result<Probes> place_with_ends(const lb_probe& probe, const FlowGraph& graph) {
-    if (binary_.file.section(".go.buildinfo") && probe.view == LB_SLOT_POOL) return Error("Go code is never probed");
+    if (golang::holds_go(binary_.file) && probe.view == LB_SLOT_POOL) return Error("Go code is never probed");
     Placement own = LB_TRY(place_call_probes(graph, shape_of(probe)));
     const auto is_stepped = [](const auto& placed) { return placed.second.stepped != 0; };
     if (probe.operation == LB_OP_FREE && std::ranges::any_of(own.points, is_stepped))

@@ -1,0 +1,1 @@
+livebytes_library(runtimes USES heaps machine_code symbols)

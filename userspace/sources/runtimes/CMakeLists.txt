@@ -1,0 +1,1 @@
+livebytes_library(runtime_source USES runtimes session)

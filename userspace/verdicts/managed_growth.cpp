@@ -1,0 +1,210 @@
+#include "verdicts/managed_growth.h"
+
+#include <fmt/core.h>
+
+#include <algorithm>
+
+#include "base/units.h"
+#include "verdicts/causes.h"
+#include "verdicts/process_growth.h"
+#include "verdicts/wording.h"
+
+namespace livebytes {
+namespace {
+
+using Figure = std::uint64_t ManagedLevels::*;
+
+// Survivors and samples come and go by less than this.
+constexpr double kLeastManagedGain = 2 << 20;
+
+const ManagedLevels& levels_at(const Course& course, std::size_t index) { return *course.at(index).managed; }
+
+std::vector<Sample> samples_of(const Course& course, Figure figure) {
+  std::vector<Sample> samples = course.blank_samples();
+  for (std::size_t index = 0; index < samples.size(); ++index)
+    samples[index].bytes = static_cast<double>(levels_at(course, index).*figure);
+  return samples;
+}
+
+double gain_since(const Course& course, std::size_t first, Figure figure) {
+  return static_cast<double>(levels_at(course, course.size() - 1).*figure) -
+         static_cast<double>(levels_at(course, first).*figure);
+}
+
+std::uint32_t count_since(const Course& course, std::size_t first, std::uint32_t ManagedLevels::*count) {
+  return levels_at(course, course.size() - 1).*count - levels_at(course, first).*count;
+}
+
+// The samples that follow a collection; or all, if those are too few or the next is long overdue.
+Course at_collections(const Course& course) {
+  Course collected = course.where([&](std::size_t index) {
+    return index != 0 && levels_at(course, index).collections != levels_at(course, index - 1).collections;
+  });
+  if (collected.size() < kFewestSamples) return course;
+  const double last = collected.seconds_at(collected.size() - 1);
+  const bool is_overdue =
+      course.seconds_at(course.size() - 1) - last > last - collected.seconds_at(collected.size() - 4);
+  return is_overdue ? course : collected;
+}
+
+class ManagedJudge {
+ public:
+  explicit ManagedJudge(const Subject& subject)
+      : subject_(subject), heap_(*subject.process->managed), runtime_(info_of(heap_.runtime)) {
+    subject_.course = at_collections(subject.course);
+  }
+
+  std::vector<Finding> judge() && {
+    if (const auto trend = growth_of(&ManagedLevels::retained_bytes)) judge_heap(*trend);
+    const auto side = growth_of(&ManagedLevels::side_bytes);
+    if (side && side->per_second > collectors_overhead(subject_.course, side->first)) {
+      findings_.push_back(unattributed(*side, runtime_.side_name, heap_.levels.side_bytes));
+      findings_.back().message =
+          fmt::format("the memory of {}'s {} keeps growing, by {}{}", runtime_.title, runtime_.side_words,
+                      format_rate(side->per_second), tell_next_step(runtime_.side_next_step, *subject_.process));
+    }
+    return std::move(findings_);
+  }
+
+ private:
+  [[nodiscard]] std::optional<Trend> growth_of(Figure figure) const {
+    const std::vector<Sample> samples = samples_of(subject_.course, figure);
+    return find_growth(samples, std::max(kLeastManagedGain, least_unattributed_gain(samples.back().bytes)));
+  }
+
+  [[nodiscard]] Finding unattributed(const Trend& trend, std::string_view part, std::uint64_t bytes) const {
+    return {.kind = FindingKind::kGrowth,
+            .owner = subject_.owner,
+            .basis = Basis::kUnattributed,
+            .part = std::string(part),
+            .share = 1,
+            .bytes = bytes,
+            .bytes_per_second = trend.per_second};
+  }
+
+  void judge_heap(const Trend& trend) {
+    const Course& course = subject_.course;
+    if (heap_.runtime != Runtime::kV8 && count_since(course, trend.first, &ManagedLevels::collections) < 2) return;
+    // Old garbage waits for a full collection. It matters meanwhile only if it takes new pages.
+    const bool is_proven = count_since(course, trend.first, &ManagedLevels::full_collections) >= 2;
+    if (!is_proven && !heap_.is_shared_memory && !takes_new_pages(trend)) return;
+    const double named = name_lines(trend);
+    if (named > 0.5) return;
+    Finding finding = unattributed(trend, kManagedHeapPart, heap_.levels.retained_bytes);
+    finding.share = 1 - named;
+    finding.bytes_per_second = trend.per_second * (1 - named);
+    finding.message = fmt::format(
+        "{}'s heap keeps growing, by {}{}, {}{}", runtime_.title, named > 0 ? "a further " : "",
+        format_rate(*finding.bytes_per_second),
+        heap_.runtime == Runtime::kV8
+            ? "in its old generation, where some may be garbage that waits for a full collection"
+        : is_proven ? "in what its collections leave"
+                    : "in what its young collections leave, of which some may be garbage that waits for a full one",
+        tell_next_step(next_step(), *subject_.process));
+    findings_.push_back(std::move(finding));
+  }
+
+  [[nodiscard]] bool takes_new_pages(const Trend& trend) const {
+    return gain_since(subject_.course, trend.first, &ManagedLevels::resident_bytes) > trend.gain / 2;
+  }
+
+  [[nodiscard]] std::string_view next_step() const {
+    if (heap_.runtime != Runtime::kGo || heap_.sample_bytes != 0) return runtime_.next_step;
+    return "No line is known, as it takes no heap samples: rebuild it with import _ \"net/http/pprof\", and the go "
+           "view or go tool pprof will name one";
+  }
+
+  // Returns the share of the growth that they have.
+  double name_lines(const Trend& trend) {
+    constexpr double kLeastShare = 0.25;
+    constexpr double kFewestNewSamples = 6;
+    const double seconds = trend.gain / trend.per_second;
+    const std::vector<Line> lines = lines_of(subject_, trend.first, [](View view) { return view == View::kGo; });
+    std::vector<Culprit> culprits;
+    for (const Line& line : lines) {
+      const double rate = find_rise(Samples(line.samples).subspan(trend.first)).value_or(0);
+      if (rate >= kLeastShare * trend.per_second &&
+          rate * seconds >= kFewestNewSamples * static_cast<double>(heap_.sample_bytes))
+        culprits.push_back({&line, trend.first, std::min(rate, trend.per_second), Basis::kMeasured});
+    }
+    std::ranges::stable_sort(culprits, std::greater(), &Culprit::per_second);
+    double named = 0;
+    for (Culprit& culprit : culprits) {
+      culprit.share = std::min(culprit.per_second / trend.per_second, 1 - named);
+      named += *culprit.share;
+      if (culprit.line->hidden || *culprit.share < kLeastShare / 2) continue;
+      Finding& finding = findings_.emplace_back(describe_culprit(subject_, culprit, std::nullopt));
+      finding.part = kManagedHeapPart;
+      finding.message += fmt::format("; that is {} of the growth in Go's heap", format_share(*culprit.share));
+    }
+    return named;
+  }
+
+  Subject subject_;
+  const ManagedHeap& heap_;
+  const RuntimeInfo& runtime_;
+  std::vector<Finding> findings_;
+};
+
+// Whether the stack's blame falls on the runtime, its library, or generated code that has no name.
+bool hides_its_caller(const Frames& frames, FrameNames& names) {
+  const FrameRef* blamed = names.blamed_frame(frames);
+  if (blamed == nullptr) return true;
+  const Frame& frame = **blamed;
+  if (frame.language == Language::kGo) return frame.function.starts_with("runtime.");
+  if (is_managed(frame)) return frame.function.empty() || frame.function == kInterpretedFrame;
+  return !frame.module || authorship_of(frame) == Authorship::kInterpreter;
+}
+
+}  // namespace
+
+std::string tell_next_step(std::string_view advice, const Process& process) {
+  return ". " + fmt::format(fmt::runtime(advice), process.pid);
+}
+
+std::vector<Finding> judge_managed_heap(const Subject& subject) { return ManagedJudge(subject).judge(); }
+
+double collectors_overhead(const Course& course, std::size_t first) {
+  constexpr double kMostShare = 0.2;
+  const double seconds = course.seconds_at(course.size() - 1) - course.seconds_at(first);
+  return kMostShare * std::max(gain_since(course, first, &ManagedLevels::resident_bytes), 0.0) / seconds;
+}
+
+void spare_the_runtime(const Subject& subject, std::vector<Finding>& findings) {
+  const Process& process = *subject.process;
+  const RuntimeInfo& runtime = info_of(process.managed->runtime);
+  Finding merged{.kind = FindingKind::kGrowth,
+                 .owner = subject.owner,
+                 .basis = Basis::kUnattributed,
+                 .part = std::string(info_of(ChargePart::kAnonymous).name)};
+  const Cause* cause = nullptr;
+  std::erase_if(findings, [&](const Finding& finding) {
+    const auto at = finding.stacks.find("allocated");
+    if (at == finding.stacks.end() || finding.view == View::kGo || (finding.view && (*finding.view)->outside_rss) ||
+        !hides_its_caller(at->second.frames, subject.names))
+      return false;
+    const Cause* shown = find_cause(Symptom::kGrowth, at->second.frames);
+    // With no total to show it, this is the runtime warming up.
+    if (!shown && !finding.share) return true;
+    if (!cause) cause = shown;
+    if (finding.share) merged.share = merged.share.value_or(0) + *finding.share;
+    merged.bytes = merged.bytes.value_or(0) + finding.bytes.value_or(0);
+    merged.bytes_per_second = merged.bytes_per_second.value_or(0) + finding.bytes_per_second.value_or(0);
+    return true;
+  });
+  if (!merged.bytes_per_second) return;
+  merged.message = fmt::format("its native memory keeps growing, by {}, in blocks that {} allocates; no line is known",
+                               format_rate(*merged.bytes_per_second), runtime.title);
+  tell_cause(cause, merged);
+  if (!cause || runtime.value == Runtime::kGo) {
+    merged.message += tell_next_step(runtime.native_next_step, process);
+  } else {
+    merged.message +=
+        tell_next_step(std::string("To see the caller, ")
+                           .append(runtime.value == Runtime::kJvm ? kJavaFramesRemedy : kJavaScriptFramesRemedy),
+                       process);
+  }
+  findings.push_back(std::move(merged));
+}
+
+}  // namespace livebytes
