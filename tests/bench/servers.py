@@ -4,6 +4,7 @@ line of input it begins to make the server grow."""
 import itertools
 import json
 import os
+import resource
 import select
 import shutil
 import socket
@@ -14,6 +15,7 @@ from collections.abc import Callable, Iterator
 from pathlib import Path
 
 NOBODY = ["setpriv", "--reuid=nobody", "--regid=nogroup", "--clear-groups"]
+NGINX_CONNECTIONS = 16000
 
 
 def ticks() -> Iterator[tuple[int, bool]]:
@@ -57,6 +59,23 @@ def use_postgres(folder: Path) -> None:
             client.stdout.readline()
 
 
+def use_nginx(folder: Path) -> None:
+    """A client that leaks never ends its long requests."""
+    wait_for(folder / "socket")
+    resource.setrlimit(resource.RLIMIT_NOFILE, (NGINX_CONNECTIONS, NGINX_CONNECTIONS))
+    unfinished = []
+    for _, leaking in ticks():
+        connection = socket.socket(socket.AF_UNIX)
+        connection.connect(str(folder / "socket"))
+        connection.sendall(f"GET / HTTP/1.0\r\nCookie: {'x' * 7000}\r\n".encode())
+        if leaking:
+            unfinished.append(connection)
+            continue
+        with connection:
+            connection.sendall(b"\r\n")
+            assert connection.makefile("rb").read().startswith(b"HTTP/1.1 204")
+
+
 def order_from(folder: Path) -> Callable[[int, bool], None]:
     """Places an order with the FastAPI service, on a connection of its own, so that each worker gets some."""
     wait_for(folder / "socket")
@@ -93,6 +112,17 @@ def redis(folder: Path) -> list[str]:
     return [f"{folder}/redis-server", "--port", "0", "--unixsocket", f"{folder}/socket", "--save", ""]
 
 
+def nginx(folder: Path) -> list[str]:
+    folders = "".join(f"{name}_temp_path {folder};" for name in ("client_body", "proxy", "fastcgi", "uwsgi", "scgi"))
+    (folder / "nginx.conf").write_text(
+        f"daemon off; pid {folder}/pid; worker_rlimit_nofile {NGINX_CONNECTIONS};"
+        f"events {{ worker_connections {NGINX_CONNECTIONS}; }}"
+        f"http {{ {folders} access_log off; client_header_timeout 1h;"
+        f"server {{ listen unix:{folder}/socket; return 204; }} }}"
+    )
+    return [f"{os.environ['LIVEBYTES_TOOLS']}/nginx/usr/sbin/nginx", "-e", "stderr", "-c", f"{folder}/nginx.conf"]
+
+
 def postgres(folder: Path) -> list[str]:
     """It refuses to run as root, and another user cannot reach the tools' folder."""
     shutil.copytree(Path(os.environ["LIVEBYTES_TOOLS"], "postgresql/usr"), folder / "usr", symlinks=True)
@@ -103,7 +133,13 @@ def postgres(folder: Path) -> list[str]:
     return [*NOBODY, f"{programs}/postgres", "-D", data, "-k", str(folder), "-h", ""]
 
 
-SERVERS: dict[str, Callable[[Path], list[str]]] = {"redis": redis, "postgres": postgres, "fastapi": fastapi}
+SERVERS: dict[str, Callable[[Path], list[str]]] = {
+    "redis": redis,
+    "postgres": postgres,
+    "fastapi": fastapi,
+    "nginx": nginx,
+}
 
 if __name__ == "__main__":
-    {"redis": use_redis, "postgres": use_postgres, "fastapi": use_fastapi}[sys.argv[1]](Path(sys.argv[2]))
+    clients = {"redis": use_redis, "postgres": use_postgres, "fastapi": use_fastapi, "nginx": use_nginx}
+    clients[sys.argv[1]](Path(sys.argv[2]))

@@ -6,6 +6,7 @@
 #include "process/procfs.h"
 #include "process/shared_files.h"
 #include "symbols/demangle.h"
+#include "symbols/jit_frames.h"
 #include "symbols/kernel_names.h"
 #include "symbols/perf_map.h"
 #include "tests/fuzz/targets.h"
@@ -20,6 +21,7 @@ void proc(Bytes input) {
     require(mapping.start <= mapping.end, "a mapping ends after it starts");
     require(perf_map.name_at(mapping.start).size() <= kMaxNameLength, "a JIT name is within the limit");
   }
+  require(jit_frame(text, language_of_jit_name(text), 1).file.size() <= text.size(), "a JIT frame is made of its name");
   parse_status(text);
   parse_container(text);
   parse_cgroup_mounts(text);

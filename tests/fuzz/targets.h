@@ -19,16 +19,18 @@ void suppressions(Bytes input);
 void config(Bytes input);
 void heap(Bytes input);
 void python_heap(Bytes input);
+void runtimes(Bytes input);
 
 struct Target {
   std::string_view name;
   void (*run)(Bytes);
 };
 
-inline constexpr std::array kTargets{
-    Target{"unwind", unwind}, Target{"binary", binary},       Target{"python", python},
-    Target{"proc", proc},     Target{"recording", recording}, Target{"suppressions", suppressions},
-    Target{"config", config}, Target{"heap", heap},           Target{"python_heap", python_heap}};
+inline constexpr std::array kTargets{Target{"unwind", unwind},           Target{"binary", binary},
+                                     Target{"python", python},           Target{"proc", proc},
+                                     Target{"recording", recording},     Target{"suppressions", suppressions},
+                                     Target{"config", config},           Target{"heap", heap},
+                                     Target{"python_heap", python_heap}, Target{"runtimes", runtimes}};
 
 // Throws, which ends the fuzzer and fails a unit test.
 inline void require(bool holds, const char* what) {

@@ -207,7 +207,6 @@ def test_a_go_program_is_unharmed_and_its_c_blocks_are_seen(tool, tmp_path):
     traced = run([tmp_path / "cgo"])
     assert (0, traced.stdout) == untraced([tmp_path / "cgo"])
     assert traced.report.live("keep_from_go") == (8000, 8)
-    assert "Go's own heap" in warnings(traced.report.process)
 
 
 @pytest.mark.host
@@ -279,5 +278,6 @@ def test_generated_code_is_named_from_its_perf_map():
             report = tracer.stop()
         finally:
             Path(f"/tmp/perf-{target.pid}.map").unlink(missing_ok=True)
-    stack = report.stack("JS:*handler app.js:7")
+    stack = report.stack("handler")
+    assert [stack["frames"][0][field] for field in ("kind", "file", "line")] == ["javascript", "app.js", 7]
     assert (stack["live_bytes"], names(stack)[1]) == (4242, "jit")

@@ -17,18 +17,21 @@ GROWTH = ("growth", "cgroup_growth")
 @dataclass
 class Moment:
     unix_seconds: float
-    findings: list[Json]  # each has the columns of the recording's table, and its `pid`
+    findings: list[Json]  # each has the columns of the recording's table, its `pid` and its `cgroup_path`
 
 
 def moments_of(recording: Path) -> list[Moment]:
     with contextlib.closing(sqlite3.connect(recording)) as database:
         database.row_factory = sqlite3.Row
         pids = dict(database.execute("select id, pid from processes where not gone").fetchall())
+        paths = dict(database.execute("select id, path from cgroups where not gone").fetchall())
+        cgroups = dict(database.execute("select id, cgroup from processes where cgroup not null").fetchall())
         current: dict[int, Json] = {}
         moments = []
         for snapshot in database.execute("select * from snapshots order by id").fetchall():
             for row in database.execute("select * from findings where snapshot = ?", (snapshot["id"],)):
-                current[row["id"]] = {**row, "pid": pids.get(row["process"])}
+                path = paths.get(row["cgroup"] or cgroups.get(row["process"]), "")
+                current[row["id"]] = {**row, "pid": pids.get(row["process"]), "cgroup_path": path}
             findings = [finding for finding in current.values() if not finding["gone"]]
             moments.append(Moment((snapshot["started_unix_ns"] + snapshot["time_ns"]) / 1e9, findings))
         return moments

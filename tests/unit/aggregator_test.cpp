@@ -3,6 +3,8 @@
 
 #include <random>
 
+#include "base/files.h"
+#include "tests/fuzz/targets.h"
 #include "tests/unit/fake_kernel.h"
 #include "tests/unit/snapshot_builder.h"
 
@@ -94,6 +96,24 @@ TEST_F(Counting, RowsAgreeWithAModelWhileSitesAreReclaimedAndReused) {
     for (const Stack& row : snapshot.stacks) total += row.allocated_bytes;
     ASSERT_EQ(total, allocated) << round;
   }
+}
+
+TEST_F(Counting, AReusedJitAddressRenamesOnlyAStackThatAllocatesAgain) {
+  UniqueFd map = fuzz::file_holding({});
+  const int writer = map.get();
+  updates_.post(PerfMapFound{kServer, std::move(map)});
+  const auto names = [&] {
+    std::vector<std::string> functions;
+    for (const Stack& row : collect().stacks) functions.push_back(row.frames->front()->function);
+    return functions;
+  };
+  ASSERT_TRUE(write_all(writer, "1000 100 old\n"));
+  kernel_.allocate(heap_, kernel_.site_for(heap_, 0x1010), 1, 900);
+  kernel_.allocate(heap_, kernel_.site_for(heap_, 0x1020), 2, 100);
+  EXPECT_EQ(names(), (std::vector<std::string>{"old", "old"}));
+  ASSERT_TRUE(write_all(writer, "1000 100 new\n"));
+  kernel_.allocate(heap_, kernel_.site_for(heap_, 0x1020), 3, 100);
+  EXPECT_EQ(names(), (std::vector<std::string>{"old", "new"}));
 }
 
 TEST_F(Counting, OlderCountsOnlyOldBlocksAndSaysSoIfItCannot) {

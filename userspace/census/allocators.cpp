@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "elf/symbol_table.h"
+#include "golang/version.h"
 #include "heaps/jemalloc.h"
 #include "heaps/pymalloc.h"
 
@@ -68,6 +69,7 @@ Allocators::Signs Allocators::read_signs() {
     // Reading every library's symbols would take longer than most heaps.
     const bool may_have_one = module.is_program || contains_any(name, {"alloc", "san.", "musl"});
     if (!may_have_one || !module.binary) continue;
+    signs.is_go |= golang::holds_go(module.binary->file);
     bool has_malloc = false;
     bool has_mimalloc = false;
     bool has_jemalloc = false;
@@ -125,7 +127,7 @@ Heaps Allocators::find(Memory& memory, BlockSink& sink, bool stands_still, bool 
     add_unread("the allocator in " + signs_->other + " is not read", sink, heaps);
   } else if (signs_->has_jemalloc && !found_jemalloc) {
     add_unread("its jemalloc is unused, or of a version that is not read", sink, heaps);
-  } else if (heaps.found.empty() && (!signs_->has_glibc || has_much_anonymous_memory(memory))) {
+  } else if (heaps.found.empty() && !signs_->is_go && (!signs_->has_glibc || has_much_anonymous_memory(memory))) {
     add_unread(signs_->has_glibc ? "it has not called glibc's malloc, and any other allocator of its is not read"
                                  : "it has no allocator that is read",
                sink, heaps);

@@ -32,7 +32,8 @@ class Allocators {
   struct Signs {
     bool has_jemalloc = false;
     bool has_glibc = false;
-    std::string other;  // a file that has some other malloc
+    bool is_go = false;  // so it needs no malloc
+    std::string other;   // a file that has some other malloc
     AddressRange other_range;
   };
 

@@ -56,12 +56,14 @@ void search_pages(Memory& memory, const RangeSet& claimed, const Heap& heap, aut
   }
 }
 
-// They are on no list, and the kernel joins mappings that touch. Returns their bytes.
-std::uint64_t find_mapped_chunks(Memory& memory, BlockSink& sink, const RangeSet& claimed, Heap& heap) {
+// They are on no list, and the kernel joins mappings that touch. Returns their bytes. A Java object can look like a
+// header, so none is believed to be larger than `own_sum`, which is glibc's for all of them.
+std::uint64_t find_mapped_chunks(Memory& memory, BlockSink& sink, const RangeSet& claimed, std::uint64_t own_sum,
+                                 Heap& heap) {
   std::uint64_t bytes = 0;
   search_pages(memory, claimed, heap, [&](std::uint64_t page, std::uint64_t limit) -> std::optional<std::uint64_t> {
     const auto chunk = mapped_chunk_at(memory, page, limit);
-    if (!chunk) return std::nullopt;
+    if (!chunk || chunk->mapping.size() > own_sum) return std::nullopt;
     sink.add(chunk->block, chunk->mapping.end - chunk->block);
     heap.territory.add(chunk->mapping);
     bytes += chunk->mapping.size();
@@ -111,7 +113,8 @@ std::optional<Heap> GlibcFinder::find(Memory& memory, BlockSink& sink, const Ran
     }
     own_sum = own_sum && state.mapped_bytes ? std::optional(*own_sum + *state.mapped_bytes) : std::nullopt;
   }
-  const std::uint64_t mapped = own_sum == 0 ? 0 : glibc::find_mapped_chunks(memory, sink, claimed, heap);
+  const std::uint64_t mapped =
+      own_sum == 0 ? 0 : glibc::find_mapped_chunks(memory, sink, claimed, own_sum.value_or(kAddressLimit), heap);
   heap.in_use_bytes += mapped;
   // In a running process, some come and go meanwhile.
   const std::uint64_t leeway = stands_still ? 0 : std::max<std::uint64_t>(heap.in_use_bytes / 10, 64 << 20);

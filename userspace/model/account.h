@@ -8,14 +8,14 @@
 namespace livebytes {
 
 enum class AccountPart : std::uint8_t {
+  kManagedHeap,
+  kMetaspace,
   kLiveHeap,
   kHeldByAllocator,
   kMappings,
   kFilesAndShared,
   kBeforeAttach,
   kUnexplained,
-  kManagedHeap,
-  kMetaspace,
   kCount,
 };
 
@@ -26,14 +26,14 @@ struct AccountPartInfo {
 };
 
 inline constexpr auto kAccountParts = std::to_array<AccountPartInfo>({
+    {AccountPart::kManagedHeap, "managed_heap", "managed heap"},
+    {AccountPart::kMetaspace, "metaspace", "metaspace"},
     {AccountPart::kLiveHeap, "live_heap", "live heap"},
     {AccountPart::kHeldByAllocator, "held_by_allocator", "held by the allocator"},
     {AccountPart::kMappings, "mappings", "mappings"},
     {AccountPart::kFilesAndShared, "files_and_shared", "files and shared"},
     {AccountPart::kBeforeAttach, "before_attach", "from before"},
     {AccountPart::kUnexplained, "unexplained", "unexplained"},
-    {AccountPart::kManagedHeap, "managed_heap", "managed heap"},
-    {AccountPart::kMetaspace, "metaspace", "metaspace"},
 });
 static_assert(covers_its_enum(kAccountParts));
 

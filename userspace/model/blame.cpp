@@ -71,6 +71,9 @@ const FrameRef* FrameNames::blamed_frame(const Frames& frames) {
 
 std::string FrameNames::line(const Frames& frames) {
   const FrameRef* frame = blamed_frame(frames);
+  // Its callers change whenever a compiler inlines or replaces them.
+  const bool is_generated = frame && is_managed(**frame) && (*frame)->language != Language::kPython;
+  if (is_generated && (*frame)->file.empty()) return site({*frame});
   if (frame == nullptr || (*frame)->file.empty()) return site(frames);
   const std::string place = source_place(**frame);
   return (*frame)->language == Language::kPython ? place : of(*frame).text + " (" + place + ")";

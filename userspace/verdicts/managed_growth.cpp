@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "base/text.h"
 #include "base/units.h"
 #include "verdicts/causes.h"
 #include "verdicts/process_growth.h"
@@ -31,33 +32,40 @@ double gain_since(const Course& course, std::size_t first, Figure figure) {
          static_cast<double>(levels_at(course, first).*figure);
 }
 
-std::uint32_t count_since(const Course& course, std::size_t first, std::uint32_t ManagedLevels::*count) {
-  return levels_at(course, course.size() - 1).*count - levels_at(course, first).*count;
-}
-
-// The samples that follow a collection; or all, if those are too few or the next is long overdue.
+// The samples that follow a collection. None if the next is long overdue, as the process may have gone idle.
 Course at_collections(const Course& course) {
-  Course collected = course.where([&](std::size_t index) {
+  constexpr double kMostGaps = 3;
+  const Course collected = course.where([&](std::size_t index) {
     return index != 0 && levels_at(course, index).collections != levels_at(course, index - 1).collections;
   });
-  if (collected.size() < kFewestSamples) return course;
-  const double last = collected.seconds_at(collected.size() - 1);
-  const bool is_overdue =
-      course.seconds_at(course.size() - 1) - last > last - collected.seconds_at(collected.size() - 4);
-  return is_overdue ? course : collected;
+  const std::size_t count = collected.size();
+  double longest_gap = 0;
+  for (std::size_t index = count - std::min(count, kFewestSamples) + 1; index < count; ++index)
+    longest_gap = std::max(longest_gap, collected.seconds_at(index) - collected.seconds_at(index - 1));
+  const bool is_due =
+      count > 1 && course.seconds_at(course.size() - 1) - collected.seconds_at(count - 1) <= kMostGaps * longest_gap;
+  return is_due ? collected : course.first(0);
+}
+
+double heap_rate_since(const Course& course, std::size_t first) {
+  const double seconds = course.seconds_at(course.size() - 1) - course.seconds_at(first);
+  return std::max(gain_since(course, first, &ManagedLevels::resident_bytes), 0.0) / seconds;
 }
 
 class ManagedJudge {
  public:
   explicit ManagedJudge(const Subject& subject)
       : subject_(subject), heap_(*subject.process->managed), runtime_(info_of(heap_.runtime)) {
-    subject_.course = at_collections(subject.course);
+    if (heap_.runtime != Runtime::kV8) subject_.course = at_collections(subject.course);
   }
 
   std::vector<Finding> judge() && {
+    // Go's records of its heap's objects are among its second part.
+    const double for_records = heap_.runtime == Runtime::kGo ? 0.2 : 0;
+    if (subject_.course.size() == 0) return {};
     if (const auto trend = growth_of(&ManagedLevels::retained_bytes)) judge_heap(*trend);
     const auto side = growth_of(&ManagedLevels::side_bytes);
-    if (side && side->per_second > collectors_overhead(subject_.course, side->first)) {
+    if (side && side->per_second > for_records * heap_rate_since(subject_.course, side->first)) {
       findings_.push_back(unattributed(*side, runtime_.side_name, heap_.levels.side_bytes));
       findings_.back().message =
           fmt::format("the memory of {}'s {} keeps growing, by {}{}", runtime_.title, runtime_.side_words,
@@ -69,7 +77,9 @@ class ManagedJudge {
  private:
   [[nodiscard]] std::optional<Trend> growth_of(Figure figure) const {
     const std::vector<Sample> samples = samples_of(subject_.course, figure);
-    return find_growth(samples, std::max(kLeastManagedGain, least_unattributed_gain(samples.back().bytes)));
+    const double least = std::max(kLeastManagedGain, least_unattributed_gain(samples.back().bytes));
+    const auto trend = find_growth(samples, least);
+    return trend || heap_.runtime == Runtime::kV8 ? trend : find_sparse_growth(samples, least);
   }
 
   [[nodiscard]] Finding unattributed(const Trend& trend, std::string_view part, std::uint64_t bytes) const {
@@ -84,9 +94,9 @@ class ManagedJudge {
 
   void judge_heap(const Trend& trend) {
     const Course& course = subject_.course;
-    if (heap_.runtime != Runtime::kV8 && count_since(course, trend.first, &ManagedLevels::collections) < 2) return;
     // Old garbage waits for a full collection. It matters meanwhile only if it takes new pages.
-    const bool is_proven = count_since(course, trend.first, &ManagedLevels::full_collections) >= 2;
+    const bool is_proven =
+        levels_at(course, course.size() - 1).full_collections - levels_at(course, trend.first).full_collections >= 2;
     if (!is_proven && !heap_.is_shared_memory && !takes_new_pages(trend)) return;
     const double named = name_lines(trend);
     if (named > 0.5) return;
@@ -152,8 +162,19 @@ bool hides_its_caller(const Frames& frames, FrameNames& names) {
   if (blamed == nullptr) return true;
   const Frame& frame = **blamed;
   if (frame.language == Language::kGo) return frame.function.starts_with("runtime.");
-  if (is_managed(frame)) return frame.function.empty() || frame.function == kInterpretedFrame;
+  // A compiler may have inlined the program's functions into the library's.
+  const bool is_runtimes_library = authorship_of(frame) != Authorship::kUser && !contains(frame.file, "/node_modules/");
+  if (is_managed(frame))
+    return frame.function.empty() || frame.function == kInterpretedFrame ||
+           (is_runtimes_library && frame.language != Language::kPython);
   return !frame.module || authorship_of(frame) == Authorship::kInterpreter;
+}
+
+std::string step_to_name_the_caller(const RuntimeInfo& runtime) {
+  if (runtime.value == Runtime::kGo) return std::string(runtime.native_next_step);
+  return runtime.value == Runtime::kJvm
+             ? fmt::format("To see the caller, {}", kJavaFramesRemedy)
+             : fmt::format("To see the caller, {} --no-turbo-inlining", kJavaScriptFramesRemedy);
 }
 
 }  // namespace
@@ -165,9 +186,8 @@ std::string tell_next_step(std::string_view advice, const Process& process) {
 std::vector<Finding> judge_managed_heap(const Subject& subject) { return ManagedJudge(subject).judge(); }
 
 double collectors_overhead(const Course& course, std::size_t first) {
-  constexpr double kMostShare = 0.2;
-  const double seconds = course.seconds_at(course.size() - 1) - course.seconds_at(first);
-  return kMostShare * std::max(gain_since(course, first, &ManagedLevels::resident_bytes), 0.0) / seconds;
+  constexpr double kMostShare = 0.05;
+  return kMostShare * heap_rate_since(course, first);
 }
 
 void spare_the_runtime(const Subject& subject, std::vector<Finding>& findings) {
@@ -196,14 +216,8 @@ void spare_the_runtime(const Subject& subject, std::vector<Finding>& findings) {
   merged.message = fmt::format("its native memory keeps growing, by {}, in blocks that {} allocates; no line is known",
                                format_rate(*merged.bytes_per_second), runtime.title);
   tell_cause(cause, merged);
-  if (!cause || runtime.value == Runtime::kGo) {
-    merged.message += tell_next_step(runtime.native_next_step, process);
-  } else {
-    merged.message +=
-        tell_next_step(std::string("To see the caller, ")
-                           .append(runtime.value == Runtime::kJvm ? kJavaFramesRemedy : kJavaScriptFramesRemedy),
-                       process);
-  }
+  merged.message +=
+      tell_next_step(cause ? step_to_name_the_caller(runtime) : std::string(runtime.native_next_step), process);
   findings.push_back(std::move(merged));
 }
 

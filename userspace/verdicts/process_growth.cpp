@@ -54,6 +54,7 @@ class GrowthJudge {
     judge_tables();
     judge_mappings(subject_, findings_);
     if (managed) spare_the_runtime(subject_, findings_);
+    if (managed) drop_side_effects();
     return std::move(findings_);
   }
 
@@ -61,6 +62,18 @@ class GrowthJudge {
   [[nodiscard]] std::optional<Growth> growth_of(Level level) const {
     const auto trend = find_growth(course_.lows(level), kLeastGain);
     return trend ? std::optional(Growth{level, *trend}) : std::nullopt;
+  }
+
+  // Native buffers have small objects in the managed heap, and the other way round.
+  void drop_side_effects() {
+    const auto rate_of = [](const Finding& finding) {
+      const bool is_memory =
+          finding.part != kAddressSpacePart && finding.part != kMappingsPart && finding.part != kDevicePart;
+      return is_memory ? finding.bytes_per_second : std::nullopt;
+    };
+    double fastest = 0;
+    for (const Finding& finding : findings_) fastest = std::max(fastest, rate_of(finding).value_or(0));
+    std::erase_if(findings_, [&](const Finding& finding) { return rate_of(finding).value_or(fastest) < fastest / 10; });
   }
 
   [[nodiscard]] bool is_mostly_untouched(const Growth& address_space) const {

@@ -304,6 +304,25 @@ std::optional<Trend> find_growth(Samples samples, double least_gain) {
   return find_lasting_growth(samples, least_gain);
 }
 
+std::optional<Trend> find_sparse_growth(Samples samples, double least_gain) {
+  constexpr std::size_t kFewest = 3;
+  if (samples.size() < kFewest) return std::nullopt;
+  // Fewer samples must agree more closely.
+  const double most_ratio = samples.size() == kFewest ? 1.25 : 2;
+  std::size_t first = samples.size() - 1;
+  for (double least = HUGE_VAL, most = 0; first > 0; --first) {
+    const double slope = slope_between(samples[first - 1], samples[first]);
+    least = std::min(least, slope);
+    most = std::max(most, slope);
+    if (least <= 0 || most > most_ratio * least) break;
+  }
+  if (samples.size() - first < std::min(samples.size(), kFewestSamples)) return std::nullopt;
+  const Trend trend{first, samples.back().bytes - samples[first].bytes, slope_between(samples[first], samples.back())};
+  const double earlier_high = std::ranges::max(samples.first(first + 1), {}, &Sample::bytes).bytes;
+  const bool is_new = samples.back().bytes - earlier_high > trend.gain / 2;
+  return trend.gain >= least_gain && is_new && !is_levelling_off(samples, trend) ? std::optional(trend) : std::nullopt;
+}
+
 std::optional<double> find_rise(Samples samples) {
   if (const auto rate = find_unbroken_rise(samples); rate || samples.size() < 2) return rate;
   // A trace's last census can hold up its last snapshot for so long that parts of the span are empty.

@@ -26,6 +26,10 @@ inline constexpr std::size_t kFewestSamples = 6;
 // Set if the lows rise by `least_gain` over some span that ends now, and have not risen like that before only to fall.
 std::optional<Trend> find_growth(Samples samples, double least_gain);
 
+// For exact samples that are few or unevenly spaced, such as a collector's: set if each of the last rises from the one
+// before at a like pace, to a new high.
+std::optional<Trend> find_sparse_growth(Samples samples, double least_gain);
+
 // Bytes a second, if the samples rise throughout. It asks less than `find_growth`, as it is for one figure within a
 // total that is known to grow over them.
 std::optional<double> find_rise(Samples samples);
