@@ -47,10 +47,8 @@ void account_for_rss(Snapshot& snapshot) {
     RssAccount& account = process.account = {};
     account[AccountPart::kFilesAndShared] = process.rss_bytes - left;
     if (process.managed) {
-      const ManagedLevels& levels = process.managed->levels;
-      const bool is_jvm = process.managed->runtime == Runtime::kJvm;
-      account[AccountPart::kManagedHeap] = take(levels.resident_bytes + (is_jvm ? 0 : levels.side_bytes));
-      account[AccountPart::kMetaspace] = take(is_jvm ? levels.side_bytes : 0);
+      account[AccountPart::kManagedHeap] = take(process.managed->levels.resident_bytes);
+      account[AccountPart::kMetaspace] = take(metaspace_of(*process.managed));
     }
     const std::uint64_t touched = in(View::kResident);
     if (const auto& allocator = process.allocator) {

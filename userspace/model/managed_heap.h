@@ -58,6 +58,11 @@ struct ManagedHeap {
   bool is_shared_memory = false;   // as ZGC's is, which then has no anonymous pages
 };
 
+// Go's second part lies mostly among its heap's pages.
+inline std::uint64_t metaspace_of(const ManagedHeap& heap) {
+  return heap.runtime == Runtime::kJvm ? heap.levels.side_bytes : 0;
+}
+
 // What makes a runtime's generated code show in native stacks. {0} is the pid.
 inline constexpr std::string_view kJavaFramesRemedy =
     "start it with -XX:+PreserveFramePointer, and run jcmd {0} Compiler.perfmap once it is warm, and again now and "

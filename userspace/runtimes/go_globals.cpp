@@ -41,8 +41,8 @@ bool is_variable(const ElfFile& file, std::uint64_t address) {
   });
 }
 
-// The last variable that `function` names before it calls `callee`; or its first, for no callee. 0 if there is none.
-std::uint64_t variable_in(const golang::FunctionTable& table, std::string_view function, std::string_view callee = {}) {
+// The last variable that `function` names before it calls `callee`. 0 if there is none.
+std::uint64_t variable_in(const golang::FunctionTable& table, std::string_view function, std::string_view callee) {
   constexpr std::uint64_t kLongestCode = 2048;
   const ElfFile& file = table.file();
   const auto found = table.find(function);
@@ -52,8 +52,7 @@ std::uint64_t variable_in(const golang::FunctionTable& table, std::string_view f
   for (const Instruction& instruction : decode(code, found->start, file.cpu())) {
     const auto called =
         instruction.flow == Flow::kCall && instruction.target ? table.function_at(*instruction.target) : std::nullopt;
-    if (callee.empty() ? formed.last() != 0 : called && table.name_of(*called) == callee)
-      return is_variable(file, formed.last()) ? formed.last() : 0;
+    if (called && table.name_of(*called) == callee) return is_variable(file, formed.last()) ? formed.last() : 0;
     for (const Effect& effect : instruction.effects) formed.add(effect);
   }
   return 0;
@@ -62,7 +61,7 @@ std::uint64_t variable_in(const golang::FunctionTable& table, std::string_view f
 }  // namespace
 
 Result<GoGlobals> find_go_globals(const golang::FunctionTable& table) {
-  GoGlobals globals{.buckets = variable_in(table, "runtime.mProf_FlushLocked"),
+  GoGlobals globals{.buckets = variable_in(table, "runtime.mProf_FlushLocked", "runtime.(*bucket).mp"),
                     .sample_rate = variable_in(table, "runtime.allocmcache", "runtime.fastexprand"),
                     .controller = variable_in(table, "runtime.gcinit", "runtime.(*gcControllerState).init")};
   // A build for debugging inlines nothing.

@@ -22,6 +22,17 @@ constexpr std::array kControllerLayouts{ControllerLayout{21, 152, 272, 288, 312}
                                         ControllerLayout{19, 184, 304, 320, 344}};
 constexpr std::size_t kControllerWords = 44;
 
+// Go reserves its heap and its goroutines' stacks in one run of 64 MiB arenas, far below where other memory is mapped.
+// Unset if that run lacks room for `least_bytes`, as when something was in its way.
+std::optional<std::uint64_t> resident_in_arenas(Memory& memory, std::uint64_t least_bytes) {
+  constexpr std::uint64_t kArenaBytes = 64 << 20;
+  for (const AddressRange& run : memory.anonymous().ranges()) {
+    if (run.start % kArenaBytes != 0 || run.end % kArenaBytes != 0) continue;
+    return run.size() >= least_bytes ? std::optional(memory.bytes_in_memory(run)) : std::nullopt;
+  }
+  return std::nullopt;
+}
+
 class GoReader : public RuntimeReader {
  public:
   GoReader(std::shared_ptr<const Binary> binary, std::uint64_t bias, golang::Version version, const GoGlobals& globals)
@@ -41,8 +52,10 @@ class GoReader : public RuntimeReader {
     RuntimeReading reading{.heap = {Runtime::kGo, version_.text}};
     ManagedLevels& levels = reading.heap.levels;
     levels.retained_bytes = field(layout_.marked);
-    levels.resident_bytes = field(layout_.in_use) + field(layout_.free);
-    levels.side_bytes = field(layout_.mapped) - std::min(field(layout_.mapped), levels.resident_bytes);
+    const std::uint64_t in_spans = field(layout_.in_use) + field(layout_.free);
+    levels.side_bytes = field(layout_.mapped) - std::min(field(layout_.mapped), in_spans);
+    // Go's own figure also counts pages that it has never touched.
+    levels.resident_bytes = resident_in_arenas(memory, in_spans).value_or(field(layout_.mapped));
     if (levels.retained_bytes != std::exchange(last_retained_, levels.retained_bytes)) ++collections_;
     levels.collections = levels.full_collections = collections_;
     read_samples(memory, reading);
@@ -66,7 +79,10 @@ class GoReader : public RuntimeReader {
     }
     reading.heap.sample_bytes = rate;
     reading.rows = samples_.read(memory, word(globals_.buckets), rate);
-    if (samples_.is_partial()) {
+    // So large a heap cannot have escaped every sample.
+    constexpr std::uint64_t kSureSamples = 64;
+    if (samples_.is_partial() ||
+        (reading.rows.empty() && reading.heap.levels.retained_bytes / kSureSamples > reading.heap.sample_bytes)) {
       reading.warnings.push_back(
           {fmt::format("the go view lacks some of its samples, which are in swap, damaged, or beyond the first {}",
                        format_count(kMostGoBuckets)),

@@ -36,9 +36,9 @@ std::optional<V8Chunk> chunk_at(Memory& memory, AddressRange room) {
   if (const auto end = end_in_record(Words(*header).last(2), room);
       end && *end <= room.start + (*header)[0] && (*header)[0] <= room.size())
     return V8Chunk{*end, ((*header)[1] & kYoungFlags) != 0};
-  // Since then, it has the flags and a pointer to a record outside the heap.
+  // Since then, it has the flags and a pointer to the record.
   const std::uint64_t pointer = (*header)[1];
-  const auto record = pointer % kWordBytes == 0 && !room.contains(pointer) && memory.anonymous().contains(pointer)
+  const auto record = pointer % kWordBytes == 0 && memory.anonymous().contains(pointer)
                           ? memory.read<kRecordWords>(pointer)
                           : std::nullopt;
   const auto end = record ? end_in_record(*record, room) : std::nullopt;

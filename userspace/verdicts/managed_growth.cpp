@@ -185,9 +185,9 @@ std::string tell_next_step(std::string_view advice, const Process& process) {
 
 std::vector<Finding> judge_managed_heap(const Subject& subject) { return ManagedJudge(subject).judge(); }
 
-double collectors_overhead(const Course& course, std::size_t first) {
-  constexpr double kMostShare = 0.05;
-  return kMostShare * heap_rate_since(course, first);
+double collectors_overhead(const Subject& subject, std::size_t first) {
+  const double most_share = subject.process->managed->runtime == Runtime::kGo ? 0.1 : 0.05;
+  return most_share * heap_rate_since(subject.course, first);
 }
 
 void spare_the_runtime(const Subject& subject, std::vector<Finding>& findings) {

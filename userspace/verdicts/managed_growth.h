@@ -11,7 +11,7 @@ inline constexpr const char* kManagedHeapPart = "managed_heap";
 std::vector<Finding> judge_managed_heap(const Subject& subject);
 
 // The native growth, in bytes a second, that may be only the collector's own tables keeping up with the heap.
-double collectors_overhead(const Course& course, std::size_t first);
+double collectors_overhead(const Subject& subject, std::size_t first);
 
 // The runtime allocates for whichever code it runs. So findings that have no frame of that code become one that says
 // what the blocks are for, as far as that is known.

@@ -47,7 +47,7 @@ class GrowthJudge {
     const std::size_t before = findings_.size();
     // An idle thread's stack has few of its pages in use.
     if (anonymous)
-      judge_total(*anonymous, managed ? collectors_overhead(course_, anonymous->trend.first) : thread_stacks / 16);
+      judge_total(*anonymous, managed ? collectors_overhead(subject_, anonymous->trend.first) : thread_stacks / 16);
     if (untouched && findings_.size() == before && thread_stacks < address_space->trend.per_second / 2)
       judge_total(*address_space, 0);
     if (shared && is_newly_charged(*shared, cgroup)) judge_total(*shared, 0);

@@ -23,7 +23,7 @@ Status RuntimeSource::read(const Process& process, int tid, RuntimeReader& reade
   if (!after.has_memory) return {};
   const std::uint64_t anonymous = std::min(before, after.anonymous_bytes);
   ManagedLevels& levels = reading->heap.levels;
-  levels.native_bytes = anonymous - std::min(anonymous, levels.resident_bytes + levels.side_bytes);
+  levels.native_bytes = anonymous - std::min(anonymous, levels.resident_bytes + metaspace_of(reading->heap));
   known.lack_of_frames = why_no_jit_frames(*reading, process.pid, tid);
   known.reading = std::move(reading);
   return {};
