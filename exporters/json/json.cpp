@@ -50,6 +50,7 @@ Json describe(const ManagedHeap& heap) {
   Json members{{"runtime", runtime.name},
                {"version", text_or_null(heap.version)},
                {"retained_bytes", heap.levels.retained_bytes},
+               {"counts_garbage", heap.counts_garbage},
                {"resident_bytes", heap.levels.resident_bytes},
                {"native_bytes", heap.levels.native_bytes},
                {"limit_bytes", heap.limit_bytes == 0 ? Json() : Json(heap.limit_bytes)},

@@ -178,9 +178,11 @@ std::string describe_managed_heap(const ManagedHeap& heap) {
   const ManagedLevels& levels = heap.levels;
   std::string text =
       fmt::format("{}'s heap{}: ", runtime.title, heap.version.empty() ? "" : " (" + printable(heap.version) + ")");
-  text += heap.runtime == Runtime::kV8 ? format_bytes(levels.retained_bytes) + " in its old generation"
-          : levels.collections == 0    ? "not collected yet"
-                                       : format_bytes(levels.retained_bytes) + " left by its last collection";
+  const char* meaning = heap.runtime == Runtime::kV8 ? " in its old generation"
+                        : heap.counts_garbage        ? " in use, with garbage"
+                                                     : " left by its last collection";
+  text += !heap.counts_garbage && levels.collections == 0 ? "not collected yet"
+                                                          : format_bytes(levels.retained_bytes) + meaning;
   if (heap.limit_bytes != 0) text += ", of at most " + format_bytes(heap.limit_bytes);
   if (heap.is_shared_memory) text += ", in shared memory";
   if (levels.side_bytes != 0) text += fmt::format("; {} of {}", format_bytes(levels.side_bytes), runtime.side_words);

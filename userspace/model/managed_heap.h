@@ -40,7 +40,7 @@ constexpr const RuntimeInfo& info_of(Runtime runtime) { return kRuntimes.at(stat
 
 // The figures whose trends are judged.
 struct ManagedLevels {
-  // What the last collection left. V8 does not tell that, so for it these are the pages of its old generation.
+  // What the last collection left, unless the heap `counts_garbage`.
   std::uint64_t retained_bytes = 0;
   std::uint64_t resident_bytes = 0;  // all of the heap's anonymous pages, with garbage and free room
   std::uint64_t side_bytes = 0;
@@ -55,7 +55,9 @@ struct ManagedHeap {
   ManagedLevels levels;
   std::uint64_t limit_bytes = 0;   // the most that it may grow to; 0 if unknown
   std::uint64_t sample_bytes = 0;  // the mean bytes between Go's samples; 0 if it takes none
-  bool is_shared_memory = false;   // as ZGC's is, which then has no anonymous pages
+  // V8 tells only the pages of its old generation, and ZGC and Shenandoah what was in use while they collected.
+  bool counts_garbage = false;
+  bool is_shared_memory = false;  // as ZGC's is, which then has no anonymous pages
 };
 
 // Go's second part lies mostly among its heap's pages.

@@ -185,6 +185,7 @@ struct ProcessRow {
     column("managed_side_bytes", managed.levels.side_bytes, Revision::k8);
     column("managed_limit_bytes", managed.limit_bytes, Revision::k8);
     column("managed_sample_bytes", managed.sample_bytes, Revision::k8);
+    column("managed_counts_garbage", managed.counts_garbage, Revision::k8);
     column("managed_is_shared_memory", managed.is_shared_memory, Revision::k8);
     column("native_bytes", managed.levels.native_bytes, Revision::k8);
     column("collections", managed.levels.collections, Revision::k8);

@@ -42,6 +42,8 @@ void add_number(std::string_view name, std::uint64_t value, PerfData& data) {
 void add_text(std::string_view name, std::string_view value, PerfData& data) {
   constexpr std::size_t kLongestVersion = 32;
   if (name == "java.property.java.version") data.heap.version = value.substr(0, kLongestVersion);
+  if (name.starts_with("sun.gc.collector.") && name.ends_with(".name"))
+    data.heap.counts_garbage |= value.starts_with('Z') || value.starts_with("Shenandoah");
   if (name == "java.rt.vmArgs" || name == "java.rt.vmFlags")
     data.keeps_frame_pointers |= contains(value, "+PreserveFramePointer");
 }

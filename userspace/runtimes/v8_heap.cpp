@@ -48,7 +48,7 @@ std::optional<V8Chunk> chunk_at(Memory& memory, AddressRange room) {
 class V8Reader : public RuntimeReader {
  public:
   Result<std::optional<RuntimeReading>> read(Memory& memory) override {
-    RuntimeReading reading{.heap = {Runtime::kV8}};
+    RuntimeReading reading{.heap = {.runtime = Runtime::kV8, .counts_garbage = true}};
     for (const Mapping& mapping : memory.mappings()) {
       if (mapping.writable && is_anonymous(mapping) && !memory.too_large().contains(mapping.start))
         add_chunks(memory, mapping, reading.heap.levels);

@@ -85,7 +85,8 @@ std::optional<Finding> judge_retention(const Subject& subject) {
   const std::uint64_t unwatched = allocator && !allocator->stayed_free ? allocator->pool_free_bytes : 0;
   const std::uint64_t held =
       account[AccountPart::kHeldByAllocator] - std::min(account[AccountPart::kHeldByAllocator], unwatched);
-  if (!keeps_much_free(held, account[AccountPart::kLiveHeap]) || !has_lain_idle(subject, held)) return std::nullopt;
+  const std::uint64_t in_use = account[AccountPart::kLiveHeap] + account[AccountPart::kManagedHeap];
+  if (!keeps_much_free(held, in_use) || !has_lain_idle(subject, held)) return std::nullopt;
   Finding finding{
       .kind = FindingKind::kRetention,
       .owner = subject.owner,

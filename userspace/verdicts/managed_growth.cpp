@@ -56,7 +56,7 @@ class ManagedJudge {
  public:
   explicit ManagedJudge(const Subject& subject)
       : subject_(subject), heap_(*subject.process->managed), runtime_(info_of(heap_.runtime)) {
-    if (heap_.runtime != Runtime::kV8) subject_.course = at_collections(subject.course);
+    if (!heap_.counts_garbage) subject_.course = at_collections(subject.course);
   }
 
   std::vector<Finding> judge() && {
@@ -79,7 +79,7 @@ class ManagedJudge {
     const std::vector<Sample> samples = samples_of(subject_.course, figure);
     const double least = std::max(kLeastManagedGain, least_unattributed_gain(samples.back().bytes));
     const auto trend = find_growth(samples, least);
-    return trend || heap_.runtime == Runtime::kV8 ? trend : find_sparse_growth(samples, least);
+    return trend || heap_.counts_garbage ? trend : find_sparse_growth(samples, least);
   }
 
   [[nodiscard]] Finding unattributed(const Trend& trend, std::string_view part, std::uint64_t bytes) const {
@@ -96,6 +96,7 @@ class ManagedJudge {
     const Course& course = subject_.course;
     // Old garbage waits for a full collection. It matters meanwhile only if it takes new pages.
     const bool is_proven =
+        !heap_.counts_garbage &&
         levels_at(course, course.size() - 1).full_collections - levels_at(course, trend.first).full_collections >= 2;
     if (!is_proven && !heap_.is_shared_memory && !takes_new_pages(trend)) return;
     const double named = name_lines(trend);
@@ -103,15 +104,19 @@ class ManagedJudge {
     Finding finding = unattributed(trend, kManagedHeapPart, heap_.levels.retained_bytes);
     finding.share = 1 - named;
     finding.bytes_per_second = trend.per_second * (1 - named);
-    finding.message = fmt::format(
-        "{}'s heap keeps growing, by {}{}, {}{}", runtime_.title, named > 0 ? "a further " : "",
-        format_rate(*finding.bytes_per_second),
-        heap_.runtime == Runtime::kV8
-            ? "in its old generation, where some may be garbage that waits for a full collection"
-        : is_proven ? "in what its collections leave"
-                    : "in what its young collections leave, of which some may be garbage that waits for a full one",
-        tell_next_step(next_step(), *subject_.process));
+    finding.message = fmt::format("{}'s heap keeps growing, by {}{}, {}{}", runtime_.title,
+                                  named > 0 ? "a further " : "", format_rate(*finding.bytes_per_second),
+                                  where_it_grows(is_proven), tell_next_step(next_step(), *subject_.process));
     findings_.push_back(std::move(finding));
+  }
+
+  [[nodiscard]] std::string_view where_it_grows(bool is_proven) const {
+    if (is_proven) return "in what its collections leave";
+    if (!heap_.counts_garbage)
+      return "in what its young collections leave, of which some may be garbage that waits for a full one";
+    return heap_.runtime == Runtime::kV8
+               ? "in its old generation, where some may be garbage that waits for a full collection"
+               : "in what it has in use, of which some may be garbage";
   }
 
   [[nodiscard]] bool takes_new_pages(const Trend& trend) const {
@@ -167,7 +172,14 @@ bool hides_its_caller(const Frames& frames, FrameNames& names) {
   if (is_managed(frame))
     return frame.function.empty() || frame.function == kInterpretedFrame ||
            (is_runtimes_library && frame.language != Language::kPython);
-  return !frame.module || authorship_of(frame) == Authorship::kInterpreter;
+  const auto is_runtimes = [](const Frame& other) {
+    return !other.module || authorship_of(other) == Authorship::kInterpreter;
+  };
+  // As zlib does for a Deflater.
+  const bool works_for_the_runtime =
+      authorship_of(frame) == Authorship::kFramework &&
+      std::ranges::any_of(frames, [&](const FrameRef& other) { return is_runtimes(*other); });
+  return is_runtimes(frame) || works_for_the_runtime;
 }
 
 std::string step_to_name_the_caller(const RuntimeInfo& runtime) {
