@@ -3,6 +3,7 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <linux/openat2.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
 
@@ -73,6 +74,19 @@ Result<UniqueFd> open_regular_file_in(const std::string& root, const std::string
   open_how how{.flags = O_PATH | O_CLOEXEC, .resolve = RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS};
   const auto handle = static_cast<int>(syscall(SYS_openat2, folder.get(), path.c_str(), &how, sizeof(how)));
   return reopen_if_regular(UniqueFd(handle), path);
+}
+
+Result<UniqueFd> make_memory_file(const char* name, std::string_view bytes) {
+  UniqueFd file(memfd_create(name, MFD_CLOEXEC));
+  if (!file) return Error::from_errno(errno, "make a file in memory");
+  LB_TRY(write_all(file.get(), bytes));
+  return file;
+}
+
+Result<UniqueFd> duplicate(int fd) {
+  UniqueFd copy(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+  if (!copy) return Error::from_errno(errno, "duplicate a descriptor");
+  return copy;
 }
 
 std::string path_of_descriptor(int fd) { return "/proc/self/fd/" + std::to_string(fd); }

@@ -22,6 +22,10 @@ Result<UniqueFd> open_regular_file(const std::string& path);
 // Resolves `path`, its links and its ".." inside `root`, as a process confined there would.
 Result<UniqueFd> open_regular_file_in(const std::string& root, const std::string& path);
 
+// A file in memory, which has no path. `name` shows only in /proc.
+Result<UniqueFd> make_memory_file(const char* name, std::string_view bytes = {});
+Result<UniqueFd> duplicate(int fd);
+
 // A path by which this process can reach an open file, even a deleted one.
 std::string path_of_descriptor(int fd);
 

@@ -1,1 +1,1 @@
-livebytes_library(elf USES base SYSTEM libelf zlib)
+livebytes_library(elf USES base SYSTEM libelf zlib liblzma libzstd)

@@ -18,7 +18,6 @@ namespace {
 constexpr std::uint64_t kMaxNoteBytes = 4096;
 constexpr std::uint64_t kMaxSectionNamesBytes = 1 << 20;
 constexpr std::size_t kMaxSectionNameLength = 64;
-constexpr std::size_t kMaxBuildIdBytes = 64;
 
 Error damaged(const std::string& part) { return Error("it is a damaged ELF file (" + part + ")"); }
 
@@ -44,7 +43,8 @@ std::vector<Section> read_sections(Elf* elf, const Elf64_Ehdr& file_header) {
   for (std::size_t index = 0; index < file_header.e_shnum && gelf_getshdr(elf_getscn(elf, index), &header); ++index) {
     const char* name = elf_strptr(elf, file_header.e_shstrndx, header.sh_name);
     sections.push_back({name ? std::string(name, strnlen(name, kMaxSectionNameLength)) : "", header.sh_type,
-                        header.sh_link, header.sh_offset, header.sh_addr, header.sh_size});
+                        header.sh_link, header.sh_offset, header.sh_addr, header.sh_size,
+                        (header.sh_flags & SHF_COMPRESSED) != 0});
   }
   return sections;
 }
@@ -62,7 +62,8 @@ Result<Cpu> check_header(const Elf64_Ehdr& header) {
 Result<ElfFile> ElfFile::open(UniqueFd file) {
   Elf64_Ehdr header{};
   struct stat status {};
-  if (fstat(file.get(), &status) != 0 || !read_at(file.get(), 0, &header, sizeof(header))) {
+  // Files of /proc have no size, and reading some of them takes away what they hold.
+  if (fstat(file.get(), &status) != 0 || status.st_size == 0 || !read_at(file.get(), 0, &header, sizeof(header))) {
     return Error("it is not an ELF file");
   }
   if (static_cast<std::uint64_t>(status.st_size) > kMaxBinaryBytes) {
@@ -82,9 +83,20 @@ Result<ElfFile> ElfFile::open(UniqueFd file) {
   result.damaged_sections_ = result.sections_.size() != header.e_shnum;
   result.file_ = std::move(file);
   result.size_ = static_cast<std::uint64_t>(status.st_size);
+  result.written_at_ = {status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
   result.entry_ = header.e_entry;
   result.read_build_id();
   return result;
+}
+
+Status ElfFile::check_unchanged() const {
+  struct stat status {};
+  if (fstat(fd(), &status) == 0 && static_cast<std::uint64_t>(status.st_size) == size_ &&
+      written_at_ == decltype(written_at_)(status.st_mtim.tv_sec, status.st_mtim.tv_nsec)) {
+    return {};
+  }
+  return Error("a file was rewritten while it was in use")
+      .with_hint("start livebytes again, and replace such files by renaming new ones over them");
 }
 
 void ElfFile::read_build_id() {

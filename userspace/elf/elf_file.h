@@ -25,6 +25,7 @@ inline constexpr Cpu kHostCpu = Cpu::kX86;
 inline constexpr std::uint64_t kMaxBinaryBytes = 16ULL << 30;
 // The most that is read of one section.
 inline constexpr std::uint64_t kMaxSectionBytes = 512ULL << 20;
+inline constexpr std::size_t kMaxBuildIdBytes = 64;
 
 struct Segment {
   std::uint32_t type = 0;
@@ -43,6 +44,7 @@ struct Section {
   std::uint64_t offset = 0;
   std::uint64_t address = 0;
   std::uint64_t size = 0;
+  bool compressed = false;
 };
 
 // Accepts 64-bit x86 and arm files.
@@ -60,6 +62,8 @@ class ElfFile {
   [[nodiscard]] const std::vector<Segment>& segments() const { return segments_; }
   [[nodiscard]] const std::vector<Section>& sections() const { return sections_; }
   [[nodiscard]] bool has_damaged_sections() const { return damaged_sections_; }
+  // Fails once the file has been written to, as its headers may then no longer describe it.
+  Status check_unchanged() const;
 
   // These find only what has bytes in the file.
   [[nodiscard]] const Section* section(std::string_view name) const;
@@ -83,6 +87,7 @@ class ElfFile {
   UniqueFd file_;
   Cpu cpu_ = kHostCpu;
   std::uint64_t size_ = 0;
+  std::pair<std::int64_t, std::int64_t> written_at_;
   std::uint64_t entry_ = 0;
   std::string build_id_;
   std::vector<Segment> segments_;

@@ -1,191 +1,213 @@
 #include "symbols/debug_info.h"
 
 #include <dwarf.h>
-#include <elfutils/libdw.h>
 
-#include <algorithm>
-#include <cstring>
-#include <unordered_map>
+#include <list>
 
-#include "symbols/demangle.h"
-#include "symbols/dwarf_file.h"
+#include "symbols/split_units.h"
+#include "symbols/unit_functions.h"
 
 namespace livebytes {
 namespace {
 
-constexpr int kMaxDepth = 128;
+// Each may hold a descriptor, and has the memory of a file of its own.
+constexpr std::size_t kMostOpenSplitUnits = 32;
 
-// Finds the entry that covers an address. libdw's own searches need .debug_aranges, or scan a whole unit each time.
-class RangeIndex {
- public:
-  void add(Dwarf_Die& die) {
-    Dwarf_Addr base = 0;
+struct LineTable {
+  Dwarf_Files* files = nullptr;
+  Dwarf_Lines* rows = nullptr;
+  std::size_t count = 0;
+};
+
+struct DwarfUnit {
+  Dwarf_Die die;
+  Dwarf_CU* previous = nullptr;
+  bool lacks_split_unit = false;
+  // Once they are needed:
+  std::unique_ptr<UnitFunctions> functions;  // of the unit itself
+  std::optional<LineTable> lines;            // empty if there are none
+};
+
+struct OpenSplitUnit {
+  const DwarfUnit* skeleton;
+  SplitUnit unit;
+  std::unique_ptr<UnitFunctions> functions;
+};
+
+std::optional<LineTable> read_line_table(Dwarf* dwarf, DwarfUnit& unit) {
+  LineTable table;
+  std::uint8_t type = 0;
+  dwarf_cu_info(unit.die.cu, nullptr, &type, nullptr, nullptr, nullptr, nullptr, nullptr);
+  if (type != DW_UT_split_compile) {
+    const bool read = dwarf_getsrclines(&unit.die, &table.rows, &table.count) == 0 &&
+                      dwarf_getsrcfiles(&unit.die, &table.files, nullptr) == 0;
+    return read ? std::optional(table) : std::nullopt;
+  }
+  // libdw takes a DWARF 4 skeleton that has children, as rustc's do, for a split unit, which has no lines.
+  Dwarf_Off next = 0;
+  Dwarf_CU* search_after = unit.previous;
+  const bool read = dwarf_next_lines(dwarf, number_of(unit.die, DW_AT_stmt_list), &next, &search_after, &table.files,
+                                     nullptr, &table.rows, &table.count) == 0;
+  return read ? std::optional(table) : std::nullopt;
+}
+
+Dwarf_Line* row_at(const LineTable& table, std::uint64_t address) {
+  std::size_t low = 0;
+  for (std::size_t high = table.count; low < high;) {
+    const std::size_t middle = low + (high - low) / 2;
     Dwarf_Addr start = 0;
-    Dwarf_Addr end = 0;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(&die, at, &base, &start, &end)) > 0;) {
-      // The linker leaves the code that it discarded at address 0.
-      if (start != 0 && start < end) ranges_.push_back({start, end, die});
+    dwarf_lineaddr(dwarf_onesrcline(table.rows, middle), &start);
+    if (start <= address) {
+      low = middle + 1;
+    } else {
+      high = middle;
     }
   }
-
-  void finish() {
-    std::stable_sort(ranges_.begin(), ranges_.end(), [](const Range& a, const Range& b) { return a.start < b.start; });
-  }
-
-  Dwarf_Die* find(std::uint64_t address) {
-    const auto after = std::partition_point(ranges_.begin(), ranges_.end(),
-                                            [&](const Range& range) { return range.start <= address; });
-    if (after == ranges_.begin()) return nullptr;
-    Range& range = *std::prev(after);
-    return address < range.end ? &range.die : nullptr;
-  }
-
- private:
-  struct Range {
-    std::uint64_t start;
-    std::uint64_t end;
-    Dwarf_Die die;
-  };
-  std::vector<Range> ranges_;
-};
-
-struct Unit {
-  RangeIndex functions;
-  // The scopes of functions that have no linker name to tell them.
-  std::unordered_map<const void*, std::string> scopes;
-};
-
-std::string bounded(const char* text) { return text ? std::string(text, strnlen(text, kMaxNameLength)) : ""; }
-
-std::uint64_t number_of(Dwarf_Die& die, unsigned name) {
-  Dwarf_Attribute attribute;
-  Dwarf_Word value = 0;
-  return dwarf_formudata(dwarf_attr(&die, name, &attribute), &value) == 0 ? value : 0;
+  Dwarf_Line* row = low == 0 ? nullptr : dwarf_onesrcline(table.rows, low - 1);
+  bool is_past_the_code = false;
+  return row && dwarf_lineendsequence(row, &is_past_the_code) == 0 && !is_past_the_code ? row : nullptr;
 }
 
-template <typename Visit>
-void for_each_child(Dwarf_Die& parent, Visit visit) {
-  Dwarf_Die child;
-  if (dwarf_child(&parent, &child) != 0) return;
-  while (visit(child) && dwarf_siblingof(&child, &child) == 0) {
+Result<std::unique_ptr<DwarfFile>> open_shared_dwarf(const Binary& binary) {
+  if (!binary.debug_or_file().section(".gnu_debugaltlink")) return std::unique_ptr<DwarfFile>();
+  if (!binary.shared_debug) {
+    return Error("the file that dwz made for it to share is missing")
+        .with_hint("install all of its debug package, which has that file in a .dwz folder");
   }
-}
-
-void index_functions(Dwarf_Die& parent, const std::string& scope, int depth, Unit& unit) {
-  if (depth > kMaxDepth || scope.size() > kMaxNameLength) return;
-  for_each_child(parent, [&](Dwarf_Die& die) {
-    const int tag = dwarf_tag(&die);
-    const bool is_type = tag == DW_TAG_class_type || tag == DW_TAG_structure_type || tag == DW_TAG_union_type;
-    if (tag == DW_TAG_subprogram) {
-      unit.functions.add(die);
-      if (!scope.empty() && !dwarf_hasattr(&die, DW_AT_linkage_name)) unit.scopes.emplace(die.addr, scope);
-    }
-    if (is_type || tag == DW_TAG_namespace) {
-      const std::string name = bounded(dwarf_diename(&die));
-      const char* unnamed = is_type ? "{unnamed type}" : "(anonymous namespace)";
-      index_functions(die, scope + (name.empty() ? unnamed : name) + "::", depth + 1, unit);
-    } else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {
-      index_functions(die, scope, depth + 1, unit);
-    }
-    return true;
-  });
-}
-
-std::string name_of(Dwarf_Die die, const Unit& unit) {
-  Dwarf_Attribute attribute;
-  const std::string linker_name = bounded(dwarf_formstring(dwarf_attr_integrate(&die, DW_AT_linkage_name, &attribute)));
-  if (linker_name.starts_with("_Z") || linker_name.starts_with("_R")) return function_name(linker_name);
-  // The declaration, at the end of these links, is what lies in the scope.
-  for (int depth = 0; depth < kMaxDepth; ++depth) {
-    if (!dwarf_attr(&die, DW_AT_abstract_origin, &attribute) && !dwarf_attr(&die, DW_AT_specification, &attribute))
-      break;
-    if (!dwarf_formref_die(&attribute, &die)) break;
-  }
-  const auto scope = unit.scopes.find(die.addr);
-  return (scope == unit.scopes.end() ? "" : scope->second) + bounded(dwarf_diename(&die));
-}
-
-// The function, then each inlined call inside it that covers the address.
-std::vector<Dwarf_Die> inlined_chain(const Dwarf_Die& function, std::uint64_t address) {
-  std::vector<Dwarf_Die> chain{function};
-  Dwarf_Die scope = function;
-  bool deeper = true;
-  for (int depth = 0; deeper && depth < kMaxDepth; ++depth) {
-    deeper = false;
-    for_each_child(scope, [&](Dwarf_Die& die) {
-      const int tag = dwarf_tag(&die);
-      deeper = (tag == DW_TAG_inlined_subroutine || tag == DW_TAG_lexical_block) && dwarf_haspc(&die, address) == 1;
-      if (deeper) scope = die;
-      if (deeper && tag == DW_TAG_inlined_subroutine) chain.push_back(die);
-      return !deeper;
-    });
-  }
-  return chain;
+  DwarfSections sections = LB_TRY(open_dwarf_sections(*binary.shared_debug));
+  // It may hold only strings, which libdw does not take for DWARF.
+  if (sections.info.bytes().empty()) sections.line = sections.str;
+  auto shared = LB_TRY(DwarfFile::open(std::move(sections)));
+  LB_TRY(shared->visit_units([](Dwarf_Die&) {}));
+  return shared;
 }
 
 }  // namespace
 
-struct DebugInfo::State {
-  std::unique_ptr<DwarfFile> shared;
-  std::unique_ptr<DwarfFile> main;
-  RangeIndex unit_ranges;
-  std::unordered_map<const void*, Unit> units;
+class DebugInfo::State {
+ public:
+  explicit State(const Binary& binary) : split_units_(binary) {
+    note(read_units(binary));
+    unit_ranges_.finish();
+  }
+
+  std::vector<SourcePlace> places_at(std::uint64_t address) {
+    const std::size_t* number = unit_ranges_.find(address);
+    if (!number) return {};
+    DwarfUnit& unit = units_[*number];
+    file_->trim();
+    file_->load_at(unit.die.addr);
+    auto places = file_->check() ? places_in(unit, address) : std::vector<SourcePlace>();
+    // What could not be loaded was read as zeros.
+    if (!note(file_->check())) places.clear();
+    return places;
+  }
+
+  std::optional<Error> problem;
+
+ private:
+  bool note(const Status& status) {
+    if (!status && !problem) problem = status.error();
+    return static_cast<bool>(status);
+  }
+
+  Status read_units(const Binary& binary) {
+    auto shared = LB_TRY(open_shared_dwarf(binary));
+    file_ = LB_TRY(DwarfFile::open(LB_TRY(open_dwarf_sections(binary.debug_or_file())), std::move(shared)));
+    return file_->visit_units([&](Dwarf_Die& die) {
+      if (dwarf_tag(&die) == DW_TAG_invalid) note(Error("its DWARF has a damaged unit"));
+      unit_ranges_.add(UnitRanges(file_->sections(), die), die, units_.size());
+      units_.push_back({die, units_.empty() ? nullptr : units_.back().die.cu});
+    });
+  }
+
+  // The one used last is at the front.
+  Result<OpenSplitUnit*> open_split_unit(DwarfUnit& unit, std::string file_name) {
+    if (const auto open = std::ranges::find(open_, &unit, &OpenSplitUnit::skeleton); open != open_.end()) {
+      open_.splice(open_.begin(), open_, open);
+      return &open_.front();
+    }
+    const UnitRanges ranges(file_->sections(), unit.die);
+    Skeleton skeleton{0, std::move(file_name), file_->text_of(unit.die, DW_AT_comp_dir), ranges.addresses()};
+    dwarf_cu_info(unit.die.cu, nullptr, nullptr, nullptr, nullptr, &skeleton.id, nullptr, nullptr);
+    SplitUnit split = LB_TRY(split_units_.open(skeleton));
+    split.dwarf->load_at(split.die.addr);
+    auto functions = std::make_unique<UnitFunctions>(*split.dwarf, split.die,
+                                                     ranges.of_split_unit(split.dwarf->sections(), unit.die));
+    if (open_.size() == kMostOpenSplitUnits) open_.pop_back();
+    return &open_.emplace_front(OpenSplitUnit{&unit, std::move(split), std::move(functions)});
+  }
+
+  // Unset if it is not known which functions were inlined.
+  std::optional<std::vector<UnitFunctions::Call>> calls_at(DwarfUnit& unit, std::uint64_t address) {
+    std::string split_name = file_->text_of(unit.die, DW_AT_dwo_name) + file_->text_of(unit.die, DW_AT_GNU_dwo_name);
+    const bool is_skeleton = !split_name.empty();
+    if (is_skeleton && !unit.lacks_split_unit) {
+      const auto split = open_split_unit(unit, std::move(split_name));
+      DwarfFile* dwarf = split ? (*split)->unit.dwarf.get() : nullptr;
+      if (dwarf) {
+        dwarf->trim();
+        auto calls = (*split)->functions->calls_at(address);
+        if (dwarf->check()) return calls;
+      }
+      note(dwarf ? dwarf->check() : split.error());
+      unit.lacks_split_unit = true;
+    }
+    // clang and rustc can keep the inlined calls in the skeleton too.
+    if (is_skeleton && dwarf_haschildren(&unit.die) != 1) return std::nullopt;
+    if (!unit.functions)
+      unit.functions = std::make_unique<UnitFunctions>(*file_, unit.die, UnitRanges(file_->sections(), unit.die));
+    return unit.functions->calls_at(address);
+  }
+
+  const LineTable& lines_of(DwarfUnit& unit) {
+    if (!unit.lines && dwarf_hasattr(&unit.die, DW_AT_stmt_list)) {
+      file_->load_lines(unit.die);
+      unit.lines = read_line_table(file_->get(), unit);
+      if (!unit.lines && note(file_->check())) note(Error("its DWARF has a damaged table of lines"));
+    }
+    return unit.lines ? *unit.lines : unit.lines.emplace();
+  }
+
+  std::vector<SourcePlace> places_in(DwarfUnit& unit, std::uint64_t address) {
+    std::vector<SourcePlace> places;
+    auto calls = calls_at(unit, address);
+    // A line of an inlined function would be taken for one of the function that the symbols name.
+    if (!calls) return places;
+    const LineTable& table = lines_of(unit);
+
+    SourcePlace place;
+    if (Dwarf_Line* row = row_at(table, address)) {
+      int line = 0;
+      dwarf_lineno(row, &line);
+      place = {.file = file_->text(dwarf_linesrc(row, nullptr, nullptr)), .line = static_cast<std::uint32_t>(line)};
+    }
+    if (calls->empty()) places.push_back(place);
+    for (UnitFunctions::Call& call : *calls) {
+      place.function = std::move(call.function);
+      places.push_back(place);
+      place.file = file_->text(dwarf_filesrc(table.files, call.call_file, nullptr, nullptr));
+      place.line = static_cast<std::uint32_t>(call.call_line);
+    }
+    return places;
+  }
+
+  std::unique_ptr<DwarfFile> file_;
+  SplitUnits split_units_;
+  std::vector<DwarfUnit> units_;
+  RangeIndex<std::size_t> unit_ranges_;
+  std::list<OpenSplitUnit> open_;
 };
 
-DebugInfo::DebugInfo() : state_(std::make_unique<State>()) {}
+DebugInfo::DebugInfo(const Binary& binary) : state_(std::make_unique<State>(binary)) {}
 DebugInfo::~DebugInfo() = default;
 
 std::unique_ptr<DebugInfo> DebugInfo::open(const Binary& binary) {
-  const ElfFile& file = binary.debug_or_file();
-  if (!file.section(".debug_info")) return nullptr;
-  std::unique_ptr<DebugInfo> info(new DebugInfo());
-  State& state = *info->state_;
-  if (binary.shared_debug) state.shared = std::make_unique<DwarfFile>(*binary.shared_debug);
-  // Given none, libdw would open whatever path the file names, outside the target's root.
-  if (file.section(".gnu_debugaltlink") && !(state.shared && state.shared->get())) return nullptr;
-  state.main = std::make_unique<DwarfFile>(file);
-  Dwarf* dwarf = state.main->get();
-  if (!dwarf) return nullptr;
-  if (state.shared) dwarf_setalt(dwarf, state.shared->get());
-
-  Dwarf_Die die;
-  for (Dwarf_CU* unit = nullptr; dwarf_get_units(dwarf, unit, &unit, nullptr, nullptr, &die, nullptr) == 0;) {
-    if (die.addr) state.unit_ranges.add(die);
-  }
-  state.unit_ranges.finish();
-  return info;
+  return std::unique_ptr<DebugInfo>(has_dwarf(binary.debug_or_file()) ? new DebugInfo(binary) : nullptr);
 }
 
-std::vector<SourcePlace> DebugInfo::places_at(std::uint64_t address) {
-  Dwarf_Die* unit_die = state_->unit_ranges.find(address);
-  if (!unit_die || !state_->main->intact() || (state_->shared && !state_->shared->intact())) return {};
-  const auto [entry, is_new] = state_->units.try_emplace(unit_die->addr);
-  Unit& unit = entry->second;
-  if (is_new) {
-    index_functions(*unit_die, "", 0, unit);
-    unit.functions.finish();
-  }
+std::vector<SourcePlace> DebugInfo::places_at(std::uint64_t address) { return state_->places_at(address); }
 
-  SourcePlace place;
-  if (Dwarf_Line* row = dwarf_getsrc_die(unit_die, address)) {
-    int line = 0;
-    dwarf_lineno(row, &line);
-    place = {.file = bounded(dwarf_linesrc(row, nullptr, nullptr)), .line = static_cast<std::uint32_t>(line)};
-  }
-  const Dwarf_Die* function = unit.functions.find(address);
-  if (!function) return {place};
-
-  Dwarf_Files* files = nullptr;
-  dwarf_getsrcfiles(unit_die, &files, nullptr);
-  std::vector<SourcePlace> places;
-  for (std::vector<Dwarf_Die> chain = inlined_chain(*function, address); !chain.empty(); chain.pop_back()) {
-    Dwarf_Die& die = chain.back();
-    place.function = name_of(die, unit);
-    places.push_back(place);
-    place.file = bounded(dwarf_filesrc(files, number_of(die, DW_AT_call_file), nullptr, nullptr));
-    place.line = static_cast<std::uint32_t>(number_of(die, DW_AT_call_line));
-  }
-  return places;
-}
+const std::optional<Error>& DebugInfo::problem() const { return state_->problem; }
 
 }  // namespace livebytes
