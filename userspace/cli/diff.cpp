@@ -31,7 +31,7 @@ class DiffCommand : public CliCommand {
         "Outputs",
         {{"-o,--output", "FILE", "Write the difference as .json, .csv, .folded or .html",
           [this](const std::string& path) { return check_difference_format(outputs_.emplace_back(path)); }}}};
-    return {loader_.flags(), outputs};
+    return {loader_.flags(), loader_.name_flags(), outputs};
   }
 
   Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) override {

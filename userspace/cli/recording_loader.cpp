@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <csignal>
+#include <filesystem>
 
 #include "base/files.h"
 #include "base/text_file.h"
+#include "cli/tracer_flags.h"
 #include "exporters/sinks/terminal_sink.h"
 
 namespace livebytes {
@@ -30,9 +32,23 @@ FlagGroup RecordingLoader::flags() {
        {"--all-frames", "", "Hide and fold no frames", switch_into(set(terminal_.all_frames))}}};
 }
 
+FlagGroup RecordingLoader::name_flags() {
+  const auto read_path = [this](const std::string& path) -> Status {
+    std::error_code failure;
+    const std::filesystem::path whole = std::filesystem::canonical(path, failure);
+    if (failure) return Error::from_errno(failure.value(), "open " + path);
+    debug_places_.paths.push_back(whole);
+    return {};
+  };
+  return {"Names",
+          {{"--debug-path", "PATH", "Name frames from this binary or debug file, or those in this folder", read_path},
+           debuginfod_flag(debug_places_.debuginfod_urls)}};
+}
+
 Result<Snapshot> RecordingLoader::read(const std::string& path, const Moment& moment) const {
   const auto view = filter_.views.empty() ? std::nullopt : std::optional(filter_.views.front());
   Snapshot snapshot = LB_TRY(read_recording(path, moment, view));
+  name_recorded_frames(snapshot, debug_places_);
   apply_filter(filter_, snapshot);
   return snapshot;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "analysis/filter.h"
+#include "binaries/recorded_names.h"
 #include "cli/flags.h"
 #include "exporters/files/formats.h"
 #include "exporters/terminal/report.h"
@@ -14,8 +15,9 @@ class RecordingLoader {
   RecordingLoader();
 
   FlagGroup flags();
+  FlagGroup name_flags();
 
-  // Filtered, with its verdicts.
+  // Named and filtered, with its verdicts.
   [[nodiscard]] Result<Snapshot> read(const std::string& path, const Moment& moment) const;
   // Fails where --pid or --view names what is not there, which would otherwise look like a clean result.
   [[nodiscard]] Status check_found(const Snapshot& snapshot) const;
@@ -25,6 +27,7 @@ class RecordingLoader {
 
  private:
   Filter filter_;
+  DebugPlaces debug_places_;
   TerminalOptions terminal_;
 };
 

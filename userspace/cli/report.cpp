@@ -35,7 +35,7 @@ class ReportCommand : public CliCommand {
           "stack (the default), function, line, module, process or rank; for objects, holder, type or size",
           read_grouping},
          sort_flag(sorting_)}};
-    return {report, loader_.flags(), outputs_.report_flags()};
+    return {report, loader_.flags(), loader_.name_flags(), outputs_.report_flags()};
   }
 
   Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) override {

@@ -4,8 +4,10 @@
 #include <charconv>
 
 #include "base/log.h"
+#include "base/numbers.h"
 #include "base/text.h"
 #include "sources/bpf/kernel/features.h"
+#include "symbols/debuginfod.h"
 
 namespace livebytes {
 namespace {
@@ -114,6 +116,22 @@ Flag census_memory_flag(TraceSettings& settings) {
 Flag disable_flag(TraceSettings& settings) {
   return {"--disable", "FEATURE,..", "Use the fallback for these kernel features",
           each(feature_into(settings.disabled_features))};
+}
+
+Flag debuginfod_flag(std::vector<std::string>& urls) {
+  const auto read = [&urls](const std::string& text) -> Status {
+    // The list of DEBUGINFOD_URLS can be given as it is.
+    std::string_view rest = trim(text);
+    do {
+      const std::string url(take_field(rest, ' '));
+      if (!url.starts_with("http://") && !url.starts_with("https://") && !url.starts_with("file://"))
+        return Error("'" + url + "' is not a URL").with_hint("write it like https://debuginfod.example.org");
+      urls.push_back(url);
+    } while (!(rest = trim(rest)).empty());
+    LB_TRY(find_debuginfod_client());
+    return {};
+  };
+  return {"--debuginfod", "URL", "Fetch missing debug files from this server, by build id", read};
 }
 
 FlagGroup kernel_flags(TraceSettings& settings) {

@@ -11,6 +11,7 @@ FlagGroup target_flags(TraceSettings& settings, bool takes_command);
 FlagGroup view_flags(PlanOptions& plan, std::vector<View>& asked);
 Flag census_memory_flag(TraceSettings& settings);
 Flag disable_flag(TraceSettings& settings);
+Flag debuginfod_flag(std::vector<std::string>& urls);
 FlagGroup kernel_flags(TraceSettings& settings);
 FlagGroup cost_flags(TraceSettings& settings);
 
