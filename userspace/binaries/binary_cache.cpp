@@ -7,6 +7,7 @@
 #include "base/log.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "process/code_mappings.h"
 
 namespace livebytes {
 namespace {
@@ -27,7 +28,8 @@ bool load_interpreter(LoadedBinary& loaded) {
   return !interpreter || loaded.interpreter;
 }
 
-Result<LoadedBinary> load_binary(UniqueFd file, const std::string& path, const std::string& root) {
+Result<LoadedBinary> load_binary(UniqueFd file, const std::string& path, const std::string& root,
+                                 std::optional<Debuginfod>& servers) {
   LoadedBinary loaded{std::make_shared<Binary>(LB_TRY(open_binary(std::move(file), path, root)))};
   const ElfFile& elf = loaded.binary->file;
   if (elf.cpu() != kHostCpu) return Error("it is for another CPU");
@@ -38,22 +40,28 @@ Result<LoadedBinary> load_binary(UniqueFd file, const std::string& path, const s
         {path + " has damaged section headers, so its functions may be missed", "replace it with a sound copy"});
   }
   const bool holds_python = load_interpreter(loaded);
-  loaded.symbolizer = std::make_shared<Symbolizer>(loaded.binary, holds_python);
+  const bool asks = servers && !has_dwarf(loaded.binary->debug_or_file());
+  loaded.symbolizer =
+      std::make_shared<Symbolizer>(loaded.binary, holds_python, asks ? servers->ask(elf.build_id()) : nullptr);
   return loaded;
 }
 
 }  // namespace
 
+BinaryCache::BinaryCache(const std::vector<std::string>& debuginfod_urls) {
+  if (!debuginfod_urls.empty()) servers_.emplace(debuginfod_urls);
+}
+
 Result<std::shared_ptr<const LoadedBinary>> BinaryCache::load(const ProcessImage& process, const Mapping& mapping) {
-  UniqueFd file = LB_TRY(process.open_file(mapping));
+  UniqueFd file = LB_TRY(mapping.path == kVdsoPath ? open_own_vdso() : process.open_file(mapping));
   struct stat status {};
   if (fstat(file.get(), &status) != 0) return Error::from_errno(errno, "examine it");
   const FileKey key{status.st_dev, status.st_ino, status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec};
   if (auto known = files_[key].lock()) return known;
 
   std::erase_if(files_, [](const auto& entry) { return entry.second.expired(); });
-  auto loaded =
-      std::make_shared<const LoadedBinary>(LB_TRY(load_binary(std::move(file), mapping.path, process.root())));
+  auto loaded = std::make_shared<const LoadedBinary>(
+      LB_TRY(load_binary(std::move(file), mapping.path, process.root(), servers_)));
   files_[key] = loaded;
   return loaded;
 }

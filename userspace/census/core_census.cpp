@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cstring>
 
+#include "base/files.h"
 #include "base/units.h"
 #include "model/names.h"
+#include "process/code_mappings.h"
 #include "symbols/symbolizer.h"
 #include "symbols/thread_walker.h"
 
@@ -15,9 +17,27 @@ namespace {
 
 constexpr std::size_t kMostThreadStacks = 4096;
 
-std::vector<Stack> read_thread_stacks(const CoreFile& core, Memory& memory) {
+// The core has it whole, as it is the code of another kernel than ours.
+std::optional<LoadedModule> read_vdso(const CoreFile& core, Memory& memory) {
+  constexpr std::uint64_t kMostVdsoBytes = 1 << 20;
+  const Mapping* mapping = core.notes().vdso == 0 ? nullptr : memory.mapping_at(core.notes().vdso);
+  if (!mapping || mapping->end - mapping->start > kMostVdsoBytes) return std::nullopt;
+  std::vector<std::uint8_t> bytes(mapping->end - mapping->start);
+  // A page of zeros may be a hole in the core.
+  for (std::uint64_t offset = 0; offset < bytes.size(); offset += kPageBytes)
+    (void)core.read(mapping->start + offset, std::span(bytes).subspan(offset, kPageBytes));
+  auto file = make_memory_file("vdso", {reinterpret_cast<const char*>(bytes.data()), bytes.size()});
+  auto binary = file ? open_binary(file.take(), kVdsoPath, core.root()) : file.error();
+  if (!binary) return std::nullopt;
+  return LoadedModule{.range = {mapping->start, mapping->end},
+                      .bias = mapping->start,
+                      .binary = std::make_shared<Binary>(binary.take())};
+}
+
+std::vector<Stack> read_thread_stacks(const CoreFile& core, Memory& memory, std::vector<Warning>& warnings) {
   Modules modules(core);
   modules.refresh(memory);
+  if (auto vdso = read_vdso(core, memory)) modules.add(std::move(*vdso));
   std::vector<ThreadWalker::File> files;
   for (const LoadedModule& module : modules.all()) {
     if (module.binary && module.binary->file.cpu() == core.cpu()) files.push_back({&module.binary->file, module.bias});
@@ -52,6 +72,9 @@ std::vector<Stack> read_thread_stacks(const CoreFile& core, Memory& memory) {
          .frames = std::make_shared<Frames>(std::move(frames)),
          .labels = {{kThreadLabel, std::to_string(thread.tid)}}});
   }
+  for (const auto& [module, symbolizer] : symbolizers) {
+    for (Warning& warning : symbolizer.warnings()) add_once(warnings, std::move(warning));
+  }
   return rows;
 }
 
@@ -69,7 +92,8 @@ Result<Census> take_census_of_core(const CoreFile& core, const CensusOptions& op
   const CoreNotes& notes = core.notes();
   Memory memory(core, progress);
   LB_TRY(memory.refresh());
-  const std::vector<Stack> stacks = read_thread_stacks(core, memory);
+  std::vector<Warning> warnings;
+  const std::vector<Stack> stacks = read_thread_stacks(core, memory, warnings);
 
   CensusSubject subject{.image = core, .threads = [&] { return notes.threads; }};
   if (core.missing_bytes() != 0) {
@@ -83,6 +107,7 @@ Result<Census> take_census_of_core(const CoreFile& core, const CensusOptions& op
   }
   Census census = LB_TRY(take_census(subject, options, progress));
   census.rows.insert(census.rows.end(), stacks.begin(), stacks.end());
+  census.warnings.insert(census.warnings.end(), warnings.begin(), warnings.end());
   if (notes.signal) {
     const std::string name = name_of_signal(*notes.signal);
     census.findings.push_back({.kind = FindingKind::kFatalSignal,

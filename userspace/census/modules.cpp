@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "elf/symbol_table.h"
+#include "process/copied_code.h"
 
 namespace livebytes {
 namespace {
@@ -19,6 +20,17 @@ std::span<const Mapping> mappings_of_module(std::span<const Mapping> mappings) {
       count = next + 1;
   }
   return mappings.first(count);
+}
+
+// As they were before code was copied.
+std::vector<Mapping> as_loaded(std::span<const Mapping> mappings, std::span<const CopiedCode> copies) {
+  std::vector<Mapping> restored(mappings.begin(), mappings.end());
+  for (const CopiedCode& copy : copies) {
+    Mapping& mapping = restored[copy.index] = copy.original;
+    mapping.start = copy.file_start.value_or(mapping.start);
+    if (copy.file_start) mapping.offset = 0;
+  }
+  return restored;
 }
 
 void place_by_segments(LoadedModule& module) {
@@ -55,11 +67,12 @@ std::vector<DataSymbol> read_data_symbols(const LoadedModule& module) {
 
 }  // namespace
 
-LoadedModule Modules::load(Memory& memory, std::span<const Mapping> mappings, const Mapping* next) {
+LoadedModule Modules::load(Memory& memory, std::span<const Mapping> mappings, const Mapping& source,
+                           const Mapping* next) {
   const Mapping& first = mappings.front();
   LoadedModule module{.first = first, .range = {first.start, mappings.back().end}, .bias = first.start};
   module.is_program = base_name(first.path).find(".so") == std::string_view::npos;
-  auto file = image_.open_file(first);
+  auto file = image_.open_file(source);
   auto binary = file ? open_binary(file.take(), first.path, image_.root()) : file.error();
   if (binary) {
     module.binary = std::make_shared<Binary>(binary.take());
@@ -81,7 +94,10 @@ LoadedModule Modules::load(Memory& memory, std::span<const Mapping> mappings, co
 
 void Modules::refresh(Memory& memory) {
   std::vector<LoadedModule> known = std::exchange(modules_, {});
-  for (std::span<const Mapping> rest = memory.mappings(); !rest.empty() && modules_.size() < kMostModules;) {
+  const std::vector<CopiedCode> copies = find_copied_code(image_, memory.mappings());
+  const std::vector<Mapping> restored = copies.empty() ? std::vector<Mapping>() : as_loaded(memory.mappings(), copies);
+  for (std::span<const Mapping> rest = copies.empty() ? memory.mappings() : std::span(restored);
+       !rest.empty() && modules_.size() < kMostModules;) {
     const Mapping& first = rest.front();
     const bool may_begin_one = first.offset == 0 && !first.shared && !is_anonymous(first) && !is_device(first);
     const std::span<const Mapping> own = may_begin_one ? mappings_of_module(rest) : rest.first(1);
@@ -90,8 +106,15 @@ void Modules::refresh(Memory& memory) {
     if (!modules_.empty()) modules_.back().range.end = std::min(modules_.back().range.end, first.start);
     const auto same = std::ranges::lower_bound(known, first.start, {}, [](auto& module) { return module.range.start; });
     const bool is_known = same != known.end() && same->range.start == first.start && same->first.path == first.path;
-    modules_.push_back(is_known ? std::move(*same) : load(memory, own, rest.empty() ? nullptr : &rest.front()));
+    const auto copy = std::ranges::find(copies, std::optional(first.start), &CopiedCode::file_start);
+    const Mapping& source = copy == copies.end() ? first : copy->sibling;
+    modules_.push_back(is_known ? std::move(*same) : load(memory, own, source, rest.empty() ? nullptr : &rest.front()));
   }
+}
+
+void Modules::add(LoadedModule module) {
+  const auto after = std::ranges::upper_bound(modules_, module.range, {}, &LoadedModule::range);
+  modules_.insert(after, std::move(module));
 }
 
 LoadedModule* Modules::at(std::uint64_t address) {

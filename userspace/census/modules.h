@@ -32,6 +32,8 @@ class Modules {
 
   // Keeps what it knows of those that are still there.
   void refresh(Memory& memory);
+  // For code that has no file. It stays until the next refresh.
+  void add(LoadedModule module);
 
   // In order of address.
   [[nodiscard]] std::vector<LoadedModule>& all() { return modules_; }
@@ -46,7 +48,7 @@ class Modules {
   std::vector<std::uint8_t> read(std::uint64_t address, std::uint64_t size);
 
  private:
-  LoadedModule load(Memory& memory, std::span<const Mapping> mappings, const Mapping* next);
+  LoadedModule load(Memory& memory, std::span<const Mapping> mappings, const Mapping& source, const Mapping* next);
 
   const ProcessImage& image_;
   std::vector<LoadedModule> modules_;

@@ -35,7 +35,8 @@ class ServeCommand : public CliCommand {
     return {target_flags(settings, false), view_flags(settings.plan, views_),
             cost_flags(settings),          serving,
             live_.outputs.tracing_flags(), dump_flags(dumps_),
-            server_flags(live_.server),    kernel_flags(settings)};
+            server_flags(live_.server),    {"Names", {debuginfod_flag(settings.debuginfod_urls)}},
+            kernel_flags(settings)};
   }
 
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {

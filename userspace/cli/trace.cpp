@@ -109,6 +109,7 @@ class TraceCommand : public CliCommand {
             reports,
             options_.live.outputs.tracing_flags(),
             server_flags(options_.live.server),
+            {"Names", {debuginfod_flag(settings.debuginfod_urls)}},
             kernel_flags(settings)};
   }
 

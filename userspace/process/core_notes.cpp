@@ -60,6 +60,7 @@ void add_auxiliary_vector(Bytes note, CoreNotes& notes) {
   for (ByteReader reader(note); !reader.done();) {
     const auto entry = reader.read<Elf64_auxv_t>();
     if (entry.a_type == AT_EXECFN) notes.in_first_stack = entry.a_un.a_val;
+    if (entry.a_type == AT_SYSINFO_EHDR) notes.vdso = entry.a_un.a_val;
   }
 }
 

@@ -36,7 +36,7 @@ class CodeMap {
 
  private:
   struct Range {
-    Mapping mapping;
+    CodeMapping code;
     std::uint64_t bias = 0;
     ProbedBinaryRef probed;  // null if the file could not be used
   };

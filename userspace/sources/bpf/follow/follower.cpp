@@ -22,7 +22,7 @@ Status Follower::start(LaunchedCommand* command) {
 }
 
 void Follower::run(LaunchedCommand* command, std::promise<Status> started) {
-  ProbedBinaries binaries(kernel_.code, settings_.plan);
+  ProbedBinaries binaries(kernel_.code, settings_);
   TargetContext context{kernel_, binaries, updates_, aims_, settings_, started_};
   Targets targets(context);
   const int command_pid = command ? command->pid() : 0;

@@ -13,12 +13,11 @@ namespace {
 Result<InspectedFile> inspect_file(const ProcessImage& process, const Mapping& mapping, const PlanOptions& options) {
   const Binary binary = LB_TRY(open_binary(LB_TRY(process.open_file(mapping)), mapping.path, process.root()));
   const auto table = build_unwind_table(binary.file);
-  return InspectedFile{
-      .path = mapping.path,
-      .plan = plan_probes(binary, options),
-      .has_unwind_table = table && !table->words.empty(),
-      .has_lines = binary.debug_or_file().section(".debug_info") != nullptr || golang::holds_go(binary.file),
-      .stripped = !binary.debug_or_file().section(".symtab") && !golang::holds_go(binary.file)};
+  return InspectedFile{.path = mapping.path,
+                       .plan = plan_probes(binary, options),
+                       .has_unwind_table = table && !table->words.empty(),
+                       .has_lines = has_dwarf(binary.debug_or_file()) || golang::holds_go(binary.file),
+                       .stripped = !binary.debug_or_file().section(".symtab") && !golang::holds_go(binary.file)};
 }
 
 }  // namespace

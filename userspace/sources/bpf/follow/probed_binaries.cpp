@@ -3,17 +3,38 @@
 #include "base/units.h"
 
 namespace livebytes {
+namespace {
 
-ProbedBinaries::ProbedBinaries(CodeStore& code, const PlanOptions& options) : code_(code), options_(options) {
+// All of its probes go, as blocks whose frees were missed would look like a leak.
+ProbedBinaryRef without_probes(const ProbedBinaryRef& original) {
+  auto probed = std::make_shared<ProbedBinary>(*original);
+  probed->original = original;
+  probed->plan = {
+      .allocator_code = original->plan.allocator_code,
+      .has_hidden_allocator = original->plan.has_hidden_allocator || original->plan.views.contains(View::kHeap)};
+  probed->warnings.push_back(
+      {"the allocator in " + original->binary().path +
+           " is not traced, as the process runs a copy of that code, in which probes cannot fire",
+       "turn off its moving of code to huge pages, or read the objects and resident views, which need no probes"});
+  return probed;
+}
+
+}  // namespace
+
+ProbedBinaries::ProbedBinaries(CodeStore& code, const TraceSettings& settings)
+    : code_(code), options_(settings.plan), binaries_(settings.debuginfod_urls) {
   for (std::uint32_t module = 1; module < LB_MAX_MODULES; ++module) free_modules_.push_back(module);
 }
 
-Result<ProbedBinaryRef> ProbedBinaries::load(const ProcessImage& process, const Mapping& mapping) {
-  const auto loaded = LB_TRY(binaries_.load(process, mapping));
+Result<ProbedBinaryRef> ProbedBinaries::load(const ProcessImage& process, const CodeMapping& code) {
+  const auto loaded = LB_TRY(binaries_.load(process, code.source));
   const auto known = entries_.find(loaded.get());
   ProbedBinaryRef probed = known == entries_.end() ? LB_TRY(prepare(loaded)) : known->second.probed;
   entries_[loaded.get()] = {probed, monotonic_now()};
-  return probed;
+  const auto lies_in_a_copy = [&](const PlannedProbe& planned) {
+    return std::ranges::any_of(code.copied, [&](const AddressRange& range) { return range.contains(planned.offset); });
+  };
+  return std::ranges::any_of(probed->plan.probes, lies_in_a_copy) ? without_probes(probed) : probed;
 }
 
 Result<ProbedBinaryRef> ProbedBinaries::prepare(const std::shared_ptr<const LoadedBinary>& loaded) {

@@ -4,8 +4,9 @@
 #include <deque>
 
 #include "binaries/binary_cache.h"
+#include "process/code_mappings.h"
 #include "sources/bpf/kernel/code_store.h"
-#include "sources/bpf/plan/probe_plan.h"
+#include "sources/bpf/plan/settings.h"
 
 namespace livebytes {
 
@@ -14,7 +15,8 @@ struct ProbedBinary {
   std::uint32_t module = 0;  // its number in frames
   ProbePlan plan;
   std::shared_ptr<const StoredUnwindTable> unwind_table;
-  std::vector<Warning> warnings;  // with those of `loaded` and the plan
+  std::vector<Warning> warnings;                 // with those of `loaded` and the plan
+  std::shared_ptr<const ProbedBinary> original;  // for one without its probes: that whose number it uses
 
   [[nodiscard]] const Binary& binary() const { return *loaded->binary; }
 };
@@ -23,9 +25,9 @@ using ProbedBinaryRef = std::shared_ptr<const ProbedBinary>;
 
 class ProbedBinaries {
  public:
-  ProbedBinaries(CodeStore& code, const PlanOptions& options);
+  ProbedBinaries(CodeStore& code, const TraceSettings& settings);
 
-  Result<ProbedBinaryRef> load(const ProcessImage& process, const Mapping& mapping);
+  Result<ProbedBinaryRef> load(const ProcessImage& process, const CodeMapping& code);
 
   // Keeps a file for a few seconds after its last user, as short-lived programs tend to be run again.
   void drop_unused();

@@ -35,6 +35,7 @@ struct TraceSettings {
   std::uint32_t max_blocks = 64 << 20;
   std::uint32_t max_stacks = 384 << 10;
   std::vector<std::string> disabled_features;
+  std::vector<std::string> debuginfod_urls;
 };
 
 }  // namespace livebytes
