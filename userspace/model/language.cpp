@@ -62,7 +62,8 @@ bool is_of_the_jvm_or_node(const Module& module) {
 }  // namespace
 
 bool is_in_system_library(const Frame& frame) {
-  constexpr std::string_view kNames[] = {"ld-", "libc.", "libc-", "libpthread", "libstdc++", "libc++", "libgcc_s"};
+  constexpr std::string_view kNames[] = {"ld-",       "libc.",  "libc-",    "libpthread",
+                                         "libstdc++", "libc++", "libgcc_s", "[vdso]"};
   return frame.module &&
          std::ranges::any_of(kNames, [&](std::string_view name) { return frame.module->name.starts_with(name); });
 }

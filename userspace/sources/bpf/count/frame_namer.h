@@ -16,10 +16,11 @@ class FrameNamer {
   CodeObjects& code() { return code_; }
   void set_perf_map(UniqueFd file) { perf_map_.emplace(std::move(file)); }
 
-  void learn_jit_names() {
-    if (perf_map_ && perf_map_->refresh()) ++jit_version_;
-  }
-  // It changes when JIT frames may have new names.
+  // Also takes the debug files that have arrived.
+  void learn_jit_names();
+  // Adds why frames so far lack names or lines.
+  void add_warnings(std::vector<Warning>& warnings) const;
+  // It changes when frames may have new names.
   [[nodiscard]] std::uint32_t jit_version() const { return jit_version_; }
 
   struct Named {
@@ -42,6 +43,7 @@ class FrameNamer {
   std::unordered_map<std::uint32_t, std::shared_ptr<Symbolizer>> modules_;
   std::optional<PerfMap> perf_map_;
   std::uint32_t jit_version_ = 0;
+  std::uint32_t debug_versions_ = 0;  // the sum of its modules'
   std::shared_ptr<const Interpreter> interpreter_;
   std::uint32_t interpreter_module_ = 0;
   CodeObjects code_;

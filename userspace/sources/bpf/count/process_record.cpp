@@ -229,6 +229,7 @@ void ProcessRecord::sweep(const Tallies& tallies) {
     if (outlives_process(id)) context_.leftovers.adopt(id, process_.cgroup_lines, namer_);
   }
   tables_.clear();
+  namer_.add_warnings(last_name_warnings_);
   namer_ = {};
   bound_.clear();
   *handles_ = {};
@@ -288,6 +289,8 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   std::vector<Table> tables = ended ? ended->last_tables : take_tables(tallies);
   if (auto surplus = slot_ ? explain_surplus_pages(process, tables) : std::nullopt)
     process.warnings.push_back(std::move(*surplus));
+  namer_.add_warnings(process.warnings);
+  process.warnings.insert(process.warnings.end(), last_name_warnings_.begin(), last_name_warnings_.end());
   builder.add(std::move(process));
   builder.note_sampling(coarsest_sample_bytes_);
   for (const Finding& finding : findings_.findings()) builder.add(finding);

@@ -105,6 +105,7 @@ class ProcessRecord {
   bool has_reach_ = false;
   std::vector<TableId> tables_;  // but for those of closed windows
   FrameNamer namer_;
+  std::vector<Warning> last_name_warnings_;  // once the namer has gone
   std::shared_ptr<Handles> handles_ = std::make_shared<Handles>();
   BoundBlocks bound_{handles_};
   FindingLog findings_;
