@@ -103,4 +103,4 @@ def test_a_fifo_in_place_of_a_debug_file_does_not_block(tmp_path):
         target.run_to("done")
         report = tracer.stop()
     assert report.live("large") == (MIB, 1)
-    assert warnings(report.process) == ""
+    assert "accounting.debug is not a regular file" in warnings(report.process)

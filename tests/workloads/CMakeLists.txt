@@ -61,6 +61,20 @@ add_custom_command(TARGET workload_quick POST_BUILD
   BYPRODUCTS quick_stripped quick_split quick_split.debug
   WORKING_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
+workload(copied_code copied_code.c)
+workload(copied_code_static copied_code.c -static)
+workload(in_vdso in_vdso.c)
+if(NOT CMAKE_CROSSCOMPILING)
+  set(forms ${CMAKE_CURRENT_BINARY_DIR}/forms)
+  file(GLOB form_sources CONFIGURE_DEPENDS debug_forms/*)
+  add_custom_command(OUTPUT ${forms}/debugdata/shelves
+    COMMAND ${PROJECT_SOURCE_DIR}/scripts/debug-forms ${forms}
+    DEPENDS ${PROJECT_SOURCE_DIR}/scripts/debug-forms ${form_sources} workload.h)
+  add_custom_target(debug_forms ALL DEPENDS ${forms}/debugdata/shelves)
+  add_dependencies(unit_tests debug_forms)
+  target_compile_definitions(unit_tests PRIVATE LIVEBYTES_DEBUG_FORMS="${forms}")
+endif()
+
 workload(embedder embedder.c)
 target_link_libraries(workload_embedder PRIVATE ${CMAKE_DL_LIBS})
 
