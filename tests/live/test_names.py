@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import platform
 import re
 import shutil
 import socket
@@ -111,8 +112,11 @@ def test_a_process_with_copied_code_and_its_core_have_their_globals_and_stacks(t
 def test_a_stack_is_walked_through_the_vdso():
     report = launch(workload("in_vdso", "stamp_pages", 2048), "--view", "resident")
     stack = max(report.stacks(view="resident"), key=lambda stack: stack["live_bytes"])
-    assert (stack["frames"][0]["module"], stack["complete"]) == ("[vdso]", True)
-    assert [name for name in names(stack) if name in ("stamp_pages", "main")] == ["stamp_pages", "main"]
+    assert stack["frames"][0]["module"] == "[vdso]"
+    # That of arm64 has no unwind information.
+    if platform.machine() == "x86_64":
+        callers = [name for name in names(stack) if name in ("stamp_pages", "main")]
+        assert (callers, stack["complete"]) == (["stamp_pages", "main"], True)
 
 
 @pytest.mark.host
