@@ -74,7 +74,7 @@ class ProfileWriter {
       if (buffer_.size() >= kFlushBytes) flush();
     }
     if (estimated) comment("estimated: figures are scaled up from samples");
-    write_caveats();
+    write_caveats(view);
     write_mappings();
     flush();
     gzip_.finish();
@@ -113,6 +113,15 @@ class ProfileWriter {
     value_type.add_int64(ValueTypeField::kUnit, unit_id);
   }
 
+  [[nodiscard]] std::uint64_t period_of(View view) const {
+    if (view != View::kGo) return snapshot_.sample_bytes;
+    std::uint64_t longest = 0;
+    for (const Process& process : snapshot_.processes) {
+      if (process.managed) longest = std::max(longest, process.managed->sample_bytes);
+    }
+    return longest;
+  }
+
   void write_header(View view) {
     write_value_type(ProfileField::kSampleType, "alloc_objects", "count");
     write_value_type(ProfileField::kSampleType, "alloc_space", "bytes");
@@ -120,13 +129,13 @@ class ProfileWriter {
     write_value_type(ProfileField::kSampleType, "inuse_space", "bytes");
     write_value_type(ProfileField::kPeriodType, "space", "bytes");
     profile().add_int64(ProfileField::kDefaultSampleType, string_id("inuse_space"));
-    profile().add_int64(ProfileField::kPeriod, std::max<std::int64_t>(to_signed(snapshot_.sample_bytes), 1));
+    profile().add_int64(ProfileField::kPeriod, std::max<std::int64_t>(to_signed(period_of(view)), 1));
     profile().add_int64(ProfileField::kTimeNanos, Duration(snapshot_.started.time_since_epoch()).count());
     profile().add_int64(ProfileField::kDurationNanos, snapshot_.elapsed.count());
     comment(fmt::format("livebytes, view {}", name_of(view)));
   }
 
-  void write_caveats() {
+  void write_caveats(View view) {
     const Lost& lost = snapshot_.lost;
     if (lost.blocks > 0 || lost.stacks > 0 || lost.events > 0) {
       comment(fmt::format("lost: {} blocks, {} stacks, {} events", lost.blocks, lost.stacks, lost.events));
@@ -140,7 +149,8 @@ class ProfileWriter {
     add_warnings(snapshot_.warnings);
     for (const Process& process : snapshot_.processes) {
       add_warnings(process.warnings);
-      if (!process.seen_from_start) caveats.insert("allocations made before the probes were in place were not seen");
+      if (!process.seen_from_start && view != View::kGo)
+        caveats.insert("allocations made before the probes were in place were not seen");
     }
     for (const std::string& caveat : caveats) comment(caveat);
   }

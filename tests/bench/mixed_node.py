@@ -54,7 +54,11 @@ def kinds(folder: Path) -> list[Kind]:
         web("Java with frames, Deflater", named_java, "deflater", "Deflater", r"^Service\.(keepDeflater|handle)"),
         web("Node, closures", node_service(folder), "closure", "^V8's heap"),
         web(
-            "Node with frames, Buffer", node_service(folder, *JAVASCRIPT_FRAMES), "buffer", "^keepBuffer", "^keepBuffer"
+            "Node with frames, Buffer",
+            node_service(folder, *JAVASCRIPT_FRAMES),
+            "buffer",
+            "native memory",
+            "^keepBuffer",
         ),
     ]
 

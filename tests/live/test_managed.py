@@ -11,7 +11,7 @@ from live.census import inspect
 from live.children import eventually
 from live.harness import LIVEBYTES, MIB, Target, attach, launch
 from live.managed import JAVA_FRAMES, JAVASCRIPT_FRAMES, NEW_GO, Service, build_go, java_service, node_service
-from live.report import names, warnings
+from live.report import warnings
 from live.serving import serve
 
 pytestmark = pytest.mark.host

@@ -49,7 +49,7 @@ class CollectedHeap : public testing::Test {
   }
 
   static std::uint64_t level(std::uint64_t bytes) { return bytes; }
-  static std::uint64_t rising(std::uint64_t bytes) { return bytes + 4 * kMebibyte; }
+  static std::uint64_t rising(std::uint64_t bytes) { return bytes + 8 * kMebibyte; }
 
   SimulatedTrace trace_;
   std::size_t toucher_;
@@ -75,7 +75,7 @@ TEST_F(CollectedHeap, ALeakShowsAfterThreeCollectionsAndBlamesNoToucher) {
   EXPECT_TRUE(only_finding().stacks.empty());
   EXPECT_THAT(only_finding().message, testing::HasSubstr("some may be garbage"));
   EXPECT_THAT(only_finding().message, testing::HasSubstr("GC.class_histogram"));
-  EXPECT_NEAR(only_finding().bytes_per_second.value(), 4.0 * kMebibyte / 20, 1000);
+  EXPECT_NEAR(only_finding().bytes_per_second.value(), 8.0 * kMebibyte / 20, 1000);
   EXPECT_EQ(run(20, rising), 20);
 }
 
@@ -87,6 +87,16 @@ TEST_F(CollectedHeap, InPagesThatItHasOnlyFullCollectionsProveALeak) {
     return rising(bytes);
   });
   EXPECT_THAT(only_finding().message, testing::HasSubstr("in what its collections leave"));
+}
+
+TEST_F(CollectedHeap, OldGarbageThatHasBeenCollectedOnceIsNoGrowthAsTheHeapExpands) {
+  const auto sawtooth = [&](std::uint64_t bytes) {
+    if (bytes < 60 * kMebibyte) return rising(bytes);
+    levels().full_collections += 2;
+    return 20 * kMebibyte;
+  };
+  run(24, sawtooth);
+  EXPECT_EQ(run(100, sawtooth, [&] { touch(2 * kMebibyte); }), 0);
 }
 
 TEST_F(CollectedHeap, ClassesThatPileUpAreInMetaspace) {

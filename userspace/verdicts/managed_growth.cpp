@@ -17,6 +17,7 @@ using Figure = std::uint64_t ManagedLevels::*;
 
 // Survivors and samples come and go by less than this.
 constexpr double kLeastManagedGain = 2 << 20;
+constexpr double kLeastGarbageGain = 16 << 20;
 
 const ManagedLevels& levels_at(const Course& course, std::size_t index) { return *course.at(index).managed; }
 
@@ -63,8 +64,8 @@ class ManagedJudge {
     // Go's records of its heap's objects are among its second part.
     const double for_records = heap_.runtime == Runtime::kGo ? 0.2 : 0;
     if (subject_.course.size() == 0) return {};
-    if (const auto trend = growth_of(&ManagedLevels::retained_bytes)) judge_heap(*trend);
-    const auto side = growth_of(&ManagedLevels::side_bytes);
+    judge_heap();
+    const auto side = growth_of(&ManagedLevels::side_bytes, kLeastManagedGain);
     if (side && side->per_second > for_records * heap_rate_since(subject_.course, side->first)) {
       findings_.push_back(unattributed(*side, runtime_.side_name, heap_.levels.side_bytes));
       findings_.back().message =
@@ -75,9 +76,9 @@ class ManagedJudge {
   }
 
  private:
-  [[nodiscard]] std::optional<Trend> growth_of(Figure figure) const {
+  [[nodiscard]] std::optional<Trend> growth_of(Figure figure, double least_gain) const {
     const std::vector<Sample> samples = samples_of(subject_.course, figure);
-    const double least = std::max(kLeastManagedGain, least_unattributed_gain(samples.back().bytes));
+    const double least = std::max(least_gain, least_unattributed_gain(samples.back().bytes));
     const auto trend = find_growth(samples, least);
     return trend || heap_.counts_garbage ? trend : find_sparse_growth(samples, least);
   }
@@ -92,13 +93,15 @@ class ManagedJudge {
             .bytes_per_second = trend.per_second};
   }
 
-  void judge_heap(const Trend& trend) {
-    const Course& course = subject_.course;
-    // Old garbage waits for a full collection. It matters meanwhile only if it takes new pages.
-    const bool is_proven =
-        !heap_.counts_garbage &&
-        levels_at(course, course.size() - 1).full_collections - levels_at(course, trend.first).full_collections >= 2;
-    if (!is_proven && !heap_.is_shared_memory && !takes_new_pages(trend)) return;
+  void judge_heap() {
+    const auto trend = growth_of(&ManagedLevels::retained_bytes, kLeastManagedGain);
+    if (!trend) return;
+    if (has_outlasted_full_collections(*trend)) return tell_of_heap(*trend, true);
+    const auto large = growth_of(&ManagedLevels::retained_bytes, kLeastGarbageGain);
+    if (large && matters_as_garbage(*large)) tell_of_heap(*large, false);
+  }
+
+  void tell_of_heap(const Trend& trend, bool is_proven) {
     const double named = name_lines(trend);
     if (named > 0.5) return;
     Finding finding = unattributed(trend, kManagedHeapPart, heap_.levels.retained_bytes);
@@ -119,8 +122,27 @@ class ManagedJudge {
                : "in what it has in use, of which some may be garbage";
   }
 
-  [[nodiscard]] bool takes_new_pages(const Trend& trend) const {
-    return gain_since(subject_.course, trend.first, &ManagedLevels::resident_bytes) > trend.gain / 2;
+  [[nodiscard]] bool has_outlasted_full_collections(const Trend& trend) const {
+    // G1 counts two for each cycle, and frees the garbage only some time after them.
+    constexpr std::uint32_t kFewest = 6;
+    const Course& course = subject_.course;
+    const std::uint32_t count =
+        levels_at(course, course.size() - 1).full_collections - levels_at(course, trend.first).full_collections;
+    return heap_.runtime == Runtime::kGo || (!heap_.counts_garbage && count >= kFewest);
+  }
+
+  // Old garbage piles up just as a leak does, until a full collection. Meanwhile it is worth telling of only if it
+  // takes new pages, and is far beyond the level at which such a collection has come before.
+  [[nodiscard]] bool matters_as_garbage(const Trend& trend) const {
+    const Course& course = subject_.course;
+    const ManagedLevels& now = levels_at(course, course.size() - 1);
+    std::uint64_t collected_at = 0;
+    for (std::size_t index = 0;
+         index < course.size() && levels_at(course, index).full_collections != now.full_collections; ++index)
+      collected_at = std::max(collected_at, levels_at(course, index).retained_bytes);
+    const bool takes_pages =
+        heap_.is_shared_memory || gain_since(course, trend.first, &ManagedLevels::resident_bytes) > trend.gain / 2;
+    return takes_pages && (heap_.counts_garbage || now.retained_bytes > collected_at + collected_at / 2);
   }
 
   [[nodiscard]] std::string_view next_step() const {
