@@ -42,6 +42,7 @@ def kinds(folder: Path) -> list[Kind]:
     unsampled = [build_go(folder / "unsampled", "service.go")]
     java = java_service(folder, "-Xmx512m")
     named_java = java_service(folder, "-Xmx512m", *JAVA_FRAMES)
+    named_node = node_service(folder, *JAVASCRIPT_FRAMES)
     twins = {twin.name: twin for twin in TWINS} | {"nginx": Program("nginx", [], "^ngx_")}
     native = ["postgres", "nginx", "redis", "batches.rs", "fastapi"]
     return [
@@ -53,13 +54,7 @@ def kinds(folder: Path) -> list[Kind]:
         web("Java, direct buffers", java, "direct", "direct buffers"),
         web("Java with frames, Deflater", named_java, "deflater", "Deflater", r"^Service\.(keepDeflater|handle)"),
         web("Node, closures", node_service(folder), "closure", "^V8's heap"),
-        web(
-            "Node with frames, Buffer",
-            node_service(folder, *JAVASCRIPT_FRAMES),
-            "buffer",
-            "native memory",
-            "^keepBuffer",
-        ),
+        web("Node with frames, Buffer", named_node, "buffer", "native memory", "^keepBuffer"),
     ]
 
 

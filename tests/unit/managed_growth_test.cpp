@@ -99,6 +99,17 @@ TEST_F(CollectedHeap, OldGarbageThatHasBeenCollectedOnceIsNoGrowthAsTheHeapExpan
   EXPECT_EQ(run(100, sawtooth, [&] { touch(2 * kMebibyte); }), 0);
 }
 
+TEST_F(CollectedHeap, ALeakBeneathOldGarbageShowsInWhatFullCollectionsLeave) {
+  run(80, level);
+  std::uint64_t live = 20 * kMebibyte;
+  run(80, [&](std::uint64_t bytes) {
+    if (levels().collections % 5 != 0) return bytes + 20 * kMebibyte;
+    levels().full_collections += 2;
+    return live += 5 * kMebibyte;
+  });
+  EXPECT_NEAR(only_finding().bytes_per_second.value(), 5.0 * kMebibyte / 100, 1000);
+}
+
 TEST_F(CollectedHeap, ClassesThatPileUpAreInMetaspace) {
   run(40, [&](std::uint64_t bytes) {
     levels().side_bytes += kMebibyte;

@@ -85,6 +85,10 @@ std::optional<Finding> judge_retention(const Subject& subject) {
   const std::uint64_t unwatched = allocator && !allocator->stayed_free ? allocator->pool_free_bytes : 0;
   const std::uint64_t held =
       account[AccountPart::kHeldByAllocator] - std::min(account[AccountPart::kHeldByAllocator], unwatched);
+  // The JVM's compilers leave tens of MiB free, which they use again.
+  constexpr std::uint64_t kLeastInJvm = 64 << 20;
+  const std::optional<ManagedHeap>& managed = subject.process->managed;
+  if (managed && managed->runtime == Runtime::kJvm && held < kLeastInJvm) return std::nullopt;
   const std::uint64_t in_use = account[AccountPart::kLiveHeap] + account[AccountPart::kManagedHeap];
   if (!keeps_much_free(held, in_use) || !has_lain_idle(subject, held)) return std::nullopt;
   Finding finding{

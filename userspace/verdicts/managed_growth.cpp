@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "base/units.h"
 #include "verdicts/causes.h"
+#include "verdicts/collections.h"
 #include "verdicts/process_growth.h"
 #include "verdicts/wording.h"
 
@@ -17,9 +18,9 @@ using Figure = std::uint64_t ManagedLevels::*;
 
 // Survivors and samples come and go by less than this.
 constexpr double kLeastManagedGain = 2 << 20;
+// Where it may be garbage. A heap whose old generation has been collected before is likelier to have much.
 constexpr double kLeastGarbageGain = 16 << 20;
-
-const ManagedLevels& levels_at(const Course& course, std::size_t index) { return *course.at(index).managed; }
+constexpr double kLeastGarbageGainAgain = 64 << 20;
 
 std::vector<Sample> samples_of(const Course& course, Figure figure) {
   std::vector<Sample> samples = course.blank_samples();
@@ -31,21 +32,6 @@ std::vector<Sample> samples_of(const Course& course, Figure figure) {
 double gain_since(const Course& course, std::size_t first, Figure figure) {
   return static_cast<double>(levels_at(course, course.size() - 1).*figure) -
          static_cast<double>(levels_at(course, first).*figure);
-}
-
-// The samples that follow a collection. None if the next is long overdue, as the process may have gone idle.
-Course at_collections(const Course& course) {
-  constexpr double kMostGaps = 3;
-  const Course collected = course.where([&](std::size_t index) {
-    return index != 0 && levels_at(course, index).collections != levels_at(course, index - 1).collections;
-  });
-  const std::size_t count = collected.size();
-  double longest_gap = 0;
-  for (std::size_t index = count - std::min(count, kFewestSamples) + 1; index < count; ++index)
-    longest_gap = std::max(longest_gap, collected.seconds_at(index) - collected.seconds_at(index - 1));
-  const bool is_due =
-      count > 1 && course.seconds_at(course.size() - 1) - collected.seconds_at(count - 1) <= kMostGaps * longest_gap;
-  return is_due ? collected : course.first(0);
 }
 
 double heap_rate_since(const Course& course, std::size_t first) {
@@ -63,9 +49,8 @@ class ManagedJudge {
   std::vector<Finding> judge() && {
     // Go's records of its heap's objects are among its second part.
     const double for_records = heap_.runtime == Runtime::kGo ? 0.2 : 0;
-    if (subject_.course.size() == 0) return {};
     judge_heap();
-    const auto side = growth_of(&ManagedLevels::side_bytes, kLeastManagedGain);
+    const auto side = growth_of(subject_.course, &ManagedLevels::side_bytes, kLeastManagedGain);
     if (side && side->per_second > for_records * heap_rate_since(subject_.course, side->first)) {
       findings_.push_back(unattributed(*side, runtime_.side_name, heap_.levels.side_bytes));
       findings_.back().message =
@@ -76,8 +61,9 @@ class ManagedJudge {
   }
 
  private:
-  [[nodiscard]] std::optional<Trend> growth_of(Figure figure, double least_gain) const {
-    const std::vector<Sample> samples = samples_of(subject_.course, figure);
+  [[nodiscard]] std::optional<Trend> growth_of(const Course& course, Figure figure, double least_gain) const {
+    const std::vector<Sample> samples = samples_of(course, figure);
+    if (samples.empty()) return std::nullopt;
     const double least = std::max(least_gain, least_unattributed_gain(samples.back().bytes));
     const auto trend = find_growth(samples, least);
     return trend || heap_.counts_garbage ? trend : find_sparse_growth(samples, least);
@@ -94,15 +80,21 @@ class ManagedJudge {
   }
 
   void judge_heap() {
-    const auto trend = growth_of(&ManagedLevels::retained_bytes, kLeastManagedGain);
-    if (!trend) return;
-    if (has_outlasted_full_collections(*trend)) return tell_of_heap(*trend, true);
-    const auto large = growth_of(&ManagedLevels::retained_bytes, kLeastGarbageGain);
+    constexpr Figure kRetained = &ManagedLevels::retained_bytes;
+    const Course& course = subject_.course;
+    const auto trend = growth_of(course, kRetained, kLeastManagedGain);
+    if (trend && has_outlasted_full_collections(*trend)) return tell_of_heap(*trend, true);
+    if (heap_.runtime == Runtime::kGo) return;
+    const auto in_troughs =
+        heap_.counts_garbage ? std::nullopt : growth_of(at_full_collections(course), kRetained, kLeastManagedGain);
+    if (in_troughs) return tell_of_heap(*in_troughs, true);
+    const auto large =
+        growth_of(course, kRetained, heap_.levels.full_collections == 0 ? kLeastGarbageGain : kLeastGarbageGainAgain);
     if (large && matters_as_garbage(*large)) tell_of_heap(*large, false);
   }
 
   void tell_of_heap(const Trend& trend, bool is_proven) {
-    const double named = name_lines(trend);
+    const double named = heap_.sample_bytes == 0 ? 0 : name_lines(trend);
     if (named > 0.5) return;
     Finding finding = unattributed(trend, kManagedHeapPart, heap_.levels.retained_bytes);
     finding.share = 1 - named;

@@ -29,11 +29,11 @@ void FrameNamer::add_module(std::uint32_t module, std::shared_ptr<Symbolizer> sy
   interpreter_module_ = module;
 }
 
-void FrameNamer::learn_jit_names() {
-  if (perf_map_ && perf_map_->refresh()) ++jit_version_;
+void FrameNamer::learn_names() {
+  if (perf_map_ && perf_map_->refresh()) ++names_version_;
   std::uint32_t versions = 0;
   for (const auto& [number, symbolizer] : modules_) versions += symbolizer->refresh();
-  if (std::exchange(debug_versions_, versions) != versions) ++jit_version_;
+  if (std::exchange(debug_versions_, versions) != versions) ++names_version_;
 }
 
 void FrameNamer::add_warnings(std::vector<Warning>& warnings) const {
@@ -48,16 +48,15 @@ void FrameNamer::name_native(std::uint64_t word, Named& named) {
   const Language language = perf_map_ ? perf_map_->language() : Language::kNative;
   if (const auto module = modules_.find(word >> LB_MODULE_SHIFT); module != modules_.end()) {
     const Frames& found = module->second->frames_at(address);
-    // Such a stack is named again, as one with JIT code that has no name yet is.
-    if (module->second->awaits_download()) named.has_jit_frames = named.awaits_jit_names = true;
+    if (module->second->awaits_download()) named.can_change = named.awaits_names = true;
     named.frames.insert(named.frames.end(), found.begin(), found.end());
     if (language == Language::kJavaScript && interprets_javascript(*found.back()))
       named.frames.back() = std::make_shared<Frame>(jit_frame(kInterpretedFrame, language, address));
     return;
   }
   const std::string_view function = perf_map_ ? perf_map_->name_at(address) : "";
-  named.has_jit_frames = true;
-  named.awaits_jit_names |= function.empty();
+  named.can_change = true;
+  named.awaits_names |= function.empty();
   named.frames.push_back(std::make_shared<Frame>(jit_frame(function, language, address)));
 }
 

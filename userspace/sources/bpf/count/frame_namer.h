@@ -17,17 +17,17 @@ class FrameNamer {
   void set_perf_map(UniqueFd file) { perf_map_.emplace(std::move(file)); }
 
   // Also takes the debug files that have arrived.
-  void learn_jit_names();
+  void learn_names();
   // Adds why frames so far lack names or lines.
   void add_warnings(std::vector<Warning>& warnings) const;
   // It changes when frames may have new names.
-  [[nodiscard]] std::uint32_t jit_version() const { return jit_version_; }
+  [[nodiscard]] std::uint32_t names_version() const { return names_version_; }
 
   struct Named {
     Frames frames;
     Labels labels;
-    bool has_jit_frames = false;
-    bool awaits_jit_names = false;
+    bool can_change = false;
+    bool awaits_names = false;
   };
   Named name(std::span<const std::uint64_t> words, bool complete);
 
@@ -42,7 +42,7 @@ class FrameNamer {
 
   std::unordered_map<std::uint32_t, std::shared_ptr<Symbolizer>> modules_;
   std::optional<PerfMap> perf_map_;
-  std::uint32_t jit_version_ = 0;
+  std::uint32_t names_version_ = 0;
   std::uint32_t debug_versions_ = 0;  // the sum of its modules'
   std::shared_ptr<const Interpreter> interpreter_;
   std::uint32_t interpreter_module_ = 0;

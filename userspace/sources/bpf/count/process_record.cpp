@@ -210,7 +210,7 @@ std::uint64_t ProcessRecord::check_watchlist(const WatchedByTable& watched) {
 
 void ProcessRecord::sweep(const Tallies& tallies) {
   if (!awaits_sweep()) return;
-  namer_.learn_jit_names();
+  namer_.learn_names();
   windows_.sweep(context_.registry, [&](ProbedTable& table) { return rows_of(table, tallies); });
   for (const TableId id : std::exchange(closed_heaps_, {})) {
     ProbedTable& table = context_.registry.table(id);
@@ -284,7 +284,7 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   }
   if (sees_only_births_ && settings.plan.views.contains(View::kPython))
     process.warnings.push_back(describe_coverage(live_objects_.get()));
-  namer_.learn_jit_names();
+  namer_.learn_names();
   const auto* ended = std::get_if<Ended>(&life_);
   std::vector<Table> tables = ended ? ended->last_tables : take_tables(tallies);
   if (auto surplus = slot_ ? explain_surplus_pages(process, tables) : std::nullopt)

@@ -40,16 +40,16 @@ const Frames& frames_of(Site& site, FrameNamer& namer) {
     site.complete = lender->complete;
     return *(site.frames = lender->frames);
   }
-  if (site.frames && (site.words.empty() || !site.may_be_renamed || site.jit_version == namer.jit_version()))
+  if (site.frames && (site.words.empty() || !site.may_be_renamed || site.names_version == namer.names_version()))
     return *site.frames;
   FrameNamer::Named named = namer.name(site.words, site.complete);
   if (site.detail)
     named.frames.insert(named.frames.begin(), site.detail->kernel_frames.begin(), site.detail->kernel_frames.end());
   site.frames = std::make_shared<Frames>(std::move(named.frames));
   site.labels = std::move(named.labels);
-  site.jit_version = namer.jit_version();
-  site.may_be_renamed = named.awaits_jit_names;
-  if (!named.has_jit_frames) site.words = std::vector<std::uint64_t>();
+  site.names_version = namer.names_version();
+  site.may_be_renamed = named.awaits_names;
+  if (!named.can_change) site.words = std::vector<std::uint64_t>();
   return *site.frames;
 }
 
@@ -66,7 +66,7 @@ std::vector<Stack> take_rows(ProbedTable& table, const Tallies& tallies, FrameNa
       site.bytes_per_step = static_cast<double>(growth) / static_cast<double>(new_steps);
     }
     const auto allocations = static_cast<std::uint32_t>(row.allocated_count);
-    if (std::exchange(site.allocations_seen, allocations) != allocations && site.jit_version != namer.jit_version())
+    if (std::exchange(site.allocations_seen, allocations) != allocations && site.names_version != namer.names_version())
       site.may_be_renamed = true;
     frames_of(site, namer);
     row.frames = site.frames;

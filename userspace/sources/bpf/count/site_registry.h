@@ -31,8 +31,8 @@ struct Site {
   std::shared_ptr<const Frames> frames;  // null until it is named
   Labels labels;
   std::unique_ptr<SiteDetail> detail;
-  MakerRef maker;                 // null until the inference needs it
-  std::uint32_t jit_version = 0;  // of the JIT names that it was named with
+  MakerRef maker;                   // null until the inference needs it
+  std::uint32_t names_version = 0;  // that it was named with
   // Other code may have taken its JIT frames' addresses. That is its code only if it goes on allocating.
   bool may_be_renamed = false;
   std::uint32_t allocations_seen = 0;  // the low bits
