@@ -156,7 +156,8 @@ class ProfileWriter {
   }
 
   std::uint64_t function_id(const FrameRef& frame) {
-    const std::int64_t name = string_id(names_.of(frame).text);
+    // With its import path, as in Go's own profiles, so that pprof can compare the two.
+    const std::int64_t name = string_id(frame->language == Language::kGo ? frame->function : names_.of(frame).text);
     const std::int64_t full_name = frame->function.empty() ? name : string_id(frame->function);
     const std::int64_t file = string_id(frame->file);
     const auto [entry, is_new] = functions_.try_emplace({full_name, file}, functions_.size() + 1);

@@ -41,7 +41,7 @@ def kinds(folder: Path) -> list[Kind]:
     sampled = [build_go(folder / "sampled", "-ldflags=-s -w", "service.go", "sampled.go", go=NEW_GO)]
     unsampled = [build_go(folder / "unsampled", "service.go")]
     java = java_service(folder, "-Xmx512m")
-    named_java = java_service(folder, "-Xmx512m", *JAVA_FRAMES)
+    named_java = java_service(folder, "-Xmx512m", *JAVA_FRAMES, "-XX:CompileCommand=dontinline,Service::*")
     named_node = node_service(folder, *JAVASCRIPT_FRAMES)
     twins = {twin.name: twin for twin in TWINS} | {"nginx": Program("nginx", [], "^ngx_")}
     native = ["postgres", "nginx", "redis", "batches.rs", "fastapi"]

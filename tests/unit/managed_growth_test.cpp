@@ -118,6 +118,16 @@ TEST_F(CollectedHeap, ClassesThatPileUpAreInMetaspace) {
   EXPECT_EQ(only_finding().part, "metaspace");
 }
 
+TEST_F(CollectedHeap, NativeBlocksWhoseStackKeepsChangingStillTellWhatTheyAre) {
+  run(20, level, [&] {
+    const std::string caller = "stub" + std::to_string(intervals_ / 3);
+    trace_.leak(trace_.add_row({frame("Unsafe_AllocateMemory0"), frame(caller)}), kMebibyte);
+    levels().native_bytes += kMebibyte;
+  });
+  EXPECT_EQ(only_finding().cause, "direct_buffers");
+  EXPECT_TRUE(only_finding().stacks.empty());
+}
+
 TEST_F(CollectedHeap, NativeBlocksWithNoJavaFrameNameNoLineButTheFlags) {
   const auto jvm = std::make_shared<Module>(Module{"libjvm.so", "/opt/jdk/lib/server/libjvm.so"});
   const std::size_t row =

@@ -4,9 +4,7 @@
 
 #include <algorithm>
 
-#include "base/text.h"
 #include "base/units.h"
-#include "verdicts/causes.h"
 #include "verdicts/collections.h"
 #include "verdicts/process_growth.h"
 #include "verdicts/wording.h"
@@ -175,34 +173,6 @@ class ManagedJudge {
   std::vector<Finding> findings_;
 };
 
-// Whether the stack's blame falls on the runtime, its library, or generated code that has no name.
-bool hides_its_caller(const Frames& frames, FrameNames& names) {
-  const FrameRef* blamed = names.blamed_frame(frames);
-  if (blamed == nullptr) return true;
-  const Frame& frame = **blamed;
-  if (frame.language == Language::kGo) return frame.function.starts_with("runtime.");
-  // A compiler may have inlined the program's functions into the library's.
-  const bool is_runtimes_library = authorship_of(frame) != Authorship::kUser && !contains(frame.file, "/node_modules/");
-  if (is_managed(frame))
-    return frame.function.empty() || frame.function == kInterpretedFrame ||
-           (is_runtimes_library && frame.language != Language::kPython);
-  const auto is_runtimes = [](const Frame& other) {
-    return !other.module || authorship_of(other) == Authorship::kInterpreter;
-  };
-  // As zlib does for a Deflater.
-  const bool works_for_the_runtime =
-      authorship_of(frame) == Authorship::kFramework &&
-      std::ranges::any_of(frames, [&](const FrameRef& other) { return is_runtimes(*other); });
-  return is_runtimes(frame) || works_for_the_runtime;
-}
-
-std::string step_to_name_the_caller(const RuntimeInfo& runtime) {
-  if (runtime.value == Runtime::kGo) return std::string(runtime.native_next_step);
-  return runtime.value == Runtime::kJvm
-             ? fmt::format("To see the caller, {}", kJavaFramesRemedy)
-             : fmt::format("To see the caller, {} --no-turbo-inlining", kJavaScriptFramesRemedy);
-}
-
 }  // namespace
 
 std::string tell_next_step(std::string_view advice, const Process& process) {
@@ -214,37 +184,6 @@ std::vector<Finding> judge_managed_heap(const Subject& subject) { return Managed
 double collectors_overhead(const Subject& subject, std::size_t first) {
   const double most_share = subject.process->managed->runtime == Runtime::kGo ? 0.1 : 0.05;
   return most_share * heap_rate_since(subject.course, first);
-}
-
-void spare_the_runtime(const Subject& subject, std::vector<Finding>& findings) {
-  const Process& process = *subject.process;
-  const RuntimeInfo& runtime = info_of(process.managed->runtime);
-  Finding merged{.kind = FindingKind::kGrowth,
-                 .owner = subject.owner,
-                 .basis = Basis::kUnattributed,
-                 .part = std::string(info_of(ChargePart::kAnonymous).name)};
-  const Cause* cause = nullptr;
-  std::erase_if(findings, [&](const Finding& finding) {
-    const auto at = finding.stacks.find("allocated");
-    if (at == finding.stacks.end() || finding.view == View::kGo || (finding.view && (*finding.view)->outside_rss) ||
-        !hides_its_caller(at->second.frames, subject.names))
-      return false;
-    const Cause* shown = find_cause(Symptom::kGrowth, at->second.frames);
-    // With no total to show it, this is the runtime warming up.
-    if (!shown && !finding.share) return true;
-    if (!cause) cause = shown;
-    if (finding.share) merged.share = merged.share.value_or(0) + *finding.share;
-    merged.bytes = merged.bytes.value_or(0) + finding.bytes.value_or(0);
-    merged.bytes_per_second = merged.bytes_per_second.value_or(0) + finding.bytes_per_second.value_or(0);
-    return true;
-  });
-  if (!merged.bytes_per_second) return;
-  merged.message = fmt::format("its native memory keeps growing, by {}, in blocks that {} allocates; no line is known",
-                               format_rate(*merged.bytes_per_second), runtime.title);
-  tell_cause(cause, merged);
-  merged.message +=
-      tell_next_step(cause ? step_to_name_the_caller(runtime) : std::string(runtime.native_next_step), process);
-  findings.push_back(std::move(merged));
 }
 
 }  // namespace livebytes

@@ -5,6 +5,7 @@
 #include "verdicts/causes.h"
 #include "verdicts/managed_growth.h"
 #include "verdicts/mapping_growth.h"
+#include "verdicts/runtime_blocks.h"
 #include "verdicts/table_growth.h"
 #include "verdicts/wording.h"
 
