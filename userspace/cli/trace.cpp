@@ -128,7 +128,9 @@ class TraceCommand : public CliCommand {
     // Pages have no size or age to be picked by.
     const bool picks_blocks =
         settings.older != Duration() || settings.plan.min_size != 0 || settings.max_size != UINT64_MAX;
-    const auto cannot_be_picked = [&](View view) { return picks_blocks && (view->counts_pages || view->from_census); };
+    const auto cannot_be_picked = [&](View view) {
+      return picks_blocks && (view->counts_pages || view->from_census || view == View::kGo);
+    };
     ViewSet defaults = views_with(&ViewInfo::in_trace);
     std::erase_if(defaults, cannot_be_picked);
     // A launched command's table has every block.

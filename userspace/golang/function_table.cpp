@@ -1,7 +1,7 @@
 #include "golang/function_table.h"
 
 #include <algorithm>
-#include <ranges>
+#include <numeric>
 
 namespace livebytes::golang {
 namespace {
@@ -75,12 +75,13 @@ Function FunctionTable::function_numbered(std::uint32_t index) const {
 
 std::optional<Function> FunctionTable::function_at(std::uint64_t address) const {
   if (address < places_.text) return std::nullopt;
-  const auto indexes = std::views::iota(0U, places_.function_count + 1);
-  const auto after = std::ranges::partition_point(indexes, [&](std::uint32_t index) {
-    return read<std::uint32_t>(places_.functions + index * kEntryBytes) <= address - places_.text;
-  });
-  if (after == indexes.begin() || after == indexes.end()) return std::nullopt;
-  return function_numbered(*after - 1);
+  std::uint32_t low = 0;
+  for (std::uint32_t high = places_.function_count; high - low > 1;) {
+    const std::uint32_t middle = std::midpoint(low, high);
+    (read<std::uint32_t>(places_.functions + middle * kEntryBytes) <= address - places_.text ? low : high) = middle;
+  }
+  const Function function = function_numbered(low);
+  return address >= function.start && address < function.end ? std::optional(function) : std::nullopt;
 }
 
 std::int32_t FunctionTable::value_at(const Function& function, std::uint32_t table, std::uint64_t address) const {

@@ -47,8 +47,8 @@ std::uint32_t GoSamples::stack_of(const std::vector<std::uint64_t>& returns) {
   const std::uint64_t hash =
       std::hash<std::string_view>()({reinterpret_cast<const char*>(returns.data()), returns.size() * kWordBytes});
   if (const auto known = stack_numbers_.find(hash); known != stack_numbers_.end()) return known->second;
-  if (stacks_.size() > kMostGoStacks) return 0;
-  stacks_.push_back(std::make_shared<Frames>(frames_of(returns)));
+  if (stacks_.size() > kMostGoStacks || frame_count_ > kMostGoFrames) return 0;
+  frame_count_ += stacks_.emplace_back(std::make_shared<Frames>(frames_of(returns)))->size();
   return stack_numbers_[hash] = static_cast<std::uint32_t>(stacks_.size() - 1);
 }
 
@@ -73,7 +73,8 @@ bool GoSamples::add_new_buckets(Memory& memory, std::uint64_t newest) {
 }
 
 void GoSamples::read_counts(Memory& memory) {
-  for (auto& [address, bucket] : buckets_) {
+  for (auto& entry : buckets_) {
+    Bucket& bucket = entry.second;
     // The end of a new bucket may lie in a page that nothing has touched, and is then zero.
     std::array<std::uint64_t, kCycles * kCycleWords> words{};
     memory.for_each_stretch({bucket.counts_at, bucket.counts_at + sizeof(words)}, [&](std::uint64_t start, Words part) {

@@ -10,6 +10,7 @@ namespace livebytes {
 
 inline constexpr std::size_t kMostGoBuckets = 1 << 19;
 inline constexpr std::size_t kMostGoStacks = 1 << 16;
+inline constexpr std::size_t kMostGoFrames = 2 << 20;
 
 class GoSamples {
  public:
@@ -44,8 +45,9 @@ class GoSamples {
   std::uint64_t newest_ = 0;
   std::map<std::uint64_t, Bucket> buckets_;                         // by address
   std::unordered_map<std::uint64_t, std::uint32_t> stack_numbers_;  // by a hash of the addresses
-  // The first takes the samples of stacks beyond the limit.
+  // The first takes the samples of stacks beyond the limits.
   std::vector<std::shared_ptr<const Frames>> stacks_{std::make_shared<Frames>()};
+  std::size_t frame_count_ = 0;
   bool is_partial_ = false;
 };
 

@@ -110,7 +110,7 @@ class HotSpotReader : public RuntimeReader {
     figures.limit_bytes = word_in(memory, heap + fields_->reserved_range + kWordBytes) * kWordBytes;
     for (const Mapping& mapping : memory.mappings()) {
       const AddressRange part{std::max(mapping.start, start), std::min(mapping.end, start + figures.limit_bytes)};
-      if (part.start < part.end && mapping.writable && is_anonymous(mapping))
+      if (part.start < part.end && mapping.writable && memory.anonymous().contains(mapping.start))
         figures.levels.resident_bytes += memory.bytes_in_memory(part);
     }
   }

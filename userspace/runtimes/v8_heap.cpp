@@ -50,7 +50,7 @@ class V8Reader : public RuntimeReader {
   Result<std::optional<RuntimeReading>> read(Memory& memory) override {
     RuntimeReading reading{.heap = {.runtime = Runtime::kV8, .counts_garbage = true}};
     for (const Mapping& mapping : memory.mappings()) {
-      if (mapping.writable && is_anonymous(mapping) && !memory.too_large().contains(mapping.start))
+      if (mapping.writable && memory.anonymous().contains(mapping.start))
         add_chunks(memory, mapping, reading.heap.levels);
     }
     if (reading.heap.levels.resident_bytes != 0) return std::optional(std::move(reading));

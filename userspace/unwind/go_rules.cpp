@@ -37,9 +37,9 @@ lb_rule back_to_goroutine(const ElfFile& file, const golang::Function& function,
   // Their place differs by release. The first `mov %rdi, N(%rsp)` stores the upper one.
   constexpr std::array<std::uint8_t, 4> kStore{0x48, 0x89, 0x7c, 0x24};
   const auto code = file.read_memory(function.start, std::min(function.end - function.start, kLongestCode));
-  const auto store = std::ranges::search(code, kStore);
-  if (store.end() == code.end() || *store.end() < 8) return {};
-  rule.cfa_addend = *store.end() - 8;
+  const auto store = std::search(code.begin(), code.end(), kStore.begin(), kStore.end());
+  if (code.end() - store <= std::ssize(kStore) || store[kStore.size()] < 8) return {};
+  rule.cfa_addend = store[kStore.size()] - 8;
   return rule;
 }
 
