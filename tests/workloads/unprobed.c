@@ -78,16 +78,16 @@ static SITE void fragments(UNUSED long number) {
   }
 }
 
-// Leaves the program as a packer would: with its code in anonymous memory.
+// Leaves the program as a packer would: all in anonymous memory, with no part of its file to know the code by.
 static int unpack(struct dl_phdr_info* program, UNUSED size_t size, UNUSED void* data) {
   const size_t page = (size_t)getpagesize();
   for (const Elf64_Phdr* segment = program->dlpi_phdr; segment < program->dlpi_phdr + program->dlpi_phnum; ++segment) {
-    if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_X)) continue;
+    if (segment->p_type != PT_LOAD) continue;
     char* code = (char*)(program->dlpi_addr + segment->p_vaddr / page * page);
     const size_t length = segment->p_vaddr % page + segment->p_memsz;
     char* copy = memcpy(map(length), code, length);
     __builtin___clear_cache(copy, copy + length);
-    require(mprotect(copy, length, PROT_READ | PROT_EXEC) == 0);
+    require(mprotect(copy, length, PROT_READ | (segment->p_flags & PF_X ? PROT_EXEC : PROT_WRITE)) == 0);
     require(mremap(copy, length, length, MREMAP_MAYMOVE | MREMAP_FIXED, code) == code);
   }
   return 1;
