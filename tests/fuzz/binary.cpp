@@ -1,6 +1,5 @@
 // An ELF file, through all that is read of a target's binary.
-#include <sys/mman.h>
-
+#include "base/files.h"
 #include "elf/symbol_table.h"
 #include "python/interpreter.h"
 #include "sources/bpf/plan/probe_plan.h"
@@ -10,11 +9,7 @@
 
 namespace livebytes::fuzz {
 
-UniqueFd file_holding(Bytes bytes) {
-  UniqueFd file(memfd_create("input", MFD_CLOEXEC));
-  require(write(file.get(), bytes.data(), bytes.size()) == std::ssize(bytes), "the input can be written");
-  return file;
-}
+UniqueFd file_holding(Bytes bytes) { return make_memory_file("input", as_text(bytes)).take(); }
 
 void binary(Bytes input) {
   constexpr std::size_t kAddresses = 16;

@@ -25,7 +25,7 @@ std::vector<std::uint8_t> runtime_input(const std::string& name) {
 
 TEST(GoTable, AnInlinedCallHasItsOwnLineAndItsCallerTheLineOfTheCall) {
   const ElfFile file = ElfFile::open(fuzz::file_holding(runtime_input("go-program"))).take();
-  const std::vector<golang::Place> places = golang::FunctionTable::open(file).value().places_at(file.entry() + 9);
+  const std::vector<SourcePlace> places = golang::FunctionTable::open(file).value().places_at(file.entry() + 9);
   ASSERT_EQ(places.size(), 2U);
   EXPECT_THAT(places[0], testing::FieldsAre("main.inlined", "a.go", 10));
   EXPECT_THAT(places[1], testing::FieldsAre("runtime.mProf_FlushLocked", "a.go", 9));

@@ -95,7 +95,7 @@ std::int32_t FunctionTable::value_at(const Function& function, std::uint32_t tab
   return found;
 }
 
-Place FunctionTable::place_in(const Function& function, std::uint64_t address) const {
+SourcePlace FunctionTable::place_in(const Function& function, std::uint64_t address) const {
   const std::int32_t number = value_at(function, function.files, address);
   const std::int32_t line = value_at(function, function.lines, address);
   const auto name =
@@ -104,7 +104,7 @@ Place FunctionTable::place_in(const Function& function, std::uint64_t address) c
   return {.file = text_at(places_.files + name), .line = static_cast<std::uint32_t>(line)};
 }
 
-std::vector<Place> FunctionTable::places_at(std::uint64_t address) const {
+std::vector<SourcePlace> FunctionTable::places_at(std::uint64_t address) const {
   constexpr std::uint32_t kInlinedCallsTable = 2;
   constexpr std::uint32_t kInlinedCallsData = 3;
   constexpr std::size_t kDeepest = 64;
@@ -119,7 +119,7 @@ std::vector<Place> FunctionTable::places_at(std::uint64_t address) const {
                                   ? offset_numbered(std::uint64_t{function->table_count} + kInlinedCallsData)
                                   : kAbsent;
 
-  std::vector<Place> places;
+  std::vector<SourcePlace> places;
   for (std::int32_t call = 0; (call = value_at(*function, table, address)) >= 0;) {
     // The line would be some other function's.
     if (places_.function_data == 0 || calls == kAbsent || places.size() == kDeepest) return {{name_of(*function)}};

@@ -4,6 +4,7 @@
 #include <functional>
 
 #include "base/byte_reader.h"
+#include "elf/source_place.h"
 #include "golang/table_places.h"
 
 namespace livebytes::golang {
@@ -20,12 +21,6 @@ struct Function {
   [[nodiscard]] bool switches_stacks() const { return (flags & 2) != 0; }
 };
 
-struct Place {
-  std::string function;
-  std::string file;
-  std::uint32_t line = 0;
-};
-
 class FunctionTable {
  public:
   // The file must outlive it.
@@ -34,7 +29,7 @@ class FunctionTable {
   [[nodiscard]] const ElfFile& file() const { return *file_; }
 
   // The innermost inlined function first. Empty outside Go's code.
-  [[nodiscard]] std::vector<Place> places_at(std::uint64_t address) const;
+  [[nodiscard]] std::vector<SourcePlace> places_at(std::uint64_t address) const;
   [[nodiscard]] std::optional<Function> function_at(std::uint64_t address) const;
   [[nodiscard]] std::string name_of(const Function& function) const { return text_at(places_.names + function.name); }
   // Only for the runtime's, which come early. Of a function and its wrapper for assembly, it gives the first.
@@ -55,7 +50,7 @@ class FunctionTable {
   [[nodiscard]] Function function_numbered(std::uint32_t index) const;
   // -1 if the table has none for that address.
   [[nodiscard]] std::int32_t value_at(const Function& function, std::uint32_t table, std::uint64_t address) const;
-  [[nodiscard]] Place place_in(const Function& function, std::uint64_t address) const;
+  [[nodiscard]] SourcePlace place_in(const Function& function, std::uint64_t address) const;
 
   const ElfFile* file_;
   TablePlaces places_;

@@ -31,10 +31,10 @@ bool holds_v8(const ElfFile& file) {
 
 }  // namespace
 
-std::optional<FoundRuntime> find_runtime(const ProcessImage& process) {
+std::optional<FoundRuntime> find_runtime(const ProcessImage& process, bool only_in_libraries) {
   const auto mappings = process.mappings();
   if (!mappings) return std::nullopt;
-  bool is_program = true;
+  bool is_program = !only_in_libraries;
   for (const Mapping& mapping : *mappings) {
     if (!is_file_code(mapping)) continue;
     const std::string_view name = base_name(mapping.path);

@@ -11,7 +11,7 @@ struct FoundRuntime {
 };
 
 // Go and V8 are looked for in the program, and the JVM and V8 in libraries of their usual names.
-std::optional<FoundRuntime> find_runtime(const ProcessImage& process);
+std::optional<FoundRuntime> find_runtime(const ProcessImage& process, bool only_in_libraries = false);
 
 // Unset while the runtime is still starting.
 Result<std::optional<RuntimeReading>> read_runtime(RuntimeReader& reader, const ProcessImage& process);

@@ -6,14 +6,9 @@
 #include <vector>
 
 #include "elf/binary.h"
+#include "elf/source_place.h"
 
 namespace livebytes {
-
-struct SourcePlace {
-  std::string function;
-  std::string file;
-  std::uint32_t line = 0;
-};
 
 class DebugInfo {
  public:

@@ -21,12 +21,17 @@ Symbolizer::Symbolizer(std::shared_ptr<const Module> module, std::shared_ptr<con
                        std::shared_ptr<DebugDownload> download)
     : binary_(std::move(binary)), module_(std::move(module)), download_(std::move(download)) {}
 
-Frames Symbolizer::go_frames_at(std::uint64_t address) const {
+Frames Symbolizer::frames_of(std::vector<SourcePlace> places, Language language, std::uint64_t address) const {
   Frames frames;
-  std::vector<golang::Place> places = go_table_ ? go_table_->places_at(address) : std::vector<golang::Place>();
-  for (golang::Place& place : places) {
-    frames.push_back(std::make_shared<Frame>(Frame{Language::kGo, std::move(place.function), std::move(place.file),
-                                                   place.line, module_, address, &place != &places.back()}));
+  frames.reserve(places.size());
+  for (SourcePlace& place : places) {
+    frames.push_back(std::make_shared<Frame>(Frame{.language = language,
+                                                   .function = std::move(place.function),
+                                                   .file = std::move(place.file),
+                                                   .line = place.line,
+                                                   .module = module_,
+                                                   .address = address,
+                                                   .inlined = &place != &places.back()}));
   }
   return frames;
 }
@@ -119,22 +124,15 @@ const Frames& Symbolizer::frames_at(std::uint64_t address) {
   if (!frames.empty()) return frames;
   if (cache_.size() == 1 && binary_) go_table_ = golang::FunctionTable::open(binary_->file);
   // Before the debug information is read, which for Go is large and tells no more.
-  if (frames = go_frames_at(address); !frames.empty()) return frames;
+  if (go_table_) frames = frames_of(go_table_->places_at(address), Language::kGo, address);
+  if (!frames.empty()) return frames;
   if (!loaded_) load();
 
   std::vector<SourcePlace> places = debug_info_ ? debug_info_->places_at(address) : std::vector<SourcePlace>();
   if (places.empty()) places.emplace_back();
   // The symbol has the public name where the debug information has an internal one, as with libc's strdup.
   if (std::string symbol = symbol_at(address); !symbol.empty()) places.back().function = std::move(symbol);
-  for (SourcePlace& place : places) {
-    frames.push_back(std::make_shared<Frame>(Frame{.function = std::move(place.function),
-                                                   .file = std::move(place.file),
-                                                   .line = place.line,
-                                                   .module = module_,
-                                                   .address = address,
-                                                   .inlined = &place != &places.back()}));
-  }
-  return frames;
+  return frames = frames_of(std::move(places), Language::kNative, address);
 }
 
 }  // namespace livebytes

@@ -41,8 +41,7 @@ class Symbolizer {
     bool in_debug_file;
   };
 
-  // Empty outside Go's code.
-  [[nodiscard]] Frames go_frames_at(std::uint64_t address) const;
+  [[nodiscard]] Frames frames_of(std::vector<SourcePlace> places, Language language, std::uint64_t address) const;
   Status take_download();
   void load();
   std::string symbol_at(std::uint64_t address);

@@ -9,8 +9,10 @@ namespace {
 // Large heaps are read less often, so that all of them together take a fiftieth of a core at most.
 constexpr std::int64_t kPauseForReading = 50;
 
+constexpr std::uint32_t kFirstLooks = 3;
+
 // A launcher loads the JVM at once, and a program that embeds one at any time.
-bool is_time_to_look(std::uint32_t snapshots) { return snapshots < 3 || snapshots % 32 == 0; }
+bool is_time_to_look(std::uint32_t snapshots) { return snapshots < kFirstLooks || snapshots % 32 == 0; }
 
 }  // namespace
 
@@ -35,7 +37,8 @@ void RuntimeSource::update(const Process& process, Known& known, std::int64_t ma
                         (is_last_ || monotonic_now() - known.read_at >= known.cost * kPauseForReading * managed_count)
                   : is_time_to_look(known.snapshots++);
   const auto tid = is_due && !process.exit ? find_live_thread(process.pid) : std::nullopt;
-  if (tid && !known.found) known.found = find_runtime(LiveProcess(*tid));
+  // The program stays the same, and reading a large one's symbols is slow.
+  if (tid && !known.found) known.found = find_runtime(LiveProcess(*tid), known.snapshots > kFirstLooks);
   if (!tid || !known.found) return;
   const Duration began = thread_cpu_time();
   const bool is_first = !known.reading;
