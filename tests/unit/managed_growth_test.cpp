@@ -118,6 +118,12 @@ TEST_F(CollectedHeap, ClassesThatPileUpAreInMetaspace) {
   EXPECT_EQ(only_finding().part, "metaspace");
 }
 
+TEST_F(CollectedHeap, DeviceMemoryThatGeneratedCodeTakesKeepsItsFinding) {
+  const std::size_t row = trace_.add_row({std::make_shared<Frame>(Frame{.address = 0x7f001000})}, View::kDevice);
+  run(20, level, [&] { trace_.allocate(row, kMebibyte); });
+  EXPECT_EQ(only_finding().part, "device");
+}
+
 TEST_F(CollectedHeap, NativeBlocksWhoseStackKeepsChangingStillTellWhatTheyAre) {
   run(20, level, [&] {
     const std::string caller = "stub" + std::to_string(intervals_ / 3);

@@ -77,7 +77,9 @@ void spare_the_runtime(const Subject& subject, std::vector<Finding>& findings) {
       if (!shown) return false;
     } else {
       const View view = finding.view.value_or(View::kHeap);
-      if (view == View::kGo || view->outside_rss || !hides_its_caller(at->second.frames, subject.names)) return false;
+      const bool is_native =
+          view != View::kGo && view != View::kPinned && !view->outside_rss && finding.part != kDevicePart;
+      if (!is_native || !hides_its_caller(at->second.frames, subject.names)) return false;
       shown = find_cause(Symptom::kGrowth, at->second.frames);
     }
     // With no total to show it, this is the runtime warming up.
