@@ -15,7 +15,7 @@ const char* root_of_graph(bool estimated) { return estimated ? "[estimated];" : 
 }  // namespace
 
 void write_folded(const Snapshot& snapshot, const ExportOptions& options, const ByteSink& sink) {
-  const auto is_shown = [&](const Stack& stack) { return stack.view == options.view && holds_memory(stack); };
+  const auto is_shown = [&](const Stack& stack) { return stack.view == options.view && snapshot.holds_now(stack); };
   const char* root = root_of_graph(
       std::ranges::any_of(snapshot.stacks, [&](const Stack& stack) { return is_shown(stack) && stack.estimated; }));
   Captions captions;

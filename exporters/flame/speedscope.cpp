@@ -24,7 +24,7 @@ void write_speedscope(const Snapshot& snapshot, const ExportOptions& options, co
     std::uint64_t total = 0;
     bool estimated = false;
     for (const Stack& stack : snapshot.stacks) {
-      if (stack.view != view || !holds_memory(stack)) continue;
+      if (stack.view != view || !snapshot.holds_now(stack)) continue;
       sink(fmt::format("{}[{}]", weights.empty() ? "" : ",", fmt::join(captions.whole_path(stack), ",")));
       weights.push_back(stack.live_bytes);
       total += stack.live_bytes;

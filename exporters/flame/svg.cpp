@@ -57,7 +57,7 @@ void write_svg(const Snapshot& snapshot, const ExportOptions& options, const Byt
   std::unordered_map<std::uint32_t, std::uint32_t> merged;
   bool estimated = false;
   for (const Stack& stack : snapshot.stacks) {
-    if (stack.view != options.view || !holds_memory(stack)) continue;
+    if (stack.view != options.view || !snapshot.holds_now(stack)) continue;
     Captions::Path path = captions.brief_path(stack);
     // A native function is one box whichever line it calls from; a Python function has a box a line.
     for (std::uint32_t& number : path) {

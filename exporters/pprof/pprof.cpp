@@ -215,8 +215,9 @@ class ProfileWriter {
 
   void write_sample(const Stack& stack) {
     const std::vector<std::uint64_t> locations = location_ids(stack);
-    const std::array values{to_signed(stack.allocated_count), to_signed(stack.allocated_bytes),
-                            to_signed(stack.live_count), to_signed(stack.live_bytes)};
+    const Amount live = snapshot_.holds_now(stack) ? Amount{stack.live_bytes, stack.live_count} : Amount();
+    const std::array values{to_signed(stack.allocated_count), to_signed(stack.allocated_bytes), to_signed(live.count),
+                            to_signed(live.bytes)};
     std::vector<std::tuple<std::int64_t, LabelField, std::int64_t>> labels;
     const auto add_label = [&](std::string_view name, std::string_view text) {
       const std::int64_t key = string_id(name);

@@ -72,8 +72,10 @@ GroupIndexes group_processes(const Snapshot& snapshot, std::size_t limit, std::v
       groups.emplace_back();
     }
     OwnerSums& group = groups[indexes[process->id] = is_named ? groups.size() - 1 : *other];
-    group.rss_bytes += process->rss_bytes;
-    add_charge(group, charge_of(*process));
+    if (is_named || !process->is_past) {
+      group.rss_bytes += process->rss_bytes;
+      add_charge(group, charge_of(*process));
+    }
     group.running += process->exit ? 0 : 1;
     ++(process->mode == Mode::kWindows ? group.in_windows : group.continuous);
     group.slowdown = std::max(group.slowdown, process->slowdown);
@@ -104,11 +106,14 @@ std::vector<OwnerSums> sum_by_owner(const Snapshot& snapshot, const MetricLimits
   for (const Finding& finding : snapshot.findings)
     add_finding(groups[indexes.at(finding.owner)], finding, limits, names);
   for (const Stack& stack : snapshot.stacks) {
-    ViewSums& usage = groups[indexes.at(stack.owner)].usage[stack.view];
-    add_site(usage.live, stack, names);
-    usage.live_blocks += stack.live_count;
+    OwnerSums& group = groups[indexes.at(stack.owner)];
+    ViewSums& usage = group.usage[stack.view];
     usage.allocated_bytes += stack.allocated_bytes;
     usage.allocated_blocks += stack.allocated_count;
+    // A process with series of its own keeps its last figures.
+    if (!group.process && !snapshot.holds_now(stack)) continue;
+    add_site(usage.live, stack, names);
+    usage.live_blocks += stack.live_count;
     if (!stack.complete) usage.incomplete_bytes += stack.live_bytes;
     if (is_unattributed(stack)) usage.unattributed_bytes += stack.live_bytes;
     if (is_copy_on_write(stack)) usage.copied_bytes += stack.live_bytes;

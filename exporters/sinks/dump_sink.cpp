@@ -70,12 +70,14 @@ void DumpSink::dump_near_limits(const Snapshot& snapshot) {
 void DumpSink::dump(const Snapshot& snapshot, const Process& process, std::string_view reason) const {
   const std::string stem =
       fmt::format("{}/{}{}-{}-{}", options_.folder, kDumpPrefix, time_stamp(), process.pid, reason);
-  const Status written = write(snapshot, stem);
+  const Status written = write(snapshot, process, stem);
   log_line(written ? "wrote " + stem + ".db and .pb.gz" : written.error().text());
   remove_oldest();
 }
 
-Status DumpSink::write(const Snapshot& snapshot, const std::string& stem) const {
+Status DumpSink::write(Snapshot snapshot, const Process& process, const std::string& stem) const {
+  // The dump is about its last moment.
+  std::ranges::find(snapshot.processes, process.id, &Process::id)->is_past = false;
   LB_TRY(LB_TRY(Recorder::create(stem + ".db", {}))->add(snapshot));
   return write_output(stem + ".pb.gz", snapshot, {.view = options_.view});
 }

@@ -32,7 +32,7 @@ class DumpSink : public SnapshotSink {
   void dump_crashes(const Snapshot& snapshot);
   void dump_near_limits(const Snapshot& snapshot);
   void dump(const Snapshot& snapshot, const Process& process, std::string_view reason) const;
-  [[nodiscard]] Status write(const Snapshot& snapshot, const std::string& stem) const;
+  [[nodiscard]] Status write(Snapshot snapshot, const Process& process, const std::string& stem) const;
   void remove_oldest() const;
 
   DumpOptions options_;

@@ -27,12 +27,13 @@ void add_group_table(Page& page, View view, const std::vector<Group>& groups, st
   Group rest;
   for (const Group& group : groups) {
     if (group.view != view) continue;
-    all.live_bytes += group.live_bytes;
+    const std::uint64_t live_bytes = group.is_past ? 0 : group.live_bytes;
+    all.live_bytes += live_bytes;
     all.estimated |= group.estimated;
     if (shown.size() < top) {
       shown.push_back(&group);
     } else {
-      rest.live_bytes += group.live_bytes;
+      rest.live_bytes += live_bytes;
       rest.estimated |= group.estimated;
       ++rest.stacks;
     }
@@ -45,8 +46,9 @@ void add_group_table(Page& page, View view, const std::vector<Group>& groups, st
     const double share =
         static_cast<double>(group->live_bytes) / static_cast<double>(std::max<std::uint64_t>(all.live_bytes, 1));
     page.add_line({{fmt::format("{:>10}", format_figure(group->live_bytes, group->estimated)), kBold},
-                   {fmt::format("{:>6.1f}%{:>10}{:>8}  {}", share * 100, format_count(group->live_count),
-                                format_count(group->stacks), group->title)}});
+                   {fmt::format("{:>7}{:>10}{:>8}  {}", group->is_past ? "-" : fmt::format("{:.1f}%", share * 100),
+                                format_count(group->live_count), format_count(group->stacks), group->title)},
+                   {group->is_past ? ", as it ended" : "", kDim}});
   }
   if (rest.stacks != 0) {
     page.add_line(

@@ -233,7 +233,9 @@ TEST(Merging, KeepsProcessesApartAndFindsTheOddRank) {
 }
 
 TEST(Differences, StacksMatchThoughTheirLinesMoved) {
-  const Difference difference = compare_snapshots(rank_holding(0, 5000, 12), rank_holding(0, 2000, 40));
+  Snapshot rebuilt = rank_holding(0, 2000, 40);
+  rebuilt.started += std::chrono::hours(1);
+  const Difference difference = compare_snapshots(rank_holding(0, 5000, 12), rebuilt);
   ASSERT_EQ(difference.changes.size(), 2U);
   EXPECT_EQ(difference.changes[0].bytes(), -3000);
   EXPECT_EQ(difference.changes[1].bytes(), 0);

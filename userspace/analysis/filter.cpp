@@ -1,9 +1,10 @@
 #include "analysis/filter.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
 
+#include "analysis/past_processes.h"
 #include "analysis/rss_account.h"
 #include "base/numbers.h"
 #include "base/text.h"
@@ -104,6 +105,17 @@ void hide_echoes_of(const Finding& hidden, Snapshot& snapshot) {
   });
 }
 
+void describe_filter(const Filter& filter, std::vector<std::string>& phrases) {
+  std::vector<std::string_view> views;
+  views.reserve(filter.views.size());
+  for (const View view : filter.views) views.push_back(name_of(view));
+  if (!views.empty())
+    phrases.push_back(fmt::format("only the {} view{}", fmt::join(views, ", "), views.size() == 1 ? "" : "s"));
+  if (!filter.matches.empty())
+    phrases.push_back(printable(fmt::format("only stacks that match '{}'", fmt::join(filter.matches, "' or '"))));
+  if (!filter.suppressions.empty()) phrases.push_back("with " + counted(filter.suppressions.size(), "suppression"));
+}
+
 }  // namespace
 
 void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
@@ -118,6 +130,8 @@ void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
     return cgroup != nullptr && shared.contains(*cgroup);
   });
   std::erase_if(snapshot.processes, [&](const Process& process) { return !list_allows(pids, process.pid); });
+  mark_past_processes(snapshot);
+  snapshot.selection.push_back(fmt::format("only pid{} {}", pids.size() == 1 ? "" : "s", fmt::join(pids, ", ")));
   std::set<Owner> kept;
   for (const Process& process : snapshot.processes) {
     kept.insert(process.id);
@@ -158,7 +172,9 @@ Result<std::vector<std::string>> parse_suppressions(std::string_view bytes) {
 }
 
 void apply_filter(const Filter& filter, Snapshot& snapshot) {
+  mark_past_processes(snapshot);
   keep_pids(filter.pids, snapshot);
+  describe_filter(filter, snapshot.selection);
   Patterns matches(filter.matches);
   Patterns suppressions(filter.suppressions);
   const auto matched = [&](const Stack& stack) {

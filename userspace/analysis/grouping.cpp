@@ -46,11 +46,13 @@ std::vector<Group> group_stacks(const Snapshot& snapshot, GroupBy by) {
   FrameNames names;
   std::map<std::tuple<View, std::string, Owner>, Group> found;
   for (const Stack& stack : snapshot.stacks) {
-    if (!holds_memory(stack)) continue;
+    const bool is_past = !snapshot.holds_now(stack);
+    if (!holds_memory(stack) || (is_past && by != GroupBy::kProcess && by != GroupBy::kRank)) continue;
     const std::string title = group_title(snapshot, stack, by, names);
     // Processes on two machines can share a name and a pid.
-    const Owner owner = by == GroupBy::kProcess ? stack.owner : Owner();
+    const Owner owner = by == GroupBy::kProcess || is_past ? stack.owner : Owner();
     Group& group = found.try_emplace({stack.view, title, owner}, Group{stack.view, title}).first->second;
+    group.is_past = is_past;
     group.live_bytes += stack.live_bytes;
     group.live_count += stack.live_count;
     group.estimated |= stack.estimated;
@@ -60,7 +62,7 @@ std::vector<Group> group_stacks(const Snapshot& snapshot, GroupBy by) {
   groups.reserve(found.size());
   for (auto& [key, group] : found) groups.push_back(std::move(group));
   std::stable_sort(groups.begin(), groups.end(), [](const Group& a, const Group& b) {
-    return std::tie(a.view, b.live_bytes) < std::tie(b.view, a.live_bytes);
+    return std::tie(a.view, a.is_past, b.live_bytes) < std::tie(b.view, b.is_past, a.live_bytes);
   });
   return groups;
 }

@@ -38,6 +38,7 @@ class Merger {
     add_history(*part.history);
     views_.insert(part.views.begin(), part.views.end());
     for (const Warning& warning : part.warnings) add_once(whole_.warnings, warning);
+    for (const std::string& phrase : part.selection) add_once(whole_.selection, phrase);
     whole_.sample_bytes = std::max(whole_.sample_bytes, part.sample_bytes);
     whole_.too_short_to_judge |= part.too_short_to_judge;
     whole_.lost.blocks += part.lost.blocks;

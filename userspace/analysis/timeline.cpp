@@ -1,7 +1,7 @@
 #include "analysis/timeline.h"
 
+#include <algorithm>
 #include <numeric>
-#include <set>
 
 #include "model/history.h"
 
@@ -28,43 +28,47 @@ void add_past_totals(Timeline& timeline, const History& history) {
   }
 }
 
+void add_rss(Timeline& timeline, const Snapshot& snapshot, const History::Point& point) {
+  const std::size_t index = timeline.times.size();
+  timeline.times.push_back(point.time);
+  for (const History::OwnerSample& sample : point.owners) {
+    const auto found = timeline.tracks.find(sample.owner);
+    if (found == timeline.tracks.end()) continue;
+    Timeline::Track& track = found->second;
+    const Process* process = snapshot.process_of(sample.owner);
+    if (process && process->is_past && !sample.running) track.end = std::min(track.end, index);
+    track.rss.resize(index + 1);
+    if (index < track.end) track.rss.back() = sample.total_bytes;
+  }
+}
+
 }  // namespace
 
 Timeline timeline_of(const Snapshot& snapshot) {
-  Timeline timeline;
-  std::set<Owner> ended;
-  std::vector<History::OwnerSample> latest;
-  latest.reserve(snapshot.processes.size() + snapshot.cgroups.size());
-  for (const Process& process : snapshot.processes) latest.push_back(History::sample_of(process));
+  History::Point latest{snapshot.elapsed};
+  for (const Process& process : snapshot.processes) latest.owners.push_back(History::sample_of(process));
   for (const Cgroup& cgroup : snapshot.cgroups) {
-    if (!cgroup.views.empty()) latest.push_back(History::sample_of(cgroup));
+    if (!cgroup.views.empty()) latest.owners.push_back(History::sample_of(cgroup));
   }
-  for (const History::OwnerSample& sample : latest) timeline.tracks[sample.owner];
+  Timeline timeline;
+  for (const History::OwnerSample& sample : latest.owners) timeline.tracks[sample.owner].end = SIZE_MAX;
   if (snapshot.history) {
     for (const History::Point& point : snapshot.history->points()) {
       if (point.time >= snapshot.elapsed) break;
-      timeline.times.push_back(point.time);
-      for (const History::OwnerSample& sample : point.owners) {
-        const auto track = timeline.tracks.find(sample.owner);
-        if (track == timeline.tracks.end() || ended.contains(sample.owner)) continue;
-        track->second.rss.resize(timeline.times.size());
-        track->second.rss.back() = sample.total_bytes;
-        if (!sample.running) ended.insert(sample.owner);
-      }
+      add_rss(timeline, snapshot, point);
     }
   }
-  timeline.times.push_back(snapshot.elapsed);
+  add_rss(timeline, snapshot, latest);
   if (snapshot.history) add_past_totals(timeline, *snapshot.history);
-
-  for (const History::OwnerSample& sample : latest) {
-    Timeline::Track& track = timeline.tracks[sample.owner];
-    track.rss.resize(timeline.times.size());
-    if (!ended.contains(sample.owner)) track.rss.back() = sample.total_bytes;
-  }
   for (const Stack& stack : snapshot.stacks) {
     std::vector<std::uint64_t>& totals = timeline.tracks[stack.owner].views[stack.view];
     totals.resize(timeline.times.size());
     totals.back() += stack.live_bytes;
+  }
+  for (auto& [owner, track] : timeline.tracks) {
+    track.rss.resize(timeline.times.size());
+    track.end = std::min(snapshot.process_of(owner) ? track.end : SIZE_MAX, timeline.times.size());
+    for (auto& [view, totals] : track.views) std::ranges::fill(std::span(totals).subspan(track.end), 0);
   }
   return timeline;
 }

@@ -12,8 +12,11 @@ namespace livebytes {
 struct Timeline {
   // Each list has a value for each time.
   struct Track {
-    std::vector<std::optional<std::uint64_t>> rss;  // a cgroup's usage; unset before its owner began and after it ended
+    std::vector<std::optional<std::uint64_t>> rss;  // a cgroup's usage; unset before its owner began
     std::map<View, std::vector<std::uint64_t>> views;
+    // The first time at which a past process had ended, or else the number of times. From there on it has no RSS, and
+    // nothing in any view.
+    std::size_t end = 0;
   };
 
   // All but the last are the first points of the snapshot's history.

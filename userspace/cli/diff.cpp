@@ -2,6 +2,8 @@
 #include "analysis/difference.h"
 #include "base/log.h"
 #include "base/output_file.h"
+#include "base/text.h"
+#include "base/units.h"
 #include "cli/command.h"
 #include "cli/recording_loader.h"
 #include "exporters/files/formats.h"
@@ -22,6 +24,10 @@ Result<DiffSide> parse_side(const std::string& word) {
   if (at == std::string::npos || is_recording_path(word) || word.find('/', at) != std::string::npos)
     return DiffSide{word};
   return DiffSide{word.substr(0, at), LB_TRY(parse_moment(word.substr(at + 1)))};
+}
+
+std::string title_of(const DiffSide& side, const Snapshot& snapshot) {
+  return printable(base_name(side.path)) + " at " + format_duration(snapshot.elapsed);
 }
 
 class DiffCommand : public CliCommand {
@@ -47,7 +53,9 @@ class DiffCommand : public CliCommand {
     const Snapshot before = LB_TRY(loader_.read(sides_[0].path, sides_[0].moment));
     const Snapshot after = LB_TRY(loader_.read(sides_[1].path, sides_[1].moment));
     if (!loader_.check_found(before)) LB_TRY(loader_.check_found(after));
-    const Difference difference = compare_snapshots(before, after);
+    Difference difference = compare_snapshots(before, after);
+    difference.before_title = title_of(sides_[0], before);
+    difference.after_title = title_of(sides_[1], after);
     LB_TRY(print_report(render_difference(difference, loader_.terminal())));
     int status = 0;
     for (const std::string& path : outputs_) {

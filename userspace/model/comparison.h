@@ -12,6 +12,7 @@ struct Group {
   std::uint64_t live_count = 0;
   std::uint64_t stacks = 0;
   bool estimated = false;
+  bool is_past = false;  // it is one process or rank, as that ended
 };
 
 // A rank that holds far more than the others do.
@@ -37,8 +38,9 @@ struct StackChange {
 };
 
 struct Difference {
-  std::vector<StackChange> changes;  // the largest, up or down, first; includes those of nothing
-  Snapshot snapshot;                 // the later moment as one process, with a history of the two
+  std::vector<StackChange> changes;       // the largest, up or down, first; includes those of nothing
+  Snapshot snapshot;                      // the later moment as one process, with a history of the two
+  std::string before_title, after_title;  // printable: "run.db at 30.0s"
 };
 
 }  // namespace livebytes

@@ -32,29 +32,30 @@ enum class FindingClass : std::uint8_t {
 };
 
 struct FindingKindInfo {
-  constexpr FindingKindInfo(FindingKind kind, std::string_view kind_name, FindingClass kind_class)
-      : value(kind), name(kind_name), finding_class(kind_class) {}
+  constexpr FindingKindInfo(FindingKind kind, std::string_view kind_name, FindingClass kind_class, int kind_gravity)
+      : value(kind), name(kind_name), finding_class(kind_class), gravity(kind_gravity) {}
 
   FindingKind value;
   std::string_view name;
   FindingClass finding_class;
+  int gravity;  // reports show the lowest first
 };
 
 inline constexpr auto kFindingKinds = std::to_array<FindingKindInfo>({
-    {FindingKind::kGrowth, "growth", FindingClass::kVerdict},
-    {FindingKind::kRetention, "retention", FindingClass::kVerdict},
-    {FindingKind::kCopyOnWrite, "copy_on_write", FindingClass::kVerdict},
-    {FindingKind::kCgroupGrowth, "cgroup_growth", FindingClass::kVerdict},
-    {FindingKind::kUnreachable, "unreachable", FindingClass::kVerdict},
-    {FindingKind::kHeapCorruption, "heap_corruption", FindingClass::kEvent},
-    {FindingKind::kFailedAllocation, "failed_allocation", FindingClass::kEvent},
-    {FindingKind::kRuntimeError, "runtime_error", FindingClass::kEvent},
-    {FindingKind::kDoubleFree, "double_free", FindingClass::kEvent},
-    {FindingKind::kInvalidFree, "invalid_free", FindingClass::kEvent},
-    {FindingKind::kMismatchedFree, "mismatched_free", FindingClass::kEvent},
-    {FindingKind::kWriteAfterFree, "write_after_free", FindingClass::kEvent},
-    {FindingKind::kFatalSignal, "fatal_signal", FindingClass::kDeath},
-    {FindingKind::kOomKill, "oom_kill", FindingClass::kDeath},
+    {FindingKind::kGrowth, "growth", FindingClass::kVerdict, 5},
+    {FindingKind::kRetention, "retention", FindingClass::kVerdict, 7},
+    {FindingKind::kCopyOnWrite, "copy_on_write", FindingClass::kVerdict, 7},
+    {FindingKind::kCgroupGrowth, "cgroup_growth", FindingClass::kVerdict, 5},
+    {FindingKind::kUnreachable, "unreachable", FindingClass::kVerdict, 6},
+    {FindingKind::kHeapCorruption, "heap_corruption", FindingClass::kEvent, 1},
+    {FindingKind::kFailedAllocation, "failed_allocation", FindingClass::kEvent, 4},
+    {FindingKind::kRuntimeError, "runtime_error", FindingClass::kEvent, 4},
+    {FindingKind::kDoubleFree, "double_free", FindingClass::kEvent, 0},
+    {FindingKind::kInvalidFree, "invalid_free", FindingClass::kEvent, 0},
+    {FindingKind::kMismatchedFree, "mismatched_free", FindingClass::kEvent, 3},
+    {FindingKind::kWriteAfterFree, "write_after_free", FindingClass::kEvent, 0},
+    {FindingKind::kFatalSignal, "fatal_signal", FindingClass::kDeath, 2},
+    {FindingKind::kOomKill, "oom_kill", FindingClass::kDeath, 2},
 });
 static_assert(covers_its_enum(kFindingKinds));
 

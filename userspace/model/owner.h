@@ -34,6 +34,13 @@ enum class Mode : std::uint8_t {
   kWindows,  // probes on its allocators would cost more than the budget, so they are on only for short windows
 };
 
+// The most that one table has held, between snapshots too.
+struct Peak {
+  View view;
+  Duration time{};  // from the start of the trace
+  std::uint64_t bytes = 0;
+};
+
 struct Process {
   ProcessId id{};
   int pid = 0;
@@ -73,8 +80,10 @@ struct Process {
   RssAccount account;                                // worked out from the rest
   // When it was told to stop or began to exit, from the start of the trace. A minute later this is unset again.
   std::optional<Duration> ending_since;
-  bool frozen = false;       // its interpreter is freeing everything, so its last figures stand; not recorded
-  std::optional<Exit> exit;  // unset while it runs
+  bool frozen = false;               // its interpreter is freeing everything, so its last figures stand; not recorded
+  std::optional<Exit> exit;          // unset while it runs
+  std::optional<Duration> ended_at;  // from the start of the trace
+  bool is_past = false;  // it ended before the snapshot's moment, so its last figures go into no sum; not recorded
 
   Duration seen_since{};         // when its probes went live, from the start of the trace
   bool seen_from_start = false;  // it ran no code before that
@@ -90,6 +99,7 @@ struct Process {
 
   std::uint64_t steps = 0;  // calls of the function that marks a step
 
+  std::vector<Peak> peaks;  // where the probes kept them
   std::vector<Warning> warnings;
   ViewSet views;  // those that have a table for it now, so that having no row in one means holding nothing
 };

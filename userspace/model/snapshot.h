@@ -25,6 +25,11 @@ struct LiveBlock {
   std::uint64_t size = 0;
 };
 
+struct Amount {
+  std::uint64_t bytes = 0;
+  std::uint64_t count = 0;
+};
+
 // One row of a table.
 struct Stack {
   StackId id{};
@@ -37,6 +42,7 @@ struct Stack {
   std::optional<Duration> age;           // of the oldest live block, where that was measured
   std::optional<double> bytes_per_step;  // its growth over the last interval in which its process took steps
   bool estimated = false;                // scaled up from samples
+  Amount at_peak;                        // what it held at its table's peak, if its process has one
   ReachSums reach;                       // of a heap row's blocks, as far as the last census judged them
   // Its steady growth over the last censuses, or zero. In the inferred view, only what is surely its stack's.
   double bytes_per_second = 0;
@@ -128,12 +134,19 @@ struct Snapshot {
   std::uint64_t tracer_memory_bytes = 0;  // resident, and in BPF maps
   Lost lost;
   std::vector<Warning> warnings;  // not tied to one process; each kind of loss has one, with its remedy
+  // Printable phrases on how it was picked from a recording, or narrowed, such as "only pid 42"; not recorded.
+  std::vector<std::string> selection;
 
   // For an owner that a row, window or finding of this snapshot names. Null if it is of the other kind.
   [[nodiscard]] const Process* process_of(const Owner& owner) const;
   [[nodiscard]] const Cgroup* cgroup_of(const Owner& owner) const;
   [[nodiscard]] const Process& process(ProcessId id) const { return *process_of(id); }
   [[nodiscard]] std::string title(const Owner& owner) const;
+  // Whether it holds memory at this moment, and not only as its process ended.
+  [[nodiscard]] bool holds_now(const Stack& stack) const {
+    const Process* owner = process_of(stack.owner);
+    return holds_memory(stack) && (owner == nullptr || !owner->is_past);
+  }
   // Whether a reader must be told whose each row and finding is.
   [[nodiscard]] bool has_several_owners() const {
     return processes.size() > 1 || std::ranges::any_of(cgroups, [](auto& cgroup) { return !cgroup.views.empty(); });

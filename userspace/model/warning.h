@@ -22,8 +22,9 @@ inline Warning warning_from(const std::string& effect, const Error& error) {
 }
 
 // Adds it unless the list has it already, or is full.
-inline void add_once(std::vector<Warning>& warnings, Warning warning, std::size_t most = SIZE_MAX) {
-  if (warnings.size() < most && std::ranges::count(warnings, warning) == 0) warnings.push_back(std::move(warning));
+template <typename Item>
+void add_once(std::vector<Item>& items, std::type_identity_t<Item> item, std::size_t most = SIZE_MAX) {
+  if (items.size() < most && std::ranges::count(items, item) == 0) items.push_back(std::move(item));
 }
 
 }  // namespace livebytes

@@ -55,6 +55,7 @@ class Replay {
             .lost = row.lost};
     read_paths();
     read_owners<ProcessRow>(processes_);
+    if (rows_.revision() < Revision::k9) date_ends();
     read_owners<CgroupRow>(cgroups_);
     read_stacks();
     read_views();
@@ -205,6 +206,17 @@ class Replay {
       keep_lower(lows.try_emplace(id, latest).first->second, latest);
     });
     fill_before(points_.size());
+  }
+
+  // By the first point at which each had ended.
+  void date_ends() {
+    for (const History::Point& point : points_) {
+      for (const History::OwnerSample& sample : point.owners) {
+        const auto process = processes_.find(std::get<ProcessId>(sample.owner));
+        if (!sample.running && process != processes_.end() && !process->second.ended_at)
+          process->second.ended_at = point.time;
+      }
+    }
   }
 
   [[nodiscard]] bool has_owner(const Owner& owner) const {

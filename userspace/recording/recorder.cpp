@@ -109,11 +109,10 @@ class SqliteRecorder : public Recorder {
     return database_.execute("COMMIT");
   }
 
-  // A process that ended keeps its last figures, which count towards the peak only once.
   void put_views(const Snapshot& snapshot) {
     std::map<View, std::uint64_t> totals;
     for (const Stack& stack : snapshot.stacks) {
-      if (!ended_.contains(stack.owner)) totals[stack.view] += stack.live_bytes;
+      if (snapshot.holds_now(stack)) totals[stack.view] += stack.live_bytes;
     }
     for (const View view : snapshot.views) {
       const std::uint64_t total = totals[view];
@@ -123,7 +122,6 @@ class SqliteRecorder : public Recorder {
   }
 
   void put_owners(const Snapshot& snapshot) {
-    ended_.clear();
     for (const Warning& warning : snapshot.warnings) append(WarningRow{std::nullopt, warning});
     for (const Process& process : snapshot.processes) {
       put(static_cast<Id>(process.id),
@@ -133,7 +131,6 @@ class SqliteRecorder : public Recorder {
                      std::string(process.managed ? info_of(process.managed->runtime).name : ""),
                      process.managed.value_or(ManagedHeap())});
       for (const Warning& warning : process.warnings) append(WarningRow{process.id, warning});
-      if (process.exit) ended_.insert(process.id);
     }
     for (const Cgroup& cgroup : snapshot.cgroups)
       put(static_cast<Id>(cgroup.id), CgroupRow{cgroup, joined_names(cgroup.views), columns_of(cgroup.lows)});
@@ -248,7 +245,6 @@ class SqliteRecorder : public Recorder {
   Status status_;
   std::unordered_map<std::shared_ptr<const Frames>, Id> paths_, next_paths_;
   std::unordered_map<const Frame*, Id> frames_;  // of the snapshot being written
-  std::unordered_set<Owner> ended_;
   std::map<View, std::pair<std::uint64_t, Id>> peaks_;
   bool over_cap_ = false;
 };

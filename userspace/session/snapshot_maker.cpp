@@ -1,5 +1,6 @@
 #include "session/snapshot_maker.h"
 
+#include "analysis/past_processes.h"
 #include "analysis/rss_account.h"
 #include "analysis/unprobed_growth.h"
 #include "process/procfs.h"
@@ -17,6 +18,7 @@ SnapshotRef SnapshotMaker::make(const Sources& sources) {
   }
   if (const auto self = read_status(getpid())) builder.add_tracer_memory(self->rss_bytes);
   Snapshot snapshot = builder.take();
+  mark_past_processes(snapshot);
   snapshot.tracer_cpu_time = read_cpu_time(getpid()).value_or(Duration());
 
   // Forgetting rewrites every series, so it waits until there is a quarter too much.

@@ -228,6 +228,7 @@ void Target::begin_shutdown() {
 
 void Target::finish(const Exit& exit, Moment when) {
   process_.exit = exit;
+  process_.ended_at = when.time - context_.started;
   process_.exit->oom_killed = exit.signal == SIGKILL && slot_.state().death.out_of_memory;
   // The event leaves out threads that were ending at the same time.
   if (life_ >= Life::kTraced) when.cpu_time = std::max(when.cpu_time, cost_meter_.now().cpu_time);

@@ -1,0 +1,19 @@
+// The order in which people are shown findings, and the stacks of each.
+#pragma once
+
+#include <vector>
+
+#include "model/snapshot.h"
+
+namespace livebytes {
+
+// Misuse of the heap comes before the deaths that it causes, those before failed calls, and those before verdicts.
+// Of growth, the fastest comes first. Events of one kind keep their order.
+std::vector<const Finding*> worst_first(const Snapshot& snapshot);
+
+using NamedOccurrence = std::pair<const std::string, Occurrence>;
+
+// "allocated", then "freed", then "at".
+std::vector<const NamedOccurrence*> in_time_order(const Finding& finding);
+
+}  // namespace livebytes
