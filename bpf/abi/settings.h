@@ -18,6 +18,7 @@ struct lb_settings {
   __u32 hooks_system_calls;
   __u32 takes_fingerprints;
   __u32 logs_calls;
+  __u32 keeps_peaks;
   __u32 cpus;
   __u32 whole_kernel;  // the kernel view has no target
   __u32 tracer_pid;

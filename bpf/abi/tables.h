@@ -166,6 +166,21 @@ struct lb_site {
   __u16 uses;  // roughly, as threads race for it
 };
 
+struct lb_table_peak {
+  __s64 live_bytes;
+  __s64 peak_bytes;
+  __u64 peak_ns;
+};
+
+// At its table's peak, a site held what it has saved; or what it holds now, if it saved that for a lower peak.
+struct lb_site_peak {
+  __s64 live_bytes;
+  __s64 saved_bytes;
+  __s32 live_count;
+  __s32 saved_count;
+  __s64 saved_for;  // the size of that peak
+};
+
 enum lb_loss {
   LB_LOST_BLOCK_TABLE_FULL,
   LB_LOST_BLOCK_UNREADABLE,

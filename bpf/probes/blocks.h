@@ -3,6 +3,7 @@
 
 #include "probes/counters.h"
 #include "probes/identity.h"
+#include "probes/peaks.h"
 
 MAP(ARRAY_OF_MAPS, __u32, __u32, LB_MAX_TIERS, 0) block_tiers SEC(".maps");
 
@@ -53,6 +54,7 @@ static __noinline int take_block(__u32 table, __u64 address, struct lb_block* ta
     if (bpf_map_delete_elem(blocks, &key)) return 0;
     count_in_tier(tier, -1);
     count_block(taken, 1, 1);
+    follow_peak(table, taken, -1);
     log_call(address, taken, 1);
     return 1;
   }
@@ -88,6 +90,7 @@ static __noinline int insert_block(__u32 table, __u64 address, const struct lb_b
 static __always_inline int add_block(__u32 table, __u64 address, const struct lb_block* block) {
   if (!insert_block(table, address, block)) return 0;
   count_block(block, 0, 1);
+  follow_peak(table, block, 1);
   log_call(address, block, 0);
   return 1;
 }
@@ -95,5 +98,6 @@ static __always_inline int add_block(__u32 table, __u64 address, const struct lb
 static __always_inline void put_block_back(__u32 table, __u64 address, const struct lb_block* block) {
   if (!insert_block(table, address, block)) return;
   count_block(block, 1, -1);
+  follow_peak(table, block, 1);
   log_call(address, block, 0);
 }

@@ -3,21 +3,17 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-#include <array>
 #include <cerrno>
 #include <climits>
 #include <cstdlib>
 
 #include "base/files.h"
 #include "base/log.h"
-#include "base/numbers.h"
+#include "base/units.h"
+#include "exporters/terminal/summary.h"
 
 namespace livebytes {
 namespace {
-
-// The other screen buffer, with no cursor and no wrapping; and back.
-constexpr const char* kEnterScreen = "\x1b[?1049h\x1b[?25l\x1b[?7l";
-constexpr const char* kLeaveScreen = "\x1b[?7h\x1b[?25h\x1b[?1049l";
 
 bool is_dumb_terminal() {
   const char* kind = std::getenv("TERM");
@@ -47,17 +43,18 @@ TerminalOptions fitted_to(int fd, TerminalOptions options) {
 }
 
 TerminalSink::TerminalSink(const Options& options, std::shared_ptr<Wakeup> stop_request)
-    : options_(options), stop_request_(std::move(stop_request)), usual_keys_(keys_if_screen_can_be_used(options)) {}
+    : options_(options),
+      stop_request_(std::move(stop_request)),
+      usual_keys_(keys_if_screen_can_be_used(options)),
+      screen_(options.report) {}
+
+TerminalOptions TerminalSink::fitted() const { return fitted_to(options_.fd, options_.report); }
 
 void TerminalSink::open_screen() {
-  termios keys = *usual_keys_;
-  keys.c_lflag &= ~(ICANON | ECHO);
-  // Reads never wait. And no Ctrl-Z, as a stopped tracer would leave its probes on and unwatched.
-  keys.c_cc[VMIN] = keys.c_cc[VTIME] = 0;
-  keys.c_cc[VSUSP] = _POSIX_VDISABLE;
-  tcsetattr(STDIN_FILENO, TCSANOW, &keys);
-  screen_.emplace();
-  write(kEnterScreen);
+  let_log_drain();
+  auto window = CursesWindow::open(options_.fd, fitted().color);
+  if (!window) return log_line("there is no live screen: " + window.error().text());
+  window_ = window.take();
 }
 
 void TerminalSink::restore_keys() const {
@@ -78,53 +75,60 @@ void TerminalSink::write(const std::string& text) {
   if (!written && written.error().code() == EPIPE && options_.stops_when_reader_leaves) stop_request_->notify();
 }
 
-void TerminalSink::draw() {
-  TerminalOptions shown = fitted_to(options_.fd, options_.report);
-  // The selection cannot be seen without it.
-  shown.color = true;
-  const std::string lines = screen_->render(shown, size_of_terminal(options_.fd).ws_row);
-  std::string text = "\x1b[H";
-  for (std::string_view rest = lines; !rest.empty();) {
-    text.append("\x1b[K").append(take_field(rest, '\n')).append(rest.empty() ? "" : "\n");
-  }
-  write(text + "\x1b[J");
+void TerminalSink::draw(bool repaints) {
+  screen_.resize(window_->columns(), window_->rows());
+  const std::vector<TextLine> lines = screen_.render();
+  waiting_since_ = monotonic_now();
+  window_->draw(lines, repaints);
+  waiting_since_ = Duration();
 }
 
-void TerminalSink::print(const SnapshotRef& snapshot) {
-  std::string text = previous_ ? "\n" : "";
-  if (const std::uint64_t skipped = std::exchange(skipped_, 0); skipped != 0) {
-    text += "(" + counted(skipped, "report") + " skipped, as the output was not being read)\n\n";
-  }
-  write(text + render_report(*snapshot, previous_.get(), fitted_to(options_.fd, options_.report)));
+void TerminalSink::print(const std::string& report) {
+  const std::uint64_t skipped = std::exchange(skipped_, 0);
+  write((skipped == 0 ? "" : "(" + counted(skipped, "report") + " skipped, as the output was not being read)\n\n") +
+        report);
 }
 
 void TerminalSink::take(const SnapshotRef& snapshot) {
   const bool is_first = !std::exchange(begun_, true);
   if (is_first && usual_keys_) open_screen();
-  // The first snapshot is too early to be worth printing.
-  if (is_first && !screen_) return;
-  screen_ ? screen_->show(snapshot) : print(snapshot);
+  if (window_) {
+    screen_.show(snapshot);
+    // A message on standard error may have landed on it.
+    draw(true);
+  } else if (is_first) {
+    return;  // it is too early to be worth printing
+  } else if (options_.report.plain) {
+    if (previous_) write("\n");
+    print(render_report(*snapshot, previous_.get(), fitted()));
+  } else {
+    print(progress_.render(*snapshot, previous_.get(), fitted()));
+  }
   previous_ = snapshot;
 }
 
 bool TerminalSink::finish(const SnapshotRef& last) {
-  if (screen_) {
-    screen_.reset();
+  if (window_) {
     skipped_ = 0;
-    restore_keys();
-    write(kLeaveScreen);
+    waiting_since_ = monotonic_now();
+    window_.reset();
   }
-  print(last);
+  if (previous_) write("\n");
+  print(render_report(*last, previous_.get(), fitted()));
   return true;
 }
 
 void TerminalSink::handle_input() {
-  if (!screen_) return;
-  std::array<char, 256> keys{};
-  const ssize_t count = read(STDIN_FILENO, keys.data(), keys.size());
-  const bool hung_up = count < 0 || !isatty(STDIN_FILENO);
-  if (hung_up || !screen_->press({keys.data(), static_cast<std::size_t>(count)})) stop_request_->notify();
-  draw();
+  if (!window_) return;
+  const winsize size = size_of_terminal(options_.fd);
+  const bool was_resized = window_->fit(size.ws_col, size.ws_row);
+  bool was_pressed = false, goes_on = isatty(STDIN_FILENO) != 0;
+  while (const auto key = goes_on ? window_->take_key() : std::nullopt) {
+    was_pressed = true;
+    goes_on = screen_.press(*key);
+  }
+  if (!goes_on) stop_request_->notify();
+  if (was_resized || was_pressed) draw(was_resized);
 }
 
 }  // namespace livebytes

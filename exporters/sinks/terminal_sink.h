@@ -1,11 +1,13 @@
-// Prints a report of each snapshot, or shows it on the live screen where a person is watching.
+// Prints a line or a report for each snapshot, or shows it on the live screen where a person is watching.
 #pragma once
 
 #include <termios.h>
 #include <atomic>
 
 #include "base/wakeup.h"
-#include "exporters/terminal/live_screen.h"
+#include "exporters/screen/curses_window.h"
+#include "exporters/screen/live_screen.h"
+#include "exporters/terminal/progress.h"
 #include "session/sink.h"
 
 namespace livebytes {
@@ -28,8 +30,8 @@ class TerminalSink : public SnapshotSink {
   bool finish(const SnapshotRef& last) override;
   void note_skipped(std::uint64_t snapshots) override { skipped_ += snapshots; }
 
-  [[nodiscard]] int input_fd() const override { return screen_ ? STDIN_FILENO : -1; }
-  // Also redraws, in case the window has changed size.
+  [[nodiscard]] int input_fd() const override { return window_ ? STDIN_FILENO : -1; }
+  // Also follows the size of the window.
   void handle_input() override;
   [[nodiscard]] std::optional<Duration> waiting_since() const override {
     const Duration since = waiting_since_;
@@ -40,14 +42,17 @@ class TerminalSink : public SnapshotSink {
  private:
   void open_screen();
   void restore_keys() const;
-  void print(const SnapshotRef& snapshot);
+  void print(const std::string& report);
   void write(const std::string& text);
-  void draw();
+  void draw(bool repaints);
+  [[nodiscard]] TerminalOptions fitted() const;
 
   const Options options_;
   const std::shared_ptr<Wakeup> stop_request_;
   const std::optional<termios> usual_keys_;  // set if the screen is to be used
-  std::optional<LiveScreen> screen_;
+  std::unique_ptr<CursesWindow> window_;     // null unless the screen is open
+  LiveScreen screen_;
+  Progress progress_;
   bool begun_ = false;
   SnapshotRef previous_;
   std::uint64_t skipped_ = 0;

@@ -1,12 +1,10 @@
 #include "exporters/terminal/page.h"
 
-#include <fmt/core.h>
+#include <fmt/format.h>
 
 #include <algorithm>
-#include <cmath>
 
 #include "base/text.h"
-#include "base/units.h"
 
 namespace livebytes {
 namespace {
@@ -14,57 +12,57 @@ namespace {
 constexpr std::size_t kFrameIndent = 6;
 // A longer name pushes its own place to the right, not that of every frame.
 constexpr std::size_t kWidestAlignedName = 56;
+// In a pipe or a file.
+constexpr std::size_t kWidestRow = 160;
 
 }  // namespace
 
-std::string padded(const std::string& text, std::size_t width) {
-  return text + std::string(width - std::min(width, display_width(text)), ' ');
+void Page::add_row(TextLine line) {
+  add_line(cut_to(std::move(line), options_.width == 0 ? kWidestRow : options_.width));
 }
 
-std::string percent(double share) {
-  if (share > 0 && share < 0.001) return "<0.1%";
-  return fmt::format("{:.{}f}%", share * 100, share > 0 && share < 0.0995 ? 1 : 0);
+void Page::add_sentence(const TextLine& line) {
+  if (options_.plain) return add_line(line);
+  std::ranges::move(wrap_to(line, options_.width), std::back_inserter(lines_));
 }
 
-std::vector<Span> status_line(const Snapshot& snapshot) {
-  double calls_per_second = 0;
-  double slowdown = 0;
-  const bool any_running = std::any_of(snapshot.processes.begin(), snapshot.processes.end(),
-                                       [](const Process& process) { return !process.exit; });
-  for (const Process& process : snapshot.processes) {
-    if (process.exit && any_running) continue;
-    calls_per_second += process.calls_per_second;
-    slowdown = std::max(slowdown, process.slowdown);
+void Page::add_command(TextLine line, const std::string& purpose) {
+  const std::string comment = "  # " + purpose;
+  if (options_.width == 0 || display_width(text_of(line) + comment) <= options_.width) line.push_back({comment, kDim});
+  add_line(std::move(line));
+}
+
+std::size_t Page::height() const {
+  if (options_.width == 0) return lines_.size();
+  std::size_t rows = 0;
+  for (const TextLine& line : lines_)
+    rows += (std::max<std::size_t>(display_width(text_of(line)), 1) - 1) / options_.width + 1;
+  return rows;
+}
+
+std::string Page::text() const {
+  std::string all;
+  for (const TextLine& line : lines_) {
+    for (const auto& [part, style] : line) {
+      const bool styled = options_.color && style != kPlain && !part.empty();
+      all += styled ? fmt::format("\x1b[{}m{}\x1b[0m", static_cast<int>(style), part) : part;
+    }
+    all += '\n';
   }
-  const std::string slower = slowdown < 1 ? percent(slowdown) : fmt::format("{:.1f}x", 1 + slowdown);
-  std::string lost;
-  for (const auto& [count, noun] :
-       {std::pair{snapshot.lost.blocks, "block"}, {snapshot.lost.stacks, "stack"}, {snapshot.lost.events, "event"}}) {
-    if (count > 0) lost += (lost.empty() ? "LOST " : ", ") + counted(count, noun);
+  return all;
+}
+
+void Page::add_frames(const Frames& frames, bool complete, std::size_t most) {
+  std::vector<OutlineLine> lines = (options_.all_frames ? list_frames : outline_frames)(frames, names_);
+  // A headline with no call in it only repeats the place below it.
+  if (!options_.plain && lines.size() > 1 && lines[0].text == lines[1].place) lines.erase(lines.begin());
+  if (lines.size() > most) {
+    // The program's own frame is the one to keep.
+    const auto own = std::ranges::find(lines, OutlineLine::Kind::kProgram, &OutlineLine::kind);
+    if (own != lines.end() && own - lines.begin() >= static_cast<std::ptrdiff_t>(most))
+      lines.erase(lines.begin(), own + 1 - static_cast<std::ptrdiff_t>(std::min<std::size_t>(most, 2)));
+    lines.resize(std::min(lines.size(), most));
   }
-  return {{fmt::format(
-              "{} | {} calls/s | slowdown {}{}{} | {} | ", format_duration(snapshot.elapsed),
-              format_count(std::llround(calls_per_second)), snapshot.processes.size() > 1 ? "up to " : "",
-              slower.starts_with('<') ? "" : "~", slower,
-              snapshot.sample_bytes == 0 ? "exact unless ~" : "sampled every " + format_bytes(snapshot.sample_bytes))},
-          lost.empty() ? Span{"nothing lost"} : Span{lost, kRed}};
-}
-
-void Page::add_line(const std::vector<Span>& spans) {
-  for (const auto& [text, style] : spans) {
-    const bool styled = options_.color && !style.empty() && !text.empty();
-    text_ += styled ? fmt::format("\x1b[{}m{}\x1b[0m", style, text) : text;
-  }
-  text_ += '\n';
-}
-
-void Page::add_warning(const std::string& subject, const Warning& warning) {
-  add_line({{"warning: ", kYellow}, {subject + printable(warning.message)}});
-  if (!warning.remedy.empty()) add_line({{"  remedy: ", kDim}, {printable(warning.remedy)}});
-}
-
-void Page::add_frames(const Frames& frames, bool complete) {
-  const std::vector<OutlineLine> lines = (options_.all_frames ? list_frames : outline_frames)(frames, names_);
   std::size_t name_width = 0;
   for (const OutlineLine& line : lines) {
     const std::size_t width = display_width(line.text);
@@ -91,6 +89,15 @@ void Page::add_frame(const OutlineLine& line, std::size_t name_width, Style styl
   add_line({{std::string(kFrameIndent, ' ')}, {name, style}, {place, kDim}});
 }
 
-std::string format_figure(std::uint64_t bytes, bool estimated) { return (estimated ? "~" : "") + format_bytes(bytes); }
+void add_selection(Page& page, const Snapshot& snapshot) {
+  if (snapshot.selection.empty() || page.options().plain) return;
+  page.add_sentence({{fmt::format("showing {}", fmt::join(snapshot.selection, "; ")), kYellow}});
+}
+
+void add_remainder(Page& page, const std::string& what) {
+  page.add_sentence(
+      {{"... and " + what + (page.options().plain ? "; -o FILE.json lists them all" : "; --top 100 shows more"),
+        kYellow}});
+}
 
 }  // namespace livebytes

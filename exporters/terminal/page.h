@@ -1,56 +1,45 @@
-// The text of a terminal report as it is written: styled lines and stacks.
+// A terminal report as it is written: styled lines and stacks.
 #pragma once
 
-#include <string>
-#include <string_view>
-#include <utility>
-#include <vector>
-
 #include "exporters/common/stack_outline.h"
-#include "exporters/terminal/report.h"
+#include "exporters/terminal/figures.h"
+#include "exporters/terminal/options.h"
 
 namespace livebytes {
-
-// SGR parameters.
-using Style = std::string_view;
-inline constexpr Style kPlain;
-inline constexpr Style kBold = "1";
-inline constexpr Style kDim = "2";
-inline constexpr Style kRed = "31";
-inline constexpr Style kGreen = "32";
-inline constexpr Style kYellow = "33";
-
-struct Span {
-  std::string text;
-  Style style = kPlain;
-};
-
-std::string padded(const std::string& text, std::size_t width);
-
-std::string percent(double share);
-// The time, the cost, and anything lost.
-std::vector<Span> status_line(const Snapshot& snapshot);
 
 // The options and every frame added must outlive it.
 class Page {
  public:
   explicit Page(const TerminalOptions& options) : options_(options) {}
 
-  // Only frames are cut to the width. Figures and warnings are left for the terminal to wrap.
-  void add_line(const std::vector<Span>& spans);
-  void add_warning(const std::string& subject, const Warning& warning);
-  void add_frames(const Frames& frames, bool complete);
-  std::string take() { return std::move(text_); }
+  // It is left for the terminal to wrap.
+  void add_line(TextLine line) { lines_.push_back(std::move(line)); }
+  // It is cut to the width.
+  void add_row(TextLine line);
+  // It is wrapped between words, but for --plain.
+  void add_sentence(const TextLine& line);
+  // It is kept whole, to be pasted. Its purpose follows as a comment, if that fits.
+  void add_command(TextLine line, const std::string& purpose);
+  // Of a longer outline, `most` lines are kept.
+  void add_frames(const Frames& frames, bool complete, std::size_t most = SIZE_MAX);
+
+  [[nodiscard]] const TerminalOptions& options() const { return options_; }
+  [[nodiscard]] const std::vector<TextLine>& lines() const { return lines_; }
+  // The rows that it takes on the terminal.
+  [[nodiscard]] std::size_t height() const;
+  [[nodiscard]] std::string text() const;
 
  private:
   void add_frame(const OutlineLine& line, std::size_t name_width, Style style);
 
   const TerminalOptions& options_;
   FrameNames names_;
-  std::string text_;
+  std::vector<TextLine> lines_;
 };
 
-// With a "~" in front of an estimate.
-std::string format_figure(std::uint64_t bytes, bool estimated);
+// How the snapshot was picked or narrowed, if it was.
+void add_selection(Page& page, const Snapshot& snapshot);
+// For what does not fit, such as "3 more findings".
+void add_remainder(Page& page, const std::string& what);
 
 }  // namespace livebytes

@@ -20,11 +20,21 @@ TRAP_NS = 1150
 
 EXACT, SAMPLED, CHECKING = "livebytes", "livebytes --sample 512KiB", "livebytes --check"
 LARGE_ONLY = "livebytes --min-size 4KiB"
+RECORDING = "livebytes -o FILE.db"
 FLOOR = "floor"
+
+
+@contextlib.contextmanager
+def recording(target: Child) -> Iterator[object]:
+    with tempfile.TemporaryDirectory() as folder, attach(target, "-o", f"{folder}/run.db") as tracer:
+        yield tracer
+
+
 TRACERS: dict[str, Callable[[Child], contextlib.AbstractContextManager[object]]] = {
     "untraced": contextlib.nullcontext,
     FLOOR: lambda target: floor.attach([target.pid]),
     EXACT: attach,
+    RECORDING: recording,
     CHECKING: lambda target: attach(target, "--check"),
     SAMPLED: lambda target: attach(target, "--sample", "512KiB"),
     LARGE_ONLY: lambda target: attach(target, "--min-size", "4KiB"),
@@ -85,6 +95,7 @@ def measure() -> list[Table]:
         ("The floor, against memleak", ratios(added(FLOOR), added("memleak")), None),
         ("Exact, against the floor", ratios(added(EXACT), added(FLOOR)), None),
         ("Sampled, against the floor", ratios(added(SAMPLED), added(FLOOR)), 1.15),
+        ("Recording, which keeps peaks, against exact", ratios(added(RECORDING), added(EXACT)), None),
         ("--check, against exact", ratios(added(CHECKING), added(EXACT)), 2),
         (f"ns for a further frame, where a trap is {TRAP_NS:,}", ratios(per_frame(EXACT), traps), 50),
         ("Two threads at one site, against one", two_threads(EXACT), 1.2),

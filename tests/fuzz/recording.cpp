@@ -18,7 +18,9 @@
 #include "exporters/perfetto/perfetto.h"
 #include "exporters/pprof/pprof.h"
 #include "exporters/prometheus/metrics.h"
-#include "exporters/terminal/comparison.h"
+#include "exporters/terminal/changes.h"
+#include "exporters/terminal/groups.h"
+#include "exporters/terminal/summary.h"
 #include "recording/database.h"
 #include "recording/reader.h"
 #include "tests/fuzz/targets.h"
@@ -75,8 +77,9 @@ void change_bytes(const std::string& path, ByteReader& reader, int count) {
 
 void show(const Snapshot& snapshot, const Snapshot& before) {
   const TerminalOptions options{.width = 80};
-  std::string text = render_report(snapshot, &before, options);
-  text += render_difference(compare_snapshots(before, snapshot), options);
+  std::string text;
+  for (const TerminalOptions& form : {options, TerminalOptions{.plain = true}})
+    text += render_report(snapshot, &before, form) + render_difference(compare_snapshots(before, snapshot), form);
   text += render_odd_ranks(find_odd_ranks(snapshot), options);
   for (const GroupBy by : {GroupBy::kFunction, GroupBy::kLine, GroupBy::kModule, GroupBy::kProcess, GroupBy::kRank}) {
     text += render_groups(snapshot, group_stacks(snapshot, by), options);

@@ -4,6 +4,7 @@ import contextlib
 import os
 import re
 import signal
+import subprocess
 import tempfile
 import urllib.request
 from collections.abc import Iterator, Mapping, Sequence
@@ -143,6 +144,17 @@ def run(command: Command, *flags: object, status: int = 0, env: Mapping[str, str
 def launch(command: Command, *flags: object, status: int = 0, env: Mapping[str, str] | None = None) -> Report:
     """The report of `run`, for tests that need no streams."""
     return run(command, *flags, status=status, env=env).report
+
+
+def livebytes(*arguments: str | Path, status: int = 0) -> subprocess.CompletedProcess[str]:
+    done = subprocess.run([LIVEBYTES, *arguments], capture_output=True, text=True, timeout=TIMEOUT)
+    assert done.returncode == status, done.stderr
+    return done
+
+
+def report_of(recording: Path, folder: Path, *flags: str) -> Report:
+    livebytes("report", recording, "-o", folder / "read.json", *flags)
+    return Report(folder / "read.json")
 
 
 def libc_is_patched(pid: int) -> bool:

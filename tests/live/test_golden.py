@@ -60,9 +60,13 @@ def test_a_difference_file(recording, extension, tmp_path):
 
 
 @pytest.mark.parametrize("recording", RECORDINGS)
-def test_the_terminal(recording):
-    path = FIXTURES / f"{recording}.db"
-    text = b"$ diff\n" + output_of("diff", f"{path}@0", path)
+@pytest.mark.parametrize(("name", "form"), [("terminal.txt", ["--plain"]), ("summary.txt", [])])
+def test_the_terminal(recording, name, form, monkeypatch):
+    monkeypatch.chdir(FIXTURES)
+    path = f"{recording}.db"
+    text = b"$ diff\n" + output_of("diff", f"{path}@0", path, *form)
     for flags in TERMINAL_FLAGS if recording.endswith("full") else TERMINAL_FLAGS[:1]:
-        text += f"$ report {flags}\n".encode() + output_of("report", path, *flags.split())
-    check(recording, "terminal.txt", text)
+        if not form and flags.startswith(("--by", "--all-frames")):
+            continue
+        text += f"$ report {flags}\n".encode() + output_of("report", path, *flags.split(), *form)
+    check(recording, name, text)

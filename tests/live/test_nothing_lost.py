@@ -15,11 +15,11 @@ from pathlib import Path
 import pytest
 
 from live.children import TIMEOUT, eventually
-from live.harness import BUILD, LIVEBYTES, MIB, Target, Tracer, attach, launch, workload
+from live.harness import BUILD, LIVEBYTES, MIB, Target, Tracer, attach, launch, livebytes, report_of, workload
 from live.report import Report, names
 from live.serving import serve
 from live.test_deaths import functions
-from live.test_recording import SIZES, livebytes, report_of
+from live.test_recording import SIZES
 
 REFUSING_LIBBPF = BUILD / "tests/workloads/librefusing_libbpf.so"
 

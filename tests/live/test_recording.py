@@ -5,28 +5,15 @@ import json
 import shutil
 import signal
 import stat
-import subprocess
 from pathlib import Path
 
 import pytest
 
-from live.children import TIMEOUT
-from live.harness import LIVEBYTES, MIB, ROOT, Target, Tracer, attach, launch, run, workload
-from live.report import Report, names
+from live.harness import MIB, ROOT, Target, Tracer, attach, launch, livebytes, report_of, run, workload
+from live.report import names
 
 SIZES = workload("accounting", "sizes")
 VERSION_1 = ROOT / "tests/fixtures/version-1.db"
-
-
-def livebytes(*arguments, status=0):
-    done = subprocess.run([LIVEBYTES, *arguments], capture_output=True, text=True, timeout=TIMEOUT)
-    assert done.returncode == status, done.stderr
-    return done
-
-
-def report_of(recording, folder, *flags):
-    livebytes("report", recording, "-o", folder / "read.json", *flags)
-    return Report(folder / "read.json")
 
 
 def test_report_agrees_with_the_json_of_the_same_run(tmp_path):

@@ -57,6 +57,9 @@ class FakeKernel : public KernelCounters {
            sum.freed_bytes + more.freed_bytes, sum.freed_count + more.freed_count};
   }
 
+  [[nodiscard]] std::optional<lb_table_peak> peak_of(TableId /*table*/) const override { return std::nullopt; }
+  [[nodiscard]] lb_amount held_at_peak(SiteId /*site*/, const lb_table_peak& /*peak*/) const override { return {}; }
+  void forget_peak(TableId /*table*/) override {}
   void forget_stack(std::uint64_t hash) override { site_by_hash_.erase(hash); }
 
   void release(SiteId site, std::uint64_t hash) override {

@@ -1,7 +1,7 @@
 // How reports show Python stacks, devices, steps and findings.
 #include <nlohmann/json.hpp>
 
-#include "exporters/terminal/report.h"
+#include "exporters/terminal/full_report.h"
 #include "model/names.h"
 #include "tests/unit/snapshot_builder.h"
 
@@ -79,7 +79,7 @@ Snapshot training() {
 }
 
 TEST(PythonReport, LeadsWithTheUsersLineAndFoldsTheRest) {
-  const std::string report = render_report(training(), nullptr, {});
+  const std::string report = render_full_report(training(), nullptr, {});
   EXPECT_TRUE(contains(report, R"(  on cuda:1  +1.00 KiB/step
       train.py:8 → clone
       train     train.py:8
@@ -87,14 +87,14 @@ TEST(PythonReport, LeadsWithTheUsersLineAndFoldsTheRest) {
 
 )"));
   EXPECT_TRUE(contains(report, "running, 40 steps"));
-  EXPECT_TRUE(contains(render_report(training(), nullptr, {.all_frames = true}), "Py_RunMain"));
+  EXPECT_TRUE(contains(render_full_report(training(), nullptr, {.all_frames = true}), "Py_RunMain"));
 }
 
 TEST(PythonReport, FindingsComeFirstAndAreCapped) {
   Snapshot snapshot = training();
   snapshot.findings.insert(snapshot.findings.begin(), 7,
                            {.kind = FindingKind::kFailedAllocation, .owner = snapshot.processes[0].id});
-  const std::string report = render_report(snapshot, nullptr, {});
+  const std::string report = render_full_report(snapshot, nullptr, {});
   EXPECT_TRUE(report.starts_with("runtime_error: cuMemAlloc failed. (3 times) [first failure]\n  at, thread 7, "))
       << report;
   EXPECT_TRUE(contains(report, "oldest first: cuMemFree\n"));

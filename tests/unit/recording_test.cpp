@@ -235,6 +235,11 @@ TEST(Merging, KeepsProcessesApartAndFindsTheOddRank) {
 TEST(Differences, StacksMatchThoughTheirLinesMoved) {
   Snapshot rebuilt = rank_holding(0, 2000, 40);
   rebuilt.started += std::chrono::hours(1);
+  Frames moved = *rebuilt.stacks[0].frames;
+  Frame edited = *moved[0];
+  edited.module = std::make_shared<Module>(Module{"server", "/opt/server", "ef01"});
+  moved[0] = std::make_shared<Frame>(edited);
+  rebuilt.stacks[0].frames = std::make_shared<Frames>(moved);
   const Difference difference = compare_snapshots(rank_holding(0, 5000, 12), rebuilt);
   ASSERT_EQ(difference.changes.size(), 2U);
   EXPECT_EQ(difference.changes[0].bytes(), -3000);

@@ -13,8 +13,10 @@
 #include "exporters/sinks/dump_sink.h"
 #include "exporters/sinks/file_sink.h"
 #include "exporters/sinks/recording_sink.h"
-#include "exporters/terminal/comparison.h"
-#include "exporters/terminal/live_screen.h"
+#include "exporters/terminal/changes.h"
+#include "exporters/terminal/full_report.h"
+#include "exporters/terminal/groups.h"
+#include "exporters/terminal/summary.h"
 #include "recording/reader.h"
 #include "tests/unit/snapshot_builder.h"
 
@@ -126,13 +128,11 @@ TEST_F(NinthView, IsInEveryFile) {
 }
 
 TEST_F(NinthView, IsOnTheTerminal) {
-  const std::string report = render_report(*last_, nullptr, {});
+  const std::string report = render_full_report(*last_, nullptr, {});
   EXPECT_TRUE(contains(report, "segments: 10.0 MiB live"));
   EXPECT_TRUE(contains(report, "cgroup /job  [type=Session]"));
   EXPECT_TRUE(contains(render_groups(*last_, group_stacks(*last_, GroupBy::kProcess), {}), "2  cgroup /job"));
-  LiveScreen screen;
-  screen.show(last_);
-  EXPECT_TRUE(contains(screen.render({}, 24), "cgroup  publish < main [type=Session]"));
+  EXPECT_TRUE(contains(render_summary(*last_, {}), "publish (queue.cpp:7)  [type=Session]  < main"));
 }
 
 TEST_F(NinthView, GetsAVerdict) {
@@ -152,7 +152,7 @@ TEST_F(NinthView, IsReadBackFromTheRecordingsOwnDescriptionOfIt) {
 
   const Difference difference = compare_snapshots(recorded({Moment::Kind::kTime}), read);
   ASSERT_EQ(difference.changes.size(), 2U);
-  EXPECT_TRUE(contains(render_difference(difference, {}), "10.0 MiB [type=Session]"));
+  EXPECT_TRUE(contains(render_difference(difference, {.plain = true}), "10.0 MiB [type=Session]"));
 }
 
 TEST(Labels, AreNeverTakenForTheFunctionInCsv) {

@@ -1,5 +1,5 @@
 // The terminal report.
-#include "exporters/terminal/report.h"
+#include "exporters/terminal/full_report.h"
 
 #include <sstream>
 
@@ -14,7 +14,7 @@ using namespace std::chrono_literals;
 std::string report_of_stack(const std::vector<std::string>& functions, const TerminalOptions& options = {}) {
   Snapshot snapshot = server_snapshot();
   add_stack(snapshot, 100, 1, frames(functions));
-  return render_report(snapshot, nullptr, options);
+  return render_full_report(snapshot, nullptr, options);
 }
 
 TEST(Terminal, ShowsSizesSharesAndChangesByStack) {
@@ -31,7 +31,7 @@ TEST(Terminal, ShowsSizesSharesAndChangesByStack) {
   before.stacks[0].live_bytes = 1 << 20;
   before.stacks[1].live_bytes = 2 << 20;
   std::swap(before.stacks[0], before.stacks[1]);
-  EXPECT_EQ(render_report(now, &before, {.top = 2}),
+  EXPECT_EQ(render_full_report(now, &before, {.top = 2}),
             R"(heap: 4.00 MiB live in 1,502 blocks from 3 stacks, +1.00 MiB in 5s (25% on incomplete stacks)
 
       LIVE  SHARE      CHANGE    BLOCKS     AGE  ALLOCATED
@@ -54,7 +54,7 @@ TEST(Terminal, MarksEstimatesAndLosses) {
   snapshot.lost = {.blocks = 1200, .events = 1};
   snapshot.warnings = {{"the table is full", "enlarge it"}};
   add_stack(snapshot, 2048, 4, {}).estimated = true;
-  const std::string report = render_report(snapshot, nullptr, {});
+  const std::string report = render_full_report(snapshot, nullptr, {});
   EXPECT_TRUE(contains(report, "heap: ~2.00 KiB live in ~4 blocks"));
   EXPECT_TRUE(contains(report, " ~2.00 KiB   100%        ~4       -  ~4.00 KiB\n      [stack lost]\n"));
   EXPECT_TRUE(contains(report, "sampled every 512 KiB | LOST 1,200 blocks, 1 event\n"));
@@ -62,7 +62,7 @@ TEST(Terminal, MarksEstimatesAndLosses) {
 }
 
 TEST(Terminal, AnEmptyViewSaysSo) {
-  EXPECT_TRUE(render_report(server_snapshot(), nullptr, {}).starts_with("heap: nothing live\n\nserver (4242)"));
+  EXPECT_TRUE(render_full_report(server_snapshot(), nullptr, {}).starts_with("heap: nothing live\n\nserver (4242)"));
 }
 
 TEST(Terminal, OfTheLibraryOnlyTheProgramsCallIsShown) {
@@ -101,7 +101,7 @@ TEST(Terminal, ALongStackTakesEightLines) {
 TEST(Terminal, FramesFitTheWidthAndKeepTheirLine) {
   Snapshot snapshot = server_snapshot();
   add_stack(snapshot, 1, 1, {frame(std::string(300, 'n'), std::string(300, 'f'), 77)});
-  const std::string report = render_report(snapshot, nullptr, {.width = 70});
+  const std::string report = render_full_report(snapshot, nullptr, {.width = 70});
   std::istringstream lines(report);
   for (std::string line; std::getline(lines, line);) EXPECT_LE(line.size(), 70U) << line;
   EXPECT_TRUE(contains(report, "fff:77\n"));
@@ -113,7 +113,7 @@ TEST(Terminal, SaysHowAProcessEndedAndWhatWasNotSeen) {
   add_process(snapshot, 2, "a").exit = Exit{.code = 3};
   add_process(snapshot, 3, "b").exit = Exit{.signal = 11};
   add_process(snapshot, 4, "c").exit = Exit{.signal = 9, .oom_killed = true};
-  EXPECT_TRUE(contains(render_report(snapshot, nullptr, {}), R"(
+  EXPECT_TRUE(contains(render_full_report(snapshot, nullptr, {}), R"(
 server (4242)  RSS 9.00 MiB  running; seen since 0s, earlier allocations not seen
 a (2)          RSS 9.00 MiB  exited with status 3
 b (3)          RSS 9.00 MiB  killed by SIGSEGV
@@ -125,7 +125,7 @@ TEST(Terminal, HundredsOfProcessesTakeAFewLinesAndShareAWarning) {
   Snapshot snapshot = server_snapshot();
   for (int pid = 1; pid <= 300; ++pid) add_process(snapshot, pid, "worker").warnings = {{"no allocator", "link one"}};
   snapshot.processes.back().exit = Exit{.signal = 6};
-  const std::string report = render_report(snapshot, nullptr, {});
+  const std::string report = render_full_report(snapshot, nullptr, {});
   EXPECT_EQ(occurrences(report, "\n"), 14U);
   EXPECT_TRUE(contains(report, "worker (300)   RSS 9.00 MiB  killed by SIGABRT"));
   EXPECT_TRUE(contains(report, "... and 293 more processes, 293 running"));
@@ -136,9 +136,9 @@ TEST(Terminal, OnlyColorPutsEscapesInTheReport) {
   Snapshot snapshot = server_snapshot();
   add_process(snapshot, 7, kHostileName).warnings = {{kHostileName, kHostileName}};
   add_stack(snapshot, 1, 1, {frame(kHostileName, kHostileName)});
-  std::istringstream lines(render_report(snapshot, nullptr, {}));
+  std::istringstream lines(render_full_report(snapshot, nullptr, {}));
   for (std::string line; std::getline(lines, line);) EXPECT_EQ(printable(line), line);
-  const std::string colored = render_report(snapshot, nullptr, {.color = true});
+  const std::string colored = render_full_report(snapshot, nullptr, {.color = true});
   EXPECT_EQ(occurrences(colored, "\x1b[2J"), 0U);
   EXPECT_TRUE(colored.starts_with("\x1b[1mheap: 1 B live\x1b[0m"));
 }

@@ -9,28 +9,44 @@
 namespace livebytes {
 namespace {
 
+// Leaked blocks pin the gaps between them, which can grow this many times as fast.
+constexpr double kMostPinned = 3;
+
 // The least is the worst.
-auto rank_of(const Finding& finding) {
-  // A process that is told to stop has no stack in its finding, and its end is no news.
-  const bool was_told_to_stop = finding.kind == FindingKind::kFatalSignal && finding.stacks.empty();
-  // Address space costs nothing until it runs out.
-  const bool is_unused = finding.part == kAddressSpacePart || finding.part == kMappingsPart;
+auto rank_of(const Finding& finding, double bytes_per_second) {
   // This mostly repeats what its processes' verdicts say, with less to go on.
   const bool is_echo =
       finding.kind == FindingKind::kCgroupGrowth && finding.part == info_of(ChargePart::kAnonymous).name;
   const bool is_weighed = is_verdict(finding.kind);
-  return std::tuple(was_told_to_stop, info_of(finding.kind).gravity, !finding.first, is_unused, is_echo,
-                    is_weighed ? -finding.bytes_per_second.value_or(0) : 0,
+  return std::tuple(is_mere_stop(finding), info_of(finding.kind).gravity, !finding.first, is_of_address_space(finding),
+                    is_echo, is_weighed ? -bytes_per_second : 0, is_weighed && finding.stacks.empty(),
                     is_weighed ? ~finding.bytes.value_or(0) : 0);
 }
 
 }  // namespace
 
+bool is_of_address_space(const Finding& finding) {
+  return finding.part == kAddressSpacePart || finding.part == kMappingsPart;
+}
+
 std::vector<const Finding*> worst_first(const Snapshot& snapshot) {
   std::vector<const Finding*> findings;
   findings.reserve(snapshot.findings.size());
   for (const Finding& finding : snapshot.findings) findings.push_back(&finding);
-  std::ranges::stable_sort(findings, {}, [](const Finding* finding) { return rank_of(*finding); });
+  // What a process's named lines leave over follows the fastest of them, which it often comes from.
+  std::map<Owner, double> fastest_named;
+  for (const Finding& finding : snapshot.findings) {
+    if (finding.kind != FindingKind::kGrowth || finding.stacks.empty() || is_of_address_space(finding)) continue;
+    double& fastest = fastest_named[finding.owner];
+    fastest = std::max(fastest, finding.bytes_per_second.value_or(0));
+  }
+  std::ranges::stable_sort(findings, {}, [&](const Finding* finding) {
+    const double rate = finding->bytes_per_second.value_or(0);
+    const auto named = fastest_named.find(finding->owner);
+    const bool is_left_over = named != fastest_named.end() && finding->kind == FindingKind::kGrowth &&
+                              finding->stacks.empty() && rate < kMostPinned * named->second;
+    return rank_of(*finding, is_left_over ? std::min(rate, named->second) : rate);
+  });
   return findings;
 }
 

@@ -7,6 +7,13 @@
 
 namespace livebytes {
 
+// A process that is told to stop has no stack in its finding, and its end is no news.
+inline bool is_mere_stop(const Finding& finding) {
+  return finding.kind == FindingKind::kFatalSignal && finding.stacks.empty();
+}
+// Address space costs nothing until it runs out.
+bool is_of_address_space(const Finding& finding);
+
 // Misuse of the heap comes before the deaths that it causes, those before failed calls, and those before verdicts.
 // Of growth, the fastest comes first. Events of one kind keep their order.
 std::vector<const Finding*> worst_first(const Snapshot& snapshot);

@@ -29,9 +29,18 @@ Duration fullest_last_moment(const Snapshot& snapshot, const auto& end_of) {
   return fullest.second;
 }
 
+// The moment is that of a process's peak, which lies before the snapshot's own.
+void mark_at_peak(Snapshot& snapshot, const PeakTable& peak) {
+  for (Process& process : snapshot.processes) {
+    process.is_past = process.id != peak.process && process.exit &&
+                      (process.ended_at.value_or(Duration()) < peak.time || process.seen_since > peak.time);
+  }
+}
+
 }  // namespace
 
 void mark_past_processes(Snapshot& snapshot) {
+  if (snapshot.peak_of) return mark_at_peak(snapshot, *snapshot.peak_of);
   const auto runs = [](const Process& process) { return !process.exit; };
   if (std::ranges::any_of(snapshot.processes, runs)) {
     for (Process& process : snapshot.processes) process.is_past = !runs(process);

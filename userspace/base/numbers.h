@@ -2,6 +2,7 @@
 #pragma once
 
 #include <charconv>
+#include <cstdint>
 #include <optional>
 #include <string_view>
 
@@ -22,6 +23,11 @@ inline std::string_view take_field(std::string_view& text, char separator) {
   const std::string_view field = text.substr(0, end);
   text.remove_prefix(end == std::string_view::npos ? text.size() : end + 1);
   return field;
+}
+
+// Unlike std::abs, it is defined for every value.
+constexpr std::uint64_t magnitude_of(std::int64_t change) {
+  return change < 0 ? -static_cast<std::uint64_t>(change) : static_cast<std::uint64_t>(change);
 }
 
 }  // namespace livebytes

@@ -7,7 +7,7 @@
 #include "cli/command.h"
 #include "cli/recording_loader.h"
 #include "exporters/files/formats.h"
-#include "exporters/terminal/comparison.h"
+#include "exporters/terminal/changes.h"
 #include "recording/recorder.h"
 
 namespace livebytes {

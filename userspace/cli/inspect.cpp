@@ -36,12 +36,8 @@ class InspectCommand : public CliCommand {
          census_memory_flag(settings_),
          disable_flag(settings_),
          {"--verbose", "", "Tell how many passes each census took", switch_into(set_verbose)}}};
-    const FlagGroup report{
-        "Report",
-        {{"--by", "KEY", "holder (the default), type or size", read_grouping},
-         {"--top", "N", "Rows in each table (default 10)", count_into(set(terminal_.top), 0, 1'000'000)},
-         {"--all-frames", "", "Show each path by which blocks are held, and fold no frames",
-          switch_into(set(terminal_.all_frames))}}};
+    FlagGroup report{"Report", detail_flags(terminal_)};
+    report.flags.insert(report.flags.begin(), {"--by", "KEY", "holder (the default), type or size", read_grouping});
     return {targets, core, census, report, outputs_.tracing_flags()};
   }
 
@@ -77,6 +73,8 @@ class InspectCommand : public CliCommand {
       sources.push_back(std::make_unique<SharedFileSource>());
       sources.push_back(std::make_unique<RuntimeSource>(ViewSet{View::kObjects, View::kGo}));
     }
+    terminal_.plain |= terminal_.all_frames;
+    terminal_.recordings = outputs_.recordings();
     Session session(options, epoch, std::move(sources), signals);
     session.add(std::make_unique<TerminalSink>(TerminalSink::Options{.report = terminal_, .fd = STDOUT_FILENO},
                                                session.stop_request()));

@@ -85,6 +85,15 @@ int Outputs::exit_status(const Snapshot& last, bool all_written) const {
   return all_written ? 0 : 1;
 }
 
+std::vector<Flag> detail_flags(TerminalOptions& options) {
+  return {{"--top", "N", "Rows in each table (default 10); with more, a summary need not fit one screen",
+           count_into(set(options.top), 0, 1'000'000)},
+          {"--plain", "", "Print every table with its stacks, in place of a summary or the live screen",
+           switch_into(set(options.plain))},
+          {"--all-frames", "", "Hide and fold no frames; what is printed is then as for --plain",
+           switch_into(set(options.all_frames))}};
+}
+
 Flag sort_flag(TerminalOptions& options) {
   return {"--sort", "KEY", "Order stacks by size (the default) or by their count of blocks",
           [&options](const std::string& text) -> Status {

@@ -3,7 +3,7 @@
 
 #include "cli/flags.h"
 #include "exporters/common/writer.h"
-#include "exporters/terminal/report.h"
+#include "exporters/terminal/options.h"
 #include "recording/recorder.h"
 #include "session/session.h"
 
@@ -21,6 +21,9 @@ class Outputs {
   [[nodiscard]] bool empty() const { return files_.empty() && !recording_; }
   // Whether --fail-on gives its very name.
   [[nodiscard]] bool names(FindingKind kind) const { return named_.contains(kind); }
+  [[nodiscard]] std::vector<std::string> recordings() const {
+    return recording_ ? std::vector{*recording_} : std::vector<std::string>();
+  }
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
   void add_sinks(Session& session, const ExportOptions& options) const;
@@ -37,6 +40,8 @@ class Outputs {
   std::set<FindingKind> fail_on_, named_;
 };
 
+// --top, --plain and --all-frames.
+std::vector<Flag> detail_flags(TerminalOptions& options);
 Flag sort_flag(TerminalOptions& options);
 
 }  // namespace livebytes

@@ -7,7 +7,9 @@
 #include <filesystem>
 
 #include "base/files.h"
+#include "base/log.h"
 #include "base/text_file.h"
+#include "cli/outputs.h"
 #include "cli/tracer_flags.h"
 #include "exporters/sinks/terminal_sink.h"
 
@@ -22,14 +24,14 @@ FlagGroup RecordingLoader::flags() {
     filter_.suppressions.insert(filter_.suppressions.end(), patterns->begin(), patterns->end());
     return {};
   };
-  return {
+  FlagGroup shown{
       "What to show",
       {{"--view", "VIEW,..", "Only these views", each(view_into([this](View view) { filter_.views.push_back(view); }))},
        {"-p,--pid", "PID,..", "Only these processes", each(pid_into(filter_.pids))},
        {"--match", "TEXT", "Only stacks with this in a function, file or module", text_into(filter_.matches)},
-       {"--suppress", "FILE", "Hide stacks and findings that match a line of this file", suppress},
-       {"--top", "N", "Rows in each table (default 10)", count_into(set(terminal_.top), 0, 1'000'000)},
-       {"--all-frames", "", "Hide and fold no frames", switch_into(set(terminal_.all_frames))}}};
+       {"--suppress", "FILE", "Hide stacks and findings that match a line of this file", suppress}}};
+  std::ranges::move(detail_flags(terminal_), std::back_inserter(shown.flags));
+  return shown;
 }
 
 FlagGroup RecordingLoader::name_flags() {
@@ -47,7 +49,9 @@ FlagGroup RecordingLoader::name_flags() {
 
 Result<Snapshot> RecordingLoader::read(const std::string& path, const Moment& moment) const {
   const auto view = filter_.views.empty() ? std::nullopt : std::optional(filter_.views.front());
-  Snapshot snapshot = LB_TRY(read_recording(path, moment, view));
+  Snapshot snapshot = LB_TRY(read_recording(path, moment, {view, filter_.pids}));
+  // The full tables have no place for it.
+  if (terminal().plain && !snapshot.selection.empty()) log_line("showing " + snapshot.selection.front());
   name_recorded_frames(snapshot, debug_places_);
   apply_filter(filter_, snapshot);
   return snapshot;
@@ -61,6 +65,12 @@ Status RecordingLoader::check_found(const Snapshot& snapshot) const {
   if (filter_.pids.empty() || !snapshot.processes.empty()) return {};
   return Error(fmt::format("no process had pid {} at that moment", filter_.pids.front()))
       .with_hint("report --by process lists them");
+}
+
+TerminalOptions RecordingLoader::terminal() const {
+  TerminalOptions options = terminal_;
+  options.plain |= options.all_frames;
+  return options;
 }
 
 ExportOptions RecordingLoader::exports(const Snapshot& snapshot) const {

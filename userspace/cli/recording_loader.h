@@ -5,7 +5,7 @@
 #include "binaries/recorded_names.h"
 #include "cli/flags.h"
 #include "exporters/files/formats.h"
-#include "exporters/terminal/report.h"
+#include "exporters/terminal/options.h"
 #include "recording/reader.h"
 
 namespace livebytes {
@@ -22,7 +22,7 @@ class RecordingLoader {
   // Fails where --pid or --view names what is not there, which would otherwise look like a clean result.
   [[nodiscard]] Status check_found(const Snapshot& snapshot) const;
 
-  [[nodiscard]] const TerminalOptions& terminal() const { return terminal_; }
+  [[nodiscard]] TerminalOptions terminal() const;
   [[nodiscard]] ExportOptions exports(const Snapshot& snapshot) const;
 
  private:

@@ -7,7 +7,8 @@
 #include "cli/outputs.h"
 #include "cli/recording_loader.h"
 #include "exporters/sinks/file_sink.h"
-#include "exporters/terminal/comparison.h"
+#include "exporters/terminal/groups.h"
+#include "exporters/terminal/summary.h"
 
 namespace livebytes {
 namespace {
@@ -25,7 +26,8 @@ class ReportCommand : public CliCommand {
       const std::size_t chosen = LB_TRY(choose(text, names));
       const bool is_for_objects = chosen >= kGroupByNames.size();
       by_ = is_for_objects ? GroupBy::kStack : static_cast<GroupBy>(chosen);
-      objects_by_ = static_cast<ObjectsBy>(is_for_objects ? chosen - kGroupByNames.size() : 0);
+      objects_by_ =
+          is_for_objects ? std::optional(static_cast<ObjectsBy>(chosen - kGroupByNames.size())) : std::nullopt;
       return {};
     };
     const FlagGroup report{
@@ -62,6 +64,7 @@ class ReportCommand : public CliCommand {
     TerminalOptions options = loader_.terminal();
     options.objects_by = objects_by_;
     options.by_count = sorting_.by_count;
+    options.recordings = paths_;
     if (by_ == GroupBy::kStack) return render_report(snapshot, nullptr, options);
     const std::string groups = render_groups(snapshot, group_stacks(snapshot, by_), options);
     if (by_ != GroupBy::kRank) return groups;
@@ -76,7 +79,7 @@ class ReportCommand : public CliCommand {
   std::vector<std::string> paths_;
   Moment moment_;
   GroupBy by_ = GroupBy::kStack;
-  ObjectsBy objects_by_ = ObjectsBy::kHolder;
+  std::optional<ObjectsBy> objects_by_;
   TerminalOptions sorting_;
   RecordingLoader loader_;
   Outputs outputs_;

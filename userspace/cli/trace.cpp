@@ -21,7 +21,6 @@ struct TraceOptions {
   std::vector<View> views;
   std::vector<std::string> command;
   TerminalOptions terminal;
-  bool plain = false;
 };
 
 // A command that outlives the trace gets the first signal that we do. At the second, we leave it be.
@@ -62,11 +61,13 @@ Result<int> trace(const TraceOptions& options) {
   const Signals signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP};
 
   // A launched command has the keyboard and standard output.
-  const TerminalSink::Options terminal{
+  TerminalSink::Options terminal{
       .report = options.terminal,
       .fd = command ? STDERR_FILENO : STDOUT_FILENO,
-      .may_use_screen = !command && !options.plain && !live.settings.logs_calls,
+      .may_use_screen = !command && !options.terminal.plain && !live.settings.logs_calls,
       .stops_when_reader_leaves = !command && live.outputs.empty() && live.server.address.empty()};
+  terminal.report.plain |= terminal.report.all_frames || live.settings.listed_blocks != 0;
+  terminal.report.recordings = live.outputs.recordings();
   const auto add_terminal = [&](Session& session) {
     session.add(std::make_unique<TerminalSink>(terminal, session.stop_request()));
   };
@@ -88,20 +89,17 @@ class TraceCommand : public CliCommand {
          {"--max-size", "SIZE", "Only blocks at most this large", size_into(set(settings.max_size))},
          {"--check", "", "Also look for bad frees, and writes to freed blocks", switch_into(set(settings.plan.check))},
          {"--older", "TIME", "Only blocks at least this old", duration_into(set(settings.older))}}};
-    const FlagGroup reports{
+    FlagGroup reports{
         "Reports",
         {{"--interval", "TIME", "Time between reports (default 5s)",
           duration_into(set(options_.live.session.interval), kShortestInterval)},
          {"--duration", "TIME", "Stop after this long", duration_into(set(options_.live.session.duration))},
-         {"--top", "N", "Stacks in each table (default 10)", count_into(set(options_.terminal.top), 0, 1'000'000)},
-         {"--plain", "", "Print tables, even on a terminal, in place of the live screen",
-          switch_into(set(options_.plain))},
-         {"--all-frames", "", "Hide and fold no frames", switch_into(set(options_.terminal.all_frames))},
          sort_flag(options_.terminal),
          {"--blocks", "N", "List the addresses and sizes of each stack's largest live blocks",
           count_into(set(settings.listed_blocks), 1, 1'000'000)},
          {"--calls", "", "Print a line for each block that is allocated or freed, on standard error",
           switch_into(set(settings.logs_calls))}}};
+    std::ranges::move(detail_flags(options_.terminal), std::inserter(reports.flags, reports.flags.begin() + 2));
     return {target_flags(settings, true),
             view_flags(settings.plan, options_.views),
             counting,
@@ -123,6 +121,8 @@ class TraceCommand : public CliCommand {
     if (settings.whole_kernel && settings.max_overhead)
       return Error("--max-overhead needs a target").with_hint("for the whole kernel, use --sample");
     if (!settings.whole_kernel) LB_TRY(check_targets(settings, !after_dashes.empty()));
+    settings.keeps_peaks = !options_.live.outputs.recordings().empty() && !settings.max_overhead &&
+                           settings.sample_bytes == 0 && settings.older == Duration();
     if (settings.plan.min_size > settings.max_size) return Error("--min-size is more than --max-size");
     if (!options_.views.empty()) options_.live.exports.view = options_.views.front();
     // Pages have no size or age to be picked by.

@@ -79,6 +79,15 @@ std::string FrameNames::line(const Frames& frames) {
   return (*frame)->language == Language::kPython ? place : of(*frame).text + " (" + place + ")";
 }
 
+std::string FrameNames::callers(const Frames& frames) {
+  const std::string whole = site(frames);
+  if (whole == line(frames)) return "";
+  // Only a Python line lacks its function.
+  if (const Frame* user = user_frame(frames); user && user->language == Language::kPython) return "in " + whole;
+  const std::size_t gap = whole.find(" < ");
+  return gap == std::string::npos ? "" : whole.substr(gap + 1);
+}
+
 std::string FrameNames::callee(const Frames& frames) {
   const FrameRef* blamed = blamed_frame(frames);
   if (blamed == nullptr) return "";

@@ -1,6 +1,7 @@
 // Live bytes set side by side: of groups of stacks, of ranks, and of two moments.
 #pragma once
 
+#include "base/numbers.h"
 #include "model/snapshot.h"
 
 namespace livebytes {
@@ -32,9 +33,7 @@ struct StackChange {
   std::uint64_t count_before = 0;
 
   [[nodiscard]] std::int64_t bytes() const { return static_cast<std::int64_t>(stack.live_bytes - bytes_before); }
-  [[nodiscard]] std::uint64_t magnitude() const {
-    return stack.live_bytes > bytes_before ? stack.live_bytes - bytes_before : bytes_before - stack.live_bytes;
-  }
+  [[nodiscard]] std::uint64_t magnitude() const { return magnitude_of(bytes()); }
 };
 
 struct Difference {

@@ -38,7 +38,7 @@ struct FindingKindInfo {
   FindingKind value;
   std::string_view name;
   FindingClass finding_class;
-  int gravity;  // reports show the lowest first
+  int gravity;  // reports show the lowest first; 0 is for what damages the heap
 };
 
 inline constexpr auto kFindingKinds = std::to_array<FindingKindInfo>({
@@ -62,6 +62,7 @@ static_assert(covers_its_enum(kFindingKinds));
 constexpr const FindingKindInfo& info_of(FindingKind kind) { return kFindingKinds.at(static_cast<std::size_t>(kind)); }
 constexpr std::string_view name_of(FindingKind kind) { return info_of(kind).name; }
 constexpr bool is_verdict(FindingKind kind) { return info_of(kind).finding_class == FindingClass::kVerdict; }
+constexpr bool is_misuse(FindingKind kind) { return info_of(kind).gravity == 0; }
 constexpr bool is_death(FindingKind kind) { return info_of(kind).finding_class == FindingClass::kDeath; }
 
 // How sure a verdict is of whose memory it tells.

@@ -10,7 +10,7 @@ namespace livebytes {
 
 enum class Runtime : std::uint8_t { kGo, kJvm, kV8, kCount };
 
-// In a next step, {0} stands for the pid.
+// In a next step or a command, {0} stands for the pid.
 struct RuntimeInfo {
   Runtime value;
   std::string_view name;
@@ -19,20 +19,23 @@ struct RuntimeInfo {
   // The second part of its memory, if it tells of one.
   std::string_view side_name, side_words, side_next_step;
   std::string_view native_next_step;
+  std::string_view command, side_command;  // that tell what is in each part; the second only if it has a name
 };
 
 inline constexpr auto kRuntimes = std::to_array<RuntimeInfo>({
     {Runtime::kGo, "go", "Go", "Read its heap profile with go tool pprof", "goroutine_stacks",
      "stacks and runtime records", "Look for goroutines that pile up, in its goroutine profile",
-     "Look at what it gets from C and from mmap"},
+     "Look at what it gets from C and from mmap", "go tool pprof http://ADDRESS/debug/pprof/heap",
+     "go tool pprof http://ADDRESS/debug/pprof/goroutine"},
     {Runtime::kJvm, "jvm", "the JVM",
      "Compare two runs of jcmd {0} GC.class_histogram, or take jcmd {0} GC.heap_dump FILE", "metaspace", "metaspace",
      "Look for classes that pile up with jcmd {0} VM.classloader_stats",
-     "To see the JVM's own share, start it with -XX:NativeMemoryTracking=summary and run jcmd {0} VM.native_memory"},
+     "To see the JVM's own share, start it with -XX:NativeMemoryTracking=summary and run jcmd {0} VM.native_memory",
+     "jcmd {0} GC.class_histogram", "jcmd {0} VM.classloader_stats"},
     {Runtime::kV8, "v8", "V8",
      "Compare two heap snapshots: kill -USR1 {0} opens Node's inspector, or start it with "
      "--heapsnapshot-signal=SIGUSR2",
-     "", "", "", "Watch external and arrayBuffers in process.memoryUsage()"},
+     "", "", "", "Watch external and arrayBuffers in process.memoryUsage()", "node inspect -p {0}", ""},
 });
 static_assert(covers_its_enum(kRuntimes));
 

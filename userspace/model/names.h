@@ -50,6 +50,9 @@ class FrameNames {
   // The line of `blamed_frame`, as "remember (cache.cpp:12)" or "train.py:8"; or else the site.
   std::string line(const Frames& frames);
 
+  // What the site adds to the line: "< handle < main", or in Python "in step < main". Empty if that is nothing.
+  std::string callers(const Frames& frames);
+
   // The one rule for whose code is to blame: `user_frame`, or else the innermost native frame that is the user's, or
   // else the innermost of a library other than the system's, or else of the kernel. Null if there is none.
   const FrameRef* blamed_frame(const Frames& frames);

@@ -114,6 +114,13 @@ struct Lost {
   std::uint64_t events = 0;
 };
 
+// A table whose rows were put back to its peak.
+struct PeakTable {
+  ProcessId process{};
+  View view;
+  Duration time{};
+};
+
 class History;
 
 struct Snapshot {
@@ -136,17 +143,19 @@ struct Snapshot {
   std::vector<Warning> warnings;  // not tied to one process; each kind of loss has one, with its remedy
   // Printable phrases on how it was picked from a recording, or narrowed, such as "only pid 42"; not recorded.
   std::vector<std::string> selection;
+  std::optional<PeakTable> peak_of;  // not recorded
 
   // For an owner that a row, window or finding of this snapshot names. Null if it is of the other kind.
   [[nodiscard]] const Process* process_of(const Owner& owner) const;
   [[nodiscard]] const Cgroup* cgroup_of(const Owner& owner) const;
   [[nodiscard]] const Process& process(ProcessId id) const { return *process_of(id); }
   [[nodiscard]] std::string title(const Owner& owner) const;
-  // Whether it holds memory at this moment, and not only as its process ended.
-  [[nodiscard]] bool holds_now(const Stack& stack) const {
-    const Process* owner = process_of(stack.owner);
-    return holds_memory(stack) && (owner == nullptr || !owner->is_past);
+  [[nodiscard]] bool is_past(const Owner& owner) const {
+    const Process* found = process_of(owner);
+    return found != nullptr && found->is_past;
   }
+  // Whether it holds memory at this moment, and not only as its process ended.
+  [[nodiscard]] bool holds_now(const Stack& stack) const { return holds_memory(stack) && !is_past(stack.owner); }
   // Whether a reader must be told whose each row and finding is.
   [[nodiscard]] bool has_several_owners() const {
     return processes.size() > 1 || std::ranges::any_of(cgroups, [](auto& cgroup) { return !cgroup.views.empty(); });

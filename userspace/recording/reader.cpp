@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "model/language.h"
 #include "recording/conversions.h"
+#include "recording/peak.h"
 #include "recording/stored_rows.h"
 
 namespace livebytes {
@@ -35,14 +36,18 @@ class Replay {
  public:
   explicit Replay(StoredRows rows) : rows_(std::move(rows)) {}
 
-  std::optional<Snapshot> read(const Moment& moment, std::optional<View> view) {
+  std::optional<Snapshot> read(const Moment& moment, const Focus& focus) {
     rows_.scan<SnapshotRow>(0, [&](const RowKey& key, SnapshotRow& row) {
       if (row.time < (taken_.empty() ? Duration() : taken_.back().row.time)) return rows_.warn_of_damage("snapshots");
       taken_.push_back({key.id, row});
     });
     if (taken_.empty()) return std::nullopt;
     rows_.scan<ViewRow>(taken_.back().id, [&](const RowKey& /*key*/, ViewRow& row) { views_.learn(row); });
-    taken_.resize(count_up_to(moment, view));
+    std::optional<FoundPeak> peak;
+    if (moment.kind == Moment::Kind::kPeak) peak = find_peak(rows_, views_, taken_.back().id, focus);
+    if (peak) keep_taken([&](const Taken& taken) { return taken.id <= peak->snapshot; });
+    if (moment.kind == Moment::Kind::kTime)
+      keep_taken([&](const Taken& taken) { return taken.row.time <= moment.time; });
     last_ = taken_.back().id;
     choose_points();
     const SnapshotRow& row = taken_.back().row;
@@ -59,6 +64,7 @@ class Replay {
     read_owners<CgroupRow>(cgroups_);
     read_stacks();
     read_views();
+    read_peaks();
     read_windows();
     read_findings();
     read_warnings();
@@ -67,26 +73,13 @@ class Replay {
       now_.processes.push_back(std::move(process));
     }
     for (auto& [id, cgroup] : cgroups_) now_.cgroups.push_back(std::move(cgroup));
+    if (peak) show_peak(*peak, now_);
     return std::move(now_);
   }
 
  private:
-  std::size_t count_up_to(const Moment& moment, std::optional<View> view) {
-    if (moment.kind == Moment::Kind::kEnd) return taken_.size();
-    Id peak = taken_.back().id;
-    if (moment.kind == Moment::Kind::kPeak) {
-      std::uint64_t most = 0;
-      rows_.scan<ViewRow>(taken_.back().id, [&](const RowKey& key, ViewRow& row) {
-        if (!view) view = views_.find(row.view);
-        if (views_.find(row.view) != view || row.live_bytes <= most) return;
-        most = row.live_bytes;
-        peak = key.snapshot;
-      });
-    }
-    return std::max<std::size_t>(1, std::count_if(taken_.begin(), taken_.end(), [&](const Taken& taken) {
-                                   return moment.kind == Moment::Kind::kPeak ? taken.id <= peak
-                                                                             : taken.row.time <= moment.time;
-                                 }));
+  void keep_taken(const auto& is_up_to_moment) {
+    taken_.resize(std::max<std::size_t>(1, std::ranges::count_if(taken_, is_up_to_moment)));
   }
 
   // Those that the live trace kept.
@@ -297,6 +290,14 @@ class Replay {
     now_.views.assign(views.begin(), views.end());
   }
 
+  void read_peaks() {
+    for (const auto& [id, row] : current_rows<PeakRow>()) {
+      const std::optional<View> view = views_.find(row.view);
+      if (view && processes_.contains(row.process))
+        processes_.at(row.process).peaks.push_back({*view, row.time, row.bytes});
+    }
+  }
+
   void read_windows() {
     std::map<Owner, Window> windows;
     for (const auto& [id, row] : current_rows<WindowRow>()) {
@@ -374,8 +375,8 @@ Result<Moment> parse_moment(std::string_view text) {
   return Error("'" + printable(text) + "' is not end, peak or a time such as 90s");
 }
 
-Result<Snapshot> read_recording(const std::string& path, const Moment& moment, std::optional<View> view) {
-  std::optional<Snapshot> snapshot = recording::Replay(LB_TRY(recording::StoredRows::open(path))).read(moment, view);
+Result<Snapshot> read_recording(const std::string& path, const Moment& moment, const Focus& focus) {
+  std::optional<Snapshot> snapshot = recording::Replay(LB_TRY(recording::StoredRows::open(path))).read(moment, focus);
   if (snapshot) return std::move(*snapshot);
   return Error(printable(path) + " holds no snapshot that can be read").with_hint("record it again");
 }

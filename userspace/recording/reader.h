@@ -15,8 +15,14 @@ struct Moment {
 // "end", "peak" or a time from the start of the trace.
 Result<Moment> parse_moment(std::string_view text);
 
-// A peak is that of `view`; without one, of the first view that was traced. What could not be read is among the
-// snapshot's warnings. The RSS accounts are left for the caller to work out.
-Result<Snapshot> read_recording(const std::string& path, const Moment& moment, std::optional<View> view = {});
+// Whose peak is meant.
+struct Focus {
+  std::optional<View> view;  // unset for the first that was traced
+  std::vector<int> pids;     // empty for all
+};
+
+// What could not be read is among the snapshot's warnings. The RSS accounts, and which processes are past, are left
+// for the caller to work out.
+Result<Snapshot> read_recording(const std::string& path, const Moment& moment, const Focus& focus = {});
 
 }  // namespace livebytes

@@ -131,6 +131,8 @@ class SqliteRecorder : public Recorder {
                      std::string(process.managed ? info_of(process.managed->runtime).name : ""),
                      process.managed.value_or(ManagedHeap())});
       for (const Warning& warning : process.warnings) append(WarningRow{process.id, warning});
+      for (const Peak& peak : process.peaks)
+        append(PeakRow{process.id, std::string(name_of(peak.view)), peak.time, peak.bytes});
     }
     for (const Cgroup& cgroup : snapshot.cgroups)
       put(static_cast<Id>(cgroup.id), CgroupRow{cgroup, joined_names(cgroup.views), columns_of(cgroup.lows)});

@@ -266,6 +266,24 @@ struct StackRow {
     column("type", evidence.type, Revision::k5);
     column("holder", evidence.holder, Revision::k5);
     column("observed_blocks", evidence.observed_blocks, Revision::k5);
+    column("peak_bytes", stack.at_peak.bytes, Revision::k9);
+    column("peak_count", stack.at_peak.count, Revision::k9);
+  }
+};
+
+struct PeakRow {
+  static constexpr const char* kTable = "peaks";
+  static constexpr Keyed kKeyed = Keyed::kBySnapshotAndId;
+  static constexpr Revision kSince = Revision::k9;
+  ProcessId process{};
+  std::string view;
+  Duration time{};
+  std::uint64_t bytes = 0;
+  void columns(auto&& column) {
+    column("process", process);
+    column("view", view);
+    column("time_ns", time);
+    column("bytes", bytes);
   }
 };
 
@@ -365,8 +383,8 @@ constexpr Revision revision_that_added() {
 // Calls `visit` with an empty row of each table.
 void for_each_table(auto&& visit) {
   [&](auto... rows) { (visit(rows), ...); }(SnapshotRow{}, ModuleRow{}, FrameRow{}, PathRow{}, ViewRow{}, ProcessRow{},
-                                            CgroupRow{}, StackRow{}, WindowRow{}, WindowStackRow{}, FindingRow{},
-                                            FindingStackRow{}, FindingCallRow{}, WarningRow{});
+                                            CgroupRow{}, StackRow{}, PeakRow{}, WindowRow{}, WindowStackRow{},
+                                            FindingRow{}, FindingStackRow{}, FindingCallRow{}, WarningRow{});
 }
 
 template <typename T>

@@ -29,7 +29,7 @@ class SnapshotSink {
   // Comes before the snapshot that took the place of others while the sink was busy.
   virtual void note_skipped(std::uint64_t /*snapshots*/) {}
 
-  // For a sink with a thread: `handle_input` is called when this is readable, and at least once a second.
+  // For a sink with a thread: `handle_input` is called when this is readable, and ten times a second if it is set.
   [[nodiscard]] virtual int input_fd() const { return -1; }
   virtual void handle_input() {}
 

@@ -66,7 +66,8 @@ struct SinkWorker::Mailbox {
       if (const std::optional<Letter> letter = take_next()) {
         deliver(*letter);
       } else {
-        wait_readable({arrived.fd(), sink->input_fd()}, monotonic_now() + std::chrono::seconds(1));
+        const auto longest = std::chrono::milliseconds(sink->input_fd() < 0 ? 1000 : 100);
+        wait_readable({arrived.fd(), sink->input_fd()}, monotonic_now() + longest);
         (void)arrived.take();
       }
       if (!closed) sink->handle_input();

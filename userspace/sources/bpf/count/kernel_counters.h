@@ -44,6 +44,11 @@ class KernelCounters {
   // From now on, the probes send this code object again with the next new stack that has it.
   virtual void forget_code(ProcessId process, std::uint64_t code) = 0;
 
+  // Unset for a table whose peak is not kept.
+  [[nodiscard]] virtual std::optional<lb_table_peak> peak_of(TableId table) const = 0;
+  [[nodiscard]] virtual lb_amount held_at_peak(SiteId site, const lb_table_peak& peak) const = 0;
+  virtual void forget_peak(TableId table) = 0;
+
   [[nodiscard]] virtual std::uint64_t block_count() const = 0;
   virtual Status scan_blocks(const BlockVisitor& visit) = 0;
   // Those that --check remembers, live or freed; none without it.

@@ -174,12 +174,28 @@ std::vector<Stack> ProcessRecord::rows_of(ProbedTable& table, const Tallies& tal
   return rows;
 }
 
+void ProcessRecord::add_peak(TableId id, std::vector<Stack>& rows) {
+  const ProbedTable& table = context_.registry.table(id);
+  const auto peak = context_.kernel.peak_of(id);
+  if (!peak || peak->peak_bytes <= 0 || inexact_.contains(table.slot->view) || has_only_births(table)) return;
+  peaks_.push_back(
+      {table.slot->view, Duration(peak->peak_ns) - context_.started, static_cast<std::uint64_t>(peak->peak_bytes)});
+  for (Stack& row : rows) {
+    for (const SiteId site : table.sites.at(static_cast<std::uint64_t>(row.id)).ids) {
+      const lb_amount held = context_.kernel.held_at_peak(site, *peak);
+      row.at_peak = {row.at_peak.bytes + held.bytes, row.at_peak.count + held.count};
+    }
+  }
+}
+
 std::vector<Table> ProcessRecord::take_tables(const Tallies& tallies) {
   std::vector<Table> tables;
+  peaks_.clear();
   for (const TableId id : tables_) {
     ProbedTable& table = context_.registry.table(id);
     if (!table.slot || (has_only_births(table) && context_.settings.plan.labels_objects)) continue;
     std::vector<Stack> rows = rows_of(table, tallies);
+    add_peak(id, rows);
     if (!rows.empty()) tables.push_back({table.slot->view, process_.id, std::move(rows)});
   }
   return tables;
@@ -289,6 +305,7 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   std::vector<Table> tables = ended ? ended->last_tables : take_tables(tallies);
   if (auto surplus = slot_ ? explain_surplus_pages(process, tables) : std::nullopt)
     process.warnings.push_back(std::move(*surplus));
+  process.peaks = peaks_;
   namer_.add_warnings(process.warnings);
   process.warnings.insert(process.warnings.end(), last_name_warnings_.begin(), last_name_warnings_.end());
   builder.add(std::move(process));

@@ -93,6 +93,8 @@ class ProcessRecord {
   }
   void end(Duration when, bool keeps_rows);
   std::vector<Stack> rows_of(ProbedTable& table, const Tallies& tallies);
+  // Also gives each row what it held then.
+  void add_peak(TableId id, std::vector<Stack>& rows);
   std::vector<Table> take_tables(const Tallies& tallies);
   [[nodiscard]] bool outlives_process(TableId id) const;
   void measure_running();
@@ -103,6 +105,7 @@ class ProcessRecord {
   std::variant<Running, Ending, Ended, Discarded> life_;
   bool end_was_shown_ = false;
   bool has_reach_ = false;
+  std::vector<Peak> peaks_;      // as its tables were last taken
   std::vector<TableId> tables_;  // but for those of closed windows
   FrameNamer namer_;
   std::vector<Warning> last_name_warnings_;  // once the namer has gone

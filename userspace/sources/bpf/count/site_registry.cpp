@@ -49,6 +49,7 @@ void SiteRegistry::release_closed_tables() {
     const ProbedTable& table = entry.second;
     if (!table.closed_at) return false;
     for (const auto& [hash, site] : table.sites) release(site);
+    kernel_.forget_peak(entry.first);
     return true;
   });
 }

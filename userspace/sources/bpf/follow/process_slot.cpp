@@ -12,6 +12,7 @@ Status ProcessSlot::open_table(const ViewSlot* slot, std::uint32_t sample_bytes)
   if (slot && slot->counted == Counted::kPages)
     period = std::max<std::uint32_t>(shared_.tables[slot->slot].period, LB_FINEST_PAGE_SHIFT);
   const std::uint32_t id = kernel_.sites.new_table_id();
+  if (slot && slot->counted == Counted::kBlocks && period == 0) kernel_.sites.follow_peak(id);
   updates_.post(TableOpened{process_, slot, TableId{id}, SiteId{*stackless_site}, period != 0});
 
   lb_table& table = shared_.tables[slot ? slot->slot : LB_SLOT_FINDINGS];

@@ -24,6 +24,14 @@ class LoadedCounters : public KernelCounters {
     delete_key(kernel_.programs->map("known_code"), lb_known_code_key(code, static_cast<std::uint32_t>(process)));
   }
 
+  [[nodiscard]] std::optional<lb_table_peak> peak_of(TableId table) const override {
+    return kernel_.sites.peak_of(static_cast<std::uint32_t>(table));
+  }
+  [[nodiscard]] lb_amount held_at_peak(SiteId site, const lb_table_peak& peak) const override {
+    return kernel_.sites.held_at_peak(index_of(site), peak);
+  }
+  void forget_peak(TableId table) override { kernel_.sites.forget_peak(static_cast<std::uint32_t>(table)); }
+
   [[nodiscard]] std::uint64_t block_count() const override { return kernel_.blocks.count(); }
   Status scan_blocks(const BlockVisitor& visit) override { return kernel_.blocks.scan(visit); }
   Status scan_last_blocks(const LastBlockVisitor& visit) override;

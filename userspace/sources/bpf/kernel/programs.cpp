@@ -134,6 +134,8 @@ void Programs::size_maps(const TraceSettings& trace) {
   bpf_map__set_max_entries(maps.last_blocks, trace.plan.check ? 256 << 10 : 1);
   bpf_map__set_max_entries(maps.free_sites, trace.max_stacks);
   bpf_map__set_max_entries(maps.sites, max_sites_);
+  bpf_map__set_max_entries(maps.site_peaks, trace.keeps_peaks ? max_sites_ : 1);
+  bpf_map__set_max_entries(maps.table_peaks, trace.keeps_peaks ? 2 * LB_MAX_PROCESSES : 1);
   bpf_map__set_max_entries(maps.busy_rows, (settings_.shard_mask + 1) * LB_BUSY_ROWS);
 }
 
@@ -157,6 +159,7 @@ Status Programs::configure(const TraceSettings& trace, const KernelTypes& types)
                .hooks_system_calls = mapped || trace.hold,
                .takes_fingerprints = trace.infers && trace.max_overhead,
                .logs_calls = trace.logs_calls,
+               .keeps_peaks = trace.keeps_peaks,
                .cpus = cpus,
                .whole_kernel = trace.whole_kernel,
                .tracer_pid = static_cast<__u32>(getpid())};

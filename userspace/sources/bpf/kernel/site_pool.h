@@ -30,6 +30,12 @@ class SitePool {
   // For a site that no block names any more.
   void release(std::uint32_t site, std::uint64_t hash);
 
+  // These do nothing unless the settings keep peaks. A table's is followed from before its first block, or not at all.
+  void follow_peak(std::uint32_t table) const;
+  void forget_peak(std::uint32_t table) const;
+  [[nodiscard]] std::optional<lb_table_peak> peak_of(std::uint32_t table) const;
+  [[nodiscard]] lb_amount held_at_peak(std::uint32_t site, const lb_table_peak& peak) const;
+
  private:
   template <typename Visit>
   void for_each_part(std::uint32_t site, Visit visit) const;
@@ -38,9 +44,11 @@ class SitePool {
   const int free_sites_;
   const int free_rows_;
   const int site_by_hash_;
+  const int table_peaks_;
   const std::uint32_t first_reserved_;
   std::shared_ptr<lb_site[]> sites_;
   std::shared_ptr<lb_site_counters[]> busy_rows_;
+  std::shared_ptr<lb_site_peak[]> site_peaks_;  // null unless peaks are kept
   std::uint32_t last_table_id_ = 0;
   std::mutex reserved_mutex_;
   std::vector<std::uint32_t> reserved_;

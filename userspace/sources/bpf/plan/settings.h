@@ -21,6 +21,7 @@ struct TraceSettings {
 
   std::size_t listed_blocks = 0;  // of each stack
   bool logs_calls = false;
+  bool keeps_peaks = false;  // of each exact table of blocks, for a recording
 
   double cpu_share = 0.05;  // of a core, for the tracer with its censuses
   bool infers = false;      // the inferred view is on, so windows tell of their blocks

@@ -1,48 +1,36 @@
-#include "exporters/terminal/report.h"
+#include "exporters/terminal/full_report.h"
 
 #include <fmt/core.h>
 
 #include <algorithm>
 #include <cmath>
-#include <map>
 #include <unordered_map>
 
+#include "analysis/standings.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "exporters/terminal/accounts.h"
 #include "exporters/terminal/findings.h"
-#include "exporters/terminal/objects.h"
-#include "exporters/terminal/page.h"
+#include "exporters/terminal/inspection.h"
+#include "exporters/terminal/object_table.h"
+#include "exporters/terminal/warnings.h"
 
 namespace livebytes {
 namespace {
 
 constexpr std::size_t kMostProcesses = 8;
 constexpr std::size_t kMostProcessWarnings = 10;
+constexpr std::size_t kMostPastRows = 3;
 
-Span styled_state(const Process& process) {
-  const Exit exit = process.exit.value_or(Exit());
-  return {state_of(process), exit.oom_killed || exit.signal || exit.code.value_or(0) != 0 ? kRed : kPlain};
+Span change_between(std::uint64_t before, std::uint64_t now, bool estimated) {
+  return change_figure(static_cast<std::int64_t>(now - before), estimated);
 }
 
-Span change_between(std::uint64_t before, std::uint64_t now, std::string_view mark) {
-  if (now == before) return {"0", kDim};
-  if (now > before) return {fmt::format("{}+{}", mark, format_bytes(now - before)), kRed};
-  return {fmt::format("{}-{}", mark, format_bytes(before - now)), kGreen};
-}
-
-std::string device_name(std::string_view device) {
-  return (device.find(':') == std::string_view::npos ? "device " : "") + printable(device);
-}
-
-Span growth_per_step(const Stack& stack, std::string_view mark) {
+Span growth_per_step(const Stack& stack) {
   const std::int64_t bytes = std::llround(stack.bytes_per_step.value_or(0));
   if (bytes == 0) return {};
-  const Span change = bytes > 0 ? change_between(0, bytes, mark) : change_between(-bytes, 0, mark);
+  const Span change = change_figure(bytes, stack.estimated);
   return {"  " + change.text + "/step", change.style};
-}
-
-std::string_view unit_of(View view) {
-  return view == View::kMappings ? "mapping" : view->counts_pages ? "page" : "block";
 }
 
 struct Totals {
@@ -60,14 +48,13 @@ struct Totals {
     estimated |= stack.estimated;
   }
   [[nodiscard]] std::string_view mark() const { return estimated ? "~" : ""; }
-  [[nodiscard]] std::string share(std::uint64_t part) const {
-    return percent(bytes == 0 ? 0 : static_cast<double>(part) / static_cast<double>(bytes));
-  }
+  [[nodiscard]] std::string share(std::uint64_t part) const { return percent_of(part, bytes); }
 };
 
 // What the report shows of one view.
 struct ViewSummary {
   std::vector<const Stack*> top;
+  std::set<Owner> owners;
   Totals all;
   Totals rest;
   Totals before;
@@ -82,42 +69,50 @@ ViewSummary summarise(View view, const Snapshot& now, const Snapshot* previous, 
   }
   if (options.by_count) std::ranges::stable_sort(rows, std::greater(), [](const Stack& row) { return row.live_count; });
   ViewSummary summary;
+  std::vector<const Stack*> past;
   for (const Stack& stack : rows) {
+    if (now.is_past(stack.owner)) {
+      const bool has_room = past.size() < kMostPastRows && summary.top.size() + past.size() < options.rows();
+      if (has_room && !is_unattributed(stack)) past.push_back(&stack);
+      continue;
+    }
     summary.all.add(stack);
+    summary.owners.insert(stack.owner);
     if (is_unattributed(stack)) {
       summary.unattributed.add(stack);
-    } else if (summary.top.size() < options.top) {
+    } else if (summary.top.size() < options.rows()) {
       summary.top.push_back(&stack);
-      summary.top_bytes_before[stack.id] = 0;
     } else {
       summary.rest.add(stack);
     }
   }
+  summary.top.insert(summary.top.end(), past.begin(), past.end());
   if (previous == nullptr) return summary;
+  for (const Stack* stack : summary.top) summary.top_bytes_before[stack->id] = 0;
   for (const Stack& stack : previous->stacks) {
     if (stack.view != view) continue;
-    summary.before.add(stack);
+    if (!previous->is_past(stack.owner)) summary.before.add(stack);
     if (summary.top_bytes_before.contains(stack.id)) summary.top_bytes_before[stack.id] = stack.live_bytes;
   }
   return summary;
 }
 
-class Report {
+class FullReport {
  public:
-  Report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options)
+  FullReport(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options)
       : now_(now), previous_(previous), options_(options), page_(options) {}
 
   std::string render() {
-    add_findings(page_, now_);
+    add_first_findings(page_, now_);
     // These two come first, as after a late attach they have nearly all.
     if (std::ranges::count(now_.views, View::kInferred) != 0) add_view(View::kInferred);
     const bool sums_objects = !options_.all_frames && std::ranges::count(now_.views, View::kObjects) != 0;
-    if (sums_objects) add_objects(page_, now_, options_);
+    if (sums_objects) add_objects_view();
     for (const View view : now_.views) {
       if (view == View::kThreads) {
-        add_threads(page_, now_, options_);
+        add_threads(page_, now_, options_.rows());
       } else if (view == View::kShared && now_.is_census_only()) {
-        add_shared_files(page_, now_, options_);
+        add_shared_files(page_, now_, options_.rows());
       } else if (view != View::kInferred && (view != View::kObjects || !sums_objects) && is_worth_showing(view)) {
         add_view(view);
       }
@@ -126,13 +121,19 @@ class Report {
     add_processes();
     add_cgroups();
     if (!now_.is_census_only()) page_.add_line(status_line(now_));
-    add_warnings();
-    return page_.take();
+    add_warnings(page_, now_, {.of_processes = kMostProcessWarnings});
+    return page_.text();
   }
 
  private:
   [[nodiscard]] bool is_worth_showing(View view) const {
     return !view->quiet || now_.views.size() == 1 || std::ranges::count(now_.findings, view, &Finding::view) != 0;
+  }
+
+  void add_objects_view() {
+    constexpr std::size_t kMostBesideStacks = 5;
+    const std::size_t most = std::min(options_.rows(), now_.is_census_only() ? SIZE_MAX : kMostBesideStacks);
+    ObjectTable(now_, rows_of(now_, std::nullopt), options_).add_to(page_, most);
   }
 
   void add_blocks(const Stack& stack) {
@@ -144,7 +145,8 @@ class Report {
 
   void add_view(View view) {
     const ViewSummary summary = summarise(view, now_, previous_, options_);
-    if (summary.all.stacks == 0 && summary.before.bytes == 0 && (view != now_.views.front() || !now_.windows.empty()))
+    if (summary.all.stacks == 0 && summary.top.empty() && summary.before.bytes == 0 &&
+        (view != now_.views.front() || !now_.windows.empty()))
       return;
     add_headline(view, summary);
     if (!summary.top.empty()) {
@@ -183,11 +185,12 @@ class Report {
     }
     if (previous_ != nullptr) {
       line.push_back({", "});
-      line.push_back(all.bytes == summary.before.bytes ? Span{"no change"}
-                                                       : change_between(summary.before.bytes, all.bytes, all.mark()));
+      line.push_back(all.bytes == summary.before.bytes
+                         ? Span{"no change"}
+                         : change_between(summary.before.bytes, all.bytes, all.estimated));
       line.push_back({" in " + format_duration(now_.elapsed - previous_->elapsed)});
     }
-    if (view->from_census) line.push_back({describe_census_age(now_), kDim});
+    if (view->from_census) line.push_back({describe_census_age(now_, summary.owners), kDim});
     if (!view->caveat.empty() && all.stacks != 0) line.push_back({fmt::format(", {}", view->caveat), kDim});
     if (all.incomplete_bytes > 0) {
       line.push_back({fmt::format(" ({} on incomplete stacks)", all.share(all.incomplete_bytes)), kYellow});
@@ -197,23 +200,22 @@ class Report {
 
   void add_figures(const Stack& stack, const ViewSummary& summary) {
     const std::string mark = stack.estimated ? "~" : "";
-    std::vector<Span> line{{fmt::format("{:>10}", mark + format_bytes(stack.live_bytes)), kBold},
-                           {fmt::format("{:>7}", summary.all.share(stack.live_bytes))}};
-    if (previous_ != nullptr) {
-      const Span change = change_between(summary.top_bytes_before.at(stack.id), stack.live_bytes, mark);
-      line.push_back({fmt::format("{:>12}", change.text), change.style});
-    }
+    std::vector<Span> line{
+        {fmt::format("{:>10}", mark + format_bytes(stack.live_bytes)), kBold},
+        {fmt::format("{:>7}", now_.is_past(stack.owner) ? "-" : summary.all.share(stack.live_bytes))}};
+    if (previous_ != nullptr)
+      line.push_back(
+          aligned(change_between(summary.top_bytes_before.at(stack.id), stack.live_bytes, stack.estimated), 12));
     line.push_back({fmt::format("{:>10}{:>8}{:>11}", mark + format_count(stack.live_count),
                                 stack.age ? format_duration(*stack.age) : "-",
                                 stack.view->from_census ? "-" : mark + format_bytes(stack.allocated_bytes))});
     if (now_.has_several_owners()) line.push_back({"  " + now_.title(stack.owner)});
-    if (!device_of(stack).empty()) line.push_back({"  on " + device_name(device_of(stack))});
-    if (is_copy_on_write(stack)) line.push_back({"  copied on write", kYellow});
-    if (const std::string labels = label_text(stack.labels); !labels.empty()) line.push_back({"  " + labels});
+    if (now_.is_past(stack.owner)) line.push_back({", as it ended", kDim});
+    std::ranges::move(describe_labels(stack), std::back_inserter(line));
     if (stack.evidence) line.push_back({"  " + describe_evidence(*stack.evidence)});
     if (stack.reach.unreachable_count != 0)
       line.push_back({fmt::format("  {}{} unreachable", mark, format_bytes(stack.reach.unreachable_bytes)), kRed});
-    line.push_back(growth_per_step(stack, mark));
+    line.push_back(growth_per_step(stack));
     page_.add_line(line);
   }
 
@@ -225,7 +227,7 @@ class Report {
                        kBold},
                       {"; allocated in its first half and not freed by its end, though perhaps since:"}});
       for (const Stack& stack :
-           std::span(window.stacks).first(std::min({window.stacks.size(), kMostStacks, options_.top}))) {
+           std::span(window.stacks).first(std::min({window.stacks.size(), kMostStacks, options_.rows()}))) {
         if (!holds_memory(stack)) break;
         page_.add_line({{fmt::format("{:>10}", format_figure(stack.live_bytes, stack.estimated)), kBold},
                         {fmt::format("  in {}, {}", counted(stack.live_count, "block"), name_of(stack.view))}});
@@ -235,29 +237,13 @@ class Report {
     }
   }
 
-  // `parts` is the account's table, and `label` the field of its rows that follows each size.
-  void add_account(std::string_view lead, const auto& account, const auto& parts, auto label) {
-    std::string text;
-    for (const auto& part : parts) {
-      const std::uint64_t bytes = account[part.value];
-      if (bytes != 0) text += fmt::format("{}{} {}", text.empty() ? lead : " + ", format_bytes(bytes), part.*label);
-    }
-    if (!text.empty()) page_.add_line({{text, kDim}});
-  }
-
   void add_cgroups() {
     std::vector<const Cgroup*> cgroups;
     cgroups.reserve(now_.cgroups.size());
     for (const Cgroup& cgroup : now_.cgroups) cgroups.push_back(&cgroup);
     std::ranges::stable_sort(cgroups, std::greater(), &Cgroup::usage_bytes);
     const std::size_t shown = std::min(cgroups.size(), kMostProcesses);
-    for (const Cgroup* cgroup : std::span(cgroups).first(shown)) {
-      page_.add_line({{title_of(*cgroup), kBold},
-                      {"  " + format_bytes(cgroup->usage_bytes)},
-                      {cgroup->limit_bytes ? " of " + format_bytes(*cgroup->limit_bytes) : ", no limit"},
-                      {cgroup->holds_tracer ? "; livebytes is in it too" : "", kDim}});
-      add_account("  = ", cgroup->parts, kChargeParts, &ChargePartInfo::name);
-    }
+    for (const Cgroup* cgroup : std::span(cgroups).first(shown)) add_cgroup_account(page_, *cgroup);
     if (shown < cgroups.size()) page_.add_line({{"... and " + counted(cgroups.size() - shown, "more cgroup"), kDim}});
   }
 
@@ -291,10 +277,8 @@ class Report {
                 : "; seen since " + format_duration(process->seen_since) + ", earlier allocations not seen",
             kYellow},
            {process->mode == Mode::kWindows ? "; over budget, so its heap is probed in windows" : "", kYellow}});
-      add_account("  = ", process->account, kAccountParts, &AccountPartInfo::words);
-      if (process->allocator) page_.add_line({{"  " + describe_allocator(*process->allocator), kDim}});
-      if (process->managed) page_.add_line({{"  " + describe_managed_heap(*process->managed), kDim}});
-      if (process->threads != 0) add_account("  charged as ", charge_of(*process), kChargeParts, &ChargePartInfo::name);
+      add_rss_account(page_, *process);
+      add_charge(page_, *process);
     }
     if (shown.size() == now_.processes.size()) return;
     const auto count_hidden = [&](auto matches) {
@@ -310,38 +294,6 @@ class Report {
                     {late == 0 ? "" : fmt::format("; earlier allocations not seen in {}", late), kYellow}});
   }
 
-  void add_warnings() {
-    for (const Warning& warning : now_.warnings) page_.add_warning("", warning);
-
-    struct Shared {
-      const Warning* warning;
-      const Process* first;
-      std::size_t others = 0;
-    };
-    std::vector<Shared> distinct;
-    std::map<std::pair<std::string_view, std::string_view>, std::size_t> places;
-    for (const Process& process : now_.processes) {
-      for (const Warning& warning : process.warnings) {
-        const auto [place, is_new] = places.try_emplace({warning.message, warning.remedy}, distinct.size());
-        if (is_new) {
-          distinct.push_back({&warning, &process});
-        } else {
-          ++distinct[place->second].others;
-        }
-      }
-    }
-    const std::size_t shown = std::min(distinct.size(), kMostProcessWarnings);
-    for (const auto& [warning, first, others] : std::span(distinct).first(shown)) {
-      page_.add_warning(full_title_of(*first) + (others == 0 ? "" : " and " + counted(others, "other")) + ": ",
-                        *warning);
-    }
-    if (shown < distinct.size()) {
-      page_.add_line(
-          {{fmt::format("... and {}; -o FILE.json lists them all", counted(distinct.size() - shown, "more warning")),
-            kYellow}});
-    }
-  }
-
   const Snapshot& now_;
   const Snapshot* previous_;
   const TerminalOptions& options_;
@@ -350,8 +302,10 @@ class Report {
 
 }  // namespace
 
-std::string render_report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options) {
-  return Report(now, previous, options).render();
+std::string render_full_report(const Snapshot& now, const Snapshot* previous, const TerminalOptions& options) {
+  TerminalOptions plain = options;
+  plain.plain = true;
+  return FullReport(now, previous, plain).render();
 }
 
 }  // namespace livebytes

@@ -1,0 +1,1 @@
+livebytes_library(screen USES terminal SYSTEM ncursesw)

@@ -1,0 +1,81 @@
+#include "analysis/code_lines.h"
+
+#include <algorithm>
+
+#include "base/numbers.h"
+#include "base/text.h"
+
+namespace livebytes {
+namespace {
+
+struct LineSum {
+  CodeLine line;
+  std::vector<const ChangedStack*> stacks;
+};
+
+std::uint64_t weight_of(const ChangedStack& changed) {
+  return changed.stack->live_bytes + magnitude_of(changed.change);
+}
+
+// What most of a line's bytes have in common, or nothing.
+std::string commonest(const std::vector<const ChangedStack*>& stacks, const auto& text_of) {
+  std::map<std::string, std::uint64_t> weights;
+  std::uint64_t total = 0;
+  for (const ChangedStack* changed : stacks) {
+    weights[text_of(*changed->stack->frames)] += weight_of(*changed);
+    total += weight_of(*changed);
+  }
+  const auto most = std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; });
+  return most->second >= total - total / 4 ? most->first : "";
+}
+
+void describe(LineSum& sum, FrameNames& names) {
+  CodeLine& line = sum.line;
+  line.leading = (*std::ranges::max_element(sum.stacks, {}, [](auto* changed) { return weight_of(*changed); }))->stack;
+  line.callers = commonest(sum.stacks, [&](const Frames& frames) { return names.callers(frames); });
+  const std::string callee = commonest(sum.stacks, [&](const Frames& frames) { return names.callee(frames); });
+  // A title that is a whole site is long enough.
+  if (!callee.empty() && !contains(line.title, " < ")) line.title += " → " + callee;
+}
+
+}  // namespace
+
+std::vector<CodeLine> sum_by_line(const Snapshot& snapshot, std::span<const ChangedStack> stacks, FrameNames& names) {
+  std::map<std::pair<Owner, std::string>, double> growing;
+  for (const Finding& finding : snapshot.findings) {
+    const auto at = finding.stacks.find("allocated");
+    const bool is_growth = finding.kind == FindingKind::kGrowth || finding.kind == FindingKind::kCgroupGrowth;
+    if (is_growth && at != finding.stacks.end())
+      growing[{finding.owner, names.line(at->second.frames)}] = finding.bytes_per_second.value_or(0);
+  }
+  std::map<std::tuple<std::string, std::string, Labels>, LineSum> sums;
+  for (const ChangedStack& changed : stacks) {
+    const Stack& stack = *changed.stack;
+    if (!holds_memory(stack) && changed.change == 0) continue;
+    const Process* process = snapshot.process_of(stack.owner);
+    const std::string title = names.line(*stack.frames);
+    auto& [line, members] = sums[{title, process ? process->comm : snapshot.title(stack.owner), stack.labels}];
+    members.push_back(&changed);
+    line.title = title;
+    const auto verdict = growing.find({stack.owner, title});
+    if (line.owners.insert(stack.owner).second && verdict != growing.end())
+      line.verdict_rate = line.verdict_rate.value_or(0) + verdict->second;
+    line.live.bytes += stack.live_bytes;
+    line.live.count += stack.live_count;
+    // A damaged recording may hold any figures, and signed sums must not overflow.
+    line.change = static_cast<std::int64_t>(static_cast<std::uint64_t>(line.change) + changed.change);
+    line.bytes_per_second += stack.bytes_per_second;
+    line.estimated |= stack.estimated;
+  }
+  std::vector<CodeLine> lines;
+  lines.reserve(sums.size());
+  for (auto& [key, sum] : sums) {
+    describe(sum, names);
+    lines.push_back(std::move(sum.line));
+  }
+  std::ranges::stable_sort(lines, std::greater(),
+                           [](const CodeLine& line) { return std::pair(line.verdict_rate, line.live.bytes); });
+  return lines;
+}
+
+}  // namespace livebytes

@@ -1,0 +1,78 @@
+#include "analysis/standings.h"
+
+#include <algorithm>
+
+#include "analysis/finding_order.h"
+
+namespace livebytes {
+namespace {
+
+// Those that are nearest to the user's own code, and surest of who keeps the memory, come first.
+constexpr std::array kPreferredViews{View::kTensor,  View::kDevice, View::kPinned,  View::kPool,
+                                     View::kPython,  View::kGo,     View::kHeap,    View::kInferred,
+                                     View::kObjects, View::kShared, View::kResident};
+
+auto rank_of(const Standing& standing) {
+  // The RSS of a level process wavers by less.
+  constexpr std::int64_t kLeastGain = 1 << 20;
+  const bool has_event = standing.worst && !is_verdict(standing.worst->kind) && !is_mere_stop(*standing.worst);
+  const bool has_verdict = standing.worst && is_verdict(standing.worst->kind);
+  return std::tuple(has_event, standing.bytes_per_second, has_verdict, !standing.process->is_past,
+                    standing.change < kLeastGain || standing.process->exit ? 0 : standing.change,
+                    standing.process->rss_bytes);
+}
+
+}  // namespace
+
+std::vector<Standing> rank_processes(const Snapshot& snapshot, const RecentChange& recent) {
+  std::vector<Standing> standings;
+  standings.reserve(snapshot.processes.size());
+  for (const Process& process : snapshot.processes) standings.push_back({&process, nullptr, 0, recent.of(process)});
+  // Parts overlap, so rates are summed only within one.
+  std::map<std::pair<Owner, std::string_view>, double> rates;
+  for (const Finding* finding : worst_first(snapshot)) {
+    const Process* process = snapshot.process_of(finding->owner);
+    if (process == nullptr) continue;
+    Standing& standing = standings[process - snapshot.processes.data()];
+    if (standing.worst == nullptr) standing.worst = finding;
+    if (finding->kind != FindingKind::kGrowth || is_of_address_space(*finding)) continue;
+    const double rate = rates[{finding->owner, finding->part}] += finding->bytes_per_second.value_or(0);
+    standing.bytes_per_second = std::max(standing.bytes_per_second, rate);
+  }
+  std::ranges::stable_sort(standings, std::greater(), [](const Standing& standing) { return rank_of(standing); });
+  return standings;
+}
+
+std::vector<const Stack*> rows_of(const Snapshot& snapshot, std::optional<Owner> owner) {
+  std::vector<const Stack*> rows;
+  for (const Stack& row : snapshot.stacks) {
+    if (owner ? row.owner == *owner : !snapshot.is_past(row.owner)) rows.push_back(&row);
+  }
+  return rows;
+}
+
+std::optional<View> most_telling_view(const std::map<View, std::uint64_t>& bytes) {
+  std::uint64_t most = 0;
+  for (const View view : kPreferredViews) most = std::max(most, bytes.contains(view) ? bytes.at(view) : 0);
+  for (const View view : kPreferredViews) {
+    if (bytes.contains(view) && bytes.at(view) >= most / 3) return view;
+  }
+  return bytes.empty() ? std::nullopt : std::optional(bytes.begin()->first);
+}
+
+View main_view(const Snapshot& snapshot, std::span<const Stack* const> rows) {
+  std::map<View, std::uint64_t> bytes;
+  std::set<std::pair<Owner, View>> tables;
+  for (const Stack* row : rows) {
+    if (!holds_memory(*row) || is_unattributed(*row)) continue;
+    bytes[row->view] += row->live_bytes;
+    tables.emplace(row->owner, row->view);
+  }
+  if (snapshot.peak_of) return snapshot.peak_of->view;
+  for (const Finding* finding : worst_first(snapshot)) {
+    if (finding->view && tables.contains({finding->owner, *finding->view})) return *finding->view;
+  }
+  return most_telling_view(bytes).value_or(snapshot.views.empty() ? View::kHeap : snapshot.views.front());
+}
+
+}  // namespace livebytes
