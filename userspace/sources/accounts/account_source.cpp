@@ -50,11 +50,11 @@ std::optional<int> AccountSource::measure(Process& process, Remembered& remember
   return tid;
 }
 
-std::optional<CgroupId> AccountSource::add_cgroup(SnapshotBuilder& builder, const CgroupFolder& folder,
-                                                  bool is_in_use) {
+std::optional<CgroupId> AccountSource::add_cgroup(SnapshotBuilder& builder, const CgroupFolder& folder, Stage stage) {
+  const bool is_in_use = stage != Stage::kEnded;
   if (const auto known = accounts_.find(folder.path); known != accounts_.end()) return known->second.id;
   const auto last = last_accounts_.find(folder.path);
-  const bool should_read = (is_in_use || last == last_accounts_.end()) && !folder.folder.empty();
+  const bool should_read = (stage == Stage::kRunning || last == last_accounts_.end()) && !folder.folder.empty();
   std::optional<Cgroup> cgroup = should_read ? read_cgroup(folder) : std::nullopt;
   const bool was_read = cgroup.has_value();
   if (!was_read && last != last_accounts_.end()) cgroup = last->second;
@@ -72,7 +72,7 @@ void AccountSource::add_leavings(SnapshotBuilder& builder, Leavings leavings) {
   // From a sidecar, a cgroup can be read only through a process that is in it. Then its path must do.
   const auto& found = cgroup_cache_.find(leavings.cgroup_lines, 0);
   const CgroupFolder folder = found ? found->own : memory_line_of(leavings.cgroup_lines).value_or(CgroupFolder{"/"});
-  std::optional<CgroupId> id = add_cgroup(builder, folder, false);
+  std::optional<CgroupId> id = add_cgroup(builder, folder, Stage::kEnded);
   if (!id) id = builder.add(Cgroup{.path = folder.path, .ended = true});
   for (Table& table : leavings.tables) {
     table.owner = *id;
@@ -86,10 +86,11 @@ void AccountSource::collect(SnapshotBuilder& builder) {
   last_accounts_ = std::exchange(accounts_, {});
   std::erase_if(processes_, [&](const auto& entry) { return !builder.processes().contains(entry.first); });
 
-  // Those that run come first. A cgroup that has none left keeps its last figures, as they do.
-  for (const bool runs : {true, false}) {
+  // Those that run come first. A cgroup that has only frozen or ended ones keeps its last figures, as they do.
+  for (const Stage stage : {Stage::kRunning, Stage::kFrozen, Stage::kEnded}) {
+    const bool runs = stage != Stage::kEnded;
     for (auto& [id, process] : builder.processes()) {
-      if (process.exit.has_value() == runs) continue;
+      if (stage != (process.exit ? Stage::kEnded : process.frozen ? Stage::kFrozen : Stage::kRunning)) continue;
       Remembered& remembered = processes_[id];
       const std::optional<int> tid = measure(process, remembered);
       process.lows = lows_since(last_watches_, id, levels_of(process));
@@ -101,9 +102,9 @@ void AccountSource::collect(SnapshotBuilder& builder) {
         if (found && runs) set_limit(found->limit, process);
       }
       if (!remembered.cgroups) continue;
-      process.cgroup = add_cgroup(builder, remembered.cgroups->own, runs);
+      process.cgroup = add_cgroup(builder, remembered.cgroups->own, stage);
       if (remembered.cgroups->limit)
-        process.limiting_cgroup = add_cgroup(builder, remembered.cgroups->limit->folder, runs);
+        process.limiting_cgroup = add_cgroup(builder, remembered.cgroups->limit->folder, stage);
     }
   }
   for (Leavings& leavings : builder.take_leavings()) add_leavings(builder, std::move(leavings));

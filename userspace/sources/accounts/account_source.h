@@ -22,9 +22,11 @@ class AccountSource : public Source {
     bool has_ended = false;
   };
 
+  enum class Stage : std::uint8_t { kRunning, kFrozen, kEnded };
+
   // Returns a thread that still runs.
   std::optional<int> measure(Process& process, Remembered& remembered);
-  std::optional<CgroupId> add_cgroup(SnapshotBuilder& builder, const CgroupFolder& folder, bool is_in_use);
+  std::optional<CgroupId> add_cgroup(SnapshotBuilder& builder, const CgroupFolder& folder, Stage stage);
   void add_leavings(SnapshotBuilder& builder, Leavings leavings);
 
   LowWatcher watcher_;
