@@ -7,8 +7,12 @@
 namespace livebytes {
 
 struct ExportOptions {
-  View view = View::kHeap;  // for formats that hold one view
-  bool live = false;        // the HTML page is served, and offers to refresh itself
+  View view = View::kHeap;       // for formats that hold one view
+  bool view_was_chosen = false;  // by the user, so the HTML page opens on it whatever the targets do
+  // Between snapshots, if the HTML page is served and so keeps itself up to date.
+  std::optional<Duration> live_interval;
+
+  auto operator<=>(const ExportOptions&) const = default;
 };
 
 using Writer = void (*)(const Snapshot& snapshot, const ExportOptions& options, const ByteSink& sink);

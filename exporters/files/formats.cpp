@@ -23,11 +23,6 @@ struct Format {
   void (*write_changes)(const Difference&, const ExportOptions&, const ByteSink&) = nullptr;
 };
 
-// The page shows a difference as the two points of a history.
-void write_html_changes(const Difference& difference, const ExportOptions& options, const ByteSink& sink) {
-  write_html(difference.snapshot, options, sink);
-}
-
 // The first match decides, so an extension goes before any shorter one that it ends with.
 constexpr std::array kFormats{
     Format{.extension = ".speedscope.json", .write = write_speedscope},

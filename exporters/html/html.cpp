@@ -22,19 +22,37 @@ std::string policy_hash(std::string_view hex) {
   return "'sha256-" + text + "'";
 }
 
-}  // namespace
-
-void write_html(const Snapshot& snapshot, const ExportOptions& options, const ByteSink& sink) {
-  sink(fmt::format(R"(<!doctype html>
+// Only a served page may connect, and only to its own server.
+std::string page_opening(bool is_served) {
+  return fmt::format(R"(<!doctype html>
 <html lang="en">
 <meta charset="utf-8">
 <meta http-equiv="Content-Security-Policy" content="default-src 'none'; base-uri 'none'; form-action 'none'; )"
-                   R"(img-src data:; style-src {}; script-src {}">
+                     R"({}img-src data:; style-src {}; script-src {}">
 <style>{}</style>
 {})",
-                   policy_hash(kPageStyleHash), policy_hash(kPageScriptHash), kPageStyle, kPageMarkup));
-  write_html_data(snapshot, options, sink);
-  sink(fmt::format("<script>{}</script>\n", kPageScript));
+                     is_served ? "connect-src 'self'; " : "", policy_hash(kPageStyleHash), policy_hash(kPageScriptHash),
+                     kPageStyle, kPageMarkup);
 }
+
+std::string page_ending() { return fmt::format("<script>{}</script>\n", kPageScript); }
+
+void write_page(const PageSubject& subject, const ByteSink& sink) {
+  sink(page_opening(subject.options.live_interval.has_value()));
+  write_html_data(subject, sink);
+  sink(page_ending());
+}
+
+}  // namespace
+
+void write_html(const Snapshot& snapshot, const ExportOptions& options, const ByteSink& sink) {
+  write_page(page_subject(snapshot, options, nullptr), sink);
+}
+
+void write_html_changes(const Difference& difference, const ExportOptions& options, const ByteSink& sink) {
+  write_page(page_subject(difference.snapshot, options, &difference), sink);
+}
+
+std::string locked_html() { return page_opening(true) + page_ending(); }
 
 }  // namespace livebytes

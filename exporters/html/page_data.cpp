@@ -3,47 +3,14 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <unordered_set>
 
 #include "analysis/call_tree.h"
-#include "analysis/timeline.h"
 #include "base/text.h"
-#include "base/units.h"
-#include "exporters/common/json_values.h"
-#include "exporters/common/stack_outline.h"
-#include "model/history.h"
+#include "exporters/html/page_findings.h"
+#include "exporters/html/page_summary.h"
 
 namespace livebytes {
 namespace {
-
-using PageJson = nlohmann::json;
-
-struct PageRow {
-  const Stack* stack;
-  const History::Series* series;  // may be null
-  bool live;
-};
-
-// The stacks that hold something now, then those that did.
-std::vector<PageRow> page_rows(const Snapshot& snapshot, const Timeline& timeline) {
-  std::vector<PageRow> rows;
-  std::unordered_set<StackId> live;
-  for (const Stack& stack : snapshot.stacks) {
-    if (holds_memory(stack)) rows.push_back({&stack, nullptr, true});
-  }
-  if (!snapshot.history) return rows;
-  const auto& all = snapshot.history->series();
-  for (PageRow& row : rows) {
-    live.insert(row.stack->id);
-    if (const auto found = all.find(row.stack->id); found != all.end()) row.series = &found->second;
-  }
-  for (const auto& [id, series] : all) {
-    if (!live.contains(id) && timeline.tracks.contains(series.stack.owner))
-      rows.push_back({&series.stack, &series, false});
-  }
-  std::sort(rows.begin() + std::ssize(live), rows.end(), [](auto& a, auto& b) { return a.stack->id < b.stack->id; });
-  return rows;
-}
 
 // Five bits a digit, lowest first; the sixth says that more follow.
 void pack_number(std::string& text, std::uint64_t number) {
@@ -66,29 +33,6 @@ std::string pack_changes(const History::Series& series, std::size_t points) {
   return text;
 }
 
-// The page lists cgroups among the processes. Their usage includes those processes' RSS, so it is not drawn.
-PageJson page_owner(const Snapshot& snapshot, const Owner& owner, const Timeline::Track& track) {
-  PageJson views = PageJson::object();
-  for (const auto& [view, totals] : track.views) views[std::string(name_of(view))] = totals;
-  const Process* process = snapshot.process_of(owner);
-  if (!process) return {{"id", number_of(owner)}, {"name", snapshot.title(owner)}, {"views", views}};
-
-  const std::optional<Duration> census_age = snapshot.census_age(*process);
-  PageJson rss = PageJson::array();
-  for (const auto& bytes : track.rss) rss.push_back(bytes ? PageJson(*bytes) : PageJson());
-  return {{"id", number_of(owner)},
-          {"name", title_of(*process)},
-          {"status", state_of(*process)},
-          {"windows", process->mode == Mode::kWindows},
-          {"censusAge", census_age ? PageJson(to_seconds(*census_age)) : PageJson()},
-          {"bytes", process->rss_bytes},
-          {"account", process->account.bytes},
-          {"charge", charge_of(*process).bytes},
-          {"warnings", json_of(process->warnings)},
-          {"rss", rss},
-          {"views", views}};
-}
-
 // A view's position here picks its colour, so this build's own are always listed.
 std::vector<View> page_views(const Timeline& timeline) {
   ViewSet views;
@@ -97,52 +41,6 @@ std::vector<View> page_views(const Timeline& timeline) {
     for (const auto& [view, totals] : track.views) views.insert(view);
   }
   return {views.begin(), views.end()};
-}
-
-PageJson page_finding(const Finding& finding, const Snapshot& snapshot, FrameNames& names) {
-  PageJson stacks = PageJson::object();
-  for (const auto& [name, occurrence] : finding.stacks) {
-    PageJson& lines = stacks[printable(name)] = PageJson::array();
-    for (const OutlineLine& line : outline_frames(occurrence.frames, names)) {
-      lines.push_back(PageJson::array({line.text, line.place}));
-    }
-  }
-  return {{"kind", name_of(finding.kind)},
-          {"verdict", is_verdict(finding.kind)},
-          {"process", number_of(finding.owner)},
-          {"owner", snapshot.process_of(finding.owner) ? title_of(*snapshot.process_of(finding.owner))
-                                                       : snapshot.title(finding.owner)},
-          {"message", printable(finding.message)},
-          {"count", finding.count},
-          {"view", finding.view ? name_of(*finding.view) : ""},
-          {"stacks", stacks}};
-}
-
-PageJson page_summary(const Snapshot& snapshot, const ExportOptions& options, const Timeline& timeline) {
-  PageJson data{
-      {"live", options.live},
-      {"view", name_of(options.view)},
-      {"started", snapshot.started.time_since_epoch() / std::chrono::milliseconds(1)},
-      {"sampleBytes", snapshot.sample_bytes},
-      {"lost", {{"blocks", snapshot.lost.blocks}, {"stacks", snapshot.lost.stacks}, {"events", snapshot.lost.events}}},
-      {"warnings", json_of(snapshot.warnings)},
-      {"processes", PageJson::array()},
-      {"cgroups", PageJson::array()},
-      {"noFindings", snapshot.too_short_to_judge ? fmt::format("None yet: {}.", kTooShortToJudge) : "None."},
-      {"findings", PageJson::array()}};
-  for (const ChargePartInfo& part : kChargeParts) data["chargeParts"].push_back(part.name);
-  for (const Cgroup& cgroup : snapshot.cgroups) {
-    data["cgroups"].push_back(
-        {{"name", title_of(cgroup)},
-         {"status", cgroup.limit_bytes ? "limit " + format_bytes(*cgroup.limit_bytes) : "no limit"},
-         {"charge", cgroup.parts.bytes}});
-  }
-  for (const AccountPartInfo& part : kAccountParts) data["parts"].push_back(part.words);
-  for (const Duration time : timeline.times) data["times"].push_back(to_seconds(time));
-  for (const auto& [owner, track] : timeline.tracks) data["processes"].push_back(page_owner(snapshot, owner, track));
-  FrameNames names;
-  for (const Finding& finding : snapshot.findings) data["findings"].push_back(page_finding(finding, snapshot, names));
-  return data;
 }
 
 // With no "<" in it, nothing can end the element.
@@ -168,44 +66,87 @@ void write_page_tree(std::string_view id, const std::vector<PageRow>& rows, Capt
                    id, fmt::join(tree.parents(), ","), fmt::join(tree.captions(), ","), fmt::join(leaves, ",")));
 }
 
-}  // namespace
+// The page has the same list.
+int flags_of(const Stack& stack) {
+  enum Flag : std::uint8_t { kEstimated = 1, kIncomplete = 2, kHeld = 4, kUnattributed = 8 };
+  const bool is_held = !stack.frames->empty() && stack.frames->back()->language == Language::kHolder;
+  return (stack.estimated ? kEstimated : 0) | (stack.complete ? 0 : kIncomplete) | (is_held ? kHeld : 0) |
+         (is_unattributed(stack) ? kUnattributed : 0);
+}
 
-void write_html_data(const Snapshot& snapshot, const ExportOptions& options, const ByteSink& sink) {
-  const Timeline timeline = timeline_of(snapshot);
-  const std::vector<PageRow> rows = page_rows(snapshot, timeline);
-  Captions captions;
-  write_page_tree("brief", rows, captions, &Captions::brief_path, sink);
-  write_page_tree("whole", rows, captions, &Captions::whole_path, sink);
+// What sets a row apart from others with its frames and general labels.
+std::string tag_of(const Stack& stack) {
+  if (!device_of(stack).empty()) {
+    return (device_of(stack).find(':') == std::string_view::npos ? "on device " : "on ") + printable(device_of(stack));
+  }
+  if (is_copy_on_write(stack)) return "copied on write";
+  const Evidence* evidence = stack.evidence.get();
+  if (!evidence || is_unattributed(stack) || (evidence->type.empty() && evidence->holder.empty())) return "";
+  return describe_blocks(evidence->type, evidence->holder);
+}
 
-  PageJson data = page_summary(snapshot, options, timeline);
-  const std::vector<View> views = page_views(timeline);
-  for (const View view : views)
-    data["views"].push_back({{"name", view->name}, {"counts", view->counts}, {"fromCensus", view->from_census}});
-  data["labels"] = PageJson::array();
-  for (const auto& [name, place, kind] : captions.all()) data["labels"].push_back(PageJson::array({name, place, kind}));
+PageJson stack_columns(const PageSubject& subject, const std::vector<View>& views, Captions& captions) {
+  PageJson columns;
   const auto add_column = [&](const char* name, auto value_of) {
-    PageJson& column = data["stacks"][name] = PageJson::array();
-    for (const PageRow& row : rows) column.push_back(value_of(row));
+    PageJson& column = columns[name] = PageJson::array();
+    for (const PageRow& row : subject.rows) column.push_back(value_of(row));
   };
-  add_column("process", [](const PageRow& row) { return number_of(row.stack->owner); });
+  // By row, for what few rows have.
+  const auto add_sparse = [&](const char* name, auto value_of) {
+    PageJson& column = columns[name] = PageJson::object();
+    for (std::size_t row = 0; row < subject.rows.size(); ++row) {
+      const auto value = value_of(*subject.rows[row].stack);
+      if (value != decltype(value){}) column[std::to_string(row)] = value;
+    }
+  };
+  add_column("owner", [](const PageRow& row) { return number_of(row.stack->owner); });
   add_column("view", [&](const PageRow& row) { return std::ranges::find(views, row.stack->view) - views.begin(); });
   add_column("bytes", [](const PageRow& row) { return row.live ? row.stack->live_bytes : 0; });
   add_column("blocks", [](const PageRow& row) { return row.live ? row.stack->live_count : 0; });
   add_column("allocated", [](const PageRow& row) { return row.stack->allocated_bytes; });
-  add_column("flags",
-             [](const PageRow& row) { return (row.stack->estimated ? 1 : 0) + (row.stack->complete ? 0 : 2); });
-  // By row, for the few that have any.
-  data["evidence"] = PageJson::object();
-  for (std::size_t row = 0; row < rows.size(); ++row) {
-    if (const Evidence* evidence = rows[row].stack->evidence.get())
-      data["evidence"][std::to_string(row)] =
-          PageJson::array({evidence->observed_blocks, describe_evidence(*evidence)});
+  add_column("flags", [](const PageRow& row) { return flags_of(*row.stack); });
+  add_column("blamed", [&](const PageRow& row) { return captions.number(captions.blamed(*row.stack)); });
+  add_column("callee", [&](const PageRow& row) {
+    const std::optional<std::uint32_t> callee = captions.callee(*row.stack);
+    return callee ? std::int64_t{*callee} : -1;
+  });
+  add_sparse("tag", tag_of);
+  add_sparse("observed", [](const Stack& stack) { return stack.evidence ? stack.evidence->observed_blocks : 0; });
+  add_sparse("unreachable", [](const Stack& stack) { return stack.reach.unreachable_bytes; });
+  if (subject.difference) {
+    std::unordered_map<StackId, std::uint64_t> before;
+    for (const StackChange& change : subject.difference->changes) before[change.stack.id] = change.count_before;
+    add_column("blocksBefore", [&](const PageRow& row) { return before.at(row.stack->id); });
   }
+  return columns;
+}
+
+}  // namespace
+
+void write_html_data(const PageSubject& subject, const ByteSink& sink) {
+  Captions captions;
+  write_page_tree("brief", subject.rows, captions, &Captions::brief_path, sink);
+  write_page_tree("whole", subject.rows, captions, &Captions::whole_path, sink);
+
+  PageJson data = page_summary(subject);
+  data["findings"] = page_findings(subject);
+  const std::vector<View> views = page_views(subject.timeline);
+  for (const View view : views) {
+    data["views"].push_back({{"name", view->name},
+                             {"counts", view->counts},
+                             {"fromCensus", view->from_census},
+                             {"pauses", view->pauses},
+                             {"rank", view->growth_rank},
+                             {"quiet", view->quiet}});
+  }
+  data["stacks"] = stack_columns(subject, views, captions);
+  data["labels"] = PageJson::array();
+  for (const auto& [name, place, kind] : captions.all()) data["labels"].push_back(PageJson::array({name, place, kind}));
   write_page_json("data", data, sink);
 
   sink(R"(<script type="text/plain" id="past">)");
-  for (const PageRow& row : rows) {
-    sink((row.series == nullptr ? "" : pack_changes(*row.series, timeline.times.size() - 1)) + ',');
+  for (const PageRow& row : subject.rows) {
+    sink((row.series == nullptr ? "" : pack_changes(*row.series, subject.timeline.times.size() - 1)) + ',');
   }
   sink("</script>\n");
 }

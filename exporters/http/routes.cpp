@@ -59,12 +59,14 @@ bool is_allowed(std::string_view authorization, std::string_view token) {
          (lowercase(take_field(authorization, ' ')) == "bearer" && is_token(trim(authorization), token));
 }
 
-// Between its windows, no other view has a busy process's heap by stack.
-bool has_busy_process(const Snapshot& snapshot, std::optional<int> pid) {
-  return std::ranges::any_of(snapshot.processes, [&](const Process& process) {
-    return pid.value_or(process.pid) == process.pid && process.mode == Mode::kWindows &&
-           process.views.contains(View::kInferred);
-  });
+// A browser cannot be told to send the header, so it gets a page that has no data and asks for the token.
+Response ask_for_token(const Route& route, const Request& request) {
+  Response response = say(401, "Send the token as 'Authorization: Bearer TOKEN'.", {"WWW-Authenticate", "Bearer"});
+  if (route.write == write_html && request.accept.find("text/html") != std::string_view::npos) {
+    response.content_type = route.content_type;
+    response.body = std::make_shared<std::string>(locked_html());
+  }
+  return response;
 }
 
 Response render(const Route& route, const Request& request, const RouteOptions& options, Publication& publication) {
@@ -82,21 +84,23 @@ Response render(const Route& route, const Request& request, const RouteOptions& 
                           [&](const Process& process) { return process.pid == *pid; })) {
     return say(404, "Process " + std::to_string(*pid) + " is not traced.");
   }
-  const bool opens_inferred = route.write == write_html && !options.view_was_chosen && has_busy_process(snapshot, pid);
-  const View view = !name.empty() ? *asked : opens_inferred ? View::kInferred : options.default_view;
-  return {.content_type = route.content_type, .body = publication.render(route.write, view, pid)};
+  ExportOptions exports = options.exports;
+  if (!name.empty()) exports.view = *asked;
+  // Only the page minds that, and other forms would be rendered twice for it.
+  if (!name.empty() && route.write == write_html) exports.view_was_chosen = true;
+  return {.content_type = route.content_type, .body = publication.render(route.write, exports, pid)};
 }
 
 }  // namespace
 
-std::shared_ptr<const std::string> Publication::render(Writer write, View view, std::optional<int> pid) {
+std::shared_ptr<const std::string> Publication::render(Writer write, const ExportOptions& options,
+                                                       std::optional<int> pid) {
   const std::lock_guard lock(mutex_);
-  std::shared_ptr<const std::string>& body = rendered_[{write, view, pid}];
+  std::shared_ptr<const std::string>& body = rendered_[{write, options, pid}];
   if (body) return body;
   std::optional<Snapshot> narrowed;
   if (pid) keep_pids({*pid}, narrowed.emplace(*snapshot_));
-  return body = std::make_shared<std::string>(
-             write_to_string(write, narrowed ? *narrowed : *snapshot_, {.view = view, .live = true}));
+  return body = std::make_shared<std::string>(write_to_string(write, narrowed ? *narrowed : *snapshot_, options));
 }
 
 Response answer(const Request& request, const RouteOptions& options, Publication* publication) {
@@ -104,9 +108,7 @@ Response answer(const Request& request, const RouteOptions& options, Publication
       std::find_if(kRoutes.begin(), kRoutes.end(), [&](const Route& known) { return known.path == request.path; });
   if (route == kRoutes.end()) return not_found();
   if (request.method != "GET" && request.method != "HEAD") return say(405, "Use GET.", {"Allow", "GET, HEAD"});
-  if (route->write && !is_allowed(request.authorization, options.token)) {
-    return say(401, "Send the token as 'Authorization: Bearer TOKEN'.", {"WWW-Authenticate", "Bearer"});
-  }
+  if (route->write && !is_allowed(request.authorization, options.token)) return ask_for_token(*route, request);
   if (!route->needs_snapshot) return say(200, "ok");
   if (!publication) return say(503, "Tracing is still starting.");
   return route->write ? render(*route, request, options, *publication) : say(200, "ok");

@@ -18,6 +18,7 @@ struct Request {
   std::string_view method;
   std::string_view path;
   std::string_view authorization;
+  std::string_view accept;
   std::string_view view;
   std::string_view pid;
 };
@@ -35,18 +36,17 @@ class Publication {
   explicit Publication(std::shared_ptr<const Snapshot> snapshot) : snapshot_(std::move(snapshot)) {}
 
   [[nodiscard]] const Snapshot& snapshot() const { return *snapshot_; }
-  std::shared_ptr<const std::string> render(Writer write, View view, std::optional<int> pid);
+  std::shared_ptr<const std::string> render(Writer write, const ExportOptions& options, std::optional<int> pid);
 
  private:
   std::shared_ptr<const Snapshot> snapshot_;
   std::mutex mutex_;  // held while rendering, so that many clients do not take many cores
-  std::map<std::tuple<Writer, View, std::optional<int>>, std::shared_ptr<const std::string>> rendered_;
+  std::map<std::tuple<Writer, ExportOptions, std::optional<int>>, std::shared_ptr<const std::string>> rendered_;
 };
 
 struct RouteOptions {
-  View default_view = View::kHeap;
-  bool view_was_chosen = false;
-  std::string token;  // empty if none is asked for
+  ExportOptions exports;  // for a request that names no view
+  std::string token;      // empty if none is asked for
 };
 
 // `publication` is null until the first snapshot.

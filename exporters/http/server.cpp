@@ -152,6 +152,7 @@ struct HttpServer::State {
     const Request request{.method = method,
                           .path = path,
                           .authorization = value(MHD_HEADER_KIND, "Authorization"),
+                          .accept = value(MHD_HEADER_KIND, "Accept"),
                           .view = value(MHD_GET_ARGUMENT_KIND, "view"),
                           .pid = value(MHD_GET_ARGUMENT_KIND, "pid")};
     State& state = *static_cast<State*>(self);
@@ -195,8 +196,8 @@ Result<std::unique_ptr<HttpServer>> HttpServer::listen(const ServerOptions& opti
   std::unique_ptr<HttpServer> server(new HttpServer);
   State& state = *server->state_;
   state.endpoint = LB_TRY(parse_endpoint(options.address));
-  state.routes.default_view = options.default_view;
-  state.routes.view_was_chosen = options.view_was_chosen;
+  state.routes.exports = {
+      .view = options.default_view, .view_was_chosen = options.view_was_chosen, .live_interval = options.interval};
   if (!options.token_file.empty()) state.routes.token = LB_TRY(read_token(options.token_file));
   if (!options.certificate_file.empty()) {
     state.certificate = LB_TRY(read_pem(options.certificate_file));
@@ -218,8 +219,8 @@ void HttpServer::publish(std::shared_ptr<const Snapshot> snapshot) {
 
 int HttpServer::port() const { return state_->endpoint.port; }
 
-std::string HttpServer::metrics_url() const {
-  return fmt::format("{}://{}/metrics", state_->certificate.empty() ? "http" : "https", state_->endpoint.text());
+std::string HttpServer::url() const {
+  return fmt::format("{}://{}", state_->certificate.empty() ? "http" : "https", state_->endpoint.text());
 }
 
 }  // namespace livebytes

@@ -19,6 +19,7 @@ struct ServerOptions {
   std::string token_file;
   View default_view = View::kHeap;  // of profiles
   bool view_was_chosen = false;     // by the user, so the page opens on it whatever the targets do
+  Duration interval{};              // between snapshots
 };
 
 class HttpServer {
@@ -33,8 +34,8 @@ class HttpServer {
   void publish(std::shared_ptr<const Snapshot> snapshot);
 
   [[nodiscard]] int port() const;
-  // "http://127.0.0.1:9851/metrics"
-  [[nodiscard]] std::string metrics_url() const;
+  // "http://127.0.0.1:9851"
+  [[nodiscard]] std::string url() const;
 
  private:
   struct State;

@@ -1,5 +1,7 @@
 #include "analysis/call_tree.h"
 
+#include <utility>
+
 #include "base/text.h"
 
 namespace livebytes {
@@ -52,6 +54,11 @@ Caption Captions::blamed(const Stack& stack) {
   return captions_[caption];
 }
 
+std::optional<std::uint32_t> Captions::callee(const Stack& stack) {
+  std::string name = names_.callee(*stack.frames);
+  return name.empty() ? std::nullopt : std::optional(number({std::move(name), "", Caption::Kind::kLibrary}));
+}
+
 std::string Captions::folded_path(const Stack& stack) {
   std::string text;
   for (const std::uint32_t caption : whole_path(stack)) {
@@ -68,6 +75,7 @@ Captions::Path Captions::brief_path(const Stack& stack) {
   const std::span<const FrameRef> frames = names_.own_frames(*stack.frames);
   bool below_blamed = false;
   bool ends_in_blamed = false;
+  FrameRole caller = FrameRole::kProgram;
   for (auto frame = frames.rbegin(); frame != frames.rend(); ++frame) {
     const auto [caption, authorship] = known(*frame);
     const bool is_blamed = frame->get() == blamed;
@@ -75,12 +83,13 @@ Captions::Path Captions::brief_path(const Stack& stack) {
     const bool is_own =
         authorship == Authorship::kUser && (is_managed(**frame) || (below_blamed && has_source(**frame)));
     if (blamed != nullptr && !is_blamed && !is_own) continue;
+    const FrameRole role = names_.of(*frame).role;
+    if (std::exchange(caller, role) == FrameRole::kStandardLibrary && role != FrameRole::kProgram) continue;
     path.push_back(caption);
     below_blamed |= is_blamed;
     ends_in_blamed = is_blamed;
   }
-  const std::string callee = ends_in_blamed ? names_.callee(*stack.frames) : "";
-  if (!callee.empty()) path.push_back(number({callee, "", Caption::Kind::kLibrary}));
+  if (const auto called = ends_in_blamed ? callee(stack) : std::nullopt) path.push_back(*called);
   return with_row_labels(std::move(path), stack);
 }
 

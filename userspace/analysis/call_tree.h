@@ -29,11 +29,14 @@ class Captions {
   using Path = std::vector<std::uint32_t>;  // root first, and last a remark with the row's labels; never empty
 
   Path whole_path(const Stack& stack);
-  // Without allocator and start-up frames. Of a Python program, the user's frames and what the last one called.
+  // Without allocator and start-up frames, or the insides of the standard library. Of a Python program, the user's
+  // frames and what the last one called.
   Path brief_path(const Stack& stack);
 
   // Of the frame to blame, or else of the innermost.
   Caption blamed(const Stack& stack);
+  // The library call that the frame to blame made, if it made one.
+  std::optional<std::uint32_t> callee(const Stack& stack);
 
   // The names of the whole path, joined by ";". A ";" within one becomes ":".
   std::string folded_path(const Stack& stack);

@@ -34,7 +34,10 @@ class Announcer : public SnapshotSink {
 
   void take(const SnapshotRef& snapshot) override {
     if (std::exchange(announced_, true)) return;
-    if (server_) log_line("listening on " + server_->metrics_url());
+    if (server_) {
+      log_line("listening on " + server_->url() + "/metrics");
+      log_line("the live page is at " + server_->url() + "/");
+    }
     if (ending_) log_line("tracing " + describe_targets(*snapshot) + *ending_);
   }
 
@@ -55,7 +58,9 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   std::signal(SIGPIPE, SIG_IGN);
   const BackgroundLog log;
   std::unique_ptr<HttpServer> server;
-  if (!options.server.address.empty()) server = LB_TRY(HttpServer::listen(options.server));
+  ServerOptions serving = options.server;
+  serving.interval = options.session.interval;
+  if (!serving.address.empty()) server = LB_TRY(HttpServer::listen(serving));
   Sources sources;
   std::unique_ptr<BpfSource> started = LB_TRY(BpfSource::start(options.settings, command));
   BpfSource& probes = *started;
@@ -84,7 +89,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   if (server) session.add(std::make_unique<ServerSink>(*server));
   session.add(std::make_unique<Announcer>(server.get(), options.announcement_ending));
   add_sinks(session);
-  options.outputs.add_sinks(session, options.exports);
+  options.outputs.add_sinks(session, {.view = options.exports.view, .view_was_chosen = options.server.view_was_chosen});
 
   session.run();
   for_last_report.clear();

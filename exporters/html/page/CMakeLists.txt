@@ -1,5 +1,7 @@
 # Embeds the page's files in html_assets.h, with the hashes that its Content-Security-Policy allows.
-set(scripts common.js data.js summary.js timeline.js flame.js table.js main.js)
+set(scripts
+  words.js elements.js data.js trees.js state.js scope.js selection.js
+  header.js findings.js accounts.js difference.js timeline.js flame.js table.js live.js main.js)
 set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS page.html page.css ${scripts})
 
 file(READ page.html markup)

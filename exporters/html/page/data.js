@@ -1,33 +1,69 @@
-// Reads what page_data.cpp wrote, and selects the stacks that the reader asked for.
-const data = JSON.parse($("data").textContent);
-const stacks = data.stacks;
-const END = data.times.length - 1;
-const [ESTIMATED, INCOMPLETE] = [1, 2];
-const [PYTHON, LIBRARY] = [1, 2];
-const processById = new Map(data.processes.map((process) => [process.id, process]));
+// Reads what page_data.cpp wrote, from this page or from a newer copy of it.
+const [ESTIMATED, INCOMPLETE, HELD, UNATTRIBUTED] = [1, 2, 4, 8];
+const [MANAGED, LIBRARY, REMARK] = [1, 2, 3];
+const LONGEST_CGROUP_NAME = 28;
 
-// Decoded only once an earlier moment is picked: it is most of a large page.
-let past = null;
-const moments = new Map();
+// Null until a page that asks for a token has been given it.
+let data = null;
 
-function bytesAt(point) {
-  if (point === END) return stacks.bytes;
-  if (moments.has(point)) return moments.get(point);
-  past ??= new TextEncoder().encode($("past").textContent);
-  const digits = new Uint8Array(128);
-  [..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"].forEach((letter, value) => {
-    digits[letter.charCodeAt(0)] = value;
+// A path can be very long, and its last part says most.
+function shortCgroupName(name) {
+  if (name.length <= LONGEST_CGROUP_NAME) return name;
+  const last = name.slice(name.lastIndexOf("/"));
+  return `cgroup …${last.length > LONGEST_CGROUP_NAME ? `${last.slice(0, LONGEST_CGROUP_NAME - 1)}…` : last}`;
+}
+
+function loadData(source) {
+  const read = (id) => source.getElementById(id).textContent;
+  data = JSON.parse(read("data"));
+  for (const cgroup of data.cgroups)
+    Object.assign(cgroup, { wholeName: cgroup.name, name: shortCgroupName(cgroup.name) });
+  // Nearly every block is reachable, so only the others are worth the room.
+  for (const label of data.labels) if (label[2] === REMARK) label[0] = label[0].replace("reach=reachable, ", "");
+  data.stacks.flags.forEach((flags, stack) => {
+    if (flags & ESTIMATED) data.views[data.stacks.view[stack]].mark = "~";
   });
+  Object.assign(data, {
+    read,
+    last: data.times.length - 1,
+    owners: new Map([...data.processes, ...data.cgroups].map((owner) => [owner.id, owner])),
+    trees: {},
+    moments: new Map(),
+  });
+}
+
+const viewNamed = (wanted) => data.views.find(({ name }) => name === wanted);
+// "~" if any figure in the view is an estimate.
+const markOf = (view) => viewNamed(view)?.mark ?? "";
+const isProcess = (owner) => "account" in owner;
+const isPast = (owner) => owner.end <= data.last;
+
+// The index of the number that is nearest to `wanted`.
+function nearest(numbers, wanted) {
+  const distances = numbers.map((number) => Math.abs(number - wanted));
+  return distances.indexOf(Math.min(...distances));
+}
+
+const DIGITS = new Uint8Array(128);
+[..."ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/"].forEach((letter, value) => {
+  DIGITS[letter.charCodeAt(0)] = value;
+});
+
+// What each stack held. The past is decoded only once an earlier moment is picked: it is most of a large page.
+function bytesAt(point) {
+  if (point === data.last) return data.stacks.bytes;
+  if (data.moments.has(point)) return data.moments.get(point);
+  const past = (data.past ??= new TextEncoder().encode(data.read("past")));
   const COMMA = 44;
   let at = 0;
   const readNumber = () => {
     for (let number = 0, scale = 1; ; scale *= 32) {
-      const digit = digits[past[at++]];
+      const digit = DIGITS[past[at++]];
       number += (digit & 31) * scale;
       if (digit < 32) return number;
     }
   };
-  const bytes = new Float64Array(stacks.bytes.length);
+  const bytes = new Float64Array(data.stacks.bytes.length);
   for (let stack = 0; stack < bytes.length; stack++) {
     for (let next = 0; past[at] !== COMMA; next++) {
       const change = readNumber();
@@ -37,85 +73,6 @@ function bytesAt(point) {
     }
     at = past.indexOf(COMMA, at) + 1;
   }
-  moments.set(point, bytes);
+  data.moments.set(point, bytes);
   return bytes;
-}
-
-// A native function is one box whichever line it calls from; a Python function has a box a line.
-const boxNames = data.labels.map(([name, place, kind]) => (kind === PYTHON ? `${name} ${place}` : name));
-const trees = {};
-
-function loadTree(id) {
-  const tree = JSON.parse($(id).textContent);
-  const firstWithName = new Map();
-  const names = boxNames.map((name, label) => firstWithName.get(name) ?? (firstWithName.set(name, label), label));
-  // A box is known by the first node that falls in it.
-  const nodes = tree.parents.length;
-  const [boxes, firstChild, nextSibling] = [0, 0, 0].map(() => new Int32Array(nodes));
-  const known = new Map();
-  for (let node = 1; node < nodes; node++) {
-    const parent = boxes[tree.parents[node]];
-    const key = parent * names.length + names[tree.labels[node]];
-    boxes[node] = known.get(key) ?? node;
-    if (boxes[node] !== node) continue;
-    known.set(key, node);
-    nextSibling[node] = firstChild[parent];
-    firstChild[parent] = node;
-  }
-  return { ...tree, boxes, firstChild, nextSibling };
-}
-
-// Innermost first.
-function labelsOf(tree, stack) {
-  const labels = [];
-  for (let node = tree.leaves[stack]; node; node = tree.parents[node]) labels.push(data.labels[tree.labels[node]]);
-  return labels;
-}
-
-// Stacks of a process that differ only in folded frames are summed into the first of them.
-function sumAlike(tree, state) {
-  const view = data.views.findIndex(({ name }) => name === state.view);
-  const after = bytesAt(state.to);
-  const before = state.diff ? bytesAt(state.from) : null;
-  const [values, live, blocks, allocated] = [0, 0, 0, 0].map(() => new Float64Array(after.length));
-  const flags = new Uint8Array(after.length);
-  const firsts = new Map();
-  for (let stack = 0; stack < after.length; stack++) {
-    if (stacks.view[stack] !== view || (state.process >= 0 && stacks.process[stack] !== state.process)) continue;
-    const key = stacks.process[stack] * tree.parents.length + tree.leaves[stack];
-    if (!firsts.has(key)) firsts.set(key, stack);
-    const first = firsts.get(key);
-    values[first] += after[stack] - (before ? before[stack] : 0);
-    live[first] += after[stack];
-    blocks[first] += stacks.blocks[stack];
-    allocated[first] += stacks.allocated[stack];
-    flags[first] |= stacks.flags[stack];
-  }
-  return { firsts: firsts.values(), values, live, blocks, allocated, flags };
-}
-
-// In a diff a stack's value is its change, and its weight is the size of that either way.
-function select(state) {
-  const id = state.all ? "whole" : "brief";
-  const tree = (trees[id] ??= loadTree(id));
-  const query = state.search.toLowerCase();
-  const hits = data.labels.map(([name, place]) => query !== "" && `${name} ${place}`.toLowerCase().includes(query));
-  const under = new Uint8Array(tree.parents.length);
-  for (let node = 1; query && node < under.length; node++) under[node] = hits[tree.labels[node]] | under[tree.parents[node]];
-
-  const { firsts, ...sums } = sumAlike(tree, state);
-  const chosen = { ...sums, tree, hits, shown: [], rows: [], total: 0, weight: 0, matched: 0, incomplete: 0 };
-  for (const stack of firsts) {
-    const value = sums.values[stack];
-    if (value === 0) continue;
-    chosen.shown.push(stack);
-    chosen.total += value;
-    chosen.weight += Math.abs(value);
-    if (stacks.flags[stack] & INCOMPLETE) chosen.incomplete += Math.abs(value);
-    if (sums.flags[stack] & ESTIMATED) chosen.estimated = true;
-    if (query && !under[tree.leaves[stack]]) continue;
-    chosen.rows.push(stack);
-    chosen.matched += value;
-  }
-  return chosen;
 }

@@ -1,53 +1,74 @@
-// The flame graph, root at the top; boxes narrower than half a pixel are never visited.
+// The flame graph, root at the top. Boxes too narrow to be seen are drawn as one.
 const BOX_HEIGHT = 20;
-const flame = { zoom: 0, boxes: [] };
+const NARROWEST_BOX = 2;
+// `cursor` is the key of the box at which the keyboard stands.
+const flame = { boxes: [], zoomDepth: 0, cursor: "" };
 
-function weighFlame(chosen, diff) {
-  const { tree } = chosen;
-  const [weights, values] = [0, 0].map(() => new Float64Array(tree.parents.length));
-  for (const stack of chosen.shown) {
-    const box = tree.boxes[tree.leaves[stack]];
-    weights[box] += Math.abs(chosen.values[stack]);
-    values[box] += chosen.values[stack];
+function addChildBoxes(boxes, parent, scale) {
+  const { tree, weights, values } = shown.chosen;
+  const wide = [];
+  const rest = { node: parent.node, merged: 0, weight: 0, value: 0 };
+  for (let node = tree.firstChild[parent.node]; node; node = tree.nextSibling[node]) {
+    if (weights[node] * scale >= NARROWEST_BOX) {
+      wide.push({ node, weight: weights[node], value: values[node] });
+    } else if (weights[node]) {
+      rest.merged++;
+      rest.weight += weights[node];
+      rest.value += values[node];
+    }
   }
-  const hits = new Uint8Array(weights.length);
-  for (let node = weights.length - 1; node > 0; node--) {
-    const parent = tree.boxes[tree.parents[node]];
-    weights[parent] += weights[node];
-    values[parent] += values[node];
-    hits[tree.boxes[node]] |= chosen.hits[tree.labels[node]];
+  wide.sort((a, b) => b.weight - a.weight);
+  let left = parent.left;
+  for (const box of rest.weight * scale >= 1 ? [...wide, rest] : wide) {
+    boxes.push(Object.assign(box, { parent, depth: parent.depth + 1, left, width: box.weight * scale }));
+    left += box.width;
   }
-  if (tree !== flame.tree || !weights[flame.zoom]) flame.zoom = 0;
-  Object.assign(flame, { tree, weights, values, hits, diff });
 }
 
+// Row by row, and each from the left.
 function layOutFlame(width) {
-  const { tree, weights, zoom } = flame;
+  const { tree, weights, values, zoom } = shown.chosen;
   const line = [zoom];
   while (line[0]) line.unshift(tree.boxes[tree.parents[line[0]]]);
-  const boxes = line.map((node, depth) => ({ node, depth, left: 0, width }));
-  const scale = width / weights[zoom];
+  const boxes = [];
+  for (const node of line)
+    boxes.push({
+      node,
+      parent: boxes.at(-1),
+      depth: boxes.length,
+      left: 0,
+      width,
+      weight: weights[node],
+      value: values[node],
+    });
   for (let next = boxes.length - 1; next < boxes.length; next++) {
-    let { node, depth, left } = boxes[next];
-    const children = [];
-    for (let child = tree.firstChild[node]; child; child = tree.nextSibling[child]) {
-      if (weights[child] * scale >= 0.5) children.push(child);
-    }
-    for (const child of children.sort((a, b) => weights[b] - weights[a])) {
-      boxes.push({ node: child, depth: depth + 1, left, width: weights[child] * scale });
-      left += weights[child] * scale;
-    }
+    if (!boxes[next].merged && weights[zoom]) addChildBoxes(boxes, boxes[next], width / weights[zoom]);
   }
   return boxes;
 }
 
-const boxName = (node) => (node ? boxNames[flame.tree.labels[node]] : "all");
-const boxSize = (node) => (flame.diff ? signedSize : size)(flame.values[node]);
+function boxName({ node, merged }) {
+  const { tree } = shown.chosen;
+  return merged ? `[${count(merged)} smaller]` : node ? tree.boxNames[tree.labels[node]] : "all";
+}
 
-function boxColour(node) {
-  if (flame.hits[node]) return "match";
-  if (flame.diff && flame.values[node]) return flame.values[node] > 0 ? "grew" : "fell";
-  return node && !flame.diff ? `kind${data.labels[flame.tree.labels[node]][2]}` : "kind3";
+const boxSize = ({ value }) => (shown.scope.diff ? signedSize : size)(value);
+const cursorKey = ({ node, merged }) => boxKey(shown.chosen.tree, node) + (merged ? "+" : "");
+const cursorBox = () => flame.boxes.find((box) => cursorKey(box) === flame.cursor) ?? flame.boxes[0];
+
+function boxColour({ node, merged, value }, holders) {
+  const { tree, hits } = shown.chosen;
+  if (!merged && hits[node]) return "match";
+  if (shown.scope.diff) return value > 0 ? "more" : value < 0 ? "less" : `kind${REMARK}`;
+  const kind = merged || !node ? REMARK : data.labels[tree.labels[node]][2];
+  return holders.has(node) && !merged ? "holder" : `kind${kind}`;
+}
+
+function describeBox(box) {
+  const hint = shown.scope.view === "objects" ? "Each holder is above what it holds. " : "";
+  if (!box) return fill("hover", `${hint}Click a box to zoom. The arrow keys and Enter do the same.`);
+  const portion = share(box.weight, shown.chosen.weights[0]);
+  fill("hover", `${boxSize(box)} (${portion})  ${boxName(box)}${box.merged ? ", which the table lists" : ""}`);
 }
 
 function drawFlame() {
@@ -56,35 +77,88 @@ function drawFlame() {
   const letter = pen.measureText("m").width;
   const colours = {};
   const use = (name) => (pen.fillStyle = colours[name] ??= colour(name));
-  for (const { node, depth, left, width } of flame.boxes) {
-    use(boxColour(node));
+  const { tree, allRows, zoom } = shown.chosen;
+  const holders = new Set(
+    allRows.filter(({ flags }) => flags & HELD).map(({ stack }) => tree.boxes[nodesOf(tree, stack).at(-1)]),
+  );
+  flame.zoomDepth = flame.boxes.find(({ node }) => node === zoom).depth;
+  for (const box of flame.boxes) {
+    const { depth, left, width } = box;
+    // The boxes above a zoom are not to scale.
+    pen.globalAlpha = depth < flame.zoomDepth ? 0.5 : 1;
+    use(boxColour(box, holders));
     pen.fillRect(left, depth * BOX_HEIGHT, width > 3 ? width - 1 : width, BOX_HEIGHT - 1);
     const room = Math.floor((width - 8) / letter);
     if (room < 4) continue;
-    let text = `${boxName(node)}  ${boxSize(node)}`;
-    if (text.length > room) text = boxName(node);
+    let text = `${boxName(box)}  ${boxSize(box)}`;
+    if (text.length > room) text = boxName(box);
     if (text.length > room) text = `${text.slice(0, room - 1)}…`;
     use("text");
     pen.fillText(text, left + 4, (depth + 0.5) * BOX_HEIGHT, width - 8);
   }
-  $("unzoom").hidden = !flame.zoom;
+  $("unzoom").hidden = !zoom;
+  drawCursor(pen);
+}
+
+function drawCursor(pen) {
+  const cursor = $("flame").matches(":focus-visible") && cursorBox();
+  if (cursor || !$("flame").matches(":hover")) describeBox(cursor);
+  if (!cursor) return;
+  pen.strokeStyle = colour("text");
+  pen.lineWidth = 2;
+  pen.strokeRect(cursor.left + 1, cursor.depth * BOX_HEIGHT + 1, Math.max(1, cursor.width - 3), BOX_HEIGHT - 3);
+}
+
+// Scrolls the graph, and not the page, until that row of boxes is in sight.
+function revealDepth(depth) {
+  const graph = $("graph");
+  graph.scrollTop = Math.min(
+    depth * BOX_HEIGHT,
+    Math.max(graph.scrollTop, (depth + 1) * BOX_HEIGHT - graph.clientHeight),
+  );
+}
+
+const zoomTo = (node) => pick({ zoom: boxKey(shown.chosen.tree, node) });
+
+function moveCursor(event) {
+  const box = cursorBox();
+  const level = flame.boxes.filter(({ depth }) => depth === box.depth);
+  const moves = {
+    ArrowUp: box.parent,
+    ArrowDown: flame.boxes.find(({ parent }) => parent === box),
+    ArrowLeft: level[level.indexOf(box) - 1],
+    ArrowRight: level[level.indexOf(box) + 1],
+  };
+  if (event.key === "Enter" || event.key === " ") {
+    zoomTo(box.node);
+  } else if (event.key === "Escape") {
+    zoomTo(0);
+  } else if (event.key in moves && !event.altKey) {
+    flame.cursor = cursorKey(moves[event.key] ?? box);
+    drawFlame();
+    revealDepth(cursorBox().depth);
+  } else {
+    return;
+  }
+  event.preventDefault();
 }
 
 function watchFlame() {
   const boxAt = ({ offsetX: x, offsetY: y }) =>
     flame.boxes.find(({ depth, left, width }) => depth === Math.floor(y / BOX_HEIGHT) && x >= left && x < left + width);
-  const zoomTo = (node) => {
-    flame.zoom = node;
-    drawFlame();
+  const canvas = $("flame");
+  canvas.onclick = (event) => {
+    const box = boxAt(event);
+    if (!box) return;
+    flame.cursor = cursorKey(box);
+    zoomTo(box.node);
   };
-  const describe = (box) => {
-    $("hover").textContent = box
-      ? `${boxSize(box.node)} (${share(flame.weights[box.node], flame.weights[0])})  ${boxName(box.node)}`
-      : "Click a box to zoom, or a row below to see its stack";
+  canvas.onmousemove = (event) => describeBox(boxAt(event));
+  canvas.onmouseleave = () => describeBox(null);
+  canvas.onkeydown = moveCursor;
+  canvas.onfocus = canvas.onblur = drawFlame;
+  $("unzoom").onclick = () => {
+    zoomTo(0);
+    canvas.focus();
   };
-  $("flame").onclick = (event) => zoomTo(boxAt(event)?.node ?? flame.zoom);
-  $("flame").onmousemove = (event) => describe(boxAt(event));
-  $("flame").onmouseleave = () => describe(null);
-  $("unzoom").onclick = () => zoomTo(0);
-  describe(null);
 }

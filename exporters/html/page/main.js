@@ -1,90 +1,123 @@
-// Holds what the reader picked, and redraws the page when it changes.
-const REFRESH_MILLISECONDS = 5000;
-const state = { process: -1, view: data.view, search: "", all: false, diff: false, refresh: false, from: 0, to: END };
-const viewsWithData = data.views.filter(({ name }) => data.processes.some(({ views }) => name in views));
+// The controls, and the redrawing of the page when a pick or the data changes.
 
-// The choices are kept in the address, so that they outlast a reload. Moments are not: a live trace's points move.
-const KEPT = ["process", "view", "search", "all", "diff", "refresh"];
+// What is on the page now: its `scope`, and the rows and boxes that were `chosen`.
+const shown = {};
 
-function restoreState() {
-  const saved = new URLSearchParams(location.hash.slice(1));
-  for (const key of KEPT.filter((name) => saved.has(name))) {
-    const text = saved.get(key);
-    state[key] = { string: text, number: Number(text), boolean: text === "true" }[typeof state[key]];
-  }
-  if (!processById.has(state.process)) state.process = data.processes.length === 1 ? data.processes[0].id : -1;
-  if (!viewsWithData.some(({ name }) => name === state.view)) state.view = viewsWithData[0]?.name ?? data.view;
-}
-
-function drawControls() {
-  for (const key of ["all", "diff", "refresh"]) $(key).checked = state[key];
-  $("process").value = state.process;
+function drawControls({ picked, totals, view, diff }) {
+  const option = ({ id, name }) => new Option(name, id);
+  const group = (label, owners) =>
+    owners.length > 0 && marked(element("optgroup", "", owners.map(option)), "label", label);
+  fill(
+    "process",
+    new Option("All processes", -1),
+    data.processes.filter((process) => !isPast(process)).map(option),
+    group("Ended earlier", data.processes.filter(isPast)),
+    group("Cgroups", data.cgroups),
+  );
+  if ($("process").value !== String(picked?.id ?? -1)) $("process").value = picked?.id ?? -1;
+  fill(
+    "views",
+    data.views
+      .filter(({ name }) => name in totals || name === view)
+      .map(({ name, counts }) =>
+        titled(
+          marked(
+            button(`view-${name}`, "", () => pickView(name), name),
+            "aria-pressed",
+            name === view,
+          ),
+          `It counts ${counts}`,
+        ),
+      ),
+  );
   if ($("search").value !== state.search) $("search").value = state.search;
-  for (const button of $("views").children) button.setAttribute("aria-pressed", button.textContent === state.view);
+  $("all").checked = state.all;
+  $("diff").checked = diff;
+  $("diff").parentElement.hidden = data.last === 0 || Boolean(data.difference);
+  $("process").hidden = Boolean(data.difference);
+  $("reset").disabled = !Object.keys(UNPICKED).some(isPicked);
 }
 
-function censusAge() {
-  if (state.to !== END || !data.views.find(({ name }) => name === state.view)?.fromCensus) return "";
-  const ages = data.processes.filter(({ id }) => state.process < 0 || id === state.process).flatMap((p) => p.censusAge ?? []);
-  return ages.length ? `from a census ${ages.length > 1 ? "up to " : ""}${clock(Math.max(...ages))} earlier` : "";
+// A server that has started again numbers its processes and its seconds afresh.
+function forgetPicksOfOtherTrace() {
+  if (!state.trace || state.trace === data.started) return;
+  Object.assign(state, { process: -1, from: -1, to: -1, trace: 0 });
+  writeLink(false);
 }
 
-function drawHeading(chosen) {
-  const figure = (bytes) => (chosen.estimated ? "~" : "") + (state.diff ? signedSize : size)(bytes);
-  const when = state.diff ? `from ${clock(data.times[state.from])} to` : "live at";
-  $("total").textContent = `${state.view}: ${figure(chosen.total)} ${when} ${clock(data.times[state.to])}`;
-  $("total").title = `${chosen.total} bytes`;
-  $("caveats").textContent = [
-    `${count(chosen.shown.length)} ${chosen.shown.length === 1 ? "stack" : "stacks"}`,
-    censusAge(),
-    chosen.estimated && "~ estimated from samples",
-    chosen.incomplete && `${share(chosen.incomplete, chosen.weight)} on incomplete stacks`,
-    state.diff && "red grew, blue shrank",
-    state.search && `${figure(chosen.matched)} matches`,
-  ].filter(Boolean).join(" · ");
-}
-
-function update(change = {}) {
-  Object.assign(state, change);
-  const chosen = select(state);
-  drawControls();
-  drawHeading(chosen);
-  drawTimeline(state);
-  weighFlame(chosen, state.diff);
+function draw() {
+  forgetPicksOfOtherTrace();
+  const scope = scopeOf(state);
+  const chosen = select(scope, state);
+  const zoomHasMoved = state.zoom !== shown.zoom;
+  Object.assign(shown, { scope, chosen, zoom: state.zoom });
+  $("report").hidden = false;
+  $("difference").hidden = !data.difference;
+  $("overview").hidden = Boolean(data.difference);
+  $("history").hidden = data.last === 0;
+  drawAbout();
+  drawLive();
+  drawNotices(scope);
+  drawFindings();
+  drawControls(scope);
+  if (data.difference) {
+    drawDifference(scope, chosen);
+  } else {
+    drawProcesses(scope);
+    drawCharges(scope);
+    if (data.last > 0) drawTimeline(scope);
+  }
+  drawHeading(scope, chosen);
   drawFlame();
-  drawTable(chosen, state);
-  if (Object.keys(change).length) history.replaceState(null, "", `#${new URLSearchParams(KEPT.map((key) => [key, state[key]]))}`);
+  if (zoomHasMoved) revealDepth(flame.zoomDepth && flame.zoomDepth + 2);
+  drawTable(scope, chosen);
+}
+
+// From the first pick on the view is held, so that no update takes it from under the reader.
+function change(picks, isStep) {
+  Object.assign(state, { view: shown.scope.view }, picks);
+  state.view = scopeOf(state).view;
+  state.trace = isServed() && ["process", "from", "to"].some(isPicked) ? data.started : 0;
+  draw();
+  writeLink(isStep);
+}
+
+const pick = (picks) => change(picks, true);
+const adjust = (picks) => change(picks, false);
+const pickView = (view) => pick({ view, zoom: "" });
+
+// The view stays if the owner has anything in it.
+function pickOwner(process) {
+  const { view } = shown.scope;
+  pick({ process, view: view in scopeOf({ ...state, process }).totals ? view : "" });
 }
 
 function watchControls() {
-  $("process").append(new Option("All processes", -1));
-  for (const { id, name } of data.processes) $("process").append(new Option(name, id));
-  for (const { name, counts } of viewsWithData) {
-    const button = element("button", "", name);
-    button.title = counts;
-    button.onclick = () => update({ view: name });
-    $("views").append(button);
-  }
-  $("process").onchange = () => update({ process: Number($("process").value) });
-  $("search").oninput = () => update({ search: $("search").value });
-  for (const key of ["all", "diff", "refresh"]) $(key).onchange = () => update({ [key]: $(key).checked });
-  $("diff").disabled = END === 0;
-  $("live").hidden = !data.live;
-  $("table").onscroll = drawRows;
-  const repaint = () => {
-    drawTimeline(state);
-    drawFlame();
+  $("process").onchange = () => pickOwner(Number($("process").value));
+  $("search").oninput = () => adjust({ search: $("search").value });
+  $("all").onchange = () => pick({ all: $("all").checked, zoom: "" });
+  $("diff").onchange = () => pick({ diff: $("diff").checked, from: -1 });
+  $("reset").onclick = () => {
+    Object.assign(state, UNPICKED);
+    writeLink(true);
+    draw();
   };
-  addEventListener("resize", repaint);
-  matchMedia("(prefers-color-scheme: dark)").onchange = repaint;
-  // A reload would take away a moment or a zoom that is being looked at.
-  const isIdle = () => state.to === END && state.from === 0 && !flame.zoom && !document.hidden;
-  if (data.live) setInterval(() => state.refresh && isIdle() && location.reload(), REFRESH_MILLISECONDS);
+  const redraw = () => data && draw();
+  addEventListener("resize", redraw);
+  matchMedia("(prefers-color-scheme: dark)").onchange = redraw;
+  addEventListener("popstate", () => {
+    readLink();
+    redraw();
+  });
 }
 
-restoreState();
-drawSummary();
+readLink();
 watchControls();
-watchTimeline(state, update);
+watchTimeline();
 watchFlame();
-update();
+watchTable();
+if ($("data")) {
+  loadData(document);
+  draw();
+}
+if (isServed()) watchServer();

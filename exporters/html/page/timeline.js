@@ -1,82 +1,112 @@
 // The timeline of RSS and the views, on which a moment or a range is picked.
-const PLOT = { left: 72, right: 10, top: 12, bottom: 128, height: 148 };
+const PLOT = { left: 72, right: 10, top: 12, bottom: 20 };
 
 function timeToX(time) {
   const width = $("timeline").clientWidth - PLOT.left - PLOT.right;
-  return PLOT.left + width * (END ? (time - data.times[0]) / (data.times[END] - data.times[0]) : 1);
+  return PLOT.left + width * (data.last ? (time - data.times[0]) / (data.times[data.last] - data.times[0]) : 1);
 }
 
-function pointNear(x) {
-  const distances = data.times.map((time) => Math.abs(timeToX(time) - x));
-  return distances.indexOf(Math.min(...distances));
+// Address space can dwarf all else, so a quiet view is drawn only while it is shown.
+function timelineSeries({ picked, processes, totals, view }) {
+  const views = Object.entries(totals).filter(([name]) => name === view || !viewNamed(name).quiet);
+  return present([
+    picked &&
+      !isProcess(picked) && { name: "charged", colour: "bad", values: picked.totals.map((bytes) => bytes ?? 0) },
+    processes.length > 0 && {
+      name: "RSS",
+      colour: "text",
+      values: sumOverTime(processes.map((process) => process.totals)),
+    },
+    views.map(([name, values]) => ({ name, values, colour: seriesColour(Object.keys(totals).indexOf(name)) })),
+  ]);
 }
 
-function timelineSeries(state) {
-  const processes = data.processes.filter(({ id }) => state.process < 0 || id === state.process);
-  const sum = (valuesOf) =>
-    data.times.map((_, point) => processes.reduce((total, process) => total + (valuesOf(process)?.[point] ?? 0), 0));
-  const views = data.views.map(({ name }, index) => ({ name, colour: seriesColour(index), values: sum((p) => p.views[name]) }));
-  return [{ name: "RSS", colour: "text", values: sum((p) => p.rss) }, ...views.filter(({ values }) => values.some(Boolean))];
-}
-
-function drawTimeline(state) {
-  const series = timelineSeries(state);
-  const pen = penFor($("timeline"), PLOT.height);
-  const most = Math.max(1, ...series.flatMap(({ values }) => values));
-  const y = (bytes) => PLOT.bottom - ((PLOT.bottom - PLOT.top) * bytes) / most;
-  const xs = data.times.map(timeToX);
-
+function drawAxes(pen, most, y) {
   pen.textAlign = "right";
   for (const bytes of [0, most / 2, most]) {
     pen.fillStyle = colour("line");
-    pen.fillRect(PLOT.left, Math.round(y(bytes)), xs[END] - PLOT.left, 1);
+    pen.fillRect(PLOT.left, Math.round(y(bytes)), timeToX(data.times[data.last]) - PLOT.left, 1);
     pen.fillStyle = colour("dim");
     pen.fillText(size(bytes), PLOT.left - 8, y(bytes));
   }
-  for (let tick = END ? 0 : 4; tick <= 4; tick++) {
-    const time = data.times[0] + ((data.times[END] - data.times[0]) * tick) / 4;
-    pen.textAlign = tick === 0 ? "left" : tick === 4 ? "right" : "center";
-    pen.fillText(clock(time), timeToX(time), PLOT.bottom + 13);
+  const ticks = $("timeline").clientWidth < 480 ? 2 : 4;
+  for (let tick = 0; tick <= ticks; tick++) {
+    const time = data.times[0] + ((data.times[data.last] - data.times[0]) * tick) / ticks;
+    pen.textAlign = tick === 0 ? "left" : tick === ticks ? "right" : "center";
+    pen.fillText(clock(time), timeToX(time), y(0) + 13);
   }
-
-  pen.fillStyle = colour("accent");
-  pen.fillRect(xs[state.to] - 1, PLOT.top, 2, PLOT.bottom - PLOT.top);
-  pen.globalAlpha = 0.13;
-  if (state.diff) pen.fillRect(xs[state.from], PLOT.top, xs[state.to] - xs[state.from], PLOT.bottom - PLOT.top);
-  pen.globalAlpha = 1;
-  pen.lineJoin = "round";
-  for (const line of series) {
-    pen.strokeStyle = pen.fillStyle = colour(line.colour);
-    pen.lineWidth = line.name === state.view ? 3 : 1.25;
-    pen.beginPath();
-    line.values.forEach((bytes, point) => pen.lineTo(xs[point], y(bytes)));
-    pen.stroke();
-    pen.beginPath();
-    pen.arc(xs[state.to], y(line.values[state.to]), 3.5, 0, 2 * Math.PI);
-    pen.fill();
-  }
-  const figure = (values) => (state.diff ? signedSize(values[state.to] - values[state.from]) : size(values[state.to]));
-  $("legend").replaceChildren(...series.map((line) => legendKey(line.colour, `${line.name} ${figure(line.values)}`)));
 }
 
-function watchTimeline(state, update) {
+function drawTimeline(scope) {
+  const { from, to, diff } = scope;
+  const series = timelineSeries(scope);
+  const figure = (values) => (diff ? signedSize(values[to] - values[from]) : size(values[to]));
+  fill("moment", describeWhen(scope).replace(/^(live|held) /, ""));
+  fill(
+    "legend",
+    series.map((line) => legendKey(line.colour, `${line.name} ${markOf(line.name)}${figure(line.values)}`)),
+  );
+
+  const pen = penFor($("timeline"), $("plot").clientHeight);
+  const height = $("plot").clientHeight - PLOT.top - PLOT.bottom;
+  const most = Math.max(1, ...series.flatMap(({ values }) => values));
+  const y = (bytes) => PLOT.top + height * (1 - bytes / most);
+  const xs = data.times.map(timeToX);
+  // The lines of a process that has ended stop there.
+  const end = scope.ended ? scope.picked.end : data.last;
+  drawAxes(pen, most, y);
+
+  pen.fillStyle = colour("accent");
+  pen.fillRect(xs[Math.min(to, end)] - 1, PLOT.top, 2, height);
+  pen.globalAlpha = 0.13;
+  if (diff) pen.fillRect(xs[from], PLOT.top, xs[to] - xs[from], height);
+  pen.globalAlpha = 1;
+  pen.lineJoin = "round";
+  for (const line of series.sort((a, b) => (a.name === scope.view) - (b.name === scope.view))) {
+    // Before the first census, nothing is known of its views.
+    const start = viewNamed(line.name)?.fromCensus ? line.values.findIndex(Boolean) : 0;
+    pen.strokeStyle = pen.fillStyle = colour(line.colour);
+    pen.lineWidth = line.name === scope.view ? 3 : 1.25;
+    pen.beginPath();
+    for (let point = start; point <= end; point++) pen.lineTo(xs[point], y(line.values[point]));
+    pen.stroke();
+    pen.beginPath();
+    pen.arc(xs[Math.min(to, end)], y(line.values[to]), 3.5, 0, 2 * Math.PI);
+    pen.fill();
+  }
+}
+
+// A range keeps its end, but the last moment alone stays the last as a live trace goes on.
+function picksBetween(anchor, point) {
+  if (point === anchor) return { from: -1, to: point === data.last ? -1 : data.times[point], diff: false };
+  return { from: data.times[Math.min(anchor, point)], to: data.times[Math.max(anchor, point)], diff: true };
+}
+
+function stepMoment(event) {
+  const { from, to, diff } = shown.scope;
+  const moved = (point) => ({ ArrowLeft: point - 1, ArrowRight: point + 1, Home: 0, End: data.last })[event.key];
+  if (moved(0) === undefined || event.altKey) return;
+  event.preventDefault();
+  const within = (point, least, most) => Math.min(most, Math.max(least, point));
+  if (event.shiftKey) return adjust(picksBetween(within(moved(diff ? from : to), 0, to), to));
+  const point = within(moved(to), diff ? from : 0, data.last);
+  adjust(picksBetween(diff ? from : point, point));
+}
+
+// The point at which a drag began, while it lasts.
+let dragAnchor = null;
+
+function watchTimeline() {
   const canvas = $("timeline");
-  let anchor = null;
-  const picked = (event) => {
-    const point = pointNear(event.offsetX);
-    if (point === anchor) return { from: 0, to: point, diff: false };
-    return { from: Math.min(anchor, point), to: Math.max(anchor, point), diff: true };
-  };
+  const pointAt = (event) => nearest(data.times.map(timeToX), event.offsetX);
   canvas.onpointerdown = (event) => {
-    anchor = pointNear(event.offsetX);
+    dragAnchor = pointAt(event);
     canvas.setPointerCapture(event.pointerId);
   };
   // The stacks follow when the drag ends, so that it stays smooth however many there are.
-  canvas.onpointermove = (event) => anchor !== null && drawTimeline({ ...state, ...picked(event) });
-  canvas.onpointerup = (event) => anchor !== null && update(picked(event));
-  canvas.onlostpointercapture = () => (anchor = null);
-  canvas.onkeydown = (event) => {
-    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (step) update({ to: Math.min(END, Math.max(state.from, state.to + step)) });
-  };
+  canvas.onpointermove = (event) =>
+    dragAnchor !== null && drawTimeline(scopeOf({ ...state, ...picksBetween(dragAnchor, pointAt(event)) }));
+  canvas.onpointerup = (event) => dragAnchor !== null && pick(picksBetween(dragAnchor, pointAt(event)));
+  canvas.onlostpointercapture = () => (dragAnchor = null);
+  canvas.onkeydown = stepMoment;
 }
