@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+from live.browser import browse
+
 BPF_SYSCALL = {"x86_64": 321, "aarch64": 280}
 
 
@@ -46,6 +48,13 @@ def kernel():
 def tool():
     """Finds an installed program, for tests marked `host`."""
     return lambda name: shutil.which(name) or unavailable(f"{name} is missing: run scripts/install-deps test")
+
+
+@pytest.fixture(scope="module")
+def tab(tool):
+    """A tab of Chromium that a module's tests share."""
+    with browse(tool("chromium")) as opened:
+        yield opened
 
 
 @pytest.fixture

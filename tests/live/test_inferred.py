@@ -52,7 +52,7 @@ def test_serve_names_two_leaks_among_requests_and_a_full_cache(tmp_path):
                 blaming_only(server, LEAKS),
                 lambda snapshot: set(named(snapshot)) == set(LEAKS) and named(snapshot, "unreachable"),
             )
-            metrics, page = server.metrics(), server.read("/").decode()
+            metrics = server.metrics()
             (tmp_path / "profile").write_bytes(server.read("/debug/pprof/inferred"))
     for function, rate in LEAKS.items():
         finding = named(snapshot)[function]
@@ -71,7 +71,6 @@ def test_serve_names_two_leaks_among_requests_and_a_full_cache(tmp_path):
 
     assert 'site="make_entry < ' in metrics.text.partition('livebytes_site_live_bytes{view="inferred"')[2]
     assert metrics.values("livebytes_census_age_seconds", pid=target.pid)
-    assert '"view":"inferred"}' in page
     samples = pprof.samples(tmp_path / "profile")
     assert sum(values["inuse_space"] for stack, values in samples if "make_entry" in stack) > 90_000 * BLOCK
 

@@ -113,7 +113,7 @@ class NinthView : public testing::Test {
       {".pb.gz", {"view segments", "cgroup", "/job", "type", "Session"}},
       {".prom", {R"(live_bytes{view="segments",cgroup="/job",site="publish < main [type=Session]"} 10485760)"}},
       {".html",
-       {R"({"counts":"segments that outlive their makers","fromCensus":false,"name":"segments"})",
+       {R"({"counts":"segments that outlive their makers","fromCensus":false,"name":"segments",)",
         R"("view":[)" + std::to_string(kViews.size()) + ",", "cgroup /job", "[type=Session]"}},
   };
   ScratchFolder folder_;

@@ -74,7 +74,7 @@ TerminalOptions RecordingLoader::terminal() const {
 }
 
 ExportOptions RecordingLoader::exports(const Snapshot& snapshot) const {
-  if (!filter_.views.empty()) return {.view = filter_.views.front()};
+  if (!filter_.views.empty()) return {.view = filter_.views.front(), .view_was_chosen = true};
   return {.view = snapshot.views.empty() ? View::kHeap : snapshot.views.front()};
 }
 
