@@ -44,7 +44,7 @@ def measure() -> Table:
                 opening.append(timed(lambda: page.open(path)))
                 picking.append(timed(lambda: page.click("#timeline", x=0.3, drag_to=0.9)))
                 assert page.errors() == []
-            stacks, points = page.evaluate("[stacks.bytes.length, data.times.length]")
+            stacks, points = page.evaluate("[data.stacks.bytes.length, data.times.length]")
         assert stacks >= STACKS, stacks
         return Table(
             f"The HTML report of {stacks:,} stacks by {points} points ({path.stat().st_size / MIB:.1f} MiB)",

@@ -3,6 +3,7 @@
 import contextlib
 import json
 import os
+import re
 import select
 import signal
 import subprocess
@@ -11,7 +12,7 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from live.children import TIMEOUT
+from live.children import TIMEOUT, eventually
 
 FLAGS = [
     "--headless",
@@ -23,7 +24,11 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    "--no-proxy-server",
 ]
+# Keys that act by their code, and not by their name.
+KEY_CODES = {"Tab": 9, "Enter": 13}
+TYPED = {"Enter": "\r"}
 
 
 class Page:
@@ -40,7 +45,7 @@ class Page:
         self._session = self.call("Target.attachToTarget", **target, flatten=True)
         for domain in ("Page", "Runtime", "Log", "Network"):
             self.call(f"{domain}.enable")
-        self.call("Emulation.setDeviceMetricsOverride", width=1200, height=1400, deviceScaleFactor=1, mobile=False)
+        self.resize(1200, 1400)
 
     def _receive(self) -> Any:
         while b"\0" not in self._buffer:
@@ -67,11 +72,24 @@ class Page:
     def reported(self, method: str) -> list[Any]:
         return [event["params"] for event in self.events if event["method"] == method]
 
-    def open(self, path: Path) -> None:
-        """Returns once the page has been painted."""
+    def resize(self, width: int, height: int) -> None:
+        self.call("Emulation.setDeviceMetricsOverride", width=width, height=height, deviceScaleFactor=1, mobile=False)
+
+    def open(self, place: Path | str) -> None:
+        """Loads a file or an address afresh, and returns once the page has been painted."""
+        url = place.as_uri() if isinstance(place, Path) else place
+        # A change of the fragment alone would load nothing.
+        if "#" in url:
+            self.open("about:blank")
+        self._load("Page.navigate", url=url)
+
+    def reload(self) -> None:
+        self._load("Page.reload")
+
+    def _load(self, method: str, **params: object) -> None:
         self.evaluate("0")
         self.events.clear()
-        self.call("Page.navigate", url=path.as_uri())
+        self.call(method, **params)
         while not self.reported("Page.loadEventFired"):
             self._receive()
         self.wait_for_paint()
@@ -87,9 +105,32 @@ class Page:
     def texts(self, selector: str) -> Any:
         return self.evaluate(f"[...document.querySelectorAll({json.dumps(selector)})].map(e => e.textContent)")
 
+    def text(self, selector: str = "body") -> str:
+        """What a reader sees in an element."""
+        return str(self.evaluate(f"document.querySelector({json.dumps(selector)}).innerText"))
+
+    def wait_for(self, selector: str, pattern: str) -> str:
+        return eventually(lambda: self.text(selector), lambda text: bool(re.search(pattern, text)))
+
+    def box(self, selector: str) -> Any:
+        return self.evaluate(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+
+    def press(self, *keys: str, shift: bool = False) -> None:
+        for key in keys:
+            event = {"key": key, "windowsVirtualKeyCode": KEY_CODES.get(key, 0), "modifiers": 8 if shift else 0}
+            self.call(
+                "Input.dispatchKeyEvent", type="keyDown", text=key if len(key) == 1 else TYPED.get(key, ""), **event
+            )
+            self.call("Input.dispatchKeyEvent", type="keyUp", **event)
+
+    def type(self, selector: str, text: str) -> None:
+        self.click(selector)
+        self.call("Input.insertText", text=text)
+
     def click(self, selector: str, x: float = 0.5, y: float = 0.5, drag_to: float | None = None) -> None:
         """Places are shares of the element's width and height."""
-        box = self.evaluate(f"document.querySelector({json.dumps(selector)}).getBoundingClientRect().toJSON()")
+        self.evaluate(f"document.querySelector({json.dumps(selector)}).scrollIntoView({{block: 'nearest'}})")
+        box = self.box(selector)
         end = x if drag_to is None else drag_to
         for kind, across in (("mousePressed", x), ("mouseMoved", end), ("mouseReleased", end)):
             place = {"x": box["x"] + box["width"] * across, "y": box["y"] + box["height"] * y}

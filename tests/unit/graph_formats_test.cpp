@@ -101,9 +101,44 @@ TEST(GraphFormats, CountersFollowTheHistory) {
   EXPECT_EQ(counter(snapshot, "RSS"), std::vector<std::uint64_t>(5, 9 << 20));
 }
 
-TEST(GraphFormats, OnlyALivePageOffersToRefresh) {
-  EXPECT_EQ(page_data({})["live"], false);
-  EXPECT_EQ(page_data({}, {.live = true})["live"], true);
+TEST(GraphFormats, OnlyAServedPageMayConnect) {
+  const ExportOptions served{.live_interval = std::chrono::seconds(5)};
+  EXPECT_EQ(page_data({})["liveInterval"], nullptr);
+  EXPECT_EQ(page_data({}, served)["liveInterval"], 5);
+  EXPECT_FALSE(contains(to_html({}, {}), "connect-src"));
+  EXPECT_TRUE(contains(to_html({}, served), "connect-src 'self';"));
+}
+
+TEST(GraphFormats, AFindingLeadsToItsStackOrElseItsLineOrItsBlocks) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 900, 1, frames({"remember", "main"})).view = View::kResident;
+  add_stack(snapshot, 800, 1, frames({"remember", "load", "main"}));
+  add_stack(snapshot, 700, 1, frames({"remember", "main"}));
+  add_stack(snapshot, 600, 1, frames({"open"})).evidence = std::make_shared<Evidence>(Evidence{"Session", "g_open", 3});
+  const auto row_of = [&](Finding finding) {
+    finding.owner = ProcessId{1};
+    finding.view = View::kHeap;
+    snapshot.findings = {finding};
+    return page_data(snapshot)["findings"][0]["row"];
+  };
+  EXPECT_EQ(row_of({.stacks = {{"allocated", {frames({"remember", "main"})}}}}), 2);
+  EXPECT_EQ(row_of({.stacks = {{"allocated", {frames({"remember", "retry"})}}}}), 1);
+  EXPECT_EQ(row_of({.type = "Session", .holder = "g_open"}), 3);
+  EXPECT_EQ(row_of({.stacks = {{"allocated", {frames({"forget", "main"})}}}}), nullptr);
+  EXPECT_EQ(row_of({}), nullptr);
+}
+
+TEST(GraphFormats, SpeedscopeGetsNoEmptyProfileAndItsSamplesAsAFlameGraph) {
+  Snapshot snapshot = server_snapshot();
+  add_stack(snapshot, 50, 1, frames({"a", "load", "main"}));
+  add_stack(snapshot, 40, 1, frames({"a", "serve", "main"}));
+  add_stack(snapshot, 30, 1, frames({"main"}));
+  add_stack(snapshot, 20, 1, frames({"b", "serve", "main"}));
+  for (Stack& stack : snapshot.stacks) stack.view = View::kInferred;
+  const json profiles = json::parse(written(write_speedscope, snapshot))["profiles"];
+  ASSERT_EQ(profiles.size(), 1U);
+  EXPECT_EQ(profiles[0]["name"], "inferred");
+  EXPECT_EQ(profiles[0]["weights"], json({40, 20, 50, 30}));
 }
 
 }  // namespace
