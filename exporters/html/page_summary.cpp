@@ -78,6 +78,8 @@ PageJson page_summary(const PageSubject& subject) {
       {"processes", PageJson::array()},
       {"cgroups", PageJson::array()},
       {"noFindings", snapshot.too_short_to_judge ? fmt::format("None yet: {}.", kTooShortToJudge) : "None."}};
+  if (const std::optional<PeakTable>& peak = snapshot.peak_of)
+    data["peak"] = {{"view", name_of(peak->view)}, {"time", to_seconds(peak->time)}};
   if (subject.difference)
     data["difference"] = {{"before", subject.difference->before_title}, {"after", subject.difference->after_title}};
   for (const ChargePartInfo& part : kChargeParts) data["chargeParts"].push_back(part.name);

@@ -251,6 +251,12 @@ def test_a_difference_opens_on_what_grew_and_shrank_and_between_what(page, trace
     assert rows(page) == [("early", "-4.00 MiB")] and "Blocks -1" in page.text(".details")
 
 
+def test_the_page_of_a_peak_says_which_it_is(blank, traced):
+    blank.open(written(traced / "peak.html", "report", traced / "a.db", "--at", "peak"))
+    assert "peak" in blank.text("#notices") and "at its peak" in blank.text("#total")
+    assert rows(blank) == [(HOSTILE, "8.00 MiB"), ("early", "4.00 MiB"), ("small", "2.00 MiB")]
+
+
 def test_a_filtered_page_says_so(page, traced):
     assert page.text("#notices") == ""
     page.open(written(traced / "small.html", "report", traced / "a.db", "--match", "small"))

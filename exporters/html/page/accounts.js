@@ -91,11 +91,8 @@ function cgroupAccount(cgroup) {
 function drawProcesses(scope) {
   const current = scope.processes.filter((process) => scope.ended || !isPast(process));
   const past = scope.ended ? [] : scope.processes.filter(isPast).sort((a, b) => b.bytes - a.bytes);
-  const when = scope.ended
-    ? "as it ended"
-    : isServed() && current.some(({ running }) => running)
-      ? "now"
-      : "at the end";
+  const whileRunning = isServed() ? "now" : `at ${clock(data.times[data.last])}`;
+  const when = scope.ended ? "as it ended" : current.some(({ running }) => running) ? whileRunning : "at the end";
   fill("rss", `RSS ${data.last ? when : ""}`.trim(), `: ${size(sumOf(current.map(({ bytes }) => bytes)))}`);
   const span = current.length > 0 && growthOf(byGrowth(current, scope)[0], scope).span;
   fill(

@@ -81,10 +81,11 @@ function describeGaps(scope) {
   return isWhole ? "" : "It lacks what was there before the attach.";
 }
 
-function describeWhen({ diff, from, to, ended, picked }) {
+function describeWhen({ diff, from, to, ended, picked, view }) {
   const hasEnded = ended && to >= picked.end;
   if (data.difference) return "in all";
   if (diff) return `from ${clock(data.times[from])} to ${hasEnded ? "its end" : clock(data.times[to])}`;
+  if (to === data.last && view === data.peak?.view) return `live at its peak, at ${clock(data.peak.time)}`;
   if (hasEnded) return `held as ${picked.name} ended`;
   return data.censusOnly && data.last === 0 ? "in use" : `live at ${clock(data.times[to])}`;
 }

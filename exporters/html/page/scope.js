@@ -42,6 +42,7 @@ function tellingView(bytesIn) {
 // The view that is likeliest to answer, of those that have something to show.
 function openingView(owners, totals) {
   const held = (name) => totals[name]?.[data.last] ?? 0;
+  if (data.peak) return data.peak.view;
   if (data.viewWasChosen && data.view in totals) return data.view;
   if (data.difference) {
     const [before, moved] = [bytesAt(0), data.views.map(() => 0)];
