@@ -10,6 +10,20 @@
 #include "exporters/terminal/process_table.h"
 
 namespace livebytes {
+namespace {
+
+// A line in a helper that many call says little by itself.
+void add_callers(Page& page, const CodeLine& line, std::size_t indent) {
+  constexpr std::size_t kMostCallers = 3;
+  if (line.callers.size() == 1) return;
+  for (const LineCaller& caller : std::span(line.callers).first(std::min(line.callers.size(), kMostCallers))) {
+    if (caller.text.empty() || caller.live_bytes < line.live.bytes / 20) continue;
+    const std::string bytes = fmt::format("{:>10}", format_figure(caller.live_bytes, line.estimated));
+    page.add_row({{padded(bytes, indent) + "    ", kDim}, {caller.text, kDim}});
+  }
+}
+
+}  // namespace
 
 TextLine describe_line(const CodeLine& line) {
   constexpr std::size_t kWidestTitle = 72;
@@ -18,8 +32,8 @@ TextLine describe_line(const CodeLine& line) {
   const Evidence* evidence = line.leading->evidence.get();
   if (evidence && !evidence->holder.empty()) {
     text.push_back({"  mostly " + describe_blocks(evidence->type, evidence->holder), kDim});
-  } else if (!line.callers.empty()) {
-    text.push_back({"  " + line.callers, kDim});
+  } else if (line.callers.size() == 1 && !line.callers.front().text.empty()) {
+    text.push_back({"  " + line.callers.front().text, kDim});
   }
   return text;
 }
@@ -42,6 +56,13 @@ CodeTable::CodeTable(const Snapshot& snapshot, View view, std::span<const Stack*
     }
     if (!row->complete) incomplete_bytes_ += row->live_bytes;
     stacks.push_back({row, view->from_census ? 0 : recent.of(*row)});
+  }
+  // A worker that replaces another is no gain.
+  if (!view->from_census && (rows.empty() || !snapshot.is_past(rows.front()->owner))) {
+    for (const Stack& row : snapshot.stacks) {
+      const std::int64_t lost = row.view == view && snapshot.is_past(row.owner) ? recent.lost_with(row) : 0;
+      if (lost != 0) stacks.push_back({&row, lost, true});
+    }
   }
   // A first census brings the whole heap at once, so only the steady growth between censuses means anything.
   if (recent.span() != Duration()) change_heading_ = view->from_census ? "GROWTH" : change_heading(recent);
@@ -87,7 +108,7 @@ bool CodeTable::is_tiny(const CodeLine& line, double least_share) const {
   return !line.verdict_rate && static_cast<double>(line.live.*weight) < least_share * static_cast<double>(all_.*weight);
 }
 
-TextLine CodeTable::row_for(const CodeLine& line, std::size_t owner_width) const {
+TextLine CodeTable::figures_of(const CodeLine& line, std::size_t owner_width) const {
   TextLine row{aligned({format_figure(line.live.bytes, line.estimated), kBold}, 10),
                aligned({percent_of(line.live.bytes, all_.bytes)}, 7)};
   if (!change_heading_.empty())
@@ -95,7 +116,6 @@ TextLine CodeTable::row_for(const CodeLine& line, std::size_t owner_width) const
         view_->from_census ? rate_figure(line.bytes_per_second) : change_figure(line.change, line.estimated), 13));
   row.push_back(aligned({(line.estimated ? "~" : "") + format_count(line.live.count)}, 10));
   if (owner_width != 0) row.push_back({"  " + padded(owners_of(line), owner_width)});
-  std::ranges::move(describe_line(line), std::back_inserter(row));
   return row;
 }
 
@@ -115,7 +135,11 @@ void CodeTable::add_to(Page& page, std::size_t most, double least_share, const s
   }
   std::uint64_t rest = all_.bytes - unattributed_bytes_;
   for (const CodeLine& line : std::span(lines_).first(shown)) {
-    page.add_row(row_for(line, owner_width));
+    const TextLine figures = figures_of(line, owner_width);
+    TextLine row = figures;
+    std::ranges::move(describe_line(line), std::back_inserter(row));
+    page.add_row(std::move(row));
+    if (line.live.bytes > all_.bytes / 3) add_callers(page, line, display_width(text_of(figures)));
     rest -= line.live.bytes;
   }
   const auto add_rest = [&](std::uint64_t bytes, bool estimated, const std::string& where) {

@@ -23,7 +23,7 @@ class CodeTable {
 
  private:
   [[nodiscard]] TextLine headline(const std::string& ending) const;
-  [[nodiscard]] TextLine row_for(const CodeLine& line, std::size_t owner_width) const;
+  [[nodiscard]] TextLine figures_of(const CodeLine& line, std::size_t owner_width) const;
   [[nodiscard]] std::string owners_of(const CodeLine& line) const;
   [[nodiscard]] bool is_tiny(const CodeLine& line, double least_share) const;
 

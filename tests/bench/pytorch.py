@@ -26,7 +26,7 @@ def mebibytes(tracer: Child) -> float:
 def under_livebytes(trainer: Child, steps: int) -> tuple[float, float, float]:
     """The loop's CPU time, the time until probes were live, and the tracer's memory once it has named the stacks."""
     start = time.monotonic()
-    with Tracer("-p", trainer.pid, "--view", "tensor", "--interval", "1s") as tracer:
+    with Tracer("-p", trainer.pid, "--view", "tensor", "--interval", "1s", "--plain") as tracer:
         tracer.wait_for_probes()
         startup = time.monotonic() - start
         # Naming the first stacks is done once, and would compete with the loop for the CPU.

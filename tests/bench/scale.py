@@ -46,7 +46,7 @@ def trace(size: Size) -> Outcome:
     least = on_the_floor(processes)
     with Target(workload("crowd", *size)) as crowd:
         began = time.monotonic()
-        with attach(crowd, "--listen", "127.0.0.1:0", "--interval", "2s") as tracer:
+        with attach(crowd, "--listen", "127.0.0.1:0", "--interval", "2s", "--plain") as tracer:
             attach_seconds = time.monotonic() - began
             microseconds = fill(crowd)
             seen: list[float] = []

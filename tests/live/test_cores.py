@@ -38,7 +38,7 @@ def test_a_core_has_the_same_objects_as_its_process(writer, allocator, tmp_path)
         if writer == "kernel":
             target.signal(6)
             target.wait()
-        found = inspect("--core", crash(target, tmp_path) if writer == "kernel" else gcore(target, tmp_path))
+        found = inspect("--plain", "--core", crash(target, tmp_path) if writer == "kernel" else gcore(target, tmp_path))
     assert found.total() == live.total() and found.total(holder="kept_list") == live.total(holder="kept_list")
     assert found.total(reach="unreachable") == pytest.approx(live.total(reach="unreachable"), rel=0.01)
     assert set(found.kinds) == {"unreachable"} | ({"fatal_signal"} if writer == "kernel" else set())

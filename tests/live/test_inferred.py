@@ -117,7 +117,7 @@ def test_a_census_that_would_pass_the_tracers_memory_limit_keeps_only_totals():
 def test_an_attached_trace_puts_old_blocks_on_the_stack_that_makes_new_ones():
     with Target(workload("objects", "shop", 0)) as target:
         target.run_to("stocked")
-        with attach(target) as tracer:
+        with attach(target, "--plain") as tracer:
             target.run_to("done")
             report = tracer.stop()
     (sessions,) = [row for row in report.stacks(view="inferred") if row["type"] == "Session"]

@@ -172,7 +172,7 @@ def test_every_format_report_and_diff_take_the_result(tmp_path):
 
     assert run("report", tmp_path / "before.db") == before.stdout
     assert re.search(
-        r"\+3\.\d\d MiB.*unreachable.*\n +Context", run("diff", tmp_path / "before.db", tmp_path / "after.db")
+        r"\+3\.\d\d MiB.* Context .*unreachable", run("diff", tmp_path / "before.db", tmp_path / "after.db")
     )
     (tmp_path / "known").write_text("Context\n")
     assert "unreachable" not in run("report", tmp_path / "before.db", "--suppress", tmp_path / "known")

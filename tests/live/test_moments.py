@@ -56,6 +56,7 @@ def test_recycled_workers_are_level_in_every_sum(tmp_path):
     flags = [word for path in outputs for word in ("-o", path)]
     for form in ([], ["--plain"], ["--by", "line"], ["--by", "process"]):
         assert "heap: 10.0 MiB live" in livebytes("report", recording, "--at", moments[-1], *form, *flags).stdout
+    assert re.search(r"10\.0 MiB +100% +0 +1 +passing", livebytes("report", recording, "--at", moments[-1]).stdout)
     assert outputs[0].read_text().count("passing") == 1
     assert f"{10 * MIB} bytes live" in outputs[1].read_text()
     assert json.loads(outputs[2].read_text())["profiles"][0]["endValue"] == 10 * MIB

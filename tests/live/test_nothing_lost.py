@@ -71,7 +71,7 @@ def test_a_late_reader_gets_the_last_report_and_is_told_what_it_missed(tmp_path)
     output = tmp_path / "last.json"
     with (
         Target(SIZES) as target,
-        trace_into_a_full_pipe("-p", target.pid, "--duration", "2s", "-o", output) as (tracer, pipe),
+        trace_into_a_full_pipe("-p", target.pid, "--duration", "2s", "--plain", "-o", output) as (tracer, pipe),
     ):
         eventually(output.exists, bool)
         text = pipe.read().decode()
@@ -83,7 +83,7 @@ def test_a_late_reader_gets_the_last_report_and_is_told_what_it_missed(tmp_path)
 @pytest.mark.host
 def test_a_slow_reader_gets_the_whole_report_after_sigterm():
     with Target(workload("forest", "grow", 1000)) as target:
-        flags = ("-p", target.pid, "--view", "heap", "--top", 1000, "--interval", "1h")
+        flags = ("-p", target.pid, "--view", "heap", "--plain", "--top", 1000, "--interval", "1h")
         with subprocess.Popen(
             [str(word) for word in (LIVEBYTES, "trace", *flags)], stdout=subprocess.PIPE, stderr=subprocess.PIPE
         ) as tracer:
@@ -202,7 +202,7 @@ def test_python_code_that_was_forgotten_is_named_again():
     ):
         target.run_to("compiled")
         # Code is forgotten after ten seconds without use.
-        tracer.stdout.expect(r"^(1[6-9]|[2-5]\d)s \|")
+        tracer.stdout.expect(r"\| (1[6-9]|[2-5]\d)s \|")
         target.run_to("done")
         report = tracer.stop()
     assert {"old_friend", "much_later", "<module>"} <= set(names(report.stack("much_later")))

@@ -11,26 +11,26 @@ HEAP_ONLY = ("--view", "heap")
 
 
 def test_the_table_of_a_launched_command_is_plain_text_on_standard_error():
-    result = run(SIZES)
+    result = run(SIZES, "--plain")
     assert result.stdout == "ready\ngrown\ndone\n"
     assert result.stderr.index("keep_big") < result.stderr.index("keep_medium") < result.stderr.index("keep_small")
     assert "\x1b" not in result.stderr
 
 
 def test_the_table_folds_template_arguments():
-    table = run(workload("stacks", "in_template"), *HEAP_ONLY).stderr
+    table = run(workload("stacks", "in_template"), "--plain", *HEAP_ONLY).stderr
     assert "::grow" in table
     assert "char_traits" not in table
 
 
 def test_the_table_hides_allocator_frames():
-    table = run(workload("stacks", "through_new"), *HEAP_ONLY).stderr
+    table = run(workload("stacks", "through_new"), "--plain", *HEAP_ONLY).stderr
     assert "Cache::remember" in table
     assert "operator new" not in table
 
 
 def test_top_limits_the_table_to_the_largest_stacks():
-    table = run(SIZES, "--top", 2, *HEAP_ONLY).stderr
+    table = run(SIZES, "--plain", "--top", 2, *HEAP_ONLY).stderr
     assert [site for site in SITES if site in table] == ["keep_medium", "keep_big"]
 
 
@@ -48,14 +48,14 @@ def test_size_limits_are_inclusive(flags, expected):
 
 
 def test_older_hides_young_blocks():
-    result = run(SIZES, "--older", "1h")
+    result = run(SIZES, "--older", "1h", "--plain")
     assert result.report.process["probed_calls"] >= 30
     assert result.report.live() == (0, 0)
     assert "keep_big" not in result.stderr
 
 
 def test_older_shows_blocks_once_they_have_aged():
-    with Target(SIZES) as target, attach(target, "--older", "1s", "--interval", "200ms") as tracer:
+    with Target(SIZES) as target, attach(target, "--older", "1s", "--interval", "200ms", "--plain") as tracer:
         target.run_to("grown")
         tracer.stdout.expect("keep_medium")
         stack = tracer.stop().stack("keep_small")
@@ -64,7 +64,7 @@ def test_older_shows_blocks_once_they_have_aged():
 
 
 def test_interval_prints_tables_while_the_target_runs():
-    with Target(SIZES) as target, attach(target, "--interval", "200ms") as tracer:
+    with Target(SIZES) as target, attach(target, "--interval", "200ms", "--plain") as tracer:
         target.run_to("grown")
         tracer.stdout.expect("keep_medium")
         assert not any("keep_big" in line for line in tracer.stdout.lines)

@@ -44,7 +44,7 @@ def test_python_frames_lie_among_native_ones():
     with Target(case(sys.executable, "simple")) as target, attach(target, "--view", "heap") as tracer:
         target.run_to("done")
         (stack,) = blocks(tracer.stop())
-        assert f"cases.py:{script_line('cases.py', 'simple')}\n" in tracer.stdout.text()
+        assert f"cases.py:{script_line('cases.py', 'simple')}  in simple < <module>\n" in tracer.stdout.text()
     assert python_frames(stack, "function") == ["simple", "<module>"]
     assert python_frames(stack, "file") == [str(CASES)] * 2
     assert stack["complete"] and stack["frames"][0]["kind"] == stack["frames"][-1]["kind"] == "native"

@@ -24,7 +24,7 @@ def test_the_top_stack_is_the_leaking_line_and_running_out_of_memory_stays_caugh
     line = script_line("train.py", "leak")
     with Target([python, TRAIN]) as target:
         ask(target, "train 2")
-        with attach(target) as tracer:
+        with attach(target, "--plain") as tracer:
             assert ask(target, "exhaust") == "caught"
             ask(target, "train 30")
             report = tracer.stop()

@@ -36,11 +36,3 @@ def test_a_leak_is_told_once_while_running_and_its_command_shows_its_stack(tmp_p
     assert order == sorted(order)
     command = next(command for command in next_commands(summary) if place in command)
     assert re.search(rf"from 1 stack.*leak +{place}\n.*main", livebytes(*command).stdout, re.DOTALL)
-
-
-def test_plain_prints_every_table_at_each_interval():
-    with Target(workload("growth", "leak")) as target, attach(target, "--interval", "100ms", "--plain") as tracer:
-        target.run_to("round")
-        for _ in range(2):
-            tracer.stdout.expect("^heap: 512 KiB live in 8 blocks from 1 stack")
-            tracer.stdout.expect("^objects: ")

@@ -83,6 +83,14 @@ TEST(Summaries, PutANamedLineBeforeWhatItLeavesOver) {
   EXPECT_TRUE(has_in_order(render_summary(finished(snapshot), {}), {"growth: remainder", "growth: remember"}));
 }
 
+TEST(Summaries, SplitAHelpersLineByItsCallers) {
+  Snapshot snapshot = server_snapshot();
+  for (const char* caller : {"parse", "render"})
+    add_stack(snapshot, 1 << 20, 1, {frame("grab", "util.c", 3), frame(caller)});
+  EXPECT_TRUE(has_in_order(render_summary(finished(snapshot), {}), {"2.00 MiB   100%", "grab (util.c:3)\n", "1.00 MiB",
+                                                                    "< parse\n", "1.00 MiB", "< render\n"}));
+}
+
 TEST(Summaries, PickTheViewThatHasTheMemoryNearestToTheCode) {
   Snapshot snapshot = server_snapshot();
   add_stack(snapshot, 900 << 20, 1, frames({"reserve"})).view = View::kMapped;
@@ -92,6 +100,18 @@ TEST(Summaries, PickTheViewThatHasTheMemoryNearestToTheCode) {
       has_in_order(render_summary(finished(snapshot), {}), {"resident: 100 MiB", "other views: heap 2.00 MiB"}));
   add_stack(snapshot, 80 << 20, 1, frames({"large"}));
   EXPECT_TRUE(contains(render_summary(finished(snapshot), {}), "heap: 82.0 MiB"));
+}
+
+TEST(Summaries, PreferTheViewThatExplainsAGainButNotOneThatOnlyTurnsOver) {
+  for (const auto& [rss_gain, expected] : {std::pair{4 << 20, "\ntensor: 4.00 MiB"}, {0, "\nobjects: 100 MiB"}}) {
+    Snapshot snapshot = server_snapshot();
+    snapshot.processes[0].seen_from_start = false;
+    add_stack(snapshot, 100 << 20, 1, frames({"Module"})).view = View::kObjects;
+    add_stack(snapshot, 4 << 20, 1, frames({"step"})).view = View::kTensor;
+    snapshot = finished(snapshot);
+    snapshot.processes[0].rss_bytes += rss_gain;
+    EXPECT_TRUE(contains(render_summary(snapshot, {}), expected));
+  }
 }
 
 TEST(Summaries, QuoteWhatATargetNamedInACommand) {

@@ -17,25 +17,37 @@ std::uint64_t weight_of(const ChangedStack& changed) {
   return changed.stack->live_bytes + magnitude_of(changed.change);
 }
 
-// What most of a line's bytes have in common, or nothing.
-std::string commonest(const std::vector<const ChangedStack*>& stacks, const auto& text_of) {
-  std::map<std::string, std::uint64_t> weights;
-  std::uint64_t total = 0;
+// The heaviest first.
+std::vector<LineCaller> split_by(const std::vector<const ChangedStack*>& stacks, const auto& text_of) {
+  std::map<std::string, LineCaller> found;
   for (const ChangedStack* changed : stacks) {
-    weights[text_of(*changed->stack->frames)] += weight_of(*changed);
-    total += weight_of(*changed);
+    const std::string text = text_of(*changed->stack->frames);
+    LineCaller& part = found.try_emplace(text, LineCaller{text}).first->second;
+    part.live_bytes += changed->stack->live_bytes;
+    part.weight += weight_of(*changed);
   }
-  const auto most = std::ranges::max_element(weights, {}, [](const auto& entry) { return entry.second; });
-  return most->second >= total - total / 4 ? most->first : "";
+  std::vector<LineCaller> parts;
+  parts.reserve(found.size());
+  for (auto& [text, part] : found) parts.push_back(std::move(part));
+  std::ranges::stable_sort(parts, std::greater(), &LineCaller::weight);
+  return parts;
+}
+
+bool has_nearly_all(const std::vector<LineCaller>& parts) {
+  std::uint64_t others = 0;
+  for (const LineCaller& part : std::span(parts).subspan(1)) others += part.weight;
+  return others <= parts.front().weight / 3;
 }
 
 void describe(LineSum& sum, FrameNames& names) {
   CodeLine& line = sum.line;
   line.leading = (*std::ranges::max_element(sum.stacks, {}, [](auto* changed) { return weight_of(*changed); }))->stack;
-  line.callers = commonest(sum.stacks, [&](const Frames& frames) { return names.callers(frames); });
-  const std::string callee = commonest(sum.stacks, [&](const Frames& frames) { return names.callee(frames); });
+  line.callers = split_by(sum.stacks, [&](const Frames& frames) { return names.callers(frames); });
+  if (has_nearly_all(line.callers)) line.callers.resize(1);
+  const auto callees = split_by(sum.stacks, [&](const Frames& frames) { return names.callee(frames); });
   // A title that is a whole site is long enough.
-  if (!callee.empty() && !contains(line.title, " < ")) line.title += " → " + callee;
+  if (has_nearly_all(callees) && !callees.front().text.empty() && !contains(line.title, " < "))
+    line.title += " → " + callees.front().text;
 }
 
 }  // namespace
@@ -55,6 +67,9 @@ std::vector<CodeLine> sum_by_line(const Snapshot& snapshot, std::span<const Chan
     const Process* process = snapshot.process_of(stack.owner);
     const std::string title = names.line(*stack.frames);
     auto& [line, members] = sums[{title, process ? process->comm : snapshot.title(stack.owner), stack.labels}];
+    // A damaged recording may hold any figures, and signed sums must not overflow.
+    line.change = static_cast<std::int64_t>(static_cast<std::uint64_t>(line.change) + changed.change);
+    if (changed.is_gone) continue;
     members.push_back(&changed);
     line.title = title;
     const auto verdict = growing.find({stack.owner, title});
@@ -62,14 +77,13 @@ std::vector<CodeLine> sum_by_line(const Snapshot& snapshot, std::span<const Chan
       line.verdict_rate = line.verdict_rate.value_or(0) + verdict->second;
     line.live.bytes += stack.live_bytes;
     line.live.count += stack.live_count;
-    // A damaged recording may hold any figures, and signed sums must not overflow.
-    line.change = static_cast<std::int64_t>(static_cast<std::uint64_t>(line.change) + changed.change);
     line.bytes_per_second += stack.bytes_per_second;
     line.estimated |= stack.estimated;
   }
   std::vector<CodeLine> lines;
   lines.reserve(sums.size());
   for (auto& [key, sum] : sums) {
+    if (sum.stacks.empty()) continue;
     describe(sum, names);
     lines.push_back(std::move(sum.line));
   }

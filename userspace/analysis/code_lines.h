@@ -10,12 +10,19 @@ namespace livebytes {
 struct ChangedStack {
   const Stack* stack = nullptr;
   std::int64_t change = 0;
+  bool is_gone = false;  // with its process, so it adds only its change
+};
+
+struct LineCaller {
+  std::string text;  // printable: "< handle < main"
+  std::uint64_t live_bytes = 0;
+  std::uint64_t weight = 0;  // with the size of its change
 };
 
 // The stacks of one line that have the same labels, in processes of the same name.
 struct CodeLine {
-  std::string title;    // printable: "remember (cache.cpp:12)", "train.py:8 → clone"
-  std::string callers;  // printable: "< handle < main"; empty unless most of its bytes have the same
+  std::string title;                // printable: "remember (cache.cpp:12)", "train.py:8 → clone"
+  std::vector<LineCaller> callers;  // the heaviest first; only one, if that has three quarters
   const Stack* leading = nullptr;
   std::set<Owner> owners;
   Amount live;

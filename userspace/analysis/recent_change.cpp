@@ -20,6 +20,11 @@ std::int64_t RecentChange::of(const Stack& stack) const {
                                    (series == history_->series().end() ? 0 : series->second.bytes_at(point_)));
 }
 
+std::int64_t RecentChange::lost_with(const Stack& stack) const {
+  const History::OwnerSample* then = span_ == Duration() ? nullptr : history_->points()[point_].find(stack.owner);
+  return then && then->running ? static_cast<std::int64_t>(of(stack) - stack.live_bytes) : 0;
+}
+
 std::int64_t RecentChange::of(const Process& process) const {
   if (span_ == Duration()) return 0;
   for (const History::Point& point : std::span(history_->points()).subspan(point_)) {

@@ -12,9 +12,31 @@ constexpr std::array kPreferredViews{View::kTensor,  View::kDevice, View::kPinne
                                      View::kPython,  View::kGo,     View::kHeap,    View::kInferred,
                                      View::kObjects, View::kShared, View::kResident};
 
+// The RSS of a level process wavers by less.
+constexpr std::int64_t kLeastGain = 1 << 20;
+
+// Of the views that could explain what the RSS has gained. One that gains far more is filling with blocks that only
+// replace older ones, and who first touches a page need not be who keeps it.
+std::map<View, std::uint64_t> recent_gains(const Snapshot& snapshot, std::span<const Stack* const> rows) {
+  const RecentChange recent(snapshot);
+  std::map<View, double> changes;
+  std::set<Owner> owners;
+  double rss_gain = 0;
+  for (const Stack* row : rows) {
+    const Process* process = snapshot.process_of(row->owner);
+    if (process == nullptr || process->seen_from_start || row->view->from_census || row->view->counts_pages) continue;
+    if (owners.insert(row->owner).second) rss_gain += static_cast<double>(recent.of(*process));
+    changes[row->view] += static_cast<double>(recent.of(*row));
+  }
+  std::map<View, std::uint64_t> gains;
+  for (const auto& [view, change] : changes) {
+    if (change >= kLeastGain && change >= rss_gain / 4 && (change <= 2 * rss_gain || view->on_device))
+      gains[view] = static_cast<std::uint64_t>(std::min(change, 1e18));
+  }
+  return gains;
+}
+
 auto rank_of(const Standing& standing) {
-  // The RSS of a level process wavers by less.
-  constexpr std::int64_t kLeastGain = 1 << 20;
   const bool has_event = standing.worst && !is_verdict(standing.worst->kind) && !is_mere_stop(*standing.worst);
   const bool has_verdict = standing.worst && is_verdict(standing.worst->kind);
   return std::tuple(has_event, standing.bytes_per_second, has_verdict, !standing.process->is_past,
@@ -72,6 +94,7 @@ View main_view(const Snapshot& snapshot, std::span<const Stack* const> rows) {
   for (const Finding* finding : worst_first(snapshot)) {
     if (finding->view && tables.contains({finding->owner, *finding->view})) return *finding->view;
   }
+  if (const auto gaining = most_telling_view(recent_gains(snapshot, rows))) return *gaining;
   return most_telling_view(bytes).value_or(snapshot.views.empty() ? View::kHeap : snapshot.views.front());
 }
 

@@ -21,7 +21,8 @@ std::vector<const Stack*> rows_of(const Snapshot& snapshot, std::optional<Owner>
 
 // The one that is nearest to the user's code, of those with a third as many bytes as any. Unset if there is none.
 std::optional<View> most_telling_view(const std::map<View, std::uint64_t>& bytes);
-// The view of the worst finding that has one among these rows; or else the most telling.
+// The view of the worst finding that has one among these rows. Else the most telling of those that explain a
+// recent gain after a late attach, or else of all.
 View main_view(const Snapshot& snapshot, std::span<const Stack* const> rows);
 
 }  // namespace livebytes
