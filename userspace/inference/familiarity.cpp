@@ -10,14 +10,18 @@ constexpr std::size_t kTellingBlocks = 16;
 // Empty if they are too few, or so varied that others would be new by chance.
 std::set<std::uint32_t> shapes_of(const std::map<MakerId, std::vector<BlockLookup::Block>>& observed,
                                   BlockLookup& blocks) {
-  std::multiset<std::uint32_t> shapes;
+  std::set<std::uint32_t> shapes, repeated;
+  std::size_t count = 0;
   for (const auto& [maker, made] : observed) {
-    for (const BlockLookup::Block& block : made) shapes.insert(blocks.shape_of(block));
+    count += made.size();
+    for (const BlockLookup::Block& block : made) {
+      const std::uint32_t shape = blocks.shape_of(block);
+      if (!shapes.insert(shape).second) repeated.insert(shape);
+    }
   }
-  const std::size_t seen_once =
-      std::ranges::count_if(shapes, [&](std::uint32_t shape) { return shapes.count(shape) == 1; });
-  if (shapes.size() < kTellingBlocks || seen_once * kTellingBlocks > shapes.size()) return {};
-  return {shapes.begin(), shapes.end()};
+  const std::size_t seen_once = shapes.size() - repeated.size();
+  if (count < kTellingBlocks || seen_once * kTellingBlocks > count) return {};
+  return shapes;
 }
 
 }  // namespace
