@@ -18,7 +18,7 @@ struct NextCommand {
 
 // A target chooses the names of its files, functions and cgroup, and must not choose what root's shell runs.
 std::string shell_word(std::string_view bytes) {
-  const std::string text = printable(bytes);
+  std::string text = printable(bytes);
   if (!text.empty() &&
       lowercase(text).find_first_not_of("abcdefghijklmnopqrstuvwxyz0123456789_-./:") == std::string::npos)
     return text;

@@ -14,6 +14,7 @@ def seconds_of_last_snapshot(recording):
         return database.execute("SELECT max(time_ns) FROM snapshots").fetchone()[0] / 1e9 + 0.001
 
 
+@pytest.mark.core
 def test_a_peak_between_snapshots_is_exact(tmp_path):
     recording = tmp_path / "run.db"
     at_end = launch(workload("moments", "spike"), "-o", recording, "--interval", "1h")
