@@ -76,9 +76,7 @@ int flags_of(const Stack& stack) {
 
 // What sets a row apart from others with its frames and general labels.
 std::string tag_of(const Stack& stack) {
-  if (!device_of(stack).empty()) {
-    return (device_of(stack).find(':') == std::string_view::npos ? "on device " : "on ") + printable(device_of(stack));
-  }
+  if (!device_of(stack).empty()) return describe_device(stack.labels);
   if (is_copy_on_write(stack)) return "copied on write";
   const Evidence* evidence = stack.evidence.get();
   if (!evidence || is_unattributed(stack) || (evidence->type.empty() && evidence->holder.empty())) return "";

@@ -196,8 +196,7 @@ Result<std::unique_ptr<HttpServer>> HttpServer::listen(const ServerOptions& opti
   std::unique_ptr<HttpServer> server(new HttpServer);
   State& state = *server->state_;
   state.endpoint = LB_TRY(parse_endpoint(options.address));
-  state.routes.exports = {
-      .view = options.default_view, .view_was_chosen = options.view_was_chosen, .live_interval = options.interval};
+  state.routes.exports = options.exports;
   if (!options.token_file.empty()) state.routes.token = LB_TRY(read_token(options.token_file));
   if (!options.certificate_file.empty()) {
     state.certificate = LB_TRY(read_pem(options.certificate_file));

@@ -5,7 +5,7 @@
 #include <string>
 
 #include "base/error.h"
-#include "model/snapshot.h"
+#include "exporters/common/writer.h"
 
 namespace livebytes {
 
@@ -17,9 +17,7 @@ struct ServerOptions {
   std::string certificate_file;  // empty for plain HTTP
   std::string key_file;
   std::string token_file;
-  View default_view = View::kHeap;  // of profiles
-  bool view_was_chosen = false;     // by the user, so the page opens on it whatever the targets do
-  Duration interval{};              // between snapshots
+  ExportOptions exports;  // for a request that names no view
 };
 
 class HttpServer {

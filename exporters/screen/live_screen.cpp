@@ -20,12 +20,6 @@ constexpr std::size_t kFindingsInHead = 3;
 constexpr std::size_t kLeastBodyRows = 5;
 constexpr std::size_t kLongestSearch = 200;
 
-bool has_owner(const Snapshot& snapshot, const Owner& owner) {
-  const auto* id = std::get_if<ProcessId>(&owner);
-  return id ? std::ranges::binary_search(snapshot.processes, *id, {}, &Process::id)
-            : snapshot.find_cgroup(std::get<CgroupId>(owner)) != nullptr;
-}
-
 // A sentence's start says most.
 TextLine first_part_of(const TextLine& sentence, std::size_t width) {
   constexpr std::string_view kMore = " ...";
@@ -48,7 +42,7 @@ void LiveScreen::show(std::shared_ptr<const Snapshot> snapshot) {
   listing_.reset();
   snapshot_ = std::move(snapshot);
   const auto gone = std::ranges::find_if(
-      levels_, [&](const Level& level) { return level.place.owner && !has_owner(*snapshot_, *level.place.owner); });
+      levels_, [&](const Level& level) { return level.place.owner && !snapshot_->has(*level.place.owner); });
   levels_.erase(gone, levels_.end());
   arrange();
 }

@@ -6,6 +6,7 @@
 #include <array>
 #include <ctime>
 
+#include "analysis/finding_order.h"
 #include "base/log.h"
 #include "base/output_file.h"
 #include "exporters/files/formats.h"
@@ -28,11 +29,7 @@ std::string time_stamp() {
   return fmt::format("{}.{:03}Z", text.data(), now.time_since_epoch() / std::chrono::milliseconds(1) % 1000);
 }
 
-// A process that was merely told to stop has no stack in its finding.
-bool is_crash(const Finding& finding) {
-  return finding.kind == FindingKind::kOomKill ||
-         (finding.kind == FindingKind::kFatalSignal && finding.stacks.contains("at"));
-}
+bool is_crash(const Finding& finding) { return is_death(finding.kind) && !is_mere_stop(finding); }
 
 }  // namespace
 

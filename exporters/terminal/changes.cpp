@@ -106,10 +106,8 @@ void add_summary(Page& page, const Difference& difference, const std::map<View, 
     if (view != shown && magnitude_of(static_cast<std::int64_t>(all.after - all.before)) > moved[shown] / 100)
       others.push_back(fmt::format("{} {}", name_of(view), all.figure().text));
   }
-  if (others.empty()) return;
-  page.add_line({});
-  page.add_sentence(
-      {{fmt::format("other views: {}; --plain shows each with its stacks", fmt::join(others, ", ")), kDim}});
+  if (!others.empty()) page.add_line({});
+  add_other_views(page, others);
 }
 
 }  // namespace

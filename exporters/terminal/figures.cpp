@@ -6,8 +6,8 @@
 #include <cmath>
 
 #include "base/numbers.h"
-#include "base/text.h"
 #include "base/units.h"
+#include "verdicts/wording.h"
 
 namespace livebytes {
 
@@ -29,11 +29,7 @@ Span change_figure(std::int64_t bytes, bool estimated) {
 }
 
 Span rate_figure(double bytes_per_second) {
-  if (!(bytes_per_second > 0)) return {};
-  // A slow leak would read as "0 B/s".
-  const bool is_slow = bytes_per_second < 100;
-  const double bytes = std::min(bytes_per_second * (is_slow ? 3600 : 1), 1e18);
-  return {"+" + format_bytes(static_cast<std::uint64_t>(bytes)) + (is_slow ? "/h" : "/s"), kRed};
+  return bytes_per_second > 0 ? Span{"+" + format_rate(bytes_per_second, "/s", "/h"), kRed} : Span();
 }
 
 Span aligned(Span figure, std::size_t width) { return {fmt::format("{:>{}}", figure.text, width), figure.style}; }
@@ -43,9 +39,9 @@ std::string_view unit_of(View view) {
 }
 
 TextLine describe_labels(const Stack& stack) {
-  const std::string_view device = device_of(stack);
+  const std::string device = describe_device(stack.labels);
   const std::string labels = label_text(stack.labels);
-  return {{device.empty() ? "" : (contains(device, ":") ? "  on " : "  on device ") + printable(device)},
+  return {{device.empty() ? "" : "  " + device},
           {is_copy_on_write(stack) ? "  copied on write" : "", kYellow},
           {labels.empty() ? "" : "  " + labels}};
 }

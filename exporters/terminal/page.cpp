@@ -94,6 +94,12 @@ void add_selection(Page& page, const Snapshot& snapshot) {
   page.add_sentence({{fmt::format("showing {}", fmt::join(snapshot.selection, "; ")), kYellow}});
 }
 
+void add_other_views(Page& page, const std::vector<std::string>& views) {
+  if (views.empty()) return;
+  page.add_sentence(
+      {{fmt::format("other views: {}; --plain shows each with its stacks", fmt::join(views, ", ")), kDim}});
+}
+
 void add_remainder(Page& page, const std::string& what) {
   page.add_sentence(
       {{"... and " + what + (page.options().plain ? "; -o FILE.json lists them all" : "; --top 100 shows more"),

@@ -39,6 +39,8 @@ class Page {
 
 // How the snapshot was picked or narrowed, if it was.
 void add_selection(Page& page, const Snapshot& snapshot);
+// Each is a view and its figure.
+void add_other_views(Page& page, const std::vector<std::string>& views);
 // For what does not fit, such as "3 more findings".
 void add_remainder(Page& page, const std::string& what);
 

@@ -16,7 +16,8 @@ namespace {
 std::uint64_t charged_bytes(const Snapshot& snapshot) {
   std::uint64_t bytes = 0;
   for (const Process& process : snapshot.processes) bytes += process.is_past ? 0 : process.rss_bytes;
-  for (const Stack& row : snapshot.stacks) bytes += snapshot.processes.empty() ? row.live_bytes : 0;
+  if (!snapshot.processes.empty()) return bytes;
+  for (const Stack& row : snapshot.stacks) bytes += row.live_bytes;
   return bytes;
 }
 
@@ -45,10 +46,7 @@ std::string Progress::render(const Snapshot& now, const Snapshot* previous, cons
   Page page(options);
   page.add_line(progress_line(now, previous));
 
-  std::erase_if(told_topics_, [&](const auto& entry) {
-    const auto* id = std::get_if<ProcessId>(&entry.first);
-    return id && !std::ranges::binary_search(now.processes, *id, {}, &Process::id);
-  });
+  std::erase_if(told_topics_, [&](const auto& entry) { return !now.has(entry.first); });
   FrameNames names;
   std::vector<const Finding*> news = worst_first(now);
   std::erase_if(news, [&](const Finding* finding) {

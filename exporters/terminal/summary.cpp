@@ -84,7 +84,7 @@ class Summary {
     add_findings(page, room);
     Page foot(options_);
     add_warnings(foot, snapshot_, {.in_all = room.warnings});
-    add_other_views(foot);
+    add_what_is_left_out(foot);
     if (!snapshot_.is_census_only()) foot.add_sentence(status_line(snapshot_));
     if (!foot.lines().empty()) page.add_line({});
     for (const TextLine& line : foot.lines()) page.add_line(line);
@@ -163,7 +163,7 @@ class Summary {
     }
   }
 
-  void add_other_views(Page& page) const {
+  void add_what_is_left_out(Page& page) const {
     constexpr std::uint64_t kLeastBytes = 1 << 20;
     std::vector<std::string> others;
     for (const auto& [view, total] : totals_) {
@@ -171,9 +171,7 @@ class Summary {
       if (view != view_ && !view->quiet && (!is_tiny || view == View::kThreads))
         others.push_back(fmt::format("{} {}", name_of(view), format_figure(total.first, total.second)));
     }
-    if (!others.empty())
-      page.add_sentence(
-          {{fmt::format("other views: {}; --plain shows each with its stacks", fmt::join(others, ", ")), kDim}});
+    add_other_views(page, others);
     const auto past = std::ranges::count(snapshot_.processes, true, &Process::is_past);
     if (past != 0) {
       page.add_sentence(
@@ -207,7 +205,9 @@ std::string render_summary(const Snapshot& snapshot, const TerminalOptions& opti
   }
   room.rows = options.rows();
   for (const auto& [part, least] : kCuts) {
-    while (room.*part > least && summary.page(room).height() > kSummaryLines) --(room.*part);
+    for (; room.*part > least; --(room.*part)) {
+      if (const Page page = summary.page(room); page.height() <= kSummaryLines) return page.text();
+    }
   }
   return summary.page(room).text();
 }

@@ -11,7 +11,7 @@ import pytest
 from live.census import inspect, planted, said, start_worker, total_of, wait_until_idle
 from live.children import Child, eventually
 from live.glibcs import RELEASES, build_for
-from live.harness import LIVEBYTES, MIB, SOURCES, Target, workload
+from live.harness import LIVEBYTES, MIB, SOURCES, Target, livebytes, workload
 from live.report import names, warnings
 from live.test_allocators import LIBRARIES, under
 
@@ -168,7 +168,7 @@ def test_every_format_report_and_diff_take_the_result(tmp_path):
     assert "g_sessions;[array of pointers];Session;" in (tmp_path / "before.folded").read_text()
 
     def run(*words):
-        return subprocess.run([LIVEBYTES, *words], check=True, capture_output=True, text=True).stdout
+        return livebytes(*words).stdout
 
     assert run("report", tmp_path / "before.db") == before.stdout
     assert re.search(

@@ -124,7 +124,9 @@ TEST(Summaries, QuoteWhatATargetNamedInACommand) {
 TEST(Summaries, GiveEveryKindOfFindingACommand) {
   for (const FindingKindInfo& kind : kFindingKinds) {
     Snapshot snapshot = server_snapshot();
-    add_leak(snapshot, "remember", 1000).kind = kind.value;
+    Finding& finding = add_leak(snapshot, "remember", 1000);
+    finding.kind = kind.value;
+    if (!is_verdict(kind.value)) finding.stacks["at"] = {frames({"fail"})};
     EXPECT_TRUE(has_in_order(render_summary(finished(snapshot), {}), {"  next: livebytes ", " -p 4242"})) << kind.name;
     snapshot.processes[0].exit = Exit{.code = 1};
     EXPECT_TRUE(has_in_order(render_summary(finished(snapshot), {}), {"  next: livebytes ", " -- PROGRAM"}))

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/finding_order.h"
 #include "analysis/past_processes.h"
 #include "analysis/rss_account.h"
 #include "base/numbers.h"
@@ -90,8 +91,7 @@ void name_what_was_crowded_out(const std::set<Owner>& owners, const HiddenRows& 
   }
 }
 
-// The verdict on a hidden line's cgroup repeats it, and so does a modest remainder: leaked blocks pin the gaps between
-// them.
+// The verdict on a hidden line's cgroup repeats it, and so does a modest remainder.
 void hide_echoes_of(const Finding& hidden, Snapshot& snapshot) {
   const Process* process = snapshot.process_of(hidden.owner);
   if (process == nullptr) return;
@@ -101,7 +101,7 @@ void hide_echoes_of(const Finding& hidden, Snapshot& snapshot) {
         cgroup ? *cgroup == process->cgroup || *cgroup == process->limiting_cgroup : finding.owner == hidden.owner;
     const bool is_growth = finding.kind == FindingKind::kGrowth || finding.kind == FindingKind::kCgroupGrowth;
     return is_near && is_growth && finding.stacks.empty() &&
-           finding.bytes_per_second.value_or(0) < 3 * hidden.bytes_per_second.value_or(0);
+           finding.bytes_per_second.value_or(0) < kMostPinned * hidden.bytes_per_second.value_or(0);
   });
 }
 

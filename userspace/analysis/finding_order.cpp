@@ -9,9 +9,6 @@
 namespace livebytes {
 namespace {
 
-// Leaked blocks pin the gaps between them, which can grow this many times as fast.
-constexpr double kMostPinned = 3;
-
 // The least is the worst.
 auto rank_of(const Finding& finding, double bytes_per_second) {
   // This mostly repeats what its processes' verdicts say, with less to go on.

@@ -9,8 +9,11 @@ namespace livebytes {
 
 // A process that is told to stop has no stack in its finding, and its end is no news.
 inline bool is_mere_stop(const Finding& finding) {
-  return finding.kind == FindingKind::kFatalSignal && finding.stacks.empty();
+  return finding.kind == FindingKind::kFatalSignal && !finding.stacks.contains("at");
 }
+// Leaked blocks pin the gaps between them, which can grow this many times as fast.
+inline constexpr double kMostPinned = 3;
+
 // Address space costs nothing until it runs out.
 bool is_of_address_space(const Finding& finding);
 

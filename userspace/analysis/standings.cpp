@@ -83,6 +83,7 @@ std::optional<View> most_telling_view(const std::map<View, std::uint64_t>& bytes
 }
 
 View main_view(const Snapshot& snapshot, std::span<const Stack* const> rows) {
+  if (snapshot.peak_of) return snapshot.peak_of->view;
   std::map<View, std::uint64_t> bytes;
   std::set<std::pair<Owner, View>> tables;
   for (const Stack* row : rows) {
@@ -90,7 +91,6 @@ View main_view(const Snapshot& snapshot, std::span<const Stack* const> rows) {
     bytes[row->view] += row->live_bytes;
     tables.emplace(row->owner, row->view);
   }
-  if (snapshot.peak_of) return snapshot.peak_of->view;
   for (const Finding* finding : worst_first(snapshot)) {
     if (finding->view && tables.contains({finding->owner, *finding->view})) return *finding->view;
   }

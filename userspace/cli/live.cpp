@@ -59,7 +59,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   const BackgroundLog log;
   std::unique_ptr<HttpServer> server;
   ServerOptions serving = options.server;
-  serving.interval = options.session.interval;
+  serving.exports.live_interval = options.session.interval;
   if (!serving.address.empty()) server = LB_TRY(HttpServer::listen(serving));
   Sources sources;
   std::unique_ptr<BpfSource> started = LB_TRY(BpfSource::start(options.settings, command));
@@ -89,7 +89,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   if (server) session.add(std::make_unique<ServerSink>(*server));
   session.add(std::make_unique<Announcer>(server.get(), options.announcement_ending));
   add_sinks(session);
-  options.outputs.add_sinks(session, {.view = options.exports.view, .view_was_chosen = options.server.view_was_chosen});
+  options.outputs.add_sinks(session, options.exports);
 
   session.run();
   for_last_report.clear();

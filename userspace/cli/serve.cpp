@@ -42,9 +42,8 @@ class ServeCommand : public CliCommand {
   Status check(const std::vector<std::string>& /*words*/, const std::vector<std::string>& after_dashes) override {
     if (!after_dashes.empty()) return Error("serve runs no command").with_hint("use trace -- COMMAND");
     LB_TRY(check_targets(live_.settings, false));
-    if (!views_.empty()) live_.server.default_view = live_.exports.view = views_.front();
-    live_.server.view_was_chosen = !views_.empty();
-    dumps_.view = live_.server.default_view;
+    if (!views_.empty()) live_.server.exports = live_.exports = {.view = views_.front(), .view_was_chosen = true};
+    dumps_.view = live_.server.exports.view;
     live_.settings.measure_every = std::min<Duration>(seconds(2), live_.session.interval);
     LB_TRY(check_server(live_.server));
     return choose_views(live_.settings.plan, views_, views_with(&ViewInfo::in_serve));
@@ -70,7 +69,7 @@ class ServeCommand : public CliCommand {
       .settings = {.max_overhead = 0.02, .keep_ended = seconds(60), .measure_ages = false},
       // The last figures of its targets can still be scraped after they end.
       .session = {.history_length = std::chrono::hours(1), .outlives_targets = true},
-      .server = {.address = "127.0.0.1:9851", .default_view = View::kResident},
+      .server = {.address = "127.0.0.1:9851", .exports = {.view = View::kResident}},
       .announcement_ending = "",
   };
   std::vector<View> views_;

@@ -124,7 +124,7 @@ class TraceCommand : public CliCommand {
     settings.keeps_peaks = !options_.live.outputs.recordings().empty() && !settings.max_overhead &&
                            settings.sample_bytes == 0 && settings.older == Duration();
     if (settings.plan.min_size > settings.max_size) return Error("--min-size is more than --max-size");
-    if (!options_.views.empty()) options_.live.exports.view = options_.views.front();
+    if (!options_.views.empty()) options_.live.exports = {.view = options_.views.front(), .view_was_chosen = true};
     // Pages have no size or age to be picked by.
     const bool picks_blocks =
         settings.older != Duration() || settings.plan.min_size != 0 || settings.max_size != UINT64_MAX;
@@ -151,8 +151,7 @@ class TraceCommand : public CliCommand {
       return Error("--fail-on unreachable would find nothing")
           .with_hint("it needs the objects view, or the heap view of a command that is held");
     }
-    options_.live.server.default_view = options_.live.exports.view;
-    options_.live.server.view_was_chosen = !options_.views.empty();
+    options_.live.server.exports = options_.live.exports;
     return check_server(options_.live.server);
   }
 

@@ -18,6 +18,11 @@ Labels without(Labels labels, std::initializer_list<const char*> names) {
 
 Labels general_labels(const Labels& labels) { return without(labels, {kDeviceLabel, kCopyOnWriteLabel}); }
 
+std::string describe_device(const Labels& labels) {
+  const std::string_view device = label_value(labels, kDeviceLabel);
+  return device.empty() ? "" : (contains(device, ":") ? "on " : "on device ") + printable(device);
+}
+
 std::string label_text(const Labels& labels) {
   std::string text;
   for (const auto& [name, value] : general_labels(labels)) {

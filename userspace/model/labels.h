@@ -29,6 +29,9 @@ Labels general_labels(const Labels& labels);
 
 Labels without(Labels labels, std::initializer_list<const char*> names);
 
+// Printable: "on cuda:0", "on device 0", or nothing.
+std::string describe_device(const Labels& labels);
+
 // The general ones, printable: "[reach=unknown, type=Session]", or nothing.
 std::string label_text(const Labels& labels);
 // `text`, followed by that.

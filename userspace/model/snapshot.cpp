@@ -28,6 +28,12 @@ const Cgroup* Snapshot::find_cgroup(std::optional<CgroupId> id) const {
   return found == cgroups.end() || found->id != *id ? nullptr : &*found;
 }
 
+bool Snapshot::has(const Owner& owner) const {
+  const auto* id = std::get_if<ProcessId>(&owner);
+  return id ? std::ranges::binary_search(processes, *id, {}, &Process::id)
+            : find_cgroup(std::get<CgroupId>(owner)) != nullptr;
+}
+
 std::string Snapshot::title(const Owner& owner) const {
   const Process* found = process_of(owner);
   return found ? full_title_of(*found) : title_of(*cgroup_of(owner));

@@ -149,6 +149,7 @@ struct Snapshot {
   [[nodiscard]] const Process* process_of(const Owner& owner) const;
   [[nodiscard]] const Cgroup* cgroup_of(const Owner& owner) const;
   [[nodiscard]] const Process& process(ProcessId id) const { return *process_of(id); }
+  [[nodiscard]] bool has(const Owner& owner) const;
   [[nodiscard]] std::string title(const Owner& owner) const;
   [[nodiscard]] bool is_past(const Owner& owner) const {
     const Process* found = process_of(owner);

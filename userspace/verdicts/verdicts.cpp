@@ -208,9 +208,7 @@ void Judge::explain_kill(const History& history, const Snapshot& snapshot, Findi
 }
 
 void Judge::judge(const History& history, Snapshot& snapshot) {
-  std::erase_if(ended_, [&](const auto& entry) {
-    return !std::ranges::binary_search(snapshot.processes, entry.first, {}, &Process::id);
-  });
+  std::erase_if(ended_, [&](const auto& entry) { return !snapshot.has(entry.first); });
   const auto is_unsettled = [&](const Process& process) { return !ended_.contains(process.id); };
   line_names_.trim_for(snapshot.stacks.size() + history.series().size());
   const std::vector<Finding> verdicts = judge_all(Subjects(history, snapshot, line_names_), snapshot, is_unsettled);

@@ -150,11 +150,11 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
 
 }  // namespace
 
-std::string format_rate(double per_second) {
+std::string format_rate(double per_second, const char* a_second, const char* an_hour) {
   // A slow leak would read as "0 B a second".
   constexpr double kHour = 3600;
-  return per_second < 100 ? format_bytes(whole_bytes(per_second * kHour)) + " an hour"
-                          : format_bytes(whole_bytes(per_second)) + " a second";
+  return per_second < 100 ? format_bytes(whole_bytes(per_second * kHour)) + an_hour
+                          : format_bytes(whole_bytes(per_second)) + a_second;
 }
 
 std::string format_share(double share) { return fmt::format("{:.0f}%", 100 * std::min(share, 1.0)); }

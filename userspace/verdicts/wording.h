@@ -6,7 +6,7 @@
 namespace livebytes {
 
 // "3.12 MiB a second".
-std::string format_rate(double per_second);
+std::string format_rate(double per_second, const char* a_second = " a second", const char* an_hour = " an hour");
 std::string format_share(double share);
 
 // ", in /dev/shm/spool", or nothing.
