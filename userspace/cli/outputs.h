@@ -24,6 +24,7 @@ class Outputs {
   [[nodiscard]] std::vector<std::string> recordings() const {
     return recording_ ? std::vector{*recording_} : std::vector<std::string>();
   }
+  [[nodiscard]] bool replaces_recording() const { return recorder_options_.replace; }
   [[nodiscard]] const std::vector<std::string>& files() const { return files_; }
 
   void add_sinks(Session& session, const ExportOptions& options) const;
