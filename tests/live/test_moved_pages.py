@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from live.census import inspect, planted, said
 from live.children import eventually
 from live.harness import MIB, Target, workload
 from live.report import names, warnings
@@ -106,6 +107,18 @@ def test_migration_between_nodes_and_compaction():
         Path("/proc/sys/vm/compact_memory").write_text("1")
         assert_pages_stayed(look())
         assert_pages_leave(target, look)
+
+
+@pytest.mark.guest
+def test_pages_in_mid_migration_are_not_taken_for_swapped_by_a_census():
+    with planted(workload("heaps")) as target, Target(workload("moved", "migrating", target.pid)) as mover:
+        mover.run_to("moving")
+        before = figure("/proc/vmstat", "pgmigrate_success")
+        for _ in range(3):
+            found = inspect("-p", target.pid, "--pause")
+            assert not warnings(found.report.process)
+            assert found.total(reach="unreachable")[1] == pytest.approx(said(target, "lost_blocks"), rel=0.01)
+        assert figure("/proc/vmstat", "pgmigrate_success") - before > 1000
 
 
 @pytest.mark.guest

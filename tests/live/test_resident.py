@@ -20,7 +20,8 @@ def resident(report, function=None):
 
 
 def about(mib):
-    return pytest.approx(mib * MIB, rel=0.05)
+    """Within 4.5 standard deviations, for one page in 16 drawn by chance, as it is where memory is fragmented."""
+    return pytest.approx(mib * MIB, abs=4.5 * (mib * MIB * 15 * 4096) ** 0.5)
 
 
 @pytest.mark.core

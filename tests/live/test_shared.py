@@ -12,7 +12,8 @@ from live.harness import LIVEBYTES, MIB, Target, attach, launch, workload
 from live.marks import with_core
 from live.report import Report
 
-SIZE = 48
+# With one page in 16 sampled, 10% of this is over four standard deviations, also where memory is fragmented.
+SIZE = 128
 
 
 @contextlib.contextmanager
@@ -105,9 +106,9 @@ def test_pages_that_outlive_their_process_are_its_cgroups(shm):
 
 @pytest.mark.host
 def test_shared_pages_have_python_frames():
-    script = "import mmap\ndef fill(): m = mmap.mmap(-1, 48 << 20); m.write(bytes(48 << 20)); return m\nkept = fill()"
+    script = "import mmap\ndef fill(): m = mmap.mmap(-1, 128 << 20); m.write(bytes(128 << 20)); return m\nkept = fill()"
     report = launch([sys.executable, "-c", script])
-    assert report.live("fill", view="shared")[0] == pytest.approx(48 * MIB, rel=0.1)
+    assert report.live("fill", view="shared")[0] == pytest.approx(128 * MIB, rel=0.1)
 
 
 @pytest.mark.parametrize(("count", "error"), [(50, 0), (5000, 0.25)])

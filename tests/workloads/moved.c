@@ -93,6 +93,16 @@ static void migrated(long mib) {
   give_back();
 }
 
+// Moves another process's pages to and fro, for good.
+static void migrating(long pid) {
+  printf("moving\n");
+  fflush(stdout);
+  for (unsigned long from = 1;; from ^= 3) {
+    const unsigned long to = from ^ 3;
+    require(syscall(SYS_migrate_pages, pid, 3, &from, &to) >= 0);
+  }
+}
+
 static void migrated_shared(long mib) {
   touch(mib, MAP_SHARED);
   step("touched");
@@ -122,13 +132,10 @@ static void unmapped_in_part(long mib) {
 
 int main(int argc, char** argv) {
   static const struct Scenario kScenarios[] = {
-      {"collapsed", collapsed},
-      {"sparse", sparse},
-      {"waiting", waiting},
-      {"migrated", migrated},
-      {"migrated_shared", migrated_shared},
-      {"swapped", swapped},
-      {"unmapped_in_part", unmapped_in_part},
+      {"collapsed", collapsed}, {"sparse", sparse},
+      {"waiting", waiting},     {"migrated", migrated},
+      {"migrating", migrating}, {"migrated_shared", migrated_shared},
+      {"swapped", swapped},     {"unmapped_in_part", unmapped_in_part},
   };
   return run_scenario(argc, argv, kScenarios, COUNT(kScenarios));
 }

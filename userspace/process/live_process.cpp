@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include <bit>
+#include <thread>
 
 #include "base/files.h"
 #include "process/procfs.h"
@@ -19,6 +20,8 @@ PageState state_in(std::uint64_t pagemap_entry) {
   if (pagemap_entry & kPresent) return pagemap_entry & kFileOrShared ? PageState::kOfFile : PageState::kOwn;
   return (pagemap_entry & (kSwapped | kGuard)) == kSwapped ? PageState::kSwapped : PageState::kAbsent;
 }
+
+bool looks_swapped(std::uint64_t pagemap_entry) { return state_in(pagemap_entry) == PageState::kSwapped; }
 
 }  // namespace
 
@@ -47,12 +50,36 @@ Result<int> LiveProcess::open_once(UniqueFd& file, std::string_view name) const 
   return file.get();
 }
 
+Status LiveProcess::read_pagemap(std::uint64_t first, std::span<std::uint64_t> entries) const {
+  return read_at(LB_TRY(open_once(pagemap_, "pagemap")), first * sizeof(entries[0]), entries.data(),
+                 entries.size_bytes());
+}
+
+// A page shows as swapped while the kernel moves it, as compaction does on any machine. So does one that a device
+// holds, which a read would fetch; only waiting tells them apart.
+Status LiveProcess::await_migrations(std::uint64_t first, std::span<std::uint64_t> entries) const {
+  constexpr Duration kLongestMigration = std::chrono::seconds(1);
+  if (has_waited_in_vain_ || std::ranges::none_of(entries, looks_swapped)) return {};
+  has_waited_in_vain_ = LB_TRY(read_status(tid_)).swapped_bytes != 0;
+  const Duration deadline = monotonic_now() + kLongestMigration;
+  std::vector<std::uint64_t> later(entries.size());
+  while (!has_waited_in_vain_ && std::ranges::any_of(entries, looks_swapped)) {
+    std::this_thread::sleep_for(std::chrono::milliseconds(1));
+    has_waited_in_vain_ = monotonic_now() > deadline;
+    LB_TRY(read_pagemap(first, later));
+    for (std::size_t index = 0; index < entries.size(); ++index) {
+      if (looks_swapped(entries[index])) entries[index] = later[index];
+    }
+  }
+  return {};
+}
+
 Status LiveProcess::survey(std::uint64_t address, std::span<PageState> pages) const {
   static const std::uint64_t per_entry = getpagesize() / kPageBytes;
   const std::uint64_t first = address / kPageBytes;
   std::vector<std::uint64_t> entries((first % per_entry + pages.size() + per_entry - 1) / per_entry);
-  LB_TRY(read_at(LB_TRY(open_once(pagemap_, "pagemap")), first / per_entry * sizeof(entries[0]), entries.data(),
-                 entries.size() * sizeof(entries[0])));
+  LB_TRY(read_pagemap(first / per_entry, entries));
+  LB_TRY(await_migrations(first / per_entry, entries));
   const int shift = std::countr_zero(per_entry);
   for (std::size_t page = 0; page < pages.size(); ++page)
     pages[page] = state_in(entries[((first & (per_entry - 1)) + page) >> shift]);

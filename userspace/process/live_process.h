@@ -18,8 +18,11 @@ class LiveProcess : public ProcessImage {
 
  private:
   Result<int> open_once(UniqueFd& file, std::string_view name) const;
+  Status read_pagemap(std::uint64_t first, std::span<std::uint64_t> entries) const;
+  Status await_migrations(std::uint64_t first, std::span<std::uint64_t> entries) const;
 
   int tid_;
+  mutable bool has_waited_in_vain_ = false;
   mutable UniqueFd pagemap_;
   mutable UniqueFd memory_;
 };
