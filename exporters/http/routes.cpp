@@ -16,10 +16,14 @@ namespace {
 
 struct Route {
   std::string_view path;
-  Writer write = nullptr;  // null for a health route, which tells nothing and needs no token
+  Writer write = nullptr;
   const char* content_type = nullptr;
   bool needs_snapshot = true;
   std::optional<View> view;  // in place of the default
+  std::optional<CaptureKind> capture;
+
+  // It tells nothing, and needs no token.
+  [[nodiscard]] bool is_for_health() const { return write == nullptr && !capture; }
 };
 
 constexpr std::array kRoutes{
@@ -31,13 +35,11 @@ constexpr std::array kRoutes{
     Route{"/debug/pprof/allocs", write_pprof, "application/octet-stream"},
     // Scrapers take a path from a pod's annotations, but no query.
     Route{"/debug/pprof/inferred", write_pprof, "application/octet-stream", true, View::kInferred},
+    Route{.path = "/capture/trace", .capture = CaptureKind::kTrace},
+    Route{.path = "/capture/inspect", .capture = CaptureKind::kInspect},
     Route{.path = "/healthz", .needs_snapshot = false},
     Route{.path = "/readyz"},
 };
-
-Response say(unsigned status, const std::string& line, std::pair<const char*, const char*> header = {}) {
-  return {.status = status, .body = std::make_shared<std::string>(line + "\n"), .header = header};
-}
 
 Response not_found() {
   std::string text = "Not found. There are:";
@@ -69,20 +71,43 @@ Response ask_for_token(const Route& route, const Request& request) {
   return response;
 }
 
+// The newest that has the pid, or else the refusal.
+std::variant<const Process*, Response> process_asked(const Request& request, const Snapshot& snapshot) {
+  const std::optional<int> pid = parse_number<int>(request.argument("pid"));
+  if (!pid) return say(400, "'" + printable(request.argument("pid")) + "' is not a pid.");
+  const auto found = std::find_if(snapshot.processes.rbegin(), snapshot.processes.rend(),
+                                  [&](const Process& process) { return process.pid == *pid; });
+  if (found == snapshot.processes.rend()) return say(404, "Process " + std::to_string(*pid) + " is not traced.");
+  return &*found;
+}
+
+Response capture(CaptureKind kind, const Request& request, const CaptureOptions& options,
+                 std::shared_ptr<Publication> publication, Captures& captures) {
+  if (options.folder.empty()) return say(403, "Captures are off. serve's --capture-dir turns them on.");
+  if (request.argument("pid").empty()) return say(400, "Name one of the traced processes with ?pid=PID.");
+  auto asked = process_asked(request, publication->snapshot());
+  if (auto* refusal = std::get_if<Response>(&asked)) return std::move(*refusal);
+  const Process target = *std::get<const Process*>(asked);
+  // A capture is long, and a snapshot large.
+  publication.reset();
+  return captures.answer(request, kind, target, options);
+}
+
 Response render(const Route& route, const Request& request, const RouteOptions& options, Publication& publication) {
   const Snapshot& snapshot = publication.snapshot();
-  const std::string_view name = request.view.empty() && route.view ? name_of(*route.view) : request.view;
+  std::string_view name = request.argument("view");
+  if (name.empty() && route.view) name = name_of(*route.view);
   const auto asked = std::ranges::find(snapshot.views, lowercase(name), [](View view) { return view->name; });
   if (!name.empty() && asked == snapshot.views.end()) {
     std::string text = "'" + printable(name) + "' is not a view that is traced. Those are:";
     for (const View traced : snapshot.views) text.append(" ").append(name_of(traced));
     return say(400, text);
   }
-  const std::optional<int> pid = parse_number<int>(request.pid);
-  if (!request.pid.empty() && !pid) return say(400, "'" + printable(request.pid) + "' is not a pid.");
-  if (pid && std::none_of(snapshot.processes.begin(), snapshot.processes.end(),
-                          [&](const Process& process) { return process.pid == *pid; })) {
-    return say(404, "Process " + std::to_string(*pid) + " is not traced.");
+  std::optional<int> pid;
+  if (!request.argument("pid").empty()) {
+    auto process = process_asked(request, snapshot);
+    if (auto* refusal = std::get_if<Response>(&process)) return std::move(*refusal);
+    pid = std::get<const Process*>(process)->pid;
   }
   ExportOptions exports = options.exports;
   if (!name.empty()) exports.view = *asked;
@@ -103,14 +128,19 @@ std::shared_ptr<const std::string> Publication::render(Writer write, const Expor
   return body = std::make_shared<std::string>(write_to_string(write, narrowed ? *narrowed : *snapshot_, options));
 }
 
-Response answer(const Request& request, const RouteOptions& options, Publication* publication) {
+Response answer(const Request& request, const RouteOptions& options, std::shared_ptr<Publication> publication,
+                Captures& captures) {
   const auto* route =
       std::find_if(kRoutes.begin(), kRoutes.end(), [&](const Route& known) { return known.path == request.path; });
   if (route == kRoutes.end()) return not_found();
-  if (request.method != "GET" && request.method != "HEAD") return say(405, "Use GET.", {"Allow", "GET, HEAD"});
-  if (route->write && !is_allowed(request.authorization, options.token)) return ask_for_token(*route, request);
+  if (route->capture && request.method != "POST") return say(405, "Use POST.", {"Allow", "POST"});
+  if (!route->capture && request.method != "GET" && request.method != "HEAD")
+    return say(405, "Use GET.", {"Allow", "GET, HEAD"});
+  if (!route->is_for_health() && !is_allowed(request.authorization, options.token))
+    return ask_for_token(*route, request);
   if (!route->needs_snapshot) return say(200, "ok");
   if (!publication) return say(503, "Tracing is still starting.");
+  if (route->capture) return capture(*route->capture, request, options.captures, std::move(publication), captures);
   return route->write ? render(*route, request, options, *publication) : say(200, "ok");
 }
 

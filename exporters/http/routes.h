@@ -10,25 +10,9 @@
 #include <tuple>
 
 #include "exporters/common/writer.h"
+#include "exporters/http/capture.h"
 
 namespace livebytes {
-
-// The views are valid while the request is answered. Whatever was not sent is empty.
-struct Request {
-  std::string_view method;
-  std::string_view path;
-  std::string_view authorization;
-  std::string_view accept;
-  std::string_view view;
-  std::string_view pid;
-};
-
-struct Response {
-  unsigned status = 200;
-  const char* content_type = "text/plain; charset=utf-8";
-  std::shared_ptr<const std::string> body;
-  std::pair<const char*, const char*> header{};  // one more, unless null
-};
 
 // A snapshot, rendered once in each form however many clients ask.
 class Publication {
@@ -47,9 +31,11 @@ class Publication {
 struct RouteOptions {
   ExportOptions exports;  // for a request that names no view
   std::string token;      // empty if none is asked for
+  CaptureOptions captures;
 };
 
 // `publication` is null until the first snapshot.
-Response answer(const Request& request, const RouteOptions& options, Publication* publication);
+Response answer(const Request& request, const RouteOptions& options, std::shared_ptr<Publication> publication,
+                Captures& captures);
 
 }  // namespace livebytes

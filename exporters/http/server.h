@@ -6,6 +6,7 @@
 
 #include "base/error.h"
 #include "exporters/common/writer.h"
+#include "exporters/http/capture.h"
 
 namespace livebytes {
 
@@ -18,6 +19,7 @@ struct ServerOptions {
   std::string key_file;
   std::string token_file;
   ExportOptions exports;  // for a request that names no view
+  CaptureOptions captures;
 };
 
 class HttpServer {
@@ -27,6 +29,9 @@ class HttpServer {
   HttpServer(const HttpServer&) = delete;
   HttpServer& operator=(const HttpServer&) = delete;
   ~HttpServer();
+
+  // Reads the token and the certificate again. No client is cut off, and after an error all is as it was.
+  Status configure(const ServerOptions& options);
 
   // Only swaps a pointer: the first scrape of a snapshot renders it.
   void publish(std::shared_ptr<const Snapshot> snapshot);

@@ -3,27 +3,38 @@
 #include <prometheus/metric_family.h>
 #include <prometheus/text_serializer.h>
 
-#include "base/text.h"
+#include "model/cgroup_path.h"
 
 namespace livebytes {
 namespace {
 
 using SeriesLabels = std::vector<prometheus::ClientMetric::Label>;
 
+// What tells processes of one name apart.
+void add_place(SeriesLabels& labels, const Workload& workload) {
+  const CgroupNames names = names_in_cgroup(workload.cgroup);
+  const auto add_if_known = [&](const char* name, const std::string& value) {
+    if (!value.empty()) labels.push_back({name, value});
+  };
+  add_if_known("container", workload.container);
+  add_if_known("pod", workload.pod_uid);
+  add_if_known("unit", names.unit);
+  add_if_known("cgroup", workload.cgroup);
+}
+
 SeriesLabels labels_of(const OwnerSums& group, std::optional<View> view = {}) {
   SeriesLabels labels;
   if (view) labels.push_back({"view", std::string(name_of(*view))});
   if (group.cgroup) {
-    labels.push_back({"cgroup", *group.cgroup});
+    const CgroupNames names = names_in_cgroup(*group.cgroup);
+    add_place(labels, {.cgroup = *group.cgroup, .container = names.container, .pod_uid = names.pod_uid});
     return labels;
   }
   const Process* process = group.process;
   labels.push_back({"pid", process ? std::to_string(process->pid) : kOther});
-  labels.push_back({"comm", process ? printable(process->comm) : kOther});
-  if (!process) return labels;
-  if (!process->container.empty()) labels.push_back({"container", process->container});
-  if (!process->pod_uid.empty()) labels.push_back({"pod", process->pod_uid});
-  if (process->rank) labels.push_back({"rank", std::to_string(*process->rank)});
+  labels.push_back({"comm", process ? group.workload.comm : kOther});
+  add_place(labels, group.workload);
+  if (process && process->rank) labels.push_back({"rank", std::to_string(*process->rank)});
   return labels;
 }
 
@@ -50,6 +61,14 @@ constexpr Metric kCharged{"livebytes_charged_bytes", "The process's RSS and page
 constexpr Metric kCgroupCharged{"livebytes_cgroup_charged_bytes", "What the kernel charges to the cgroup, by part."};
 constexpr Metric kCgroupLimit{"livebytes_cgroup_limit_bytes", "The cgroup's own memory limit."};
 constexpr Metric kFinding{"livebytes_finding", "Current findings of this kind and site."};
+constexpr Metric kFindingRate{"livebytes_finding_growth_bytes_per_second",
+                              "How fast the memory of such findings grows."};
+constexpr Metric kFindingTimeLeft{"livebytes_finding_time_to_limit_seconds",
+                                  "When their cgroup reaches its memory limit, if its trend holds."};
+constexpr Metric kCgroupReclaimable{"livebytes_cgroup_reclaimable_bytes",
+                                    "What the kernel can drop of the cgroup's charge."};
+constexpr Metric kCrashes{"livebytes_crashes_total", "Processes that have crashed."};
+constexpr Metric kOomKills{"livebytes_oom_kills_total", "Processes that the kernel has killed for lack of memory."};
 constexpr Metric kRunning{"livebytes_running", "1 while the process runs, 0 once its figures are its last."};
 constexpr Metric kProbedCalls{"livebytes_probed_calls_total", "Calls of probed functions."};
 constexpr Metric kSlowdown{"livebytes_slowdown_ratio",
@@ -135,11 +154,33 @@ void add_window(Exposition& out, const OwnerSums& group, Duration trace_start) {
   }
 }
 
+void add_findings(Exposition& out, const OwnerSums& group) {
+  for (const auto& [key, sums] : group.findings) {
+    const SeriesLabels labels =
+        with(with(labels_of(group), "kind", std::string(name_of(key.first))), "site", key.second);
+    out.add(kFinding, labels, sums.count);
+    if (sums.bytes_per_second) out.add(kFindingRate, labels, *sums.bytes_per_second);
+    if (sums.time_to_limit) out.add(kFindingTimeLeft, labels, to_seconds(*sums.time_to_limit));
+  }
+}
+
+void add_deaths(Exposition& out, Deaths deaths, const std::vector<OwnerSums>& groups) {
+  // increase() misses a counter's first step unless it has been scraped at zero.
+  for (const OwnerSums& group : groups) {
+    if (group.process) deaths.try_emplace(group.workload);
+  }
+  for (const auto& [workload, counts] : deaths) {
+    SeriesLabels labels{{"comm", workload.comm}};
+    add_place(labels, workload);
+    out.add(kCrashes, labels, counts.crashes);
+    out.add(kOomKills, labels, counts.oom_kills);
+  }
+}
+
 void add_group(Exposition& out, const OwnerSums& group) {
   for (const auto& [view, usage] : group.usage) add_usage(out, group, view, usage);
   const SeriesLabels labels = labels_of(group);
-  for (const auto& [key, count] : group.findings)
-    out.add(kFinding, with(with(labels, "kind", std::string(name_of(key.first))), "site", key.second), count);
+  add_findings(out, group);
   for (const ChargePartInfo& part : kChargeParts) {
     // A process has no account of its sockets.
     if (group.cgroup || part.value <= ChargePart::kKernel || group.charge[part.value] != 0)
@@ -147,7 +188,7 @@ void add_group(Exposition& out, const OwnerSums& group) {
               group.charge[part.value]);
   }
   if (group.limit_bytes) out.add(kCgroupLimit, labels, *group.limit_bytes);
-  if (group.cgroup) return;
+  if (group.cgroup) return out.add(kCgroupReclaimable, labels, group.reclaimable_bytes);
   out.add(kRss, labels, group.rss_bytes);
   out.add(kRunning, labels, group.running);
   out.add(kSlowdown, labels, group.slowdown);
@@ -164,12 +205,14 @@ void add_group(Exposition& out, const OwnerSums& group) {
 
 std::string to_prometheus(const Snapshot& snapshot, const MetricLimits& limits) {
   Exposition out;
-  for (const OwnerSums& group : sum_for_metrics(snapshot, limits)) {
+  const std::vector<OwnerSums> groups = sum_for_metrics(snapshot, limits);
+  for (const OwnerSums& group : groups) {
     add_group(out, group);
     if (const auto age = group.process ? snapshot.census_age(*group.process) : std::nullopt)
       out.add(kCensusAge, labels_of(group), to_seconds(*age));
     if (group.window) add_window(out, group, snapshot.started.time_since_epoch());
   }
+  if (snapshot.deaths) add_deaths(out, *snapshot.deaths, groups);
   out.add(kTracerCpu, {}, to_seconds(snapshot.tracer_cpu_time));
   out.add(kTracerMemory, {}, snapshot.tracer_memory_bytes);
   out.add(kSnapshotTime, {}, to_seconds(snapshot.time_to_make));

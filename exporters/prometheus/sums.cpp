@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "analysis/death_tally.h"
+#include "analysis/finding_order.h"
 #include "base/text.h"
 #include "model/names.h"
 
@@ -19,10 +21,10 @@ void add_site(SiteSums& sites, const Stack& stack, FrameNames& names) {
         stack.live_bytes;
 }
 
-// A view without a table gets no series, as a zero would say that it is empty.
-void add_empty_views(OwnerSums& group, const ViewSet& with_tables, const Snapshot& snapshot) {
+// A view without a table gets no series, as a zero would say that it is empty. Nor does one that nothing feeds.
+void add_empty_views(OwnerSums& group, const ViewSet& with_tables, const ViewSet& probed, const Snapshot& snapshot) {
   for (const View view : snapshot.views) {
-    if (with_tables.contains(view)) group.usage.try_emplace(view);
+    if (with_tables.contains(view) && (!view->needs_library || probed.contains(view))) group.usage.try_emplace(view);
   }
 }
 
@@ -40,7 +42,13 @@ void add_finding(OwnerSums& group, const Finding& finding, const MetricLimits& l
   if (finding.kind == FindingKind::kCopyOnWrite && !finding.cause.empty()) site = kCollectorFrame;
   if (group.findings.size() >= limits.sites_per_process && !group.findings.contains({finding.kind, site}))
     site = kOther;
-  ++group.findings[{finding.kind, site}];
+  FindingSums& sums = group.findings[{finding.kind, site}];
+  ++sums.count;
+  // Address space is not memory.
+  if (finding.bytes_per_second && !is_of_address_space(finding))
+    sums.bytes_per_second = sums.bytes_per_second.value_or(0) + *finding.bytes_per_second;
+  if (finding.time_to_limit)
+    sums.time_to_limit = std::min(*finding.time_to_limit, sums.time_to_limit.value_or(Duration::max()));
 }
 
 // Running processes first, then the largest.
@@ -66,7 +74,7 @@ GroupIndexes group_processes(const Snapshot& snapshot, std::size_t limit, std::v
     const bool is_named = named < limit && owners.at({process->pid, comm}) == process->id;
     if (is_named) {
       ++named;
-      groups.push_back({.process = process});
+      groups.push_back({.process = process, .workload = workload_of(*process, snapshot)});
     } else if (!other) {
       other = groups.size();
       groups.emplace_back();
@@ -79,7 +87,7 @@ GroupIndexes group_processes(const Snapshot& snapshot, std::size_t limit, std::v
     group.running += process->exit ? 0 : 1;
     ++(process->mode == Mode::kWindows ? group.in_windows : group.continuous);
     group.slowdown = std::max(group.slowdown, process->slowdown);
-    add_empty_views(group, process->views, snapshot);
+    add_empty_views(group, process->views, process->probed_views, snapshot);
   }
   return indexes;
 }
@@ -92,8 +100,9 @@ void group_cgroups(const Snapshot& snapshot, std::size_t limit, std::vector<Owne
         by_path.try_emplace(by_path.size() < limit ? printable(cgroup.path) : kOther, groups.size());
     if (is_new) groups.push_back({.cgroup = entry->first});
     OwnerSums& group = groups[indexes[cgroup.id] = entry->second];
-    add_empty_views(group, cgroup.views, snapshot);
+    add_empty_views(group, cgroup.views, {}, snapshot);
     add_charge(group, cgroup.parts);
+    group.reclaimable_bytes += cgroup.reclaimable_bytes;
     group.limit_bytes = is_new && entry->first != kOther ? cgroup.limit_bytes : std::nullopt;
   }
 }

@@ -34,15 +34,23 @@ struct ViewSums {
   std::uint64_t unattributed_bytes = 0;
 };
 
+// Of the findings of one kind and site.
+struct FindingSums {
+  std::uint64_t count = 0;
+  std::optional<double> bytes_per_second;
+  std::optional<Duration> time_to_limit;  // the shortest
+};
+
 // One owner, or all those of one kind that get no series of their own.
 struct OwnerSums {
   const Process* process = nullptr;   // null for the other processes, and for cgroups
   std::optional<std::string> cgroup;  // a printable path, or kOther
+  Workload workload;                  // of the process
   std::uint64_t rss_bytes = 0;
   Charge charge;
   std::optional<std::uint64_t> limit_bytes;  // of one cgroup
-  // How many there are of each kind and site.
-  std::map<std::pair<FindingKind, std::string>, std::uint64_t> findings;
+  std::uint64_t reclaimable_bytes = 0;
+  std::map<std::pair<FindingKind, std::string>, FindingSums> findings;
   std::uint64_t running = 0;
   std::uint64_t in_windows = 0;
   std::uint64_t continuous = 0;

@@ -3,9 +3,6 @@
 #include <dirent.h>
 #include <fmt/core.h>
 
-#include <array>
-#include <ctime>
-
 #include "analysis/finding_order.h"
 #include "base/log.h"
 #include "base/output_file.h"
@@ -19,17 +16,6 @@ constexpr std::string_view kDumpPrefix = "livebytes-dump-";
 constexpr double kNearLimit = 0.9;
 // Usage must fall this far before nearing the limit counts anew.
 constexpr double kClearOfLimit = 0.8;
-
-std::string time_stamp() {
-  const auto now = std::chrono::system_clock::now();
-  const std::time_t seconds = std::chrono::system_clock::to_time_t(now);
-  std::tm utc{};
-  std::array<char, 32> text{};
-  std::strftime(text.data(), text.size(), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &utc));
-  return fmt::format("{}.{:03}Z", text.data(), now.time_since_epoch() / std::chrono::milliseconds(1) % 1000);
-}
-
-bool is_crash(const Finding& finding) { return is_death(finding.kind) && !is_mere_stop(finding); }
 
 }  // namespace
 
@@ -45,7 +31,7 @@ void DumpSink::take(const SnapshotRef& snapshot) {
 void DumpSink::dump_crashes(const Snapshot& snapshot) {
   std::set<Owner> crashed;
   for (const Finding& finding : snapshot.findings) {
-    if (!is_crash(finding)) continue;
+    if (!is_sudden_death(finding)) continue;
     if (!crashed_.contains(finding.owner)) dump(snapshot, *snapshot.process_of(finding.owner), name_of(finding.kind));
     crashed.insert(finding.owner);
   }
@@ -65,8 +51,8 @@ void DumpSink::dump_near_limits(const Snapshot& snapshot) {
 }
 
 void DumpSink::dump(const Snapshot& snapshot, const Process& process, std::string_view reason) const {
-  const std::string stem =
-      fmt::format("{}/{}{}-{}-{}", options_.folder, kDumpPrefix, time_stamp(), process.pid, reason);
+  const std::string stem = fmt::format("{}/{}{}-{}-{}", options_.folder, kDumpPrefix,
+                                       time_for_file_name(std::chrono::system_clock::now()), process.pid, reason);
   const Status written = write(snapshot, process, stem);
   log_line(written ? "wrote " + stem + ".db and .pb.gz" : written.error().text());
   remove_oldest();

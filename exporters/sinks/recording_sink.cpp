@@ -2,12 +2,16 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "recording/rotation.h"
 
 namespace livebytes {
 
 // The file is made only now, so that a trace which fails to start replaces nothing.
 Status RecordingSink::add(const Snapshot& snapshot) {
-  if (!recorder_) recorder_ = LB_TRY(Recorder::create(path_, options_));
+  if (!recorder_) {
+    recorder_ = LB_TRY(Recorder::create(path_, options_));
+    mark_ = mark_as_being_written(path_);
+  }
   const Status added = recorder_->add(snapshot);
   return added ? added : added.error().with_context("cannot write " + path_);
 }

@@ -1,6 +1,7 @@
 // Adds each snapshot to a recording. If that fails it says so once, and tries again with the next.
 #pragma once
 
+#include "base/unique_fd.h"
 #include "recording/recorder.h"
 #include "session/sink.h"
 
@@ -21,6 +22,7 @@ class RecordingSink : public SnapshotSink {
 
   std::string path_;
   RecorderOptions options_;
+  UniqueFd mark_;  // closed last, as closing it drops the locks that SQLite has on the file
   std::unique_ptr<Recorder> recorder_;
   std::uint64_t skipped_ = 0;
   bool told_of_failure_ = false;

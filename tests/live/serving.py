@@ -3,24 +3,37 @@
 import contextlib
 import json
 import ssl
+import subprocess
 import urllib.error
 import urllib.request
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from pathlib import Path
 
 from live.children import TIMEOUT, Child, Command, eventually
 from live.harness import LISTEN, LIVEBYTES
 from live.report import Json, Metrics, names
 
 
-def get(url: str, token: str | None = None, tls: ssl.SSLContext | None = None) -> tuple[int, bytes]:
+def get(
+    url: str, token: str | None = None, tls: ssl.SSLContext | None = None, method: str = "GET"
+) -> tuple[int, bytes]:
     # Loopback must not go through a proxy named in the environment.
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
-    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {})
+    request = urllib.request.Request(url, headers={"Authorization": f"Bearer {token}"} if token else {}, method=method)
     try:
         with opener.open(request, timeout=TIMEOUT) as response:
             return response.status, response.read()
     except urllib.error.HTTPError as error:
         return error.code, error.read()
+
+
+def make_certificate(tool: Callable[[str], str], cert: Path, key: Path) -> ssl.SSLContext:
+    """Writes a new pair for 127.0.0.1, and returns a client's context that trusts only it."""
+    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
+    subprocess.run(
+        [tool("openssl"), *request.split(), "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key], check=True
+    )
+    return ssl.create_default_context(cafile=cert)
 
 
 def bytes_at(stacks: list[Json], function: str, view: str) -> int:

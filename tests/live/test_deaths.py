@@ -155,13 +155,16 @@ def test_serve_dumps_near_a_limit_and_at_a_crash_and_keeps_only_so_many(tmp_path
     with (
         memory_cgroup(128 * MIB) as cgroup,
         Target([*cgroup.enter, sys.executable, "-c", script]) as target,
-        serve("-p", target.pid, "--dump-dir", tmp_path, "--max-dumps", 1),
+        serve("-p", target.pid, "--dump-dir", tmp_path, "--max-dumps", 1) as server,
     ):
+        assert server.metrics().values("livebytes_oom_kills_total") == [0]
         target.send()
         eventually(dumps, ["near_limit.db", "near_limit.pb.gz"].__eq__)
         target.send()
         assert target.wait() == -signal.SIGKILL
         eventually(dumps, ["oom_kill.db", "oom_kill.pb.gz"].__eq__)
+        metrics = server.wait_for("livebytes_oom_kills_total", 1)
+        assert [metrics.values(f"livebytes_{name}_total") for name in ("oom_kills", "crashes")] == [[1], [0]]
     with Child([LIVEBYTES, "report", *tmp_path.glob("*.db")]) as report:
         assert "its cgroup's limit is 128 MiB" in report.stdout.text()
 

@@ -4,15 +4,13 @@ import contextlib
 import secrets
 import signal
 import socket
-import ssl
-import subprocess
 
 import pytest
 
 from live import pprof
 from live.children import Child, eventually
 from live.harness import LIVEBYTES, MIB, Target, libc_is_patched, workload
-from live.serving import get, serve
+from live.serving import get, make_certificate, serve
 
 NOBODY = ("--comm", f"lb{secrets.token_hex(6)}")
 
@@ -30,6 +28,7 @@ def test_processes_are_found_as_they_start_and_forgotten_after_they_end(tmp_path
         with Target([program, "drip", 256], {"RANK": "3"}) as target:
             target.send()
             server.wait_for("livebytes_live_bytes", MIB, view="resident", pid=target.pid, rank=3)
+            assert not server.metrics().values("livebytes_live_bytes", view="device")
             assert server.read("/").lower().startswith(b"<!doctype html>")
         eventually(server.metrics, lambda metrics: metrics.values("livebytes_running", pid=target.pid) == [0])
         snapshot = eventually(server.snapshot, lambda snapshot: not snapshot["processes"])
@@ -78,17 +77,13 @@ def test_a_port_in_use_is_refused_by_name():
 @pytest.mark.host
 def test_tls_and_a_token_guard_all_but_the_health_routes(tool, tmp_path):
     cert, key, token = (tmp_path / name for name in ("cert", "key", "token"))
-    request = "req -x509 -newkey ec -pkeyopt ec_paramgen_curve:P-256 -nodes -subj /CN=test -addext"
-    subprocess.run(
-        [tool("openssl"), *request.split(), "subjectAltName=IP:127.0.0.1", "-out", cert, "-keyout", key], check=True
-    )
+    tls = make_certificate(tool, cert, key)
     token.write_text("\n")
     assert "does not hold one token" in refusal("--listen", ":0", "--token-file", token)
     assert "go together" in refusal("--listen", ":0", "--tls-cert", cert)
     assert "cannot serve TLS" in refusal("--listen", ":0", "--tls-cert", cert, "--tls-key", cert)
 
     token.write_bytes(b"\xef\xbb\xbfsesame\r\n")
-    tls = ssl.create_default_context(cafile=cert)
     with serve(*NOBODY, "--tls-cert", cert, "--tls-key", key, "--token-file", token) as server:
         assert server.url.startswith("https://")
         for path in ("/metrics", "/snapshot.json", "/debug/pprof/heap", "/debug/pprof/allocs"):

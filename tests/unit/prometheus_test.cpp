@@ -75,6 +75,54 @@ TEST(Metrics, NameTheContainerAndItsLimitWhereKnown) {
             "4096");
 }
 
+TEST(Metrics, ProcessesOfOneNameAreToldApartByUnitAndJoinTheirCgroup) {
+  Snapshot snapshot;
+  for (const std::string unit : {"kafka", "solr"}) {
+    const CgroupId id{static_cast<std::uint32_t>(snapshot.cgroups.size() + 1)};
+    snapshot.cgroups.push_back({.id = id, .path = "/system.slice/" + unit + ".service", .reclaimable_bytes = 5});
+    add_process(snapshot, static_cast<int>(id), "java").cgroup = id;
+  }
+  const std::string place = R"(unit="solr.service",cgroup="/system.slice/solr.service"})";
+  const std::string metrics = to_prometheus(snapshot);
+  EXPECT_EQ(value_of(metrics, R"(running{pid="2",comm="java",)" + place), "1");
+  EXPECT_EQ(value_of(metrics, "cgroup_reclaimable_bytes{" + place), "5");
+}
+
+TEST(Metrics, ADeviceViewNeedsARuntimeOrARow) {
+  Snapshot snapshot{.views = {View::kHeap, View::kDevice}};
+  for (const int pid : {1, 2, 3}) add_process(snapshot, pid, "job").views = {View::kHeap, View::kDevice};
+  snapshot.processes[1].probed_views = {View::kDevice};
+  add_stack(snapshot, 9, 1, frames({"main"})).view = View::kDevice;
+  const std::string metrics = to_prometheus(snapshot);
+  EXPECT_EQ(value_of(metrics, R"(live_bytes{view="heap",pid="1")"), "0");
+  EXPECT_FALSE(contains(metrics, R"(view="device",pid="1")"));
+  EXPECT_EQ(value_of(metrics, R"(live_bytes{view="device",pid="2")"), "0");
+  EXPECT_EQ(value_of(metrics, R"(live_bytes{view="device",pid="3")"), "9");
+}
+
+TEST(Metrics, FindingsOfOneSiteAddTheirRatesAndGiveTheShortestTime) {
+  Snapshot snapshot = server_snapshot();
+  for (const int figure : {60, 40}) {
+    snapshot.findings.push_back({.kind = FindingKind::kGrowth,
+                                 .owner = snapshot.processes[0].id,
+                                 .bytes_per_second = figure,
+                                 .time_to_limit = std::chrono::seconds(figure)});
+  }
+  snapshot.findings.push_back({.kind = FindingKind::kRetention, .owner = snapshot.processes[0].id});
+  const std::string metrics = to_prometheus(snapshot);
+  EXPECT_EQ(value_of(metrics, "finding_growth_bytes_per_second{"), "100");
+  EXPECT_EQ(value_of(metrics, "finding_time_to_limit_seconds{"), "40");
+}
+
+TEST(Metrics, DeathsAreCountedFromZeroAndOnlyByALiveTrace) {
+  Snapshot snapshot = server_snapshot();
+  EXPECT_FALSE(contains(to_prometheus(snapshot), "crashes_total"));
+  snapshot.deaths = {{{"gone"}, {.crashes = 2}}};
+  const std::string metrics = to_prometheus(snapshot);
+  EXPECT_EQ(value_of(metrics, R"(crashes_total{comm="gone"})"), "2");
+  EXPECT_EQ(value_of(metrics, R"(oom_kills_total{comm="server"})"), "0");
+}
+
 TEST(Metrics, AClosedWindowIsNeverLive) {
   Snapshot snapshot = server_snapshot();
   snapshot.started = std::chrono::system_clock::time_point(std::chrono::seconds(1000));
@@ -201,6 +249,13 @@ TEST_F(MetricsServer, APortInUseIsOneClearError) {
   const auto second = HttpServer::listen({port});
   ASSERT_FALSE(second);
   EXPECT_EQ(second.error().message(), "cannot listen on 127.0.0.1:" + port + ": Address already in use");
+}
+
+TEST_F(MetricsServer, MovesToAnAddressThatOverlapsItsOwnAndStillSharesItsPortWithNobody) {
+  const std::string port = std::to_string(server_->port());
+  ASSERT_TRUE(server_->configure({"localhost:" + port}));
+  for (int request = 0; request < 8; ++request) EXPECT_TRUE(contains(ask("GET /healthz"), "HTTP/1.1 200"));
+  EXPECT_FALSE(HttpServer::listen({port}));
 }
 
 TEST_F(MetricsServer, ALaunchedCommandInheritsNoSocket) {

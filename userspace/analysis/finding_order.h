@@ -11,6 +11,8 @@ namespace livebytes {
 inline bool is_mere_stop(const Finding& finding) {
   return finding.kind == FindingKind::kFatalSignal && !finding.stacks.contains("at");
 }
+// A crash or an OOM kill.
+inline bool is_sudden_death(const Finding& finding) { return is_death(finding.kind) && !is_mere_stop(finding); }
 // Leaked blocks pin the gaps between them, which can grow this many times as fast.
 inline constexpr double kMostPinned = 3;
 

@@ -1,9 +1,11 @@
 #include "base/output_file.h"
 
 #include <fcntl.h>
+#include <fmt/chrono.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <cstdlib>
@@ -126,6 +128,16 @@ Status stream_private_file(const std::string& path, const std::function<void(con
   LB_TRY(draft.status());
   produce([&](std::string_view bytes) { draft.append(bytes); });
   return draft.commit();
+}
+
+std::string time_for_file_name(std::chrono::system_clock::time_point time) {
+  return fmt::format("{:%Y%m%dT%H%M%S}.{:03}Z", fmt::gmtime(std::chrono::system_clock::to_time_t(time)),
+                     time.time_since_epoch() / std::chrono::milliseconds(1) % 1000);
+}
+
+bool is_time_for_file_name(std::string_view text) {
+  const auto shape = [](char letter) { return letter >= '0' && letter <= '9' ? '0' : letter; };
+  return std::ranges::equal(text, std::string_view("00000000T000000.000Z"), {}, shape);
 }
 
 }  // namespace livebytes

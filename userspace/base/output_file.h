@@ -1,6 +1,7 @@
 // Writes output files whole or not at all, private to the user who ran the program.
 #pragma once
 
+#include <chrono>
 #include <functional>
 #include <string>
 #include <string_view>
@@ -15,6 +16,10 @@ Status check_writable(const std::string& path);
 // Replaces `path` in one step with a file of mode 0600, which under sudo belongs to the user who ran sudo.
 // Refuses to replace anything but a regular file.
 Status write_private_file(const std::string& path, std::string_view bytes);
+
+// "20270102T101444.727Z", which sorts as the times do.
+std::string time_for_file_name(std::chrono::system_clock::time_point time);
+bool is_time_for_file_name(std::string_view text);
 
 // Takes the next piece of an output.
 using ByteSink = std::function<void(std::string_view)>;

@@ -28,7 +28,9 @@ class Subcommand {
 
   [[nodiscard]] bool chosen() const { return parser_->parsed(); }
 
-  Result<std::unique_ptr<CliCommand>> finish(const std::vector<std::string>& after_dashes) {
+  Result<std::unique_ptr<CliCommand>> finish(const std::vector<std::string>& arguments,
+                                             const std::vector<std::string>& after_dashes) {
+    command_->arguments = arguments;
     if (!config_.empty()) LB_TRY(read_config_file(config_, flags_));
     for (const auto& [flag, option] : options_) {
       for (const std::string& value : option->results()) {
@@ -58,6 +60,7 @@ std::string command_names() {
 }  // namespace
 
 Result<std::unique_ptr<CliCommand>> parse_arguments(std::vector<std::string> arguments) {
+  const std::vector<std::string> given = arguments;
   if (!arguments.empty() && arguments.front() == "help") {
     arguments.erase(arguments.begin());
     arguments.emplace_back("--help");
@@ -89,7 +92,7 @@ Result<std::unique_ptr<CliCommand>> parse_arguments(std::vector<std::string> arg
     return Error(error.what());
   }
   for (Subcommand& subcommand : subcommands) {
-    if (subcommand.chosen()) return subcommand.finish(after_dashes);
+    if (subcommand.chosen()) return subcommand.finish(given, after_dashes);
   }
   return Error("no command given").with_hint("try livebytes trace -p PID, or see --help");
 }

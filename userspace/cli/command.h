@@ -18,6 +18,8 @@ class CliCommand {
   virtual Status check(const std::vector<std::string>& words, const std::vector<std::string>& after_dashes) = 0;
   // Returns the exit status.
   virtual Result<int> run() = 0;
+
+  std::vector<std::string> arguments;  // the command line that it was read from
 };
 
 std::unique_ptr<CliCommand> make_trace_command();

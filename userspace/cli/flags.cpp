@@ -80,6 +80,14 @@ FlagReader text_into(std::vector<std::string>& texts) {
   };
 }
 
+FlagReader path_into(std::string& path) {
+  return [&path](const std::string& text) -> Status {
+    if (text.empty()) return Error("it is empty");
+    path = text;
+    return {};
+  };
+}
+
 FlagReader pid_into(std::vector<int>& pids) {
   return [&pids](const std::string& text) -> Status {
     const auto pid = parse_number<int>(text);

@@ -33,6 +33,8 @@ FlagReader duration_into(const std::function<void(Duration)>& set, Duration leas
 FlagReader switch_into(const std::function<void(bool)>& set);
 FlagReader view_into(const std::function<void(View)>& set);
 FlagReader text_into(std::vector<std::string>& texts);
+// Refuses an empty one: an unset shell variable must not quietly turn TLS or the token off.
+FlagReader path_into(std::string& path);
 FlagReader pid_into(std::vector<int>& pids);
 // Reads each item of a list that is separated by commas.
 FlagReader each(const FlagReader& read);

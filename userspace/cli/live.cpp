@@ -49,18 +49,24 @@ class Announcer : public SnapshotSink {
 
 }  // namespace
 
-Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals, LaunchedCommand* command,
-                             const std::function<void(Session&)>& add_sinks) {
+ServerOptions server_options(const LiveOptions& options) {
+  ServerOptions serving = options.server;
+  serving.exports.live_interval = options.session.interval;
+  return serving;
+}
+
+Result<std::unique_ptr<HttpServer>> prepare_live(const LiveOptions& options) {
   LB_TRY(check_descriptors());
+  std::signal(SIGPIPE, SIG_IGN);
+  if (options.server.address.empty()) return std::unique_ptr<HttpServer>();
+  return HttpServer::listen(server_options(options));
+}
+
+Result<LiveOutcome> run_live(const LiveOptions& options, HttpServer* server, const Signals& signals,
+                             LaunchedCommand* command, const std::function<void(Session&)>& add_sinks) {
   // Targets can take every descriptor that there is.
   std::vector<UniqueFd> for_sinks = LB_TRY(reserve_descriptors(kReservedDescriptors));
   std::vector<UniqueFd> for_last_report = LB_TRY(reserve_descriptors(kReservedDescriptors));
-  std::signal(SIGPIPE, SIG_IGN);
-  const BackgroundLog log;
-  std::unique_ptr<HttpServer> server;
-  ServerOptions serving = options.server;
-  serving.exports.live_interval = options.session.interval;
-  if (!serving.address.empty()) server = LB_TRY(HttpServer::listen(serving));
   Sources sources;
   std::unique_ptr<BpfSource> started = LB_TRY(BpfSource::start(options.settings, command));
   BpfSource& probes = *started;
@@ -87,7 +93,7 @@ Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals,
   sources.push_back(std::make_unique<RuntimeSource>(views));
   Session session(options.session, probes.epoch(), std::move(sources), signals);
   if (server) session.add(std::make_unique<ServerSink>(*server));
-  session.add(std::make_unique<Announcer>(server.get(), options.announcement_ending));
+  session.add(std::make_unique<Announcer>(server, options.announcement_ending));
   add_sinks(session);
   options.outputs.add_sinks(session, options.exports);
 

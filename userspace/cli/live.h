@@ -24,8 +24,12 @@ struct LiveOutcome {
   bool ended_to_pause = false;  // by SIGTSTP, and livebytes has been continued since
 };
 
-// `command` may be null. `add_sinks` adds those that only one command has.
-Result<LiveOutcome> run_live(const LiveOptions& options, const Signals& signals, LaunchedCommand* command,
-                             const std::function<void(Session&)>& add_sinks);
+ServerOptions server_options(const LiveOptions& options);
+// Comes before the first trace, under a BackgroundLog. Returns the server, or null if none was asked for.
+Result<std::unique_ptr<HttpServer>> prepare_live(const LiveOptions& options);
+
+// `server` and `command` may be null. `add_sinks` adds those that only one command has.
+Result<LiveOutcome> run_live(const LiveOptions& options, HttpServer* server, const Signals& signals,
+                             LaunchedCommand* command, const std::function<void(Session&)>& add_sinks);
 
 }  // namespace livebytes

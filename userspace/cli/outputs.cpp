@@ -60,9 +60,11 @@ FlagGroup Outputs::report_flags() {
            fail_on_flag()}};
 }
 
-Status Outputs::check() const {
+Status Outputs::check(Existing existing) const {
   for (const std::string& path : files_) LB_TRY(check_output(path));
-  return recording_ ? check_recording_path(*recording_, recorder_options_) : Status();
+  if (!recording_) return {};
+  return existing == Existing::kRefused ? check_recording_path(*recording_, recorder_options_)
+                                        : check_writable(*recording_);
 }
 
 void Outputs::add_sinks(Session& session, const ExportOptions& options) const {

@@ -16,8 +16,11 @@ class Outputs {
   // -o, without recordings.
   FlagGroup report_flags();
 
+  // What becomes of a recording that is in the way, without --force.
+  enum class Existing : std::uint8_t { kRefused, kMovedAside };
+
   // Before any work is done.
-  [[nodiscard]] Status check() const;
+  [[nodiscard]] Status check(Existing existing = Existing::kRefused) const;
   [[nodiscard]] bool empty() const { return files_.empty() && !recording_; }
   // Whether --fail-on gives its very name.
   [[nodiscard]] bool names(FindingKind kind) const { return named_.contains(kind); }

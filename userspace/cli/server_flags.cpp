@@ -1,18 +1,6 @@
 #include "cli/server_flags.h"
 
 namespace livebytes {
-namespace {
-
-// An unset shell variable must not quietly turn TLS or the token off.
-FlagReader path_into(std::string& path) {
-  return [&path](const std::string& text) -> Status {
-    if (text.empty()) return Error("it is empty");
-    path = text;
-    return {};
-  };
-}
-
-}  // namespace
 
 FlagGroup server_flags(ServerOptions& options) {
   const std::string usual = options.address.empty() ? "" : " (default " + options.address + ")";
@@ -30,6 +18,9 @@ Status check_server(const ServerOptions& options) {
   if (options.address.empty() && !(options.key_file.empty() && options.token_file.empty())) {
     return Error("--tls-cert and --token-file need --listen");
   }
+  if (!options.captures.folder.empty() && options.token_file.empty())
+    return Error("--capture-dir needs --token-file")
+        .with_hint("a capture slows its target, so not everyone may ask for one");
   return {};
 }
 

@@ -71,7 +71,12 @@ Result<int> trace(const TraceOptions& options) {
   const auto add_terminal = [&](Session& session) {
     session.add(std::make_unique<TerminalSink>(terminal, session.stop_request()));
   };
-  const LiveOutcome outcome = LB_TRY(run_live(live, signals, command ? &*command : nullptr, add_terminal));
+  LiveOutcome outcome;
+  {
+    const BackgroundLog log;
+    const std::unique_ptr<HttpServer> server = LB_TRY(prepare_live(live));
+    outcome = LB_TRY(run_live(live, server.get(), signals, command ? &*command : nullptr, add_terminal));
+  }
   if (!command) return outcome.exit_status;
 
   const int status = outcome.command_wait_status ? shell_status(*outcome.command_wait_status)

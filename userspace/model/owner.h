@@ -101,7 +101,8 @@ struct Process {
 
   std::vector<Peak> peaks;  // where the probes kept them
   std::vector<Warning> warnings;
-  ViewSet views;  // those that have a table for it now, so that having no row in one means holding nothing
+  ViewSet views;         // those that have a table for it now, so that having no row in one means holding nothing
+  ViewSet probed_views;  // those that its binaries have functions for; not recorded
 };
 
 struct Cgroup {

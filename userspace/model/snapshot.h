@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "base/clock.h"
+#include "model/deaths.h"
 #include "model/finding_kind.h"
 #include "model/frame.h"
 #include "model/labels.h"
@@ -140,6 +141,7 @@ struct Snapshot {
   Duration time_to_make{};
   std::uint64_t tracer_memory_bytes = 0;  // resident, and in BPF maps
   Lost lost;
+  std::optional<Deaths> deaths;   // since the trace began; not recorded
   std::vector<Warning> warnings;  // not tied to one process; each kind of loss has one, with its remedy
   // Printable phrases on how it was picked from a recording, or narrowed, such as "only pid 42"; not recorded.
   std::vector<std::string> selection;

@@ -17,13 +17,14 @@ struct ViewInfo {
   int growth_rank = 0;
   bool in_trace = false;  // it is on by default
   bool in_serve = false;
-  bool counts_pages = false;  // which, unlike blocks, have no size or age to be picked by
-  bool on_device = false;     // so no cgroup limits it
-  bool pauses = false;        // it has no table between a process's windows
-  bool from_census = false;   // its rows tell what was there at the last census, whenever it was made
-  bool outside_rss = false;   // what it counts is no part of a process's anonymous memory or heap
-  bool quiet = false;         // the terminal shows it only if it is asked for alone, or has a finding
-  std::string_view caveat;    // follows its total in the terminal report
+  bool counts_pages = false;   // which, unlike blocks, have no size or age to be picked by
+  bool on_device = false;      // so no cgroup limits it
+  bool needs_library = false;  // most processes have no function that feeds it
+  bool pauses = false;         // it has no table between a process's windows
+  bool from_census = false;    // its rows tell what was there at the last census, whenever it was made
+  bool outside_rss = false;    // what it counts is no part of a process's anonymous memory or heap
+  bool quiet = false;          // the terminal shows it only if it is asked for alone, or has a finding
+  std::string_view caveat;     // follows its total in the terminal report
 };
 
 // In the order in which reports show them.
@@ -46,21 +47,32 @@ inline constexpr auto kViews = std::to_array<ViewInfo>({
      .in_serve = true,
      .counts_pages = true,
      .caveat = "by who first touched each page"},
-    {.name = "python", .counts = "CPython's small objects", .growth_rank = 5, .pauses = true},
+    {.name = "python", .counts = "CPython's small objects", .growth_rank = 5, .needs_library = true, .pauses = true},
     {.name = "tensor",
      .counts = "PyTorch's blocks, host and device",
      .growth_rank = 1,
      .in_trace = true,
      .in_serve = true,
+     .needs_library = true,
      .pauses = true},
     {.name = "device",
      .counts = "CUDA, HIP and Ascend device memory",
      .growth_rank = 2,
      .in_trace = true,
      .in_serve = true,
-     .on_device = true},
-    {.name = "pinned", .counts = "page-locked host memory", .growth_rank = 3, .in_trace = true, .in_serve = true},
-    {.name = "pool", .counts = "blocks of the allocators described with --allocator", .growth_rank = 4, .pauses = true},
+     .on_device = true,
+     .needs_library = true},
+    {.name = "pinned",
+     .counts = "page-locked host memory",
+     .growth_rank = 3,
+     .in_trace = true,
+     .in_serve = true,
+     .needs_library = true},
+    {.name = "pool",
+     .counts = "blocks of the allocators described with --allocator",
+     .growth_rank = 4,
+     .needs_library = true,
+     .pauses = true},
     {.name = "shared",
      .counts = "pages of tmpfs files, memfds, System V segments and shared anonymous memory",
      .growth_rank = 12,

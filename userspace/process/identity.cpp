@@ -7,13 +7,12 @@
 
 #include "base/files.h"
 #include "base/numbers.h"
+#include "model/cgroup_path.h"
 #include "process/procfs.h"
 
 namespace livebytes {
 namespace {
 
-constexpr std::size_t kIdLength = 64;
-constexpr std::size_t kUidLength = 36;
 constexpr std::size_t kMaxCgroupBytes = 1 << 20;
 constexpr std::size_t kMaxEnvironmentBytes = 8 << 20;
 
@@ -42,32 +41,14 @@ std::vector<std::string_view> folders_of(std::string_view cgroups) {
   return folders;
 }
 
-std::string_view container_in(std::string_view folder) {
-  if (folder.ends_with(".scope")) folder.remove_suffix(std::strlen(".scope"));
-  // conmon watches a container from outside it.
-  if (folder.size() < kIdLength || folder.find("conmon") != std::string_view::npos) return {};
-  const std::size_t before = folder.find_last_not_of("0123456789abcdef");
-  const std::string_view id = before == std::string_view::npos ? folder : folder.substr(before + 1);
-  return id.size() == kIdLength ? id : std::string_view();
-}
-
-std::string pod_in(std::string_view folder) {
-  const std::size_t at = folder.starts_with("pod") ? 0 : folder.rfind("-pod");
-  if (at == std::string_view::npos) return "";
-  std::string uid(folder.substr(at + (at == 0 ? 3 : 4), kUidLength));
-  std::replace(uid.begin(), uid.end(), '_', '-');
-  uid.resize(std::min(uid.size(), uid.find_first_not_of("0123456789abcdef-")));
-  // A static pod's is a bare hash.
-  return uid.size() == kUidLength || uid.size() == 32 ? uid : "";
-}
-
 }  // namespace
 
 ContainerIdentity parse_container(std::string_view cgroups) {
   ContainerIdentity identity;
   for (const std::string_view folder : folders_of(cgroups)) {
-    if (const std::string_view id = container_in(folder); !id.empty()) identity.container = id;
-    if (std::string uid = pod_in(folder); !uid.empty()) identity.pod_uid = std::move(uid);
+    CgroupNames names = names_in_cgroup(folder);
+    if (!names.container.empty()) identity.container = std::move(names.container);
+    if (!names.pod_uid.empty()) identity.pod_uid = std::move(names.pod_uid);
   }
   return identity;
 }
@@ -75,7 +56,7 @@ ContainerIdentity parse_container(std::string_view cgroups) {
 bool is_in_container(std::string_view cgroups, std::string_view wanted) {
   const std::vector<std::string_view> folders = folders_of(cgroups);
   return !wanted.empty() && std::any_of(folders.begin(), folders.end(), [&](std::string_view folder) {
-    return folder == wanted || container_in(folder).starts_with(wanted);
+    return folder == wanted || container_in_folder(folder).starts_with(wanted);
   });
 }
 

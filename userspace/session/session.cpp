@@ -72,6 +72,8 @@ void Session::take_signals() {
   while (const auto signal = signals_.take()) {
     if (signal->number == SIGTSTP) {
       asked_to_pause_ = true;
+    } else if (signal->number == SIGHUP && options_.on_hangup) {
+      if (!options_.on_hangup()) stop_request_->notify();
     } else {
       received_.push_back(*signal);
     }

@@ -15,6 +15,8 @@ struct SessionOptions {
   std::optional<Duration> history_length;
   bool outlives_targets = false;
   std::function<Duration()> clock = monotonic_now;  // gives each snapshot its time
+  // Takes SIGHUP, which then ends the session only if this returns false.
+  std::function<bool()> on_hangup;
 };
 
 class Session {

@@ -30,6 +30,7 @@ SnapshotRef SnapshotMaker::make(const Sources& sources) {
   warn_of_unprobed_growth(history_, snapshot);
   account_for_rss(snapshot);
   judge_.judge(history_, snapshot);
+  snapshot.deaths = deaths_.add(snapshot);
   snapshot.history = std::make_shared<History>(history_);
   snapshot.time_to_make = monotonic_now() - begun;
   return previous_ = std::make_shared<const Snapshot>(std::move(snapshot));

@@ -3,6 +3,7 @@
 
 #include <functional>
 
+#include "analysis/death_tally.h"
 #include "model/history.h"
 #include "session/sink.h"
 #include "session/source.h"
@@ -24,6 +25,7 @@ class SnapshotMaker {
   std::function<Duration()> clock_;
   History history_;
   Judge judge_;
+  DeathTally deaths_;
   SnapshotRef previous_;
   std::uint32_t last_cgroup_id_ = 0;
 };

@@ -264,6 +264,9 @@ void Target::publish() {
   auto process = std::make_unique<Process>(process_);
   process->mode = expenses_.windows ? expenses_.windows->mode() : Mode::kContinuous;
   process->heap_probed = views.contains(View::kHeap) && probed_views_.contains(View::kHeap) && !code_.hides_heap();
+  process->probed_views = probed_views_;
+  // One group of probes feeds both.
+  if (probed_views_.contains(View::kDevice)) process->probed_views.insert(View::kPinned);
   process->steps = load_shared(slot_.state().steps);
   process->unknown_frees = load_shared(slot_.state().unknown_frees);
   process->unknown_device_frees = load_shared(slot_.state().unknown_device_frees);

@@ -53,9 +53,11 @@ Status Targets::add_running(int pid) {
 }
 
 void Targets::add_if_running(const std::vector<int>& pids) {
-  // The shell that started livebytes may be a target; livebytes is not. One that ends meanwhile is no loss.
+  // The shell that started livebytes may be a target; livebytes and its helpers are not. One that ends meanwhile is no
+  // loss.
   for (const int pid : pids) {
     if (pid == getpid() || by_pid_.contains(pid) || !find_live_thread(pid)) continue;
+    if (const auto status = read_status(pid); status && status->parent == getpid()) continue;
     if (const Status added = add_running(pid); !added && find_live_thread(pid)) note_missed(pid, added.error());
   }
 }

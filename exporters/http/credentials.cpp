@@ -1,0 +1,38 @@
+#include "exporters/http/credentials.h"
+
+#include <algorithm>
+
+#include "base/files.h"
+#include "base/text_file.h"
+
+namespace livebytes {
+namespace {
+
+constexpr std::size_t kMaxTokenBytes = 4096;
+
+Result<std::vector<TypedLine>> read_lines(const std::string& path) {
+  auto lines = typed_lines(LB_TRY(read_file(path, kMaxTypedFileBytes)));
+  return lines ? lines : lines.error().with_context(path);
+}
+
+}  // namespace
+
+Result<std::string> read_token(const std::string& path) {
+  const std::vector<TypedLine> lines = LB_TRY(read_lines(path));
+  const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
+  if (lines.size() != 1 || lines[0].text.size() > kMaxTokenBytes ||
+      !std::all_of(lines[0].text.begin(), lines[0].text.end(), is_visible)) {
+    return Error(path + " does not hold one token")
+        .with_hint("write one line of ASCII without spaces, as 'openssl rand -hex 32' does");
+  }
+  return lines[0].text;
+}
+
+Result<std::string> read_pem(const std::string& path) {
+  std::string text;
+  for (const TypedLine& line : LB_TRY(read_lines(path))) text += line.text + "\n";
+  if (text.find("-----BEGIN ") == std::string::npos) return Error(path + " is not a PEM file");
+  return text;
+}
+
+}  // namespace livebytes
