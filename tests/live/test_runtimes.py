@@ -1,5 +1,6 @@
 """Accelerator runtimes, played by stand-in libraries with the real names and signatures."""
 
+import shutil
 import sys
 
 import pytest
@@ -298,6 +299,12 @@ def test_torch_npu_reports_device_blocks_and_frees_them_twice():
     )
     expected = [(number, "tensor", size, "privateuseone:3") for number, size in [(0, 512), (1, 1024), (3, 2048)]]
     assert held(report, "view", "live_bytes", "device") == expected
+
+
+def test_a_torch_npu_without_the_symbol_for_its_reports_is_warned_of(tmp_path):
+    without_symbol = shutil.copy(BUILD / "tests/workloads/libextension.so", tmp_path / NPU)
+    assert "NPU tensors are not in the tensor view" in warnings(trace(without_symbol).process)
+    assert "NPU tensors" not in warnings(trace(NPU).process)
 
 
 def test_pytorch_reports_device_blocks():

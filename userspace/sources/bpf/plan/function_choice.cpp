@@ -9,6 +9,7 @@
 #include "sources/bpf/plan/allocator_symbols.h"
 #include "sources/bpf/plan/hidden_allocators.h"
 #include "sources/bpf/plan/inlined_allocators.h"
+#include "sources/bpf/plan/npu_reports.h"
 
 namespace livebytes {
 namespace {
@@ -213,7 +214,10 @@ class Chooser {
 }  // namespace
 
 FunctionChoice choose_functions(const Binary& binary, const PlanOptions& options) {
-  return Chooser(binary, options).choose();
+  FunctionChoice choice = Chooser(binary, options).choose();
+  if (auto warning = missing_npu_reports(binary.path, options.views, choice))
+    choice.warnings.push_back(std::move(*warning));
+  return choice;
 }
 
 std::vector<Warning> missing_probe_warnings(const ViewSet& wanted, const ViewSet& probed, bool is_go) {
