@@ -3,6 +3,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "base/clock.h"
 #include "base/output_file.h"
 #include "base/text.h"
 #include "model/warning.h"
@@ -17,6 +18,11 @@ template <typename T>
 Json value_or_null(const std::optional<T>& value) {
   return value ? Json(*value) : Json();
 }
+
+inline Json seconds_or_null(std::optional<Duration> time) { return time ? Json(to_seconds(*time)) : Json(); }
+
+// For a figure that is 0 where it is unknown.
+inline Json number_or_null(std::uint64_t number) { return number == 0 ? Json() : Json(number); }
 
 Json json_of(const std::vector<Warning>& warnings);
 

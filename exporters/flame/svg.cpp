@@ -48,16 +48,19 @@ std::string svg_box(const Caption& caption, std::uint64_t bytes, double left, do
   return box + "</g>\n";
 }
 
-}  // namespace
-
-void write_svg(const Snapshot& snapshot, const ExportOptions& options, const ByteSink& sink) {
+struct FlameGraph {
   Captions captions;
   CallTree tree;
-  std::vector<std::uint64_t> bytes(1);
-  std::unordered_map<std::uint32_t, std::uint32_t> merged;
+  std::vector<std::uint64_t> bytes{0};  // by node, with all that is below it
   bool estimated = false;
+};
+
+FlameGraph flame_graph_of(const Snapshot& snapshot, View view) {
+  FlameGraph graph;
+  auto& [captions, tree, bytes, estimated] = graph;
+  std::unordered_map<std::uint32_t, std::uint32_t> merged;
   for (const Stack& stack : snapshot.stacks) {
-    if (stack.view != options.view || !snapshot.holds_now(stack)) continue;
+    if (stack.view != view || !snapshot.holds_now(stack)) continue;
     Captions::Path path = captions.brief_path(stack);
     // A native function is one box whichever line it calls from; a Python function has a box a line.
     for (std::uint32_t& number : path) {
@@ -75,7 +78,13 @@ void write_svg(const Snapshot& snapshot, const ExportOptions& options, const Byt
     estimated |= stack.estimated;
   }
   for (std::size_t node = bytes.size() - 1; node > 0; --node) bytes[tree.parents()[node]] += bytes[node];
+  return graph;
+}
 
+}  // namespace
+
+void write_svg(const Snapshot& snapshot, const ExportOptions& options, const ByteSink& sink) {
+  const auto [captions, tree, bytes, estimated] = flame_graph_of(snapshot, options.view);
   const double scale = kGraphWidth / static_cast<double>(std::max<std::uint64_t>(bytes[0], 1));
   std::string boxes = svg_box({"all"}, bytes[0], 0, kGraphWidth, 0);
   std::vector<double> next_left(bytes.size());

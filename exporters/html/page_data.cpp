@@ -69,9 +69,8 @@ void write_page_tree(std::string_view id, const std::vector<PageRow>& rows, Capt
 // The page has the same list.
 int flags_of(const Stack& stack) {
   enum Flag : std::uint8_t { kEstimated = 1, kIncomplete = 2, kHeld = 4, kUnattributed = 8 };
-  const bool is_held = !stack.frames->empty() && stack.frames->back()->language == Language::kHolder;
-  return (stack.estimated ? kEstimated : 0) | (stack.complete ? 0 : kIncomplete) | (is_held ? kHeld : 0) |
-         (is_unattributed(stack) ? kUnattributed : 0);
+  return (stack.estimated ? kEstimated : 0) | (stack.complete ? 0 : kIncomplete) |
+         (ends_in_holder(*stack.frames) ? kHeld : 0) | (is_unattributed(stack) ? kUnattributed : 0);
 }
 
 // What sets a row apart from others with its frames and general labels.

@@ -85,7 +85,7 @@ PageJson page_occurrence(const NamedOccurrence& named, FrameNames& names) {
     lines.push_back(PageJson::array({line.text, line.place, line.kind == OutlineLine::Kind::kProgram}));
   return {{"name", printable(named.first)},
           {"thread", value_or_null(occurrence.tid)},
-          {"time", occurrence.time ? PageJson(to_seconds(*occurrence.time)) : PageJson()},
+          {"time", seconds_or_null(occurrence.time)},
           {"lines", lines}};
 }
 

@@ -34,7 +34,7 @@ PageJson page_process(const PageSubject& subject, const Process& process) {
                {"running", !process.exit},
                {"windows", process.mode == Mode::kWindows},
                {"seenFromStart", process.seen_from_start},
-               {"censusAge", census_age ? PageJson(to_seconds(*census_age)) : PageJson()},
+               {"censusAge", seconds_or_null(census_age)},
                {"bytes", process.rss_bytes},
                {"account", process.account.bytes},
                {"charge", charge_of(process).bytes},
@@ -66,7 +66,7 @@ PageJson page_summary(const PageSubject& subject) {
   const Snapshot& snapshot = subject.snapshot;
   const std::optional<Duration>& interval = subject.options.live_interval;
   PageJson data{
-      {"liveInterval", interval ? PageJson(to_seconds(*interval)) : PageJson()},
+      {"liveInterval", seconds_or_null(interval)},
       {"view", name_of(subject.options.view)},
       {"viewWasChosen", subject.options.view_was_chosen},
       {"started", snapshot.started.time_since_epoch() / std::chrono::milliseconds(1)},

@@ -53,8 +53,8 @@ Json describe(const ManagedHeap& heap) {
                {"counts_garbage", heap.counts_garbage},
                {"resident_bytes", heap.levels.resident_bytes},
                {"native_bytes", heap.levels.native_bytes},
-               {"limit_bytes", heap.limit_bytes == 0 ? Json() : Json(heap.limit_bytes)},
-               {"sample_bytes", heap.sample_bytes == 0 ? Json() : Json(heap.sample_bytes)}};
+               {"limit_bytes", number_or_null(heap.limit_bytes)},
+               {"sample_bytes", number_or_null(heap.sample_bytes)}};
   if (!runtime.side_name.empty()) members[fmt::format("{}_bytes", runtime.side_name)] = heap.levels.side_bytes;
   return members;
 }
@@ -73,12 +73,12 @@ Json describe(const Process& process, const Snapshot& snapshot) {
       {"rss_account", describe_account(process.account, kAccountParts)},
       {"allocator", process.allocator ? describe(*process.allocator) : Json()},
       {"managed_heap", process.managed ? describe(*process.managed) : Json()},
-      {"census_age_seconds", census_age ? Json(to_seconds(*census_age)) : Json()},
+      {"census_age_seconds", seconds_or_null(census_age)},
       {"usage_bytes", total_of(charge)},
       {"parts", describe_account(charge, kChargeParts)},
       {"swapped_bytes", process.swapped_bytes},
-      {"mappings", process.mappings == 0 ? Json() : Json(process.mappings)},
-      {"mappings_limit", process.most_mappings == 0 ? Json() : Json(process.most_mappings)},
+      {"mappings", number_or_null(process.mappings)},
+      {"mappings_limit", number_or_null(process.most_mappings)},
       {"cgroup", path_or_null(snapshot.find_cgroup(process.cgroup))},
       {"memory_limit_bytes", value_or_null(process.memory_limit_bytes)},
       {"mode", process.mode == Mode::kWindows ? "windows" : "continuous"},
@@ -121,7 +121,7 @@ Json describe(const Finding& finding, const Snapshot& snapshot) {
     Json& list = stacks[printable(name)] = Json::array();
     for (const FrameRef& frame : occurrence.frames) list.push_back(describe(*frame));
     moments[printable(name)] = {{"tid", value_or_null(occurrence.tid)},
-                                {"time_seconds", occurrence.time ? Json(to_seconds(*occurrence.time)) : Json()}};
+                                {"time_seconds", seconds_or_null(occurrence.time)}};
   }
   Json recent_calls = Json::array();
   for (const RuntimeCall& call : finding.recent_calls) {
@@ -143,7 +143,7 @@ Json describe(const Finding& finding, const Snapshot& snapshot) {
       {"bytes", value_or_null(finding.bytes)},
       {"bytes_per_second", value_or_null(finding.bytes_per_second)},
       {"bytes_per_step", value_or_null(finding.bytes_per_step)},
-      {"seconds_to_limit", finding.time_to_limit ? Json(to_seconds(*finding.time_to_limit)) : Json()},
+      {"seconds_to_limit", seconds_or_null(finding.time_to_limit)},
       {"code_name", text_or_null(finding.code_name)},
       {"count", finding.count},
       {"first", finding.first},

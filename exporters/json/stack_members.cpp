@@ -11,7 +11,7 @@ Json frame_names_json(const Frame& frame) {
       {"kind", language_of(frame).name},
       {"function", text_or_null(frame.function)},
       {"file", text_or_null(frame.file)},
-      {"line", frame.line == 0 ? Json() : Json(frame.line)},
+      {"line", number_or_null(frame.line)},
       {"module", frame.module ? text_or_null(frame.module->name) : Json()},
   };
 }

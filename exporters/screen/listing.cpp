@@ -194,7 +194,7 @@ TextLine Listing::row(std::size_t index, FrameNames& names) const {
   TextLine line{
       aligned({format_figure(entry.live.bytes, entry.estimated), kBold}, 10),
       aligned(from_census ? rate_figure(entry.bytes_per_second) : change_figure(entry.change, entry.estimated), 13),
-      aligned({(entry.estimated ? "~" : "") + format_count(entry.live.count)}, 10)};
+      aligned({count_figure(entry.live.count, entry.estimated)}, 10)};
   if (entry.stack == nullptr) {
     line.push_back({"  " + entry.title});
     return line;

@@ -114,7 +114,7 @@ TextLine CodeTable::figures_of(const CodeLine& line, std::size_t owner_width) co
   if (!change_heading_.empty())
     row.push_back(aligned(
         view_->from_census ? rate_figure(line.bytes_per_second) : change_figure(line.change, line.estimated), 13));
-  row.push_back(aligned({(line.estimated ? "~" : "") + format_count(line.live.count)}, 10));
+  row.push_back(aligned({count_figure(line.live.count, line.estimated)}, 10));
   if (owner_width != 0) row.push_back({"  " + padded(owners_of(line), owner_width)});
   return row;
 }

@@ -22,6 +22,8 @@ std::string percent_of(std::uint64_t part, std::uint64_t whole) {
 
 std::string format_figure(std::uint64_t bytes, bool estimated) { return (estimated ? "~" : "") + format_bytes(bytes); }
 
+std::string count_figure(std::uint64_t count, bool estimated) { return (estimated ? "~" : "") + format_count(count); }
+
 Span change_figure(std::int64_t bytes, bool estimated) {
   if (bytes == 0) return {"0", kDim};
   return {fmt::format("{}{}{}", estimated ? "~" : "", bytes > 0 ? '+' : '-', format_bytes(magnitude_of(bytes))),

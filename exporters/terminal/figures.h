@@ -10,6 +10,7 @@ std::string percent(double share);
 std::string percent_of(std::uint64_t part, std::uint64_t whole);
 // With a "~" in front of an estimate.
 std::string format_figure(std::uint64_t bytes, bool estimated);
+std::string count_figure(std::uint64_t count, bool estimated);
 // "+2.00 MiB" in red, "-1.00 MiB" in green, or "0".
 Span change_figure(std::int64_t bytes, bool estimated = false);
 // "+2.00 MiB/s", or nothing for no growth.

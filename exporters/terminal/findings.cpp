@@ -26,7 +26,7 @@ void add_occurrence(Page& page, const NamedOccurrence& named, std::size_t most_f
 
 void add_recent_calls(Page& page, const std::vector<RuntimeCall>& calls) {
   if (calls.empty()) return;
-  std::vector<Span> line{{"  calls before it, oldest first: ", kDim}};
+  TextLine line{{"  calls before it, oldest first: ", kDim}};
   for (const RuntimeCall& call : calls) {
     if (line.size() > 1) line.push_back({", "});
     line.push_back({printable(call.function)});

@@ -47,7 +47,7 @@ struct Totals {
     if (!stack.complete) incomplete_bytes += stack.live_bytes;
     estimated |= stack.estimated;
   }
-  [[nodiscard]] std::string_view mark() const { return estimated ? "~" : ""; }
+  [[nodiscard]] std::string figure() const { return format_figure(bytes, estimated); }
   [[nodiscard]] std::string share(std::uint64_t part) const { return percent_of(part, bytes); }
 };
 
@@ -161,8 +161,8 @@ class FullReport {
       add_blocks(*stack);
     }
     if (const Totals& rest = summary.rest; rest.stacks > 0) {
-      page_.add_line({{fmt::format("{:>10}{:>7}  in {}", std::string(rest.mark()) + format_bytes(rest.bytes),
-                                   summary.all.share(rest.bytes), counted(rest.stacks, "more stack")),
+      page_.add_line({{fmt::format("{:>10}{:>7}  in {}", rest.figure(), summary.all.share(rest.bytes),
+                                   counted(rest.stacks, "more stack")),
                        kDim}});
     }
     if (const std::uint64_t bytes = summary.unattributed.bytes; bytes > 0) {
@@ -175,12 +175,12 @@ class FullReport {
 
   void add_headline(View view, const ViewSummary& summary) {
     const Totals& all = summary.all;
-    std::vector<Span> line;
+    TextLine line;
     if (all.stacks == 0) {
       line.push_back({fmt::format("{}: nothing live", name_of(view)), kBold});
     } else {
-      line.push_back({fmt::format("{}: {}{} live", name_of(view), all.mark(), format_bytes(all.bytes)), kBold});
-      line.push_back({fmt::format(" in {}{} from {}", all.mark(), counted(all.blocks, unit_of(view)),
+      line.push_back({fmt::format("{}: {} live", name_of(view), all.figure()), kBold});
+      line.push_back({fmt::format(" in {}{} from {}", all.estimated ? "~" : "", counted(all.blocks, unit_of(view)),
                                   counted(all.stacks - summary.unattributed.stacks, "stack"))});
     }
     if (previous_ != nullptr) {
@@ -199,22 +199,21 @@ class FullReport {
   }
 
   void add_figures(const Stack& stack, const ViewSummary& summary) {
-    const std::string mark = stack.estimated ? "~" : "";
-    std::vector<Span> line{
-        {fmt::format("{:>10}", mark + format_bytes(stack.live_bytes)), kBold},
-        {fmt::format("{:>7}", now_.is_past(stack.owner) ? "-" : summary.all.share(stack.live_bytes))}};
+    TextLine line{{fmt::format("{:>10}", format_figure(stack.live_bytes, stack.estimated)), kBold},
+                  {fmt::format("{:>7}", now_.is_past(stack.owner) ? "-" : summary.all.share(stack.live_bytes))}};
     if (previous_ != nullptr)
       line.push_back(
           aligned(change_between(summary.top_bytes_before.at(stack.id), stack.live_bytes, stack.estimated), 12));
-    line.push_back({fmt::format("{:>10}{:>8}{:>11}", mark + format_count(stack.live_count),
-                                stack.age ? format_duration(*stack.age) : "-",
-                                stack.view->from_census ? "-" : mark + format_bytes(stack.allocated_bytes))});
+    line.push_back(
+        {fmt::format("{:>10}{:>8}{:>11}", count_figure(stack.live_count, stack.estimated),
+                     stack.age ? format_duration(*stack.age) : "-",
+                     stack.view->from_census ? "-" : format_figure(stack.allocated_bytes, stack.estimated))});
     if (now_.has_several_owners()) line.push_back({"  " + now_.title(stack.owner)});
     if (now_.is_past(stack.owner)) line.push_back({", as it ended", kDim});
     std::ranges::move(describe_labels(stack), std::back_inserter(line));
     if (stack.evidence) line.push_back({"  " + describe_evidence(*stack.evidence)});
     if (stack.reach.unreachable_count != 0)
-      line.push_back({fmt::format("  {}{} unreachable", mark, format_bytes(stack.reach.unreachable_bytes)), kRed});
+      line.push_back({"  " + format_figure(stack.reach.unreachable_bytes, stack.estimated) + " unreachable", kRed});
     line.push_back(growth_per_step(stack));
     page_.add_line(line);
   }

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/text.h"
-#include "verdicts/managed_growth.h"
-#include "verdicts/wording.h"
+#include "model/finding_topics.h"
+#include "model/names.h"
 
 namespace livebytes {
 namespace {
@@ -30,8 +30,8 @@ std::string shell_word(std::string_view bytes) {
 // What --match takes to find the stacks of the finding's line. Empty if it has none.
 std::string pattern_for(const Finding& finding) {
   constexpr std::size_t kLongest = 60;
-  const auto at = finding.stacks.find("allocated");
-  const FrameRef* frame = at == finding.stacks.end() ? nullptr : FrameNames().blamed_frame(at->second.frames);
+  const Frames* frames = allocating_frames(finding);
+  const FrameRef* frame = frames ? FrameNames().blamed_frame(*frames) : nullptr;
   if (frame == nullptr) return "";
   const std::string pattern = (*frame)->file.empty() ? (*frame)->function : source_place(**frame);
   return pattern.size() <= kLongest && pattern == printable(pattern) && !contains(pattern, "\\") ? pattern : "";
@@ -39,11 +39,11 @@ std::string pattern_for(const Finding& finding) {
 
 NextCommand for_cgroup(const Finding& finding, const Cgroup& cgroup) {
   const std::string target = cgroup.path == "/" ? "--all" : "--cgroup " + shell_word(cgroup.path);
-  if (finding.part == info_of(ChargePart::kAnonymous).name)
+  if (is_of_part(finding, ChargePart::kAnonymous))
     return {"livebytes trace " + target + " --max-overhead 2%", "which of all its processes grow"};
-  if (finding.part == info_of(ChargePart::kShared).name)
+  if (is_of_part(finding, ChargePart::kShared))
     return {"livebytes inspect " + target + " --plain", "the shared files, and who has them open"};
-  if (finding.part == info_of(ChargePart::kSocket).name) return {"ss -tmp", "the sockets whose queues are full"};
+  if (is_of_part(finding, ChargePart::kSocket)) return {"ss -tmp", "the sockets whose queues are full"};
   const std::string view = shell_word(name_of(finding.view.value_or(View::kKernel)));
   return {fmt::format("livebytes trace {} --view {} --plain", target, view), "the stacks that make it"};
 }
@@ -114,8 +114,8 @@ class Advisor {
   [[nodiscard]] NextCommand for_no_line() const {
     const std::string& part = finding_.part;
     if (part == kDevicePart) return {trace("--view tensor,device"), "who holds the device's blocks"};
-    if (part == kAddressSpacePart || part == kMappingsPart) return {trace("--view mapped,mappings"), "who maps it"};
-    if (part == info_of(ChargePart::kKernel).name) return {trace("--view kernel"), "who makes the kernel's blocks"};
+    if (is_of_address_space(finding_)) return {trace("--view mapped,mappings"), "who maps it"};
+    if (is_of_part(finding_, ChargePart::kKernel)) return {trace("--view kernel"), "who makes the kernel's blocks"};
     if (process_.managed && !process_.exit) {
       const RuntimeInfo& runtime = info_of(process_.managed->runtime);
       if (part == kManagedHeapPart || (part == runtime.side_name && !part.empty())) {
@@ -125,7 +125,7 @@ class Advisor {
       }
     }
     if (process_.exit) return {record(""), "every block from its start"};
-    if (part == info_of(ChargePart::kShared).name) return {inspect(" --plain"), "the shared files that it has open"};
+    if (is_of_part(finding_, ChargePart::kShared)) return {inspect(" --plain"), "the shared files that it has open"};
     if (finding_.type.empty() && finding_.holder.empty() && finding_.kind == FindingKind::kGrowth)
       return {inspect(), "what is in its heap, and what holds it"};
     return {record("--duration 1m "), "the lines that make them, at a cost"};

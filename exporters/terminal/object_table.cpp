@@ -20,8 +20,7 @@ std::pair<std::string, std::string> titles_of(const Stack& row, ObjectsBy by) {
 }  // namespace
 
 std::string holder_title(const Stack& row) {
-  if (!row.frames->empty() && row.frames->back()->language == Language::kHolder)
-    return printable(row.frames->back()->function);
+  if (ends_in_holder(*row.frames)) return printable(row.frames->back()->function);
   return reach_of(row) == Reach::kUnreachable ? "[unreachable]" : "[holder unknown]";
 }
 

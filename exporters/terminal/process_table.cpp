@@ -5,6 +5,7 @@
 #include "analysis/finding_order.h"
 #include "base/units.h"
 #include "exporters/terminal/figures.h"
+#include "model/finding_topics.h"
 
 namespace livebytes {
 

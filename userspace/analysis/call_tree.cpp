@@ -49,8 +49,7 @@ Captions::Path Captions::whole_path(const Stack& stack) {
 
 Caption Captions::blamed(const Stack& stack) {
   if (stack.frames->empty()) return {std::string(kLostStackFrame)};
-  const FrameRef* frame = names_.blamed_frame(*stack.frames);
-  const std::uint32_t caption = known(frame ? *frame : names_.own_frames(*stack.frames).front()).caption;
+  const std::uint32_t caption = known(names_.leading_frame(*stack.frames)).caption;
   return captions_[caption];
 }
 

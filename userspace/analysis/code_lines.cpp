@@ -4,6 +4,7 @@
 
 #include "base/numbers.h"
 #include "base/text.h"
+#include "model/finding_topics.h"
 
 namespace livebytes {
 namespace {
@@ -55,10 +56,9 @@ void describe(LineSum& sum, FrameNames& names) {
 std::vector<CodeLine> sum_by_line(const Snapshot& snapshot, std::span<const ChangedStack> stacks, FrameNames& names) {
   std::map<std::pair<Owner, std::string>, double> growing;
   for (const Finding& finding : snapshot.findings) {
-    const auto at = finding.stacks.find("allocated");
-    const bool is_growth = finding.kind == FindingKind::kGrowth || finding.kind == FindingKind::kCgroupGrowth;
-    if (is_growth && at != finding.stacks.end())
-      growing[{finding.owner, names.line(at->second.frames)}] = finding.bytes_per_second.value_or(0);
+    const Frames* frames = allocating_frames(finding);
+    if (frames && is_any_growth(finding))
+      growing[{finding.owner, names.line(*frames)}] = finding.bytes_per_second.value_or(0);
   }
   std::map<std::tuple<std::string, std::string, Labels>, LineSum> sums;
   for (const ChangedStack& changed : stacks) {

@@ -5,57 +5,17 @@
 #include <algorithm>
 
 #include "analysis/finding_order.h"
+#include "analysis/frame_patterns.h"
 #include "analysis/past_processes.h"
 #include "analysis/rss_account.h"
-#include "base/numbers.h"
 #include "base/text.h"
 #include "base/text_file.h"
 #include "base/units.h"
+#include "model/finding_topics.h"
 #include "verdicts/verdicts.h"
 
 namespace livebytes {
 namespace {
-
-bool pattern_matches(std::string_view pattern, std::string_view text) {
-  if (text.empty()) return false;
-  bool at_start = pattern.starts_with('^');
-  if (at_start) pattern.remove_prefix(1);
-  const bool at_end = pattern.ends_with('$');
-  if (at_end) pattern.remove_suffix(1);
-  while (pattern.find('*') != std::string_view::npos) {
-    const std::string_view part = take_field(pattern, '*');
-    const std::size_t place = text.find(part);
-    if (place == std::string_view::npos || (std::exchange(at_start, false) && place != 0)) return false;
-    text.remove_prefix(place + part.size());
-  }
-  if (at_start) return at_end ? text == pattern : text.starts_with(pattern);
-  return at_end ? text.ends_with(pattern) : text.find(pattern) != std::string_view::npos;
-}
-
-class Patterns {
- public:
-  explicit Patterns(const std::vector<std::string>& patterns) : patterns_(patterns) {}
-
-  bool match(const Frames& frames) {
-    return !patterns_.empty() && std::any_of(frames.begin(), frames.end(), [&](const FrameRef& frame) {
-      const auto [entry, is_new] = known_.try_emplace(frame);
-      if (is_new) entry->second = match(*frame);
-      return entry->second;
-    });
-  }
-
- private:
-  [[nodiscard]] bool match(const Frame& frame) const {
-    const std::string place = frame.file.empty() ? "" : fmt::format("{}:{}", frame.file, frame.line);
-    return std::any_of(patterns_.begin(), patterns_.end(), [&](const std::string& pattern) {
-      return pattern_matches(pattern, frame.function) || pattern_matches(pattern, frame.file) ||
-             pattern_matches(pattern, place) || (frame.module && pattern_matches(pattern, frame.module->name));
-    });
-  }
-
-  const std::vector<std::string>& patterns_;
-  std::unordered_map<FrameRef, bool> known_;
-};
 
 template <typename T>
 bool list_allows(const std::vector<T>& list, T value) {
@@ -75,8 +35,8 @@ void name_what_was_crowded_out(const std::set<Owner>& owners, const HiddenRows& 
   if (owners.empty()) return;
   FrameNames names;
   const auto line_in = [&](const Finding& finding) {
-    const auto at = finding.stacks.find("allocated");
-    const FrameRef* frame = at == finding.stacks.end() ? nullptr : names.blamed_frame(at->second.frames);
+    const Frames* frames = allocating_frames(finding);
+    const FrameRef* frame = frames ? names.blamed_frame(*frames) : nullptr;
     return std::pair(finding.owner, frame ? (*frame)->function + source_place(**frame) : "");
   };
   std::set<std::pair<Owner, std::string>> named;
@@ -99,10 +59,37 @@ void hide_echoes_of(const Finding& hidden, Snapshot& snapshot) {
     const auto* cgroup = std::get_if<CgroupId>(&finding.owner);
     const bool is_near =
         cgroup ? *cgroup == process->cgroup || *cgroup == process->limiting_cgroup : finding.owner == hidden.owner;
-    const bool is_growth = finding.kind == FindingKind::kGrowth || finding.kind == FindingKind::kCgroupGrowth;
-    return is_near && is_growth && finding.stacks.empty() &&
+    return is_near && is_any_growth(finding) && finding.stacks.empty() &&
            finding.bytes_per_second.value_or(0) < kMostPinned * hidden.bytes_per_second.value_or(0);
   });
+}
+
+// Returns the owners that had growth among them.
+std::set<Owner> hide_findings(const Filter& filter, FramePatterns& matches, FramePatterns& suppressions,
+                              Snapshot& snapshot) {
+  const bool shows_host =
+      filter.views.empty() || std::ranges::any_of(filter.views, [](View view) { return !view->on_device; });
+  std::vector<Finding> hidden_growth;
+  std::erase_if(snapshot.findings, [&](const Finding& finding) {
+    const auto in_any_stack = [&](FramePatterns& patterns) {
+      return std::ranges::any_of(finding.stacks,
+                                 [&](const auto& entry) { return patterns.match(entry.second.frames); });
+    };
+    // A kill is no less of one for naming a known leak.
+    const bool is_suppressed = finding.kind != FindingKind::kOomKill && in_any_stack(suppressions);
+    const bool is_hidden =
+        is_suppressed ||
+        (finding.view ? !list_allows(filter.views, *finding.view) : is_verdict(finding.kind) && !shows_host) ||
+        (!filter.matches.empty() && !in_any_stack(matches));
+    if (is_hidden && finding.kind == FindingKind::kGrowth) hidden_growth.push_back(finding);
+    return is_hidden;
+  });
+  std::set<Owner> with_hidden_growth;
+  for (const Finding& hidden : hidden_growth) {
+    hide_echoes_of(hidden, snapshot);
+    with_hidden_growth.insert(hidden.owner);
+  }
+  return with_hidden_growth;
 }
 
 void describe_filter(const Filter& filter, std::vector<std::string>& phrases) {
@@ -175,36 +162,15 @@ void apply_filter(const Filter& filter, Snapshot& snapshot) {
   mark_past_processes(snapshot);
   keep_pids(filter.pids, snapshot);
   describe_filter(filter, snapshot.selection);
-  Patterns matches(filter.matches);
-  Patterns suppressions(filter.suppressions);
+  FramePatterns matches(filter.matches);
+  FramePatterns suppressions(filter.suppressions);
   const auto matched = [&](const Stack& stack) {
     return list_allows(filter.views, stack.view) && (filter.matches.empty() || matches.match(*stack.frames));
   };
   const auto wanted = [&](const Stack& stack) { return matched(stack) && !suppressions.match(*stack.frames); };
   account_for_rss(snapshot);
 
-  const bool shows_host =
-      filter.views.empty() || std::ranges::any_of(filter.views, [](View view) { return !view->on_device; });
-  std::vector<Finding> hidden_growth;
-  std::erase_if(snapshot.findings, [&](const Finding& finding) {
-    const auto in_any_stack = [&](Patterns& patterns) {
-      return std::ranges::any_of(finding.stacks,
-                                 [&](const auto& entry) { return patterns.match(entry.second.frames); });
-    };
-    // A kill is no less of one for naming a known leak.
-    const bool is_suppressed = finding.kind != FindingKind::kOomKill && in_any_stack(suppressions);
-    const bool is_hidden =
-        is_suppressed ||
-        (finding.view ? !list_allows(filter.views, *finding.view) : is_verdict(finding.kind) && !shows_host) ||
-        (!filter.matches.empty() && !in_any_stack(matches));
-    if (is_hidden && finding.kind == FindingKind::kGrowth) hidden_growth.push_back(finding);
-    return is_hidden;
-  });
-  std::set<Owner> with_hidden_growth;
-  for (const Finding& hidden : hidden_growth) {
-    hide_echoes_of(hidden, snapshot);
-    with_hidden_growth.insert(hidden.owner);
-  }
+  const std::set<Owner> with_hidden_growth = hide_findings(filter, matches, suppressions, snapshot);
   name_what_was_crowded_out(with_hidden_growth, std::not_fn(wanted), snapshot);
   if (!filter.views.empty() || !filter.matches.empty() || !filter.suppressions.empty()) keep_series(snapshot, wanted);
 

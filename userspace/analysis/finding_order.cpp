@@ -3,8 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <tuple>
-
-#include "verdicts/wording.h"
+#include "model/finding_topics.h"
 
 namespace livebytes {
 namespace {
@@ -12,8 +11,7 @@ namespace {
 // The least is the worst.
 auto rank_of(const Finding& finding, double bytes_per_second) {
   // This mostly repeats what its processes' verdicts say, with less to go on.
-  const bool is_echo =
-      finding.kind == FindingKind::kCgroupGrowth && finding.part == info_of(ChargePart::kAnonymous).name;
+  const bool is_echo = finding.kind == FindingKind::kCgroupGrowth && is_of_part(finding, ChargePart::kAnonymous);
   const bool is_weighed = is_verdict(finding.kind);
   return std::tuple(is_mere_stop(finding), info_of(finding.kind).gravity, !finding.first, is_of_address_space(finding),
                     is_echo, is_weighed ? -bytes_per_second : 0, is_weighed && finding.stacks.empty(),
@@ -21,10 +19,6 @@ auto rank_of(const Finding& finding, double bytes_per_second) {
 }
 
 }  // namespace
-
-bool is_of_address_space(const Finding& finding) {
-  return finding.part == kAddressSpacePart || finding.part == kMappingsPart;
-}
 
 std::vector<const Finding*> worst_first(const Snapshot& snapshot) {
   std::vector<const Finding*> findings;

@@ -14,9 +14,6 @@ inline bool is_mere_stop(const Finding& finding) {
 // Leaked blocks pin the gaps between them, which can grow this many times as fast.
 inline constexpr double kMostPinned = 3;
 
-// Address space costs nothing until it runs out.
-bool is_of_address_space(const Finding& finding);
-
 // Misuse of the heap comes before the deaths that it causes, those before failed calls, and those before verdicts.
 // Of growth, the fastest comes first. Events of one kind keep their order.
 std::vector<const Finding*> worst_first(const Snapshot& snapshot);

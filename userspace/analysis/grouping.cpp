@@ -18,8 +18,7 @@ std::string group_title(const Snapshot& snapshot, const Stack& stack, GroupBy by
   if (stack.frames->empty()) return std::string(kLostStackFrame);
   if (by == GroupBy::kStack) return names.site(*stack.frames);
 
-  const FrameRef* blamed = names.blamed_frame(*stack.frames);
-  const FrameRef& frame = blamed ? *blamed : names.own_frames(*stack.frames).front();
+  const FrameRef& frame = names.leading_frame(*stack.frames);
   if (by == GroupBy::kModule) {
     if (frame->module) return printable(frame->module->name);
     return frame->file.empty() ? "[no module]" : printable(base_name(frame->file));

@@ -15,6 +15,67 @@ bool sees_all_blocks_and_mappings(const Snapshot& snapshot, const Process& proce
          snapshot.lost.blocks == 0 && snapshot.lost.events == 0;
 }
 
+// Of one process's rows.
+struct RowSums {
+  std::uint64_t heap = 0, mapped = 0, touched = 0;
+  std::uint64_t most_for_heap = 0;
+  std::uint64_t in_arenas = 0;
+
+  void add(const Stack& row) {
+    if (row.view == View::kResident && row.frames->size() == 1 && row.frames->front()->function == kArenaFrame)
+      in_arenas += row.live_bytes;
+    if (row.view == View::kHeap) most_for_heap += most_memory_spent_on(row);
+    if (is_copy_on_write(row)) return;
+    if (row.view == View::kHeap) heap += row.live_bytes;
+    if (row.view == View::kMapped) mapped += row.live_bytes;
+    if (row.view == View::kResident) touched += row.live_bytes;
+  }
+};
+
+// Requested bytes need not all be resident, so each part takes no more than is left.
+class AnonymousBytes {
+ public:
+  explicit AnonymousBytes(std::uint64_t bytes) : bytes_(bytes) {}
+
+  [[nodiscard]] std::uint64_t bytes() const { return bytes_; }
+  std::uint64_t take(std::uint64_t wanted) {
+    const std::uint64_t taken = std::min(wanted, bytes_);
+    bytes_ -= taken;
+    return taken;
+  }
+
+ private:
+  std::uint64_t bytes_;
+};
+
+void divide_by_census(const AllocatorAccount& allocator, const RowSums& sums, AnonymousBytes& left, Process& process) {
+  RssAccount& account = process.account;
+  const std::uint64_t resident = allocator.all_resident_bytes();
+  account[AccountPart::kLiveHeap] = left.take(resident - std::min(resident, allocator.all_free_bytes()));
+  account[AccountPart::kHeldByAllocator] = left.take(allocator.all_free_bytes());
+  // Python maps its pools itself.
+  const std::uint64_t mapped = process.mapped_resident_bytes.value_or(sums.mapped);
+  account[AccountPart::kMappings] = left.take(mapped - std::min(mapped, resident - allocator.resident_bytes));
+  const std::uint64_t in_heap = std::min(process.anonymous_bytes_at_start, resident);
+  account[AccountPart::kBeforeAttach] = left.take(process.anonymous_bytes_at_start - in_heap);
+}
+
+void divide_by_tables(const RowSums& sums, bool are_whole, AnonymousBytes& left, Process& process) {
+  RssAccount& account = process.account;
+  const std::uint64_t untouched = left.bytes() - std::min(left.bytes(), sums.touched);
+  account[AccountPart::kBeforeAttach] = left.take(std::min(process.anonymous_bytes_at_start, untouched));
+  account[AccountPart::kLiveHeap] = left.take(sums.heap);
+  account[AccountPart::kMappings] =
+      left.take(std::min(sums.mapped, process.mapped_resident_bytes.value_or(UINT64_MAX)));
+  if (!are_whole) return;
+  // Pages that hold no live block, and lie in no global and no mapping of the program's own.
+  const std::uint64_t in_use =
+      std::max(account[AccountPart::kMappings], sums.in_arenas) + process.static_bytes.value_or(0);
+  // What the heap's blocks never had cannot be left over from them.
+  const std::uint64_t pages = std::min(sums.touched - std::min(sums.touched, in_use), sums.most_for_heap);
+  account[AccountPart::kHeldByAllocator] = left.take(pages - std::min(pages, account[AccountPart::kLiveHeap]));
+}
+
 }  // namespace
 
 std::uint64_t most_memory_spent_on(const Stack& row) {
@@ -25,58 +86,22 @@ std::uint64_t most_memory_spent_on(const Stack& row) {
 }
 
 void account_for_rss(Snapshot& snapshot) {
-  std::unordered_map<Owner, std::map<View, std::uint64_t>> totals;
-  std::unordered_map<Owner, std::uint64_t> most_for_heap;
-  std::unordered_map<Owner, std::uint64_t> in_arenas;
-  for (const Stack& stack : snapshot.stacks) {
-    if (stack.view == View::kResident && stack.frames->size() == 1 && stack.frames->front()->function == kArenaFrame)
-      in_arenas[stack.owner] += stack.live_bytes;
-    if (stack.view == View::kHeap) most_for_heap[stack.owner] += most_memory_spent_on(stack);
-    if (!is_copy_on_write(stack)) totals[stack.owner][stack.view] += stack.live_bytes;
-  }
-
+  std::unordered_map<Owner, RowSums> sums;
+  for (const Stack& stack : snapshot.stacks) sums[stack.owner].add(stack);
   for (Process& process : snapshot.processes) {
-    const auto in = [&](View view) { return totals[process.id][view]; };
-    // Requested bytes need not all be resident, so each part takes no more than is left.
-    std::uint64_t left = std::min(process.anonymous_bytes, process.rss_bytes);
-    const auto take = [&](std::uint64_t bytes) {
-      bytes = std::min(bytes, left);
-      left -= bytes;
-      return bytes;
-    };
+    AnonymousBytes left(std::min(process.anonymous_bytes, process.rss_bytes));
     RssAccount& account = process.account = {};
-    account[AccountPart::kFilesAndShared] = process.rss_bytes - left;
+    account[AccountPart::kFilesAndShared] = process.rss_bytes - left.bytes();
     if (process.managed) {
-      account[AccountPart::kManagedHeap] = take(process.managed->levels.resident_bytes);
-      account[AccountPart::kMetaspace] = take(metaspace_of(*process.managed));
+      account[AccountPart::kManagedHeap] = left.take(process.managed->levels.resident_bytes);
+      account[AccountPart::kMetaspace] = left.take(metaspace_of(*process.managed));
     }
-    const std::uint64_t touched = in(View::kResident);
-    if (const auto& allocator = process.allocator) {
-      const std::uint64_t resident = allocator->all_resident_bytes();
-      account[AccountPart::kLiveHeap] = take(resident - std::min(resident, allocator->all_free_bytes()));
-      account[AccountPart::kHeldByAllocator] = take(allocator->all_free_bytes());
-      // Python maps its pools itself.
-      const std::uint64_t mapped = process.mapped_resident_bytes.value_or(in(View::kMapped));
-      account[AccountPart::kMappings] = take(mapped - std::min(mapped, resident - allocator->resident_bytes));
-      const std::uint64_t in_heap = std::min(process.anonymous_bytes_at_start, resident);
-      account[AccountPart::kBeforeAttach] = take(process.anonymous_bytes_at_start - in_heap);
-      account[AccountPart::kUnexplained] = left;
-      continue;
+    if (process.allocator) {
+      divide_by_census(*process.allocator, sums[process.id], left, process);
+    } else {
+      divide_by_tables(sums[process.id], sees_all_blocks_and_mappings(snapshot, process), left, process);
     }
-    const std::uint64_t earlier = std::min(process.anonymous_bytes_at_start, left - std::min(left, touched));
-    account[AccountPart::kBeforeAttach] = take(earlier);
-    account[AccountPart::kLiveHeap] = take(in(View::kHeap));
-    account[AccountPart::kMappings] =
-        take(std::min(in(View::kMapped), process.mapped_resident_bytes.value_or(UINT64_MAX)));
-    // Pages that hold no live block, and lie in no global and no mapping of the program's own.
-    if (sees_all_blocks_and_mappings(snapshot, process)) {
-      const std::uint64_t in_use =
-          std::max(account[AccountPart::kMappings], in_arenas[process.id]) + process.static_bytes.value_or(0);
-      // What the heap's blocks never had cannot be left over from them.
-      const std::uint64_t pages = std::min(touched - std::min(touched, in_use), most_for_heap[process.id]);
-      account[AccountPart::kHeldByAllocator] = take(pages - std::min(pages, account[AccountPart::kLiveHeap]));
-    }
-    account[AccountPart::kUnexplained] = left;
+    account[AccountPart::kUnexplained] = left.bytes();
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "analysis/finding_order.h"
+#include "model/finding_topics.h"
 
 namespace livebytes {
 namespace {
@@ -13,7 +14,7 @@ constexpr std::array kPreferredViews{View::kTensor,  View::kDevice, View::kPinne
                                      View::kObjects, View::kShared, View::kResident};
 
 // The RSS of a level process wavers by less.
-constexpr std::int64_t kLeastGain = 1 << 20;
+constexpr std::int64_t kLeastRecentGain = 1 << 20;
 
 // Of the views that could explain what the RSS has gained. One that gains far more is filling with blocks that only
 // replace older ones, and who first touches a page need not be who keeps it.
@@ -30,7 +31,7 @@ std::map<View, std::uint64_t> recent_gains(const Snapshot& snapshot, std::span<c
   }
   std::map<View, std::uint64_t> gains;
   for (const auto& [view, change] : changes) {
-    if (change >= kLeastGain && change >= rss_gain / 4 && (change <= 2 * rss_gain || view->on_device))
+    if (change >= kLeastRecentGain && change >= rss_gain / 4 && (change <= 2 * rss_gain || view->on_device))
       gains[view] = static_cast<std::uint64_t>(std::min(change, 1e18));
   }
   return gains;
@@ -40,7 +41,7 @@ auto rank_of(const Standing& standing) {
   const bool has_event = standing.worst && !is_verdict(standing.worst->kind) && !is_mere_stop(*standing.worst);
   const bool has_verdict = standing.worst && is_verdict(standing.worst->kind);
   return std::tuple(has_event, standing.bytes_per_second, has_verdict, !standing.process->is_past,
-                    standing.change < kLeastGain || standing.process->exit ? 0 : standing.change,
+                    standing.change < kLeastRecentGain || standing.process->exit ? 0 : standing.change,
                     standing.process->rss_bytes);
 }
 

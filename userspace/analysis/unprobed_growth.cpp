@@ -7,7 +7,7 @@
 #include "analysis/rss_account.h"
 #include "base/text.h"
 #include "model/language.h"
-#include "verdicts/causes.h"
+#include "verdicts/stack_signs.h"
 
 namespace livebytes {
 namespace {
@@ -15,21 +15,12 @@ namespace {
 constexpr std::int64_t kLeastUnprobedBytes = 8 << 20;
 // So many are no buffers, even if they came all at once.
 constexpr std::uint64_t kManyMappings = 16;
-// glibc's default.
-constexpr std::int64_t kThreadStackBytes = 8 << 20;
-
 constexpr const char* kNoFile = "code that lies in no file";
 
 using Rows = std::vector<const Stack*>;
 
-bool name_has(const Frame& frame, std::initializer_list<std::string_view> parts) {
-  return contains_any(lowercase(frame.function), parts);
-}
-
 // CPython's arenas and the frames that stand for them are known, and the python view shows what is in them.
-bool is_in_interpreter(const Frame& frame) {
-  return is_managed(frame) || (frame.module && frame.module->interpreter) || frame.function == kArenaFrame;
-}
+bool is_interpreters(const Frame& frame) { return is_in_interpreter(frame) || frame.function == kArenaFrame; }
 
 std::string place_of_code(const Frame& frame) { return frame.module ? frame.module->path : kNoFile; }
 
@@ -37,7 +28,7 @@ std::string place_of_code(const Frame& frame) { return frame.module ? frame.modu
 const FrameRef* mapping_frame(const Stack& stack) {
   for (const FrameRef& frame : *stack.frames) {
     if (!is_in_system_library(*frame)) return starts_a_thread(*stack.frames) ? nullptr : &frame;
-    if (!name_has(*frame, {"mmap", "mremap", "brk", "syscall"})) break;
+    if (!contains_any(lowercase(frame->function), {"mmap", "mremap", "brk", "syscall"})) break;
   }
   return nullptr;
 }
@@ -49,7 +40,7 @@ bool may_be_an_allocator(std::span<const FrameRef> from_mapper) {
   return mapper.function.empty() ||
          std::ranges::any_of(from_mapper.first(std::min(from_mapper.size(), kDeepest)), [&](const FrameRef& frame) {
            return !is_managed(*frame) && place_of_code(*frame) == place_of_code(mapper) &&
-                  name_has(*frame, {"alloc", "arena", "slab", "heap"});
+                  is_named_like_an_allocator(*frame);
          });
 }
 
@@ -107,7 +98,7 @@ class Examiner {
     for (const Stack* row : rows_[View::kMapped]) {
       const FrameRef* mapper = mapping_frame(*row);
       if (mapper == nullptr) continue;
-      if (is_in_interpreter(**mapper)) {
+      if (is_interpreters(**mapper)) {
         arena_bytes += static_cast<std::int64_t>(row->live_bytes);
       } else if (may_be_an_allocator({mapper, &row->frames->back() + 1})) {
         by_place[place_of_code(**mapper)].push_back(row);
@@ -151,11 +142,10 @@ class Examiner {
     std::int64_t in_interpreter = 0;
     std::int64_t elsewhere = 0;
     for (const Stack* row : rows_[View::kResident]) {
-      const auto toucher =
-          std::ranges::find_if(*row->frames, [](auto& frame) { return !is_in_system_library(*frame); });
-      if (is_copy_on_write(*row) || toucher == row->frames->end()) continue;
-      (is_in_interpreter(**toucher) ? in_interpreter : elsewhere) += static_cast<std::int64_t>(row->live_bytes);
-      if (!is_in_interpreter(**toucher)) by_toucher[place_of_code(**toucher)].push_back(row);
+      const Frame* toucher = caller_of_system_libraries(*row->frames);
+      if (is_copy_on_write(*row) || toucher == nullptr) continue;
+      (is_interpreters(*toucher) ? in_interpreter : elsewhere) += static_cast<std::int64_t>(row->live_bytes);
+      if (!is_interpreters(*toucher)) by_toucher[place_of_code(*toucher)].push_back(row);
     }
     std::int64_t explained =
         described_bytes_ + live_bytes_of(rows_[View::kPinned]) + live_bytes_of(rows_[View::kMapped]);

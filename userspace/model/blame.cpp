@@ -69,6 +69,11 @@ const FrameRef* FrameNames::blamed_frame(const Frames& frames) {
   return found == rest.end() ? nullptr : &*found;
 }
 
+const FrameRef& FrameNames::leading_frame(const Frames& frames) {
+  const FrameRef* blamed = blamed_frame(frames);
+  return blamed ? *blamed : own_frames(frames).front();
+}
+
 std::string FrameNames::line(const Frames& frames) {
   const FrameRef* frame = blamed_frame(frames);
   // Its callers change whenever a compiler inlines or replaces them.

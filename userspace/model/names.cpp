@@ -166,7 +166,7 @@ std::string FrameNames::site(const Frames& frames) {
     return frame->function.empty() && !frame->module && frame->address != 0 ? "[unnamed code]"
                                                                             : std::string_view(of(frame).text);
   };
-  if (frames.size() > 1 && frames.back()->language == Language::kHolder)
+  if (frames.size() > 1 && ends_in_holder(frames))
     return shorten(of(frames.front()).text, kFunctionWidth) + " < " + shorten(of(frames.back()).text, kFunctionWidth);
 
   std::string label;

@@ -32,6 +32,11 @@ struct FrameName {
 // The managed frame to blame: the innermost that is the user's, else the innermost. Null if there is none.
 const Frame* user_frame(const Frames& frames);
 
+// Whether the frames are the path to some blocks, from a root that holds them.
+inline bool ends_in_holder(const Frames& frames) {
+  return !frames.empty() && frames.back()->language == Language::kHolder;
+}
+
 // Printable: "cache.cpp:12", or nothing if the file is unknown.
 std::string source_place(const Frame& frame);
 
@@ -56,6 +61,8 @@ class FrameNames {
   // The one rule for whose code is to blame: `user_frame`, or else the innermost native frame that is the user's, or
   // else the innermost of a library other than the system's, or else of the kernel. Null if there is none.
   const FrameRef* blamed_frame(const Frames& frames);
+  // That frame, or else the innermost of `own_frames`. There must be some.
+  const FrameRef& leading_frame(const Frames& frames);
 
   // The library call that `blamed_frame` made, such as "clone"; or nothing.
   std::string callee(const Frames& frames);

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "verdicts/causes.h"
 #include "verdicts/first_touch.h"
+#include "verdicts/stack_signs.h"
 
 namespace livebytes {
 namespace {
@@ -118,8 +118,7 @@ class Attributor {
   }
 
   [[nodiscard]] double gain_of(const Rising& rising) const {
-    const Course& course = subject_.course;
-    return rising.cost_per_second * (course.seconds_at(course.size() - 1) - course.seconds_at(rising.first));
+    return rising.cost_per_second * subject_.course.seconds_since(rising.first);
   }
 
   // A table that began late also rises as new blocks replace old ones. That makes its lines add up to more than `room`,

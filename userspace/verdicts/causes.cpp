@@ -3,16 +3,11 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/language.h"
+#include "verdicts/stack_signs.h"
 
 namespace livebytes {
 namespace {
-
-using Parts = std::initializer_list<std::string_view>;
-
-bool passes_through(std::span<const FrameRef> frames, Parts parts) {
-  return std::ranges::any_of(
-      frames, [&](const FrameRef& frame) { return !is_managed(*frame) && contains_any(frame->function, parts); });
-}
 
 // A finaliser that the collector runs is the program's own code.
 bool is_in_collector(const Frames& frames) {
@@ -87,51 +82,6 @@ void tell_cause(const Cause* cause, Finding& finding) {
   if (cause == nullptr) return;
   finding.cause = cause->name;
   finding.message.append(". ").append(cause->advice);
-}
-
-bool starts_a_thread(const Frames& frames) {
-  constexpr std::size_t kDeepest = 8;
-  return passes_through(std::span(frames).first(std::min(frames.size(), kDeepest)), {"pthread_create"});
-}
-
-std::string_view collecting_runtime_of(const Frames& frames) {
-  for (const FrameRef& frame : frames) {
-    if (frame->module && frame->module->name.starts_with("libjvm")) return "the JVM";
-    if (frame->function.starts_with("v8::") || frame->function.starts_with("Builtins_")) return "V8";
-    if (frame->language == Language::kGo || (!is_managed(*frame) && frame->function.starts_with("runtime.")))
-      return "Go";
-  }
-  return "";
-}
-
-bool serves_the_page_cache(const Stack& row) {
-  return row.view == View::kKernel &&
-         passes_through(*row.frames, {"add_to_page_cache", "filemap_add_folio", "alloc_buffer_head", "write_begin",
-                                      "readahead", "_ra_", "iomap_file_buffered_write", "iomap_write_iter"});
-}
-
-bool is_python_arena(const Stack& row) {
-  const auto mapper =
-      std::ranges::find_if(*row.frames, [](const FrameRef& frame) { return !is_in_system_library(*frame); });
-  if (mapper == row.frames->end()) return false;
-  if ((*mapper)->function == kArenaFrame) return true;
-  const bool in_interpreter = is_managed(**mapper) || ((*mapper)->module && (*mapper)->module->interpreter);
-  const std::uint64_t size = row.allocated_bytes / std::max<std::uint64_t>(row.allocated_count, 1);
-  return row.view == View::kMapped && in_interpreter && (size == 256 << 10 || size == 1 << 20);
-}
-
-bool refills_a_pool(const Stack& row, FrameNames& names) {
-  if (row.view != View::kMapped && row.view != View::kDevice && row.view != View::kPinned) return false;
-  if (is_python_arena(row) || !collecting_runtime_of(*row.frames).empty()) return true;
-  const FrameRef* blamed = names.blamed_frame(*row.frames);
-  const std::span called(row.frames->data(), blamed ? blamed : row.frames->data());
-  return std::ranges::any_of(called, [&](const FrameRef& frame) {
-    if (frame->module && frame->module->name.starts_with("libc10_")) return true;
-    if (row.view != View::kMapped) return contains_any(frame->function, {"CachingAllocator", "CachingHostAllocator"});
-    if (is_in_system_library(*frame) || is_managed(*frame) || authorship_of(*frame) == Authorship::kInterpreter)
-      return false;
-    return frame->function.empty() || contains_any(lowercase(frame->function), {"alloc", "arena", "slab", "heap"});
-  });
 }
 
 }  // namespace livebytes

@@ -124,13 +124,11 @@ std::optional<PartVerdict> judge_part(const Subject& subject, const Cgroup& cgro
 }  // namespace
 
 std::optional<Duration> time_to_limit(const Cgroup& cgroup, const Course& course) {
-  constexpr double kCentury = 3e9;
   if (!cgroup.limit_bytes || cgroup.ended) return std::nullopt;
   const auto trend = find_growth(course.lows(Level::kUnreclaimable), kLeastGain);
   if (!trend) return std::nullopt;
   const std::uint64_t used = std::min(*cgroup.limit_bytes, levels_of(cgroup)[Level::kUnreclaimable]);
-  const double seconds = static_cast<double>(*cgroup.limit_bytes - used) / trend->per_second;
-  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::min(seconds, kCentury)));
+  return time_to_fill(static_cast<double>(*cgroup.limit_bytes - used), trend->per_second);
 }
 
 void tell_time_to_limit(const Cgroup& cgroup, Duration time, Finding& finding) {

@@ -2,7 +2,8 @@
 
 #include <algorithm>
 
-#include "verdicts/causes.h"
+#include "model/finding_topics.h"
+#include "verdicts/stack_signs.h"
 #include "verdicts/wording.h"
 
 namespace livebytes {
@@ -33,8 +34,8 @@ double rate_of_other_part(const Course& course, const Growth& growth) {
 }
 
 std::string line_in(const Finding& finding) {
-  const auto stack = finding.stacks.find("allocated");
-  return stack == finding.stacks.end() ? "" : FrameNames().line(stack->second.frames);
+  const Frames* frames = allocating_frames(finding);
+  return frames ? FrameNames().line(*frames) : "";
 }
 
 }  // namespace
@@ -101,7 +102,7 @@ void drop_mere_sharers(const Snapshot& snapshot, std::vector<Finding>& findings)
   }
   std::erase_if(findings, [&](const Finding& finding) {
     return finding.kind == FindingKind::kGrowth && finding.basis == Basis::kUnattributed &&
-           finding.part == info_of(ChargePart::kShared).name && std::ranges::count(explained, cgroup_of(finding)) != 0;
+           is_of_part(finding, ChargePart::kShared) && std::ranges::count(explained, cgroup_of(finding)) != 0;
   });
 }
 

@@ -35,6 +35,12 @@ class Course {
   [[nodiscard]] Duration last_time() const { return entries_.back().time; }
   [[nodiscard]] double seconds_at(std::size_t index) const { return to_seconds(entries_[index].time); }
 
+  // These two are from that sample to the last.
+  [[nodiscard]] double seconds_since(std::size_t first) const { return seconds_at(size() - 1) - seconds_at(first); }
+  [[nodiscard]] double gain_since(std::size_t first, auto History::OwnerSample::*figure) const {
+    return static_cast<double>(at(size() - 1).*figure) - static_cast<double>(at(first).*figure);
+  }
+
  private:
   struct Entry {
     std::uint32_t point;

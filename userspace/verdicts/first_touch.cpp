@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "verdicts/causes.h"
 #include "verdicts/lines.h"
+#include "verdicts/stack_signs.h"
 
 namespace livebytes {
 
@@ -69,10 +69,8 @@ std::optional<LastingLine> lasting_line_of(const Subject& subject, const Stack& 
   // A leak allocates in both halves of a window, and keeps all that it did in the first.
   const bool is_steady = most.allocated >= 1.4 * most.bytes && most.allocated <= 4 * most.bytes;
   // A window that ends within a step still has that step's activations.
-  const Course& course = subject.course;
-  const double steps =
-      static_cast<double>(course.at(course.size() - 1).steps) - static_cast<double>(course.at(0).steps);
-  const double steps_a_second = steps / (course.seconds_at(course.size() - 1) - course.seconds_at(0));
+  const double steps = subject.course.gain_since(0, &History::OwnerSample::steps);
+  const double steps_a_second = steps / subject.course.seconds_since(0);
   const bool spans_steps = steps == 0 || steps_a_second * seconds >= 2 * static_cast<double>(subject.windows.size());
   return is_no_chance && agrees && is_steady && spans_steps ? std::optional(LastingLine{most.row, most.windows.size()})
                                                             : std::nullopt;

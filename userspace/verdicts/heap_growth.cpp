@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "verdicts/causes.h"
+#include "verdicts/stack_signs.h"
 
 namespace livebytes {
 
@@ -14,7 +14,7 @@ HeapGrowth::HeapGrowth(const Subject& subject) : subject_(subject) {
     (row->evidence ? inferred_ : objects_).push_back(row);
     (row->evidence ? per_second_ : in_objects) += row->bytes_per_second;
     if (!row->evidence || refills_a_pool(*row, subject.names) || starts_a_thread(*row->frames)) continue;
-    const bool hidden = subject.is_hidden && subject.is_hidden(*row);
+    const bool hidden = subject.hides(*row);
     const std::string& name = *subject.named(*row).line;
     InferredLine& line = lines.try_emplace({name, hidden}, InferredLine{name, row, hidden}).first->second;
     if (row->bytes_per_second > line.row->bytes_per_second) line.row = row;

@@ -28,7 +28,7 @@ bool has_stayed_unused(const Course& course, std::uint64_t held, std::optional<D
   }
   return course.size() - last_use > kFewestSamples &&
          (!was_used || !measured_at || to_seconds(*measured_at) > course.seconds_at(last_use)) &&
-         course.seconds_at(course.size() - 1) - course.seconds_at(last_use) > 2 * longest_wait;
+         course.seconds_since(last_use) > 2 * longest_wait;
 }
 
 bool has_stayed_free(const Subject& subject, const RssAccount& account) {
@@ -117,7 +117,7 @@ std::optional<Finding> judge_copy_on_write(const Subject& subject) {
   std::uint64_t total = 0;
   std::map<std::string, Copier> copiers;
   for (const Stack* row : subject.rows) {
-    if (!is_copy_on_write(*row) || (subject.is_hidden && subject.is_hidden(*row))) continue;
+    if (!is_copy_on_write(*row) || subject.hides(*row)) continue;
     total += row->live_bytes;
     // The line that happened to set the collector off has no part in what it touches.
     const Cause* cause = find_cause(Symptom::kCopiedPages, *row->frames);

@@ -45,8 +45,7 @@ std::vector<Line> lines_of(const Subject& subject, std::size_t first, bool (*is_
     if (series->changes.empty() || series->changes.back().point <= subject.course.point_at(first) ||
         is_copy_on_write(stack) || !is_wanted(stack.view))
       continue;
-    const bool hidden = subject.is_hidden && subject.is_hidden(stack);
-    groups[{subject.named(stack).line, stack.view, is_on_device(stack), hidden}].push_back(series);
+    groups[{subject.named(stack).line, stack.view, is_on_device(stack), subject.hides(stack)}].push_back(series);
   }
   std::vector<Line> lines;
   lines.reserve(groups.size());
@@ -74,9 +73,7 @@ std::optional<double> most_turnover_in(const Line& line, const Subject& subject,
   const double gained = blocks * (1 - line.samples[first].bytes / std::max(line.live_bytes(), 1.0));
   const bool by_runtime = line.on_device || line.view == View::kPinned;
   const auto count = by_runtime ? &History::OwnerSample::unknown_device_frees : &History::OwnerSample::unknown_frees;
-  const Course& course = subject.course;
-  const double freed =
-      static_cast<double>(course.at(course.size() - 1).*count) - static_cast<double>(course.at(first).*count);
+  const double freed = subject.course.gain_since(first, count);
   // A block that is made ever larger may replace any number.
   if (gained < kFewestBlocks) return freed == 0 ? std::optional(0.0) : std::nullopt;
   return freed / gained;

@@ -58,8 +58,8 @@ class Losses {
 };
 
 std::string amount_of(const Loss& loss) {
-  return fmt::format("{}{} in {} block{}", loss.estimated ? "about " : "", format_bytes(loss.bytes),
-                     format_count(loss.count), loss.count == 1 ? "" : "s");
+  return fmt::format("{}{} in {}", loss.estimated ? "about " : "", format_bytes(loss.bytes),
+                     counted(loss.count, "block"));
 }
 
 Finding finding_on(const Subject& subject, const Loss& loss, std::string message, const char* role) {
@@ -85,7 +85,7 @@ std::vector<Finding> judge_lost_blocks(const Subject& subject) {
     if (row->view != View::kObjects) {
       (row->evidence ? inferred : measured)
           .add(line_name(*row, subject.names), *row, row->reach.unreachable_bytes, row->reach.unreachable_count);
-    } else if (!row->frames->empty() && row->frames->back()->language != Language::kHolder) {
+    } else if (!row->frames->empty() && !ends_in_holder(*row->frames)) {
       // The census gives a holder to the losses that it has found harmless.
       // What only lost blocks point to goes with them.
       Loss& loss = by_type.add(row->frames->back()->function, *row, row->live_bytes, row->live_count);

@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/units.h"
+#include "model/finding_topics.h"
 #include "verdicts/collections.h"
 #include "verdicts/process_growth.h"
 #include "verdicts/wording.h"
@@ -33,8 +34,7 @@ double gain_since(const Course& course, std::size_t first, Figure figure) {
 }
 
 double heap_rate_since(const Course& course, std::size_t first) {
-  const double seconds = course.seconds_at(course.size() - 1) - course.seconds_at(first);
-  return std::max(gain_since(course, first, &ManagedLevels::resident_bytes), 0.0) / seconds;
+  return std::max(gain_since(course, first, &ManagedLevels::resident_bytes), 0.0) / course.seconds_since(first);
 }
 
 class ManagedJudge {

@@ -5,8 +5,6 @@
 
 namespace livebytes {
 
-inline constexpr const char* kManagedHeapPart = "managed_heap";
-
 // These are for a process that has such a heap, with a course from `Course::outside_managed_heap`.
 std::vector<Finding> judge_managed_heap(const Subject& subject);
 

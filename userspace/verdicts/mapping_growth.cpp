@@ -5,7 +5,8 @@
 #include <algorithm>
 
 #include "base/units.h"
-#include "verdicts/causes.h"
+#include "model/finding_topics.h"
+#include "verdicts/stack_signs.h"
 #include "verdicts/wording.h"
 
 namespace livebytes {
@@ -14,7 +15,7 @@ namespace {
 constexpr double kLeastMappings = 24;
 constexpr double kFairPartOfMappings = 0.3;
 // Allocators and runtimes also add mappings as they grow, which other verdicts tell.
-constexpr double kSecondsOfConcern = 24 * 3600;
+constexpr Duration kTimeOfConcern = std::chrono::hours(24);
 
 // Each thread's stack has a guard beside it.
 double mappings_per_byte(const Line& line, const Stack& row) {
@@ -27,16 +28,15 @@ std::string format_pace(double per_second) {
   return per_second < 1 ? fmt::format("{:.0f} an hour", per_second * 3600) : fmt::format("{:.0f} a second", per_second);
 }
 
-double seconds_to_most_mappings(const Process& process, double per_second) {
-  return (process.most_mappings - std::min(process.mappings, process.most_mappings)) / per_second;
+Duration time_to_most_mappings(const Process& process, double per_second) {
+  return time_to_fill(process.most_mappings - std::min(process.mappings, process.most_mappings), per_second);
 }
 
 std::string tell_count(const Process& process, double per_second) {
   if (process.most_mappings == 0) return fmt::format(". The process has {} mappings", format_count(process.mappings));
-  const std::chrono::duration<double> left(std::min(seconds_to_most_mappings(process, per_second), 3e9));
   return fmt::format(". The process has {} of the {} mappings that vm.max_map_count allows, and reaches that in {}",
                      format_count(process.mappings), format_count(process.most_mappings),
-                     format_duration(std::chrono::duration_cast<Duration>(left)));
+                     format_duration(time_to_most_mappings(process, per_second)));
 }
 
 Finding describe_mappings(const Subject& subject, const Culprit& culprit, const Stack& row, double per_second) {
@@ -58,7 +58,7 @@ Finding describe_mappings(const Subject& subject, const Culprit& culprit, const 
 
 void judge_mappings(const Subject& subject, std::vector<Finding>& findings) {
   const Process& process = *subject.process;
-  std::vector<Sample> counts = subject.course.lows(Level::kAnonymous);
+  std::vector<Sample> counts = subject.course.blank_samples();
   for (std::size_t index = 0; index < counts.size(); ++index) counts[index].bytes = subject.course.at(index).mappings;
   const auto trend = process.mappings == 0 ? std::nullopt : find_growth(counts, kLeastMappings);
   if (!trend) return;
@@ -84,7 +84,7 @@ void judge_mappings(const Subject& subject, std::vector<Finding>& findings) {
     }
     known->message += count;
   }
-  if (is_told || !findings.empty() || seconds_to_most_mappings(process, trend->per_second) > kSecondsOfConcern ||
+  if (is_told || !findings.empty() || time_to_most_mappings(process, trend->per_second) > kTimeOfConcern ||
       trend->gain < 10 * kLeastMappings)
     return;
   findings.push_back(

@@ -5,8 +5,8 @@
 #include <algorithm>
 
 #include "base/units.h"
-#include "verdicts/causes.h"
 #include "verdicts/lines.h"
+#include "verdicts/stack_signs.h"
 #include "verdicts/wording.h"
 
 namespace livebytes {

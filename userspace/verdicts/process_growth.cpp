@@ -2,10 +2,11 @@
 
 #include <algorithm>
 
-#include "verdicts/causes.h"
+#include "model/finding_topics.h"
 #include "verdicts/managed_growth.h"
 #include "verdicts/mapping_growth.h"
 #include "verdicts/runtime_blocks.h"
+#include "verdicts/stack_signs.h"
 #include "verdicts/table_growth.h"
 #include "verdicts/wording.h"
 
@@ -17,8 +18,6 @@ constexpr double kLeastUnexplainedShare = 0.35;
 // Allocators and runtimes reserve it freely.
 constexpr double kLeastUnattributedAddressSpace = 64 << 20;
 
-constexpr double kUsualStack = 8 << 20;
-
 // The kernel's figures for the process need not show these.
 bool is_outside_rss(View view, bool on_device) { return on_device || view == View::kPinned || view == View::kKernel; }
 
@@ -29,7 +28,7 @@ double most_stack_space(const Line& line, double bytes) {
   const Stack& row = line.rows.front()->stack;
   const double each =
       static_cast<double>(row.allocated_bytes) / static_cast<double>(std::max<std::uint64_t>(row.allocated_count, 1));
-  return bytes / std::max(each, 1.0) * 2 * kUsualStack;
+  return bytes / std::max(each, 1.0) * 2 * kThreadStackBytes;
 }
 
 class GrowthJudge {
@@ -68,9 +67,7 @@ class GrowthJudge {
   // Native buffers have small objects in the managed heap, and the other way round.
   void drop_side_effects() {
     const auto rate_of = [](const Finding& finding) {
-      const bool is_memory =
-          finding.part != kAddressSpacePart && finding.part != kMappingsPart && finding.part != kDevicePart;
-      return is_memory ? finding.bytes_per_second : std::nullopt;
+      return is_of_host_memory(finding) ? finding.bytes_per_second : std::nullopt;
     };
     double fastest = 0;
     for (const Finding& finding : findings_) fastest = std::max(fastest, rate_of(finding).value_or(0));
@@ -157,9 +154,8 @@ class GrowthJudge {
   }
 
   [[nodiscard]] bool have_threads_ended(const Trend& trend, double share_in_stacks) const {
-    const double more_threads = static_cast<double>(course_.at(course_.size() - 1).threads) -
-                                static_cast<double>(course_.at(trend.first).threads);
-    return more_threads < share_in_stacks * trend.gain / kUsualStack / 4;
+    const double more_threads = course_.gain_since(trend.first, &History::OwnerSample::threads);
+    return more_threads < share_in_stacks * trend.gain / kThreadStackBytes / 4;
   }
 
   void judge_tables() {

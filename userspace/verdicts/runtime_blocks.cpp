@@ -5,6 +5,7 @@
 #include <algorithm>
 
 #include "base/text.h"
+#include "model/finding_topics.h"
 #include "verdicts/causes.h"
 #include "verdicts/managed_growth.h"
 #include "verdicts/wording.h"
@@ -46,7 +47,7 @@ std::string step_to_name_the_caller(const RuntimeInfo& runtime) {
 const Cause* cause_of_recent_blocks(const Subject& subject, double per_second) {
   const Course& course = subject.course;
   const std::size_t first = course.size() - kFewestSamples;
-  const double seconds = course.seconds_at(course.size() - 1) - course.seconds_at(first);
+  const double seconds = course.seconds_since(first);
   std::map<const Cause*, double> gains;
   for (const Line& line : lines_of(subject, first, [](View view) { return view == View::kHeap; })) {
     if (!line.hidden)
@@ -70,17 +71,17 @@ void spare_the_runtime(const Subject& subject, std::vector<Finding>& findings) {
                  .bytes = process.managed->levels.native_bytes};
   const Cause* cause = nullptr;
   std::erase_if(findings, [&](const Finding& finding) {
-    const auto at = finding.stacks.find("allocated");
+    const Frames* frames = allocating_frames(finding);
     const Cause* shown = nullptr;
-    if (at == finding.stacks.end()) {
+    if (frames == nullptr) {
       if (finding.part == merged.part) shown = cause_of_recent_blocks(subject, finding.bytes_per_second.value_or(0));
       if (!shown) return false;
     } else {
       const View view = finding.view.value_or(View::kHeap);
       const bool is_native =
           view != View::kGo && view != View::kPinned && !view->outside_rss && finding.part != kDevicePart;
-      if (!is_native || !hides_its_caller(at->second.frames, subject.names)) return false;
-      shown = find_cause(Symptom::kGrowth, at->second.frames);
+      if (!is_native || !hides_its_caller(*frames, subject.names)) return false;
+      shown = find_cause(Symptom::kGrowth, *frames);
     }
     // With no total to show it, this is the runtime warming up.
     if (!shown && !finding.share) return true;

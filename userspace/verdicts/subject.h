@@ -22,6 +22,7 @@ struct Subject {
   FrameNames& names;
   LineNames& line_names;
 
+  [[nodiscard]] bool hides(const Stack& row) const { return is_hidden && is_hidden(row); }
   [[nodiscard]] LineNames::Named named(const Stack& row) const { return line_names.of(row, names); }
 };
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "verdicts/causes.h"
+#include "verdicts/stack_signs.h"
 
 namespace livebytes {
 namespace {

@@ -14,10 +14,6 @@ constexpr std::size_t kParts = 6;
 
 double duration_of(Samples samples) { return samples.back().seconds - samples.front().seconds; }
 double interval_of(Samples samples) { return duration_of(samples) / static_cast<double>(samples.size() - 1); }
-double slope_between(const Sample& from, const Sample& to) {
-  return (to.bytes - from.bytes) / (to.seconds - from.seconds);
-}
-
 std::size_t first_since(Samples samples, double seconds) {
   return std::ranges::lower_bound(samples, seconds, {}, &Sample::seconds) - samples.begin();
 }
@@ -341,6 +337,11 @@ std::optional<double> find_fall(Samples samples) {
   if (!std::ranges::is_sorted(samples, std::greater(), &Sample::bytes)) return std::nullopt;
   const double rate = -slope_between(samples.front(), samples.back());
   return rate > 0 ? std::optional(rate) : std::nullopt;
+}
+
+Duration time_to_fill(double room, double per_second) {
+  constexpr double kCentury = 3e9;
+  return std::chrono::duration_cast<Duration>(std::chrono::duration<double>(std::min(room / per_second, kCentury)));
 }
 
 std::optional<double> per_step(Samples samples, double per_second) {

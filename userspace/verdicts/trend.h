@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <span>
+#include "base/clock.h"
 
 namespace livebytes {
 
@@ -13,6 +14,10 @@ struct Sample {
 };
 
 using Samples = std::span<const Sample>;
+
+inline double slope_between(const Sample& from, const Sample& to) {
+  return (to.bytes - from.bytes) / (to.seconds - from.seconds);
+}
 
 struct Trend {
   std::size_t first = 0;  // it holds from this sample to the last
@@ -39,6 +44,9 @@ std::optional<double> find_steady_rise(Samples samples);
 
 // Bytes a second, if they fall and never rise.
 std::optional<double> find_fall(Samples samples);
+
+// How long a figure that gains so much a second takes to fill the room that is left; about a century at most.
+Duration time_to_fill(double room, double per_second);
 
 // Bytes a step, for a figure that gains so many a second. Unset if there are no steps.
 std::optional<double> per_step(Samples samples, double per_second);

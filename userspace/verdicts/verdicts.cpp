@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "model/finding_topics.h"
 #include "verdicts/cgroup_growth.h"
 #include "verdicts/idle_memory.h"
 #include "verdicts/lost_blocks.h"
@@ -189,7 +190,7 @@ void Judge::explain_kill(const History& history, const Snapshot& snapshot, Findi
   if (cgroup != last_cgroups_.end()) scene.cgroup = &*cgroup;
 
   const auto consider = [&](const Finding& finding, const Process* process) {
-    if (finding.part == kDevicePart || finding.part == kAddressSpacePart || finding.part == kMappingsPart) return;
+    if (!is_of_host_memory(finding)) return;
     // A cgroup's verdict repeats its process's, unless the growth is elsewhere.
     if (scene.growth && finding.bytes_per_second.value_or(0) / (process ? 1 : 3) <= scene.growth->bytes_per_second)
       return;

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "base/units.h"
+#include "model/finding_topics.h"
 #include "verdicts/causes.h"
 #include "verdicts/managed_growth.h"
 
@@ -123,12 +124,10 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
           process.pid);
     case Obstacle::kTurnover:
       return "its tables are also filling with blocks that replace older ones, so no line is known. Go on tracing "
-             "until they "
-             "have, or launch it with livebytes trace";
+             "until they have, or launch it with livebytes trace";
     case Obstacle::kSpread:
       return "it is spread over many lines, none of which has a fair share. Record it with -o FILE.db, and run "
-             "livebytes diff "
-             "on two moments";
+             "livebytes diff on two moments";
     case Obstacle::kBetweenBlocks:
       return !attribution.names_a_line()
                  ? "it seems to be in the heap, but no line's live blocks grow with it. If it is fragmentation, "

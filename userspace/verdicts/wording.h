@@ -20,8 +20,4 @@ Finding describe_unattributed(const Subject& subject, const Growth& growth, cons
 Finding describe_thread_stacks(const Subject& subject, const Culprit& culprit, bool threads_have_ended);
 Finding describe_unattributed_device(const Subject& subject, const Trend& trend);
 
-inline constexpr const char* kAddressSpacePart = "address_space";
-inline constexpr const char* kMappingsPart = "mappings";
-inline constexpr const char* kDevicePart = "device";
-
 }  // namespace livebytes
