@@ -52,6 +52,11 @@ class BlockIndex : public BlockSink {
     return {cell.blocks_before + std::popcount(starts_so_far) - 1, is_near_start, true};
   }
 
+  // The block that any word points into, or kNone.
+  [[nodiscard, gnu::always_inline]] std::uint32_t block_at(std::uint64_t word) const {
+    return find(address_in(word)).block;
+  }
+
   [[nodiscard]] AddressRange range_of(std::uint32_t block) const;
 
   // Begins to load what `find` will need. GCC drops a call that only prefetches, unless it is inlined.

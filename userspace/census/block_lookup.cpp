@@ -37,7 +37,7 @@ KindTrait IndexedBlocks::trait_of(std::size_t row) const {
 }
 
 std::optional<BlockLookup::Object> IndexedBlocks::claim_object(std::uint64_t address, std::uint8_t type_tag) {
-  const std::uint32_t block = rows_.python ? index_->find(address_in(address)).block : BlockIndex::kNone;
+  const std::uint32_t block = rows_.python ? index_->block_at(address) : BlockIndex::kNone;
   if (block == BlockIndex::kNone || tag_of(block) != type_tag) return std::nullopt;
   is_claimed_.resize(index_->count());
   Object object;
@@ -71,7 +71,7 @@ std::uint32_t IndexedBlocks::shape_of(const Block& block) {
 
 std::optional<lb_fingerprint> IndexedBlocks::fingerprint(std::uint64_t address, std::uint64_t size) {
   // As in the probes, an object's is from its type on.
-  const std::uint32_t block = rows_.python ? index_->find(address_in(address)).block : BlockIndex::kNone;
+  const std::uint32_t block = rows_.python ? index_->block_at(address) : BlockIndex::kNone;
   if (block != BlockIndex::kNone && tag_of(block) != 0) {
     const std::uint64_t header = std::min(size, rows_.python->trait_of(block).lead_steps * kLinksBytes + kTypeOffset);
     address += header;

@@ -25,7 +25,7 @@ class ChainFinder {
   Chain behind(std::uint64_t object);
 
  private:
-  [[nodiscard]] std::uint32_t block_at(std::uint64_t word) const { return graph_.index().find(address_in(word)).block; }
+  [[nodiscard]] std::uint32_t block_at(std::uint64_t word) const { return graph_.index().block_at(word); }
   [[nodiscard]] bool may_have_changed(std::uint32_t block, std::uint32_t target) const;
   [[nodiscard]] bool has_variables(Words object) const;
   std::vector<std::uint64_t> read_afresh(std::uint64_t address);

@@ -106,8 +106,8 @@ std::optional<Graph> Graph::read(Memory& memory, const BlockIndex& index, Kinds&
       graph.add_edges(block, at, part, at - address, shape);
       last_word = part.back();
     });
-    graph.ends_with_pointer_[block] = graph.edges_.size() >= graph.nodes_[block].first_edge + 2 &&
-                                      index.find(address_in(last_word)).block == graph.edges_.back();
+    graph.ends_with_pointer_[block] =
+        graph.edges_.size() >= graph.nodes_[block].first_edge + 2 && index.block_at(last_word) == graph.edges_.back();
     graph.nodes_[block + 1].first_edge = graph.edges_.size();
     graph.nodes_[block].label =
         type ? kinds.of_object(*type) : kinds.of_other(size, first, graph.edges_of(block).size());

@@ -66,7 +66,7 @@ class PythonBlocks {
  private:
   Words words_of(AddressRange block, std::uint64_t most_bytes);
   void note_object(const PythonType& type, AddressRange block, Words words, BlockShape& shape);
-  [[nodiscard]] std::uint32_t block_at(std::uint64_t word) const { return index_.find(address_in(word)).block; }
+  [[nodiscard]] std::uint32_t block_at(std::uint64_t word) const { return index_.block_at(word); }
 
   PythonProcess& process_;
   FrameReader frames_;

@@ -35,7 +35,7 @@ std::function<bool(std::uint64_t)> test_for_types(const BlockIndex& index, Modul
   return [&index, &modules, has_every_block](std::uint64_t address) {
     const std::uint32_t block = index.find(address).block;
     if (block == BlockIndex::kNone) return !has_every_block || modules.at(address) != nullptr;
-    const auto is_inside = [&](std::uint64_t other) { return index.find(address_in(other)).block == block; };
+    const auto is_inside = [&](std::uint64_t other) { return index.block_at(other) == block; };
     return is_inside(address + kLeastClassBytes) && is_inside(address - kLinksBytes) &&
            !is_inside(address - kLinksBytes - kWordBytes);
   };

@@ -156,7 +156,7 @@ void PythonRoots::mark_round(std::span<const PythonBlocks::Slot> slots) {
     std::optional<PathId> root;
   };
   std::vector<std::uint32_t> values;
-  for (const PythonBlocks::Slot& slot : slots) values.push_back(graph_.index().find(address_in(slot.value)).block);
+  for (const PythonBlocks::Slot& slot : slots) values.push_back(graph_.index().block_at(slot.value));
   weights_.claim(values);
   weigh_over_bridges();
   std::map<std::pair<std::uint64_t, std::uint32_t>, Variable> variables;

@@ -24,7 +24,7 @@ void RootMarker::hold(std::uint64_t place, std::uint64_t word, PathId root) {
 }
 
 void RootMarker::offer_weakly(std::uint64_t word, PathId root) {
-  const std::uint32_t block = graph_.index().find(address_in(word)).block;
+  const std::uint32_t block = graph_.index().block_at(word);
   if (block == BlockIndex::kNone || graph_.is_marked(block) || is_weakly_held_[block]) return;
   is_weakly_held_[block] = true;
   weak_.emplace_back(block, root);

@@ -2,6 +2,11 @@
 
 namespace livebytes {
 
+void fade_each(std::map<MakerId, Attrition>& by_maker, double kept) {
+  for (auto& [maker, attrition] : by_maker) attrition.fade(kept);
+  std::erase_if(by_maker, [](const auto& entry) { return entry.second.seconds < 1e-3; });
+}
+
 const BlockGroup* owner_of(const BlockGroup& data, const BlockGroups& groups) {
   // An instance can have a few parts.
   constexpr std::uint64_t kMostEach = 4;

@@ -53,6 +53,9 @@ struct Attrition {
   void fade(double kept) { *this = {gone * kept, seconds * kept}; }
 };
 
+// Also forgets the makers of which next to nothing is left.
+void fade_each(std::map<MakerId, Attrition>& by_maker, double kept);
+
 struct BlockGroup {
   // At the last census. Unreachable blocks and those of unknown reach go together, as a lost block is first the latter.
   std::shared_ptr<const Frames> frames;

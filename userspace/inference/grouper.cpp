@@ -21,7 +21,7 @@ std::optional<GroupId> family_of(const Stack& row) {
 
 GroupId holding_of(const Stack& row) { return id_within(std::hash<std::string_view>()(holder_in(*row.frames)), row); }
 
-std::shared_ptr<const Frames> frames_of_pool(const Stack& row) {
+std::shared_ptr<const Frames> frames_of_merged(const Stack& row) {
   return std::make_shared<Frames>(
       Frames{row.frames->front(), std::make_shared<Frame>(Frame{Language::kHolder, "[changing holders]"})});
 }
@@ -57,7 +57,7 @@ Pace::Rise Grouper::own_rise(const BlockGroup& group, const Stack& row) const {
   return holding != holdings_.end() && holding->second.belies(rise) ? Pace::Rise() : rise;
 }
 
-bool Grouper::is_pooled(const Stack& row, const BlockGroups& groups) const {
+bool Grouper::is_merged(const Stack& row, const BlockGroups& groups) const {
   const auto id = family_of(row);
   const auto family = id ? families_.find(*id) : families_.end();
   if (family == families_.end() || family->second.unexplained_in_a_row < 2) return false;
@@ -77,11 +77,11 @@ void Grouper::share_growth(std::span<Stack> objects, BlockGroups& groups) {
     const Pace::Rise rise = family.pace.rise().value_or(Pace::Rise());
     const bool is_unexplained = explained[id] < rise.per_second / 2;
     family.unexplained_in_a_row = is_unexplained ? family.unexplained_in_a_row + 1 : 0;
-    if (const auto pool = groups.find(id); pool != groups.end())
-      set_growth(pool->second, {is_unexplained ? rise.per_second - explained[id] : 0, rise.since});
+    if (const auto merged = groups.find(id); merged != groups.end())
+      set_growth(merged->second, {is_unexplained ? rise.per_second - explained[id] : 0, rise.since});
   }
   for (const auto& [id, group] : groups) {
-    // The holders of a pool's rows are stale, and a finding would name one.
+    // The holders of a merged group's rows are stale, and a finding would name one.
     if (families_.contains(id)) continue;
     const auto bytes_of = [&](std::size_t row) { return objects[row].live_bytes; };
     objects[std::ranges::max(group.rows, {}, bytes_of)].bytes_per_second = group.per_second;
@@ -97,13 +97,13 @@ std::vector<GroupId> Grouper::regroup(std::span<Stack> objects, Duration now, Bl
   }
   std::vector<GroupId> ids;
   for (const Stack& row : objects) {
-    const bool pooled = is_pooled(row, groups);
-    const GroupId id = pooled ? family_of(row).value_or(GroupId()) : group_of(row);
+    const bool merged = is_merged(row, groups);
+    const GroupId id = merged ? family_of(row).value_or(GroupId()) : group_of(row);
     const auto [entry, is_new] = groups.try_emplace(id, BlockGroup{.first_seen = now});
     BlockGroup& group = entry->second;
     // A group that has just come is not one that has always been this large.
     if (is_new && last_census_) group.pace.add(*last_census_, 0);
-    if (group.rows.empty()) group.frames = pooled ? frames_of_pool(row) : row.frames;
+    if (group.rows.empty()) group.frames = merged ? frames_of_merged(row) : row.frames;
     group.size = label_value(row.labels, kSizeLabel);
     group.rows.push_back(ids.size());
     group.bytes += row.live_bytes;

@@ -10,12 +10,12 @@ inline constexpr std::uint64_t kLeastFollowedBytes = 32 << 10;
 
 class Grouper {
  public:
-  // Returns the group of each row, and gives the largest row of each but a pool its group's growth.
+  // Returns the group of each row, and gives the largest row of each that is not merged its group's growth.
   std::vector<GroupId> regroup(std::span<Stack> objects, Duration now, BlockGroups& groups);
 
  private:
   // The reachable blocks of one size and type. Where stale pointers lead into a structure, each census gives it to
-  // other holders, and only this sum grows evenly. Its groups that are neither level nor rising are then pooled.
+  // other holders, and only this sum grows evenly. Its groups that are neither level nor rising are then merged.
   struct Family {
     std::uint64_t bytes = 0;
     Pace pace;
@@ -26,10 +26,10 @@ class Grouper {
   void measure_holdings(std::span<const Stack> objects, Duration now);
   // `row` is any of the group's.
   [[nodiscard]] Pace::Rise own_rise(const BlockGroup& group, const Stack& row) const;
-  [[nodiscard]] bool is_pooled(const Stack& row, const BlockGroups& groups) const;
+  [[nodiscard]] bool is_merged(const Stack& row, const BlockGroups& groups) const;
   void share_growth(std::span<Stack> objects, BlockGroups& groups);
 
-  std::map<GroupId, Family> families_;  // by the id that its pool has
+  std::map<GroupId, Family> families_;  // by the id that its merged group has
   // The blocks of one size and type under one holder. Each census shares them out anew among the holder's containers,
   // such as a hash table's buckets and its head, so one container's part can rise evenly by chance.
   std::map<GroupId, Pace> holdings_;

@@ -28,8 +28,7 @@ void Inference::let_evidence_fade() {
   window_seconds_ *= kKeptAtEachCensus;
   for (auto& [id, group] : groups_) {
     group.turnover.fade(kKeptAtEachCensus);
-    for (auto& [maker, attrition] : group.attrition) attrition.fade(kKeptAtEachCensus);
-    std::erase_if(group.attrition, [](const auto& entry) { return entry.second.seconds < 1e-3; });
+    fade_each(group.attrition, kKeptAtEachCensus);
   }
 }
 

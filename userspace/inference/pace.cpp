@@ -9,13 +9,11 @@ namespace {
 constexpr std::size_t kFewestCensuses = 3, kMostCensuses = 24;
 constexpr double kLeeway = 0.35, kTightLeeway = 0.15;
 
-double slope_of(const Sample& from, const Sample& to) { return (to.bytes - from.bytes) / (to.seconds - from.seconds); }
-
 // For too few samples to have a trend: each interval must agree with the whole, within this share.
 std::optional<double> find_even_rise(Samples samples, double leeway) {
-  const double rate = slope_of(samples.front(), samples.back());
+  const double rate = slope_between(samples.front(), samples.back());
   const auto strays = [&](const Sample& from, const Sample& to) {
-    return std::abs(slope_of(from, to) - rate) >= leeway * rate;
+    return std::abs(slope_between(from, to) - rate) >= leeway * rate;
   };
   return std::ranges::adjacent_find(samples, strays) == samples.end() ? std::optional(rate) : std::nullopt;
 }
@@ -48,7 +46,8 @@ std::optional<Pace::Rise> Pace::rise() const {
   for (std::size_t count = all.size(); count > kFewestSamples; count /= 2) {
     const Samples span = all.last(count);
     const auto rate = find_steady_rise(span);
-    if (rate && std::abs(slope_of(span[count / 2], span.back()) - *rate) < *rate / 4) return rise_over(span, *rate);
+    if (rate && std::abs(slope_between(span[count / 2], span.back()) - *rate) < *rate / 4)
+      return rise_over(span, *rate);
   }
   const Samples recent = all.last(std::min(all.size(), kFewestSamples));
   if (const auto rate = find_even_rise(recent, kLeeway)) return rise_over(recent, *rate);

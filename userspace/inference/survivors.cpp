@@ -38,13 +38,33 @@ bool explains(const Exposure& exposure, double blocks, double bytes, double per_
   return ratio > 1 / kMostOff && ratio < kMostOff && exposure.net_blocks - exposure.net_error > blocks / kMostOff;
 }
 
+// `scale` turns the observed blocks into all that have been kept, and they share the growth by their bytes.
+std::vector<Stack> rows_of_keepers(const Votes& keepers, double scale, double per_second) {
+  const double bytes = keepers.total(&Vote::weight);
+  std::vector<Stack> rows;
+  rows.reserve(keepers.by_maker.size());
+  for (const auto& [id, vote] : keepers.by_maker) {
+    rows.push_back(
+        {.id = StackId{static_cast<std::uint64_t>(id)},
+         .view = View::kInferred,
+         .live_bytes = static_cast<std::uint64_t>(vote.weight * scale),
+         .live_count = static_cast<std::uint64_t>(vote.blocks * scale),
+         .estimated = true,
+         .bytes_per_second = per_second * vote.weight / bytes,
+         .evidence = std::make_shared<Evidence>(Evidence{.observed_blocks = static_cast<std::uint64_t>(vote.blocks)}),
+         .complete = vote.maker->complete,
+         .frames = vote.maker->frames});
+  }
+  return rows;
+}
+
 }  // namespace
 
 std::vector<Stack> Survivors::follow(Observations& observations, BlockLookup& blocks, std::uint64_t anonymous_bytes) {
   constexpr double kKept = 0.95;
   const Duration now = blocks.began();
-  for (auto& [maker, attrition] : attrition_) attrition.fade(kKept);
-  std::erase_if(attrition_, [](const auto& entry) { return entry.second.seconds < 1e-3; });
+  fade_each(attrition_, kKept);
+
   Duration settled_until{};  // those born before it have been confirmed twice
   observations.review(now, [&](Observation& each) {
     if (!each.fingerprint || each.looks_like_anothers || (each.maker_frees && !each.has_own_whole)) return false;
@@ -85,21 +105,7 @@ std::vector<Stack> Survivors::follow(Observations& observations, BlockLookup& bl
     return {};
 
   const double scale = rise->per_second * to_seconds(now - growing_since_.value_or(now)) / bytes;
-  std::vector<Stack> rows;
-  rows.reserve(keepers.by_maker.size());
-  for (const auto& [id, vote] : keepers.by_maker) {
-    rows.push_back(
-        {.id = StackId{static_cast<std::uint64_t>(id)},
-         .view = View::kInferred,
-         .live_bytes = static_cast<std::uint64_t>(vote.weight * scale),
-         .live_count = static_cast<std::uint64_t>(vote.blocks * scale),
-         .estimated = true,
-         .bytes_per_second = rise->per_second * vote.weight / bytes,
-         .evidence = std::make_shared<Evidence>(Evidence{.observed_blocks = static_cast<std::uint64_t>(vote.blocks)}),
-         .complete = vote.maker->complete,
-         .frames = vote.maker->frames});
-  }
-  return rows;
+  return rows_of_keepers(keepers, scale, rise->per_second);
 }
 
 }  // namespace livebytes

@@ -32,7 +32,7 @@ bool is_like_own_vdso(const Mapping& mapping) {
 }
 
 bool continues(const Mapping& earlier, const Mapping& later) {
-  return earlier.inode == later.inode && earlier.path == later.path && earlier.end == later.start &&
+  return is_of_same_file(earlier, later) && earlier.end == later.start &&
          later.offset - earlier.offset == later.start - earlier.start;
 }
 
@@ -48,7 +48,7 @@ std::vector<CodeMapping> find_code_mappings(const ProcessImage& process, std::sp
                                             : CodeMapping{copy->original, copy->sibling};
     for (const CopiedCode& other : copies) {
       const Mapping& original = other.original;
-      if (original.inode == code.mapping.inode && original.path == code.mapping.path)
+      if (is_of_same_file(original, code.mapping))
         code.copied.push_back({original.offset, original.offset + (original.end - original.start)});
     }
     // A copy usually leaves the file's first and last pages of code where they were.

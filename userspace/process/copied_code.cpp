@@ -11,8 +11,6 @@ namespace {
 // Between a copy and what is left of its file lie at most a few other copies and gaps.
 constexpr std::size_t kFarthestSibling = 8;
 
-bool is_of_same_file(const Mapping& a, const Mapping& b) { return a.inode == b.inode && a.path == b.path; }
-
 // The loader maps a file in several parts. One in hugetlbfs, or a memfd, that only holds a copy has no parts of
 // another kind.
 bool is_loaded_file(std::span<const Mapping> mappings, std::size_t index) {

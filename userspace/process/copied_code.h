@@ -7,6 +7,8 @@
 
 namespace livebytes {
 
+inline bool is_of_same_file(const Mapping& a, const Mapping& b) { return a.inode == b.inode && a.path == b.path; }
+
 struct CopiedCode {
   std::size_t index = 0;                    // of the mapping that holds the copy
   Mapping original;                         // what the loader had mapped there

@@ -67,13 +67,18 @@ bool CensusSource::renew(Known& known) const {
 
 void CensusSource::begin(ProcessId id, bool is_one_pass, Duration deadline) {
   Known& known = known_.at(id);
-  known.need = {monotonic_now(), known.process.anonymous_bytes, known.need.has_growing_blocks, false,
-                known.process.rss_bytes};
+  known.need = {.last = monotonic_now(),
+                .anonymous_bytes = known.process.anonymous_bytes,
+                .has_growing_blocks = known.need.has_growing_blocks,
+                .rss_bytes = known.process.rss_bytes};
   known.cpu_time = read_cpu_time(known.process.pid);
-  LiveCensusOptions options{{options_.most_bytes, true, true, &known.knowledge->trail, is_one_pass, deadline},
-                            false,
-                            options_.read_registers,
-                            traced_.lister_for(id)};
+  LiveCensusOptions options{{.most_bytes = options_.most_bytes,
+                             .wants_reach_by_address = true,
+                             .trail = &known.knowledge->trail,
+                             .is_one_pass = is_one_pass,
+                             .deadline = deadline}};
+  options.read_registers = options_.read_registers;
+  options.list_blocks = traced_.lister_for(id);
   const BirthLister objects = traced_.live_objects_of(id);
   const BirthLister live = options_.infers ? joined(traced_.live_births_of(id), objects) : BirthLister();
   options.examine = [=, knowledge = known.knowledge.get(), infers = options_.infers, least_age = options_.least_age,
@@ -138,9 +143,9 @@ void CensusSource::aim_windows() {
     return std::tuple(known->process.mode == Mode::kWindows, known->need.has_growing_blocks, known->process.rss_bytes);
   });
   sought.resize(std::min(sought.size(), kMostAimedAt));
-  std::map<ProcessId, Sought> sizes;
-  for (const Known* known : sought) sizes[known->process.id] = known->sought;
-  traced_.aim_windows(std::move(sizes));
+  std::map<ProcessId, Sought> aims;
+  for (const Known* known : sought) aims[known->process.id] = known->sought;
+  traced_.aim_windows(std::move(aims));
 }
 
 void CensusSource::catch_up(bool is_last) {

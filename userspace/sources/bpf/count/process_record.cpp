@@ -68,8 +68,7 @@ void ProcessRecord::apply(WindowClosed& update) {
   std::vector<TableId> closed;
   std::erase_if(tables_, [&](TableId id) {
     ProbedTable& table = context_.registry.table(id);
-    if (!table.slot || table.slot->outlasts_windows || (update.has_only_objects && !has_only_births(table)))
-      return false;
+    if (!table.slot || !table.slot->view->pauses || (update.has_only_objects && !has_only_births(table))) return false;
     table.closed_at = update.end;
     if (!has_only_births(table)) closed.push_back(id);
     if ((table.slot->view != View::kHeap && !has_only_births(table)) || !context_.settings.infers) return true;
@@ -315,7 +314,7 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   // Between windows nothing is known of the views that need allocator probes, so they get no empty table.
   const bool in_windows = process_.mode == Mode::kWindows;
   for (const View view : context_.settings.plan.views) {
-    if (!in_windows || slot_of(view)->outlasts_windows) builder.add(Table{view, process_.id});
+    if (!in_windows || !view->pauses) builder.add(Table{view, process_.id});
   }
   for (Table& table : tables) builder.add(std::move(table));
   if (in_windows && windows_.last_swept()) builder.add(*windows_.last_swept());

@@ -50,7 +50,8 @@ bool ExitChecks::begin(const Exiting& exiting, std::vector<ThreadState> threads)
   };
   std::stable_partition(threads.begin(), threads.end(), is_stopped);
   for (ThreadState& thread : threads) read_stopped_registers(thread);
-  LiveCensusOptions options{{settings_.census_bytes, false, true}};
+  LiveCensusOptions options{
+      {.most_bytes = settings_.census_bytes, .wants_names = false, .wants_reach_by_address = true}};
   options.list_blocks = exiting.list_blocks;
   census_ = std::make_unique<BackgroundCensus>(
       [=](CensusProgress& progress) { return take_census_of_stopped(threads, options, progress); });

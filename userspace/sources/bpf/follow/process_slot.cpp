@@ -39,7 +39,7 @@ void ProcessSlot::begin_window(std::uint64_t sizes_passed_over) {
 
 void ProcessSlot::close_window(Duration opened, Duration probes) {
   for (const ViewSlot& slot : kViewSlots) {
-    if (!slot.outlasts_windows) store_shared<__u32>(shared_.tables[slot.slot].id, 0);
+    if (slot.view->pauses) store_shared<__u32>(shared_.tables[slot.slot].id, 0);
   }
   shared_.blocks = {};
   store_shared<__u32>(shared_.least_period, 0);

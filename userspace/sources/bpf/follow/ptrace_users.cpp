@@ -5,9 +5,9 @@
 
 #include "base/files.h"
 #include "base/log.h"
-#include "base/numbers.h"
 #include "base/text.h"
-#include "elf/elf_file.h"
+#include "elf/section_search.h"
+#include "process/identity.h"
 #include "process/live_process.h"
 #include "process/procfs.h"
 
@@ -23,22 +23,15 @@ constexpr std::array kLeakCheckers{"libasan.so"sv, "liblsan.so"sv, "libhwasan.so
 constexpr std::array kLaunchers{"sudo"sv, "perf"sv};
 
 bool section_has(const ElfFile& file, std::string_view name, std::span<const std::string_view> texts) {
-  const Section* section = file.section(name);
-  if (!section) return false;
-  const auto bytes = file.read_memory(section->address, std::min(section->size, kMostSearchedBytes));
-  return !bytes.empty() && std::ranges::any_of(texts, [&](std::string_view text) {
-    return memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr;
-  });
+  const auto bytes = start_of_section(file, name, kMostSearchedBytes);
+  return std::ranges::any_of(texts, [&](std::string_view text) { return has_text(bytes, text); });
 }
 
 bool preloads_leak_checker(int pid) {
-  const auto environment = read_file(proc_path(pid, "environ"), kMostSearchedBytes);
-  for (std::string_view rest = environment ? std::string_view(*environment) : ""; !rest.empty();) {
-    const std::string_view entry = take_field(rest, '\0');
-    const auto is_named = [&](std::string_view name) { return entry.find(name) != std::string_view::npos; };
-    if (entry.starts_with("LD_PRELOAD=") && std::ranges::any_of(kLeakCheckers, is_named)) return true;
-  }
-  return false;
+  constexpr std::string_view kPreload = "LD_PRELOAD=";
+  // Most programs preload nothing, and then the environment is read only once.
+  return has_variable(pid, kPreload) &&
+         std::ranges::any_of(kLeakCheckers, [&](std::string_view name) { return has_variable(pid, kPreload, name); });
 }
 
 // Empty if the program that the process has just become has no use for ptrace.

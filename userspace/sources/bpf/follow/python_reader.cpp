@@ -1,7 +1,6 @@
 #include "sources/bpf/follow/python_reader.h"
 
-#include <array>
-#include <climits>
+#include <filesystem>
 
 #include "base/files.h"
 #include "base/text.h"
@@ -14,9 +13,8 @@ namespace {
 constexpr std::size_t kMaxSourceBytes = 2 << 20;
 
 std::string link_target(const std::string& path) {
-  std::array<char, PATH_MAX> target{};
-  return {target.data(),
-          static_cast<std::size_t>(std::max<ssize_t>(readlink(path.c_str(), target.data(), target.size()), 0))};
+  std::error_code gone;
+  return std::filesystem::read_symlink(path, gone);
 }
 
 }  // namespace

@@ -98,7 +98,7 @@ Status Target::update_code(bool ran_unprobed) {
 }
 
 ViewSet Target::affordable(ViewSet views) const {
-  if (!is_probing()) std::erase_if(views, [](View view) { return !slot_of(view)->outlasts_windows; });
+  if (!is_probing()) std::erase_if(views, [](View view) { return view->pauses; });
   return views;
 }
 

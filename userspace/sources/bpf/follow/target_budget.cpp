@@ -31,7 +31,7 @@ void Target::open_object_window() {
   attach_probes(false);
   // The limit comes first, as it tells the probes that the table is this window's. Other probes that are on keep half.
   slot_.begin_object_window(expenses_.windows->budget().limit_after(cost_meter_.counts(), is_probing() ? 0.5 : 1),
-                            context_.aims.sizes_for(id()).objects);
+                            context_.aims.sought_in(id()).objects);
   open_tables({View::kPython});
 }
 
@@ -62,7 +62,7 @@ void Target::account(Moment moment, bool may_open_window) {
   note_sharers();
   Spending spending = cost_meter_.read(moment, expenses_.strays_until);
   spending.rss_bytes = process_.rss_bytes;
-  const Sought sought = context_.aims.sizes_for(id());
+  const Sought sought = context_.aims.sought_in(id());
   spending.sought_sizes = sought.sizes;
   if (object_window_began_ && moment.time - *object_window_began_ > kLongestObjectWindow) {
     close_object_window();

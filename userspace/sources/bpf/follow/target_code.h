@@ -40,7 +40,7 @@ class TargetCode {
 
  private:
   [[nodiscard]] bool is_in_allocator(std::uint64_t frame) const;
-  void add_binary(const CodeMap::Added& code, int tid, std::vector<Warning>& warnings);
+  void add_binary(const CodeMap::Added& code, int tid, std::vector<Warning>& caveats);
 
   TargetContext& context_;
   const ProcessId process_;

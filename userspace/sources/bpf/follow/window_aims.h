@@ -1,4 +1,4 @@
-// Which processes the censuses want windows on, and for which sizes. The session's thread tells the follower's.
+// Which processes the censuses want windows on, and for which blocks. The session's thread tells the follower's.
 #pragma once
 
 #include <map>
@@ -10,20 +10,20 @@ namespace livebytes {
 
 class WindowAims {
  public:
-  void set(std::map<ProcessId, Sought> sizes) {
+  void set(std::map<ProcessId, Sought> sought) {
     const std::lock_guard lock(mutex_);
-    sizes_ = std::move(sizes);
+    sought_ = std::move(sought);
   }
 
-  [[nodiscard]] Sought sizes_for(ProcessId process) const {
+  [[nodiscard]] Sought sought_in(ProcessId process) const {
     const std::lock_guard lock(mutex_);
-    const auto found = sizes_.find(process);
-    return found == sizes_.end() ? Sought() : found->second;
+    const auto found = sought_.find(process);
+    return found == sought_.end() ? Sought() : found->second;
   }
 
  private:
   mutable std::mutex mutex_;
-  std::map<ProcessId, Sought> sizes_;
+  std::map<ProcessId, Sought> sought_;
 };
 
 }  // namespace livebytes

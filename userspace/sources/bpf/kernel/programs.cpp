@@ -216,7 +216,8 @@ std::uint64_t Programs::skipped_runs() const {
   std::uint64_t total = 0;
   bpf_program* program = nullptr;
   bpf_object__for_each_program(program, skeleton_->obj) {
-    // Interrupts free pages all the time, none of them a target's; a page whose free is missed is mended at its next.
+    // The memory hooks are left out. Interrupts free pages all the time, none of them a target's, and a page whose free
+    // is missed is mended at its next.
     const std::string_view name = bpf_program__name(program);
     if (name.starts_with("on_") && program != skeleton_->progs.on_signal_sent) total += skipped_runs_of(program);
   }

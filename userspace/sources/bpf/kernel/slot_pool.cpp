@@ -25,7 +25,7 @@ Result<std::uint32_t> SlotPool::follow(int pid) {
 void SlotPool::unfollow(int pid, std::uint32_t slot) {
   const int map = programs_.map("slot_by_pid");
   std::uint32_t current = 0;
-  if (bpf_map_lookup_elem(map, &pid, &current) == 0 && current == slot) bpf_map_delete_elem(map, &pid);
+  if (look_up(map, &pid, &current) && current == slot) bpf_map_delete_elem(map, &pid);
 }
 
 void SlotPool::release(std::uint32_t slot) {

@@ -4,7 +4,7 @@
 
 #include <algorithm>
 #include <array>
-#include <cstring>
+#include "elf/section_search.h"
 
 namespace livebytes {
 namespace {
@@ -24,31 +24,21 @@ constexpr std::array kSignatures{
 // Larger ones are tables and GPU code, and would delay the start.
 constexpr std::uint64_t kMaxSearchedBytes = 16 << 20;
 
-std::vector<std::uint8_t> start_of(const ElfFile& file, std::string_view section_name) {
-  const Section* section = file.section(section_name);
-  return section ? file.read_memory(section->address, std::min(section->size, kMaxSearchedBytes))
-                 : std::vector<std::uint8_t>();
-}
-
-bool contains(const std::vector<std::uint8_t>& bytes, std::string_view text) {
-  return !bytes.empty() && memmem(bytes.data(), bytes.size(), text.data(), text.size()) != nullptr;
-}
-
 }  // namespace
 
 std::vector<HeldAllocator> find_held_allocators(const ElfFile& file) {
   std::vector<HeldAllocator> found;
-  const auto constants = start_of(file, ".rodata");
+  const auto constants = start_of_section(file, ".rodata", kMaxSearchedBytes);
   for (const Signature& signature : kSignatures) {
-    if (contains(constants, signature.text)) found.push_back(signature.allocator);
+    if (has_text(constants, signature.text)) found.push_back(signature.allocator);
   }
   return found;
 }
 
 bool maps_but_never_allocates(const ElfFile& file) {
   if (!file.segment_of_type(PT_INTERP) || file.section(".symtab")) return false;
-  const auto names = start_of(file, ".dynstr");
-  return (contains(names, "mmap") || contains(names, "sbrk")) && !contains(names, "alloc") && !contains(names, "_Zn");
+  const auto names = start_of_section(file, ".dynstr", kMaxSearchedBytes);
+  return (has_text(names, "mmap") || has_text(names, "sbrk")) && !has_text(names, "alloc") && !has_text(names, "_Zn");
 }
 
 bool is_packed(const ElfFile& file) {
@@ -56,7 +46,7 @@ bool is_packed(const ElfFile& file) {
   constexpr std::uint64_t kHeaderBytes = 1024;
   if (!file.sections().empty()) return false;
   const auto start = file.read(0, std::min(file.size(), kHeaderBytes));
-  return start && contains(*start, "UPX!");
+  return start && has_text(*start, "UPX!");
 }
 
 }  // namespace livebytes

@@ -19,8 +19,6 @@ struct ViewSlot {
   lb_view_slot slot;
   View view;
   Counted counted;
-  // It costs little enough to stay on while a process is over its budget.
-  bool outlasts_windows = false;
   // So the sites of stacks that hold nothing are worth reclaiming.
   bool has_many_stacks = false;
   // What is left when a process ends passes to its cgroup.
@@ -31,39 +29,28 @@ inline constexpr auto kViewSlots = std::to_array<ViewSlot>({
     {.slot = LB_SLOT_HEAP, .view = View::kHeap, .counted = Counted::kBlocks, .has_many_stacks = true},
     // Without allocator probes, it could not tell the program's mappings from the allocator's.
     {.slot = LB_SLOT_MAPPED, .view = View::kMapped, .counted = Counted::kMappings},
-    {.slot = LB_SLOT_RESIDENT,
-     .view = View::kResident,
-     .counted = Counted::kPages,
-     .outlasts_windows = true,
-     .has_many_stacks = true},
+    {.slot = LB_SLOT_RESIDENT, .view = View::kResident, .counted = Counted::kPages, .has_many_stacks = true},
     {.slot = LB_SLOT_PYTHON, .view = View::kPython, .counted = Counted::kBlocks, .has_many_stacks = true},
     {.slot = LB_SLOT_TENSOR, .view = View::kTensor, .counted = Counted::kBlocks},
-    {.slot = LB_SLOT_DEVICE, .view = View::kDevice, .counted = Counted::kBlocksAndHandles, .outlasts_windows = true},
-    {.slot = LB_SLOT_PINNED, .view = View::kPinned, .counted = Counted::kBlocksAndHandles, .outlasts_windows = true},
+    {.slot = LB_SLOT_DEVICE, .view = View::kDevice, .counted = Counted::kBlocksAndHandles},
+    {.slot = LB_SLOT_PINNED, .view = View::kPinned, .counted = Counted::kBlocksAndHandles},
     {.slot = LB_SLOT_POOL, .view = View::kPool, .counted = Counted::kBlocks, .has_many_stacks = true},
     {.slot = LB_SLOT_SHARED,
      .view = View::kShared,
      .counted = Counted::kPages,
-     .outlasts_windows = true,
      .has_many_stacks = true,
      .outlives_process = true},
     {.slot = LB_SLOT_CACHE,
      .view = View::kCache,
      .counted = Counted::kPages,
-     .outlasts_windows = true,
      .has_many_stacks = true,
      .outlives_process = true},
     {.slot = LB_SLOT_KERNEL,
      .view = View::kKernel,
      .counted = Counted::kKernelBlocks,
-     .outlasts_windows = true,
      .has_many_stacks = true,
      .outlives_process = true},
-    {.slot = LB_SLOT_MAPPINGS,
-     .view = View::kMappings,
-     .counted = Counted::kSampledMappings,
-     .outlasts_windows = true,
-     .has_many_stacks = true},
+    {.slot = LB_SLOT_MAPPINGS, .view = View::kMappings, .counted = Counted::kSampledMappings, .has_many_stacks = true},
 });
 static_assert(kViewSlots.size() == LB_VIEW_SLOTS &&
                   std::ranges::all_of(kViewSlots, [](const ViewSlot& row) { return &row == &kViewSlots.at(row.slot); }),
@@ -77,7 +64,7 @@ inline const ViewSlot* slot_of(View view) {
 
 // Those of the views that probes feed only while a window is open.
 inline ViewSet windowed_among(ViewSet views) {
-  std::erase_if(views, [](View view) { return slot_of(view)->outlasts_windows; });
+  std::erase_if(views, [](View view) { return !view->pauses; });
   return views;
 }
 
