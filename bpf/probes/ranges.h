@@ -46,7 +46,7 @@ __noinline int forget_arena_in(__u32 slot, __u64 start, __u64 end, __u32 index) 
   const __u64 address = start - size + index * size;
   const __u64 key = arena_key(&process->python, address);
   const __u64* arena = bpf_map_lookup_elem(&arenas, &key);
-  if (arena && *arena<end&& * arena + size> start) bpf_map_delete_elem(&arenas, &key);
+  if (arena && (*arena < end) && *arena + size > start) bpf_map_delete_elem(&arenas, &key);
   return address < end;
 }
 

@@ -122,6 +122,17 @@ void find_debug_file(const std::string& root, Binary& binary) {
   }
 }
 
+// Finds the files that the binary's DWARF refers to.
+void find_companions(Binary& binary, const std::string& root) {
+  binary.shared_debug = find_shared_debug(root, binary);
+  // Split units keep their addresses here, so without it there are none.
+  if (!debug_section(binary.debug_or_file(), ".debug_addr")) return;
+  binary.root = UniqueFd(open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
+  for (const std::string& path : {binary.path, fmt::format("{}/{}", kDebugFolder, base_name(binary.path))}) {
+    if (!binary.package) binary.package = open_if_there(root, path + ".dwp", binary);
+  }
+}
+
 }  // namespace
 
 const Section* debug_section(const ElfFile& file, std::string_view name) {
@@ -148,16 +159,6 @@ std::string shared_debug_id(const ElfFile& debug) {
 Result<ElfFile> open_elf(const std::string& root, const std::string& path) {
   auto elf = ElfFile::open(LB_TRY(open_regular_file_in(root, path)));
   return elf ? std::move(elf) : elf.error().with_context(path);
-}
-
-void find_companions(Binary& binary, const std::string& root) {
-  binary.shared_debug = find_shared_debug(root, binary);
-  // Split units keep their addresses here, so without it there are none.
-  if (!debug_section(binary.debug_or_file(), ".debug_addr")) return;
-  binary.root = UniqueFd(open(root.c_str(), O_PATH | O_DIRECTORY | O_CLOEXEC));
-  for (const std::string& path : {binary.path, fmt::format("{}/{}", kDebugFolder, base_name(binary.path))}) {
-    if (!binary.package) binary.package = open_if_there(root, path + ".dwp", binary);
-  }
 }
 
 Result<Binary> open_binary(UniqueFd file, const std::string& path, const std::string& root) {

@@ -42,7 +42,5 @@ Result<ElfFile> open_elf(const std::string& root, const std::string& path);
 
 // Looks for debug files as gdb does, inside the target's `root`, and by build id on this side of it too.
 Result<Binary> open_binary(UniqueFd file, const std::string& path, const std::string& root);
-// Finds the files that the binary's DWARF refers to.
-void find_companions(Binary& binary, const std::string& root);
 
 }  // namespace livebytes

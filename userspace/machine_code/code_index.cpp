@@ -126,9 +126,9 @@ bool CodeIndex::may_return(const Destination& destination, int depth) {
   if (!range || range->end - range->start > kLongestBytes) return known->second;
   const auto code = code_of(*range);
   const auto may_leave = [&](const Instruction& instruction) {
-    const bool jumps = instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch;
     return instruction.flow == Flow::kReturn ||
-           (jumps && !range->contains(instruction.target.value_or(0)) && may_return(follow(instruction), depth + 1));
+           (instruction.may_jump() && !range->contains(instruction.target.value_or(0)) &&
+            may_return(follow(instruction), depth + 1));
   };
   return known->second = !code || (code->back().flow == Flow::kNext && !code->back().is_padding) ||
                          std::ranges::any_of(*code, may_leave);

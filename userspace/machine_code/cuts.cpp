@@ -44,11 +44,8 @@ MinCut network_of(const Prices& prices) {
 }  // namespace
 
 std::vector<std::int64_t> guess_frequencies(const FlowGraph& graph, const NodeSet& failing) {
-  const NodeSet entry = nodes_where(graph, [&](NodeId id) { return id == graph.entry; });
-  const NodeSet ends =
-      nodes_where(graph, [&](NodeId id) { return !graph[id].instruction && graph[id].kind != NodeKind::kDeadEnd; });
-  const std::vector<int> earlier = count_calls(graph, entry, &Node::next, failing);
-  const std::vector<int> later = count_calls(graph, ends, &Node::previous, failing);
+  const std::vector<int> earlier = count_calls(graph, only_node(graph, graph.entry), &Node::next, failing);
+  const std::vector<int> later = count_calls(graph, ends_of(graph), &Node::previous, failing);
   std::vector<std::int64_t> frequencies(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id)
     frequencies[id] = std::int64_t{1} << 4 * (kMostCalls - std::min(earlier[id] + later[id], kMostCalls));

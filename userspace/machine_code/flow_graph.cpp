@@ -8,10 +8,6 @@ namespace {
 // Looking through instructions for a jump is this much quicker than following values through them.
 constexpr std::size_t kScannedForOneAnalysed = 128;
 
-bool jumps(const Instruction& instruction) {
-  return instruction.flow == Flow::kJump || instruction.flow == Flow::kBranch;
-}
-
 // An empty name is that of a routine which a resolver picks, as glibc's own memset is.
 bool returns_first_argument(const Destination& destination) {
   const auto& name = destination.symbol;
@@ -59,13 +55,13 @@ class GraphBuilder {
   }
 
   Status add_part_reached_by(const Instruction& jump) {
-    if (!jumps(jump) || !jump.target || is_inside(*jump.target)) return {};
+    if (!jump.may_jump() || !jump.target || is_inside(*jump.target)) return {};
     const Destination destination = index_.follow(jump);
     const auto part =
         destination.symbol || is_probed_(destination) ? std::nullopt : index_.function_at_or_from(*jump.target);
     if (!part) return {};
     const auto leads_back = [&](const Instruction& other) {
-      return jumps(other) && other.target && other.target != graph_[graph_.entry].instruction->address &&
+      return other.may_jump() && other.target && other.target != graph_[graph_.entry].instruction->address &&
              is_inside(*other.target);
     };
     const auto code = index_.code_of(*part);
@@ -108,7 +104,7 @@ class GraphBuilder {
     std::vector<NodeId> next;
     const auto following = by_address_.find(instruction.end());
     if (goes_on) next.push_back(following != by_address_.end() ? following->second : add_way_out(NodeKind::kDeadEnd));
-    if (jumps(instruction)) next.push_back(LB_TRY(target_of(instruction)));
+    if (instruction.may_jump()) next.push_back(LB_TRY(target_of(instruction)));
     if (next.empty())
       next.push_back(add_way_out(instruction.flow == Flow::kReturn ? NodeKind::kReturn : NodeKind::kDeadEnd));
     for (const NodeId other : next) graph_.nodes[other].previous.push_back(id);
@@ -119,8 +115,7 @@ class GraphBuilder {
   // Code that no edge leads to is a landing pad for exceptions, or a case of a jump table. A table's other cases can be
   // anywhere after the first branch.
   void mark_blind_entries() {
-    NodeSet reached =
-        reachable(graph_, nodes_where(graph_, [&](NodeId id) { return id == graph_.entry; }), &Node::next);
+    const NodeSet reached = reachable_from(graph_, graph_.entry);
     bool has_orphans = false;
     bool has_computed_jump = false;
     for (NodeId id = 0; id < graph_.size() && graph_[id].instruction; ++id) {
@@ -168,6 +163,14 @@ NodeSet reachable(const FlowGraph& graph, NodeSet nodes, std::vector<NodeId> Nod
     }
   }
   return nodes;
+}
+
+NodeSet ends_of(const FlowGraph& graph) {
+  return nodes_where(graph, [&](NodeId id) { return !graph[id].instruction && graph[id].kind != NodeKind::kDeadEnd; });
+}
+
+NodeSet reachable_from(const FlowGraph& graph, NodeId start, const NodeSet& stops) {
+  return reachable(graph, only_node(graph, start), &Node::next, stops);
 }
 
 }  // namespace livebytes

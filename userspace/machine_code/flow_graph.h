@@ -66,4 +66,12 @@ NodeSet nodes_where(const FlowGraph& graph, Test test) {
   return nodes;
 }
 
+inline NodeSet only_node(const FlowGraph& graph, NodeId node) {
+  return nodes_where(graph, [&](NodeId id) { return id == node; });
+}
+
+// The ways out, but for dead ends.
+NodeSet ends_of(const FlowGraph& graph);
+NodeSet reachable_from(const FlowGraph& graph, NodeId start, const NodeSet& stops = {});
+
 }  // namespace livebytes

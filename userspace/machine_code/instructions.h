@@ -76,6 +76,7 @@ struct Instruction {
   std::uint32_t clobbers = 0;             // a bit for each register that is unknown after them
 
   [[nodiscard]] std::uint64_t end() const { return address + size; }
+  [[nodiscard]] bool may_jump() const { return flow == Flow::kJump || flow == Flow::kBranch; }
 };
 
 // A CPU's calling convention.

@@ -22,8 +22,7 @@ class LargeFreePlacer {
 
   std::optional<Points> place() && {
     const NodeSet releases = nodes_where(graph_, [this](NodeId id) { return may_release(id); });
-    const NodeSet early =
-        reachable(graph_, nodes_where(graph_, [this](NodeId id) { return id == graph_.entry; }), &Node::next, releases);
+    const NodeSet early = reachable_from(graph_, graph_.entry, releases);
     const NodeSet left_to_inner =
         nodes_where(graph_, [&](NodeId id) { return early[id] && !is_inner_ && place_in_callee(id); });
     const NodeSet parts_from_small = nodes_where(graph_, [&](NodeId id) {
@@ -55,8 +54,7 @@ class LargeFreePlacer {
   static constexpr std::int64_t kSharedFrequency = 64;
 
   [[nodiscard]] bool is_on_every_path(const NodeSet& chosen, const NodeSet& goals) const {
-    const NodeSet reached =
-        reachable(graph_, nodes_where(graph_, [this](NodeId id) { return id == graph_.entry; }), &Node::next, chosen);
+    const NodeSet reached = reachable_from(graph_, graph_.entry, chosen);
     return std::ranges::count(nodes_where(graph_, [&](NodeId id) { return goals[id] && reached[id] && !chosen[id]; }),
                               true) == 0;
   }
@@ -81,7 +79,7 @@ class LargeFreePlacer {
 
   // Only the last call can be the one that takes the block; an earlier one may also be used on live blocks.
   [[nodiscard]] bool is_last_call(NodeId call) const {
-    const NodeSet later = reachable(graph_, nodes_where(graph_, [&](NodeId id) { return id == call; }), &Node::next);
+    const NodeSet later = reachable_from(graph_, call);
     const auto calls_again = [&](NodeId id) {
       return id != call && later[id] && (graph_[id].is_call() || graph_[id].is_tail_call()) && may_release(id);
     };

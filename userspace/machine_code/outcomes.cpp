@@ -30,9 +30,7 @@ class OutcomeFinder {
       : graph_(graph), known_(known), convention_(convention_of(graph.cpu)), rule_(rule), out_pointer_(out_pointer) {}
 
   Outcomes find() && {
-    const NodeSet ways_out = nodes_where(
-        graph_, [&](NodeId id) { return !graph_[id].instruction && graph_[id].kind != NodeKind::kDeadEnd; });
-    found_.never_ends = reachable(graph_, ways_out, &Node::previous);
+    found_.never_ends = reachable(graph_, ends_of(graph_), &Node::previous);
     found_.never_ends.flip();
     found_.before.resize(graph_.size());
     std::vector<NodeId> settled;

@@ -182,8 +182,7 @@ class Placer {
       return;
     }
     // An end that only begun calls reach need not begin them again.
-    const NodeSet unbegun =
-        reachable(graph_, nodes_where(graph_, [&](NodeId id) { return id == graph_.entry; }), &Node::next, *chosen);
+    const NodeSet unbegun = reachable_from(graph_, graph_.entry, *chosen);
     for (auto& [id, point] : points_) {
       if (!unbegun[id]) point.begins = LB_BEGINS_NEVER;
     }

@@ -64,8 +64,7 @@ Result<SplitUnit> read_split_unit(DwarfSections sections, const Skeleton& skelet
   return split;
 }
 
-}  // namespace
-
+// A unit's share of a package's sections, by the package's .debug_cu_index. Unset if it has no such unit.
 std::optional<DwarfSections> find_in_package(const DwarfSections& package, const SectionPart& index, std::uint64_t id) {
   const auto header = value_at<PackageIndexHeader>(index, 0);
   if ((header.version != 2 && header.version != 5) || header.columns > kMostColumns ||
@@ -86,6 +85,8 @@ std::optional<DwarfSections> find_in_package(const DwarfSections& package, const
   }
   return share;
 }
+
+}  // namespace
 
 Result<SplitUnits::Package> SplitUnits::read_package(const ElfFile& file) {
   const Section* index = debug_section(file, ".debug_cu_index");

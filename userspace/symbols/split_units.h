@@ -20,9 +20,6 @@ struct SplitUnit {
   Dwarf_Die die{};
 };
 
-// A unit's share of a package's sections, by the package's .debug_cu_index. Unset if it has no such unit.
-std::optional<DwarfSections> find_in_package(const DwarfSections& package, const SectionPart& index, std::uint64_t id);
-
 class SplitUnits {
  public:
   explicit SplitUnits(const Binary& binary) : binary_(binary) {}
