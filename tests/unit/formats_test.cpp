@@ -1,12 +1,10 @@
 // The JSON, folded and pprof outputs, read back.
 #include "exporters/files/formats.h"
 
-#include <zlib.h>
-
 #include <nlohmann/json.hpp>
-#include <protozero/pbf_reader.hpp>
 
 #include "base/text.h"
+#include "tests/unit/protobuf.h"
 #include "tests/unit/snapshot_builder.h"
 
 namespace livebytes::test {
@@ -97,54 +95,7 @@ TEST(Folded, AHostileNameStaysOneFrame) {
   EXPECT_EQ(to_folded(snapshot, View::kHeap), "main;a\"b\\c:d\\x0a\\x1b[2J\\xff 9\n");
 }
 
-std::string gunzip(std::string packed) {
-  std::string bytes(4 << 20, '\0');
-  z_stream stream{};
-  stream.next_in = reinterpret_cast<Bytef*>(packed.data());
-  stream.avail_in = packed.size();
-  stream.next_out = reinterpret_cast<Bytef*>(bytes.data());
-  stream.avail_out = bytes.size();
-  inflateInit2(&stream, MAX_WBITS + 16);
-  EXPECT_EQ(inflate(&stream, Z_FINISH), Z_STREAM_END);
-  bytes.resize(stream.total_out);
-  inflateEnd(&stream);
-  return bytes;
-}
-
-// A protobuf message, by field number. The numbers below are those of profile.proto.
-struct Message {
-  explicit Message(const std::string& bytes) {
-    for (protozero::pbf_reader reader(bytes); reader.next();) {
-      const auto tag = reader.tag();
-      if (reader.wire_type() == protozero::pbf_wire_type::varint) {
-        numbers[tag].push_back(reader.get_uint64());
-      } else {
-        parts[tag].push_back(reader.get_string());
-      }
-    }
-  }
-
-  [[nodiscard]] std::uint64_t number(unsigned tag) const { return numbers.at(tag).at(0); }
-  [[nodiscard]] std::vector<std::uint64_t> packed(unsigned tag) const {
-    const std::string& bytes = parts.at(tag).at(0);
-    const char* end = bytes.data() + bytes.size();
-    std::vector<std::uint64_t> values;
-    for (const char* at = bytes.data(); at != end;) values.push_back(protozero::decode_varint(&at, end));
-    return values;
-  }
-  [[nodiscard]] Message with_id(unsigned tag, std::uint64_t id) const {
-    for (const std::string& part : parts.at(tag)) {
-      if (Message(part).number(1) == id) return Message(part);
-    }
-    throw std::out_of_range("no such id");
-  }
-
-  std::map<unsigned, std::vector<std::uint64_t>> numbers;
-  std::map<unsigned, std::vector<std::string>> parts;
-};
-
 Message profile_of(const Snapshot& snapshot) { return Message(gunzip(to_pprof(snapshot, View::kHeap))); }
-std::string string_at(const Message& profile, std::uint64_t index) { return profile.parts.at(6).at(index); }
 
 // "(function:line ...)" for each location, then the values.
 std::string describe_sample(const Message& profile, std::size_t index) {
@@ -172,7 +123,8 @@ TEST(Pprof, FollowsGosHeapConventions) {
   }
   EXPECT_EQ(types, "alloc_objects/count alloc_space/bytes inuse_objects/count inuse_space/bytes ");
   EXPECT_EQ(string_at(profile, 0), "");
-  EXPECT_EQ(profile.number(10), 12'000'000'000U);
+  EXPECT_EQ(profile.number(9), 1'700'000'012'250'000'000U);
+  EXPECT_FALSE(profile.numbers.contains(10));
   EXPECT_EQ(string_at(profile, profile.with_id(3, 1).number(5)), "/opt/server");
 }
 
