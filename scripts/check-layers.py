@@ -27,6 +27,7 @@ LIBRARIES = {
     "bpf/bpf.h": "userspace/sources/bpf/kernel",
     "sqlite3.h": "userspace/recording",
     "microhttpd.h": "exporters/http",
+    "curl/curl.h": "exporters/push",
     "curses.h": "exporters/screen",
     "CLI/CLI.hpp": "userspace/cli",
 }

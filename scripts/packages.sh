@@ -4,6 +4,7 @@
 libraries=(libbpf-dev libelf-dev libdw-dev libiberty-dev libcapstone-dev libcli11-dev prometheus-cpp-dev
   libmicrohttpd-dev libprotozero-dev zlib1g-dev liblzma-dev libzstd-dev nlohmann-json3-dev libfmt-dev libsqlite3-dev
   libutf8proc-dev libncurses-dev)
+libraries+=(libcurl4-openssl-dev)
 
 # Only an archive of this one is linked, so a root needs none of what it depends on, which is all of LLVM.
 static_libraries=(libbpfcc-dev)

@@ -1,1 +1,1 @@
-livebytes_library(sinks USES session recording screen files http)
+livebytes_library(sinks USES session recording screen files http push)

@@ -37,7 +37,8 @@ def test_the_package_has_its_dependencies_and_files_and_traces(tmp_path, tool):
     tool("dpkg-shlibdeps")
     output("cpack", "--config", BUILD / "CPackConfig.cmake", "-B", tmp_path)
     (package,) = tmp_path.glob("*.deb")
-    assert {"libbpf1", "libdw1", "libsqlite3-0"} <= set(output("dpkg-deb", "--field", package, "Depends").split())
+    depends = set(output("dpkg-deb", "--field", package, "Depends").replace(",", " ").split())
+    assert {"libbpf1", "libdw1", "libsqlite3-0", "libcurl4", "ca-certificates"} <= depends
     root = tmp_path / "root"
     output("dpkg-deb", "--extract", package, root)
     for path in ("etc/livebytes/serve.conf", "usr/lib/systemd/system/livebytes.service"):

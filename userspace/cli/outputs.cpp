@@ -6,8 +6,10 @@
 
 #include "base/log.h"
 #include "base/units.h"
+#include "cli/push_flags.h"
 #include "exporters/files/formats.h"
 #include "exporters/sinks/file_sink.h"
+#include "exporters/sinks/push_sink.h"
 #include "exporters/sinks/recording_sink.h"
 
 namespace livebytes {
@@ -45,12 +47,14 @@ FlagGroup Outputs::tracing_flags() {
     if (recorder_options_.max_bytes >= kLeastCap) return {};
     return Error(text + " is less than the limit of " + format_bytes(kLeastCap));
   };
-  return {"Outputs",
-          {{"-o,--output", "FILE", "Write the last snapshot, or to FILE.db every one; the extension picks the format",
-            add_path},
-           {"--force", "", "Replace an existing recording", switch_into(set(recorder_options_.replace))},
-           {"--max-recording-size", "SIZE", "Thin old snapshots to stay under this (default 256MiB)", set_cap},
-           fail_on_flag()}};
+  FlagGroup group{"Outputs",
+                  {{"-o,--output", "FILE",
+                    "Write the last snapshot, or to FILE.db every one; the extension picks the format", add_path},
+                   {"--force", "", "Replace an existing recording", switch_into(set(recorder_options_.replace))},
+                   {"--max-recording-size", "SIZE", "Thin old snapshots to stay under this (default 256MiB)", set_cap},
+                   fail_on_flag()}};
+  std::ranges::move(push_flags(push_), std::back_inserter(group.flags));
+  return group;
 }
 
 FlagGroup Outputs::report_flags() {
@@ -62,12 +66,15 @@ FlagGroup Outputs::report_flags() {
 
 Status Outputs::check() const {
   for (const std::string& path : files_) LB_TRY(check_output(path));
+  LB_TRY(check_push_flags(push_));
   return recording_ ? check_recording_path(*recording_, recorder_options_) : Status();
 }
 
 void Outputs::add_sinks(Session& session, const ExportOptions& options) const {
   if (recording_) session.add(std::make_unique<RecordingSink>(*recording_, recorder_options_));
   if (!files_.empty()) session.add(std::make_unique<FileSink>(files_, options));
+  // Last, so that no file waits for a store.
+  if (pushes()) session.add(std::make_unique<PushSink>(push_, options.view));
 }
 
 int Outputs::exit_status(const Snapshot& last, bool all_written) const {

@@ -1,8 +1,10 @@
-// The flags that say what a command leaves behind: the files of -o, a recording, and the exit status of --fail-on.
+// The flags that say what a command leaves behind: the files of -o, a recording, profiles in a store, and the exit
+// status of --fail-on.
 #pragma once
 
 #include "cli/flags.h"
 #include "exporters/common/writer.h"
+#include "exporters/push/options.h"
 #include "exporters/terminal/options.h"
 #include "recording/recorder.h"
 #include "session/session.h"
@@ -11,14 +13,16 @@ namespace livebytes {
 
 class Outputs {
  public:
-  // -o, with recordings, and what governs them.
+  // -o, with recordings, and what governs them; and --push-*.
   FlagGroup tracing_flags();
   // -o, without recordings.
   FlagGroup report_flags();
 
   // Before any work is done.
   [[nodiscard]] Status check() const;
+  // Whether it writes no file.
   [[nodiscard]] bool empty() const { return files_.empty() && !recording_; }
+  [[nodiscard]] bool pushes() const { return !push_.urls.empty(); }
   // Whether --fail-on gives its very name.
   [[nodiscard]] bool names(FindingKind kind) const { return named_.contains(kind); }
   [[nodiscard]] std::vector<std::string> recordings() const {
@@ -38,6 +42,7 @@ class Outputs {
   std::vector<std::string> files_;
   std::optional<std::string> recording_;
   RecorderOptions recorder_options_;
+  PushOptions push_;
   std::set<FindingKind> fail_on_, named_;
 };
 
