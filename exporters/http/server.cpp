@@ -9,7 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "exporters/http/credentials.h"
+#include "exporters/common/credentials.h"
 #include "exporters/http/endpoint.h"
 #include "exporters/http/routes.h"
 
@@ -183,7 +183,7 @@ Result<std::unique_ptr<HttpServer>> HttpServer::listen(const ServerOptions& opti
 
 Status HttpServer::configure(const ServerOptions& options) {
   auto routes = std::make_shared<RouteOptions>(RouteOptions{.exports = options.exports, .captures = options.captures});
-  if (!options.token_file.empty()) routes->token = LB_TRY(read_token(options.token_file));
+  if (!options.token_file.empty()) routes->token = LB_TRY(read_word_file(options.token_file, "token"));
   // So that no request is answered at the new address under the old token, or under none.
   const std::lock_guard lock(state_->mutex);
   LB_TRY(state_->listen_anew(options));

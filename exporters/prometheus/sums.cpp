@@ -3,8 +3,8 @@
 #include <algorithm>
 
 #include "analysis/death_tally.h"
-#include "analysis/finding_order.h"
 #include "base/text.h"
+#include "model/finding_topics.h"
 #include "model/names.h"
 
 namespace livebytes {

@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "exporters/pprof/pprof.h"
 #include "exporters/pprof/store_profile.h"
+#include "model/cgroup_path.h"
 
 namespace livebytes {
 namespace {
@@ -11,7 +12,9 @@ Labels own_labels(const Snapshot& snapshot, const Owner& owner) {
   const Process* process = snapshot.process_of(owner);
   if (!process) {
     const std::string& path = snapshot.cgroup_of(owner)->path;
-    return {{"service_name", std::string(path == "/" ? "machine" : base_name(path))}, {"cgroup", path}};
+    return {{"service_name", std::string(path == "/" ? "machine" : base_name(path))},
+            {"unit", names_in_cgroup(path).unit},
+            {"cgroup", path}};
   }
   const Cgroup* cgroup = snapshot.find_cgroup(process->cgroup);
   return {{"service_name", process->comm},
@@ -20,6 +23,7 @@ Labels own_labels(const Snapshot& snapshot, const Owner& owner) {
           {"container", process->container},
           {"pod", process->pod_uid},
           {"rank", process->rank ? std::to_string(*process->rank) : ""},
+          {"unit", cgroup ? names_in_cgroup(cgroup->path).unit : ""},
           {"cgroup", cgroup ? cgroup->path : ""}};
 }
 

@@ -30,7 +30,8 @@ TextLine describe_line(const CodeLine& line) {
   TextLine text{{"  " + shorten(line.title, kWidestTitle), line.verdict_rate ? kRed : kBold}};
   std::ranges::move(describe_labels(*line.leading), std::back_inserter(text));
   const Evidence* evidence = line.leading->evidence.get();
-  if (evidence && !evidence->holder.empty()) {
+  // What holds most of a line need not be what grows, which its finding names.
+  if (evidence && !evidence->holder.empty() && !line.verdict_rate) {
     text.push_back({"  mostly " + describe_blocks(evidence->type, evidence->holder), kDim});
   } else if (line.callers.size() == 1 && !line.callers.front().text.empty()) {
     text.push_back({"  " + line.callers.front().text, kDim});

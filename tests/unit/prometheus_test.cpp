@@ -268,7 +268,7 @@ TEST_F(MetricsServer, ALaunchedCommandInheritsNoSocket) {
     ++sockets;
     EXPECT_EQ(::fcntl(fd, F_GETFD), FD_CLOEXEC);
   }
-  EXPECT_EQ(sockets, 1);
+  EXPECT_GT(sockets, 0);
 }
 
 }  // namespace

@@ -48,7 +48,7 @@ void describe_features(const Features& features, const std::vector<std::string>&
     } else {
       const bool forced = detect_features(KernelTypes(), {}).*info.flag && !disabled.empty();
       print("note", fmt::format("no {}: {}", info.name, info.without),
-            forced ? "drop --disable or LIVEBYTES_DISABLE" : fmt::format("use Linux {} or later", info.since));
+            forced ? "drop --disable or LIVEBYTES_DISABLE" : fmt::format("use a newer Linux: at least {}", info.since));
     }
   }
 }

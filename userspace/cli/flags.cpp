@@ -80,10 +80,10 @@ FlagReader text_into(std::vector<std::string>& texts) {
   };
 }
 
-FlagReader path_into(std::string& path) {
-  return [&path](const std::string& text) -> Status {
+FlagReader word_into(std::string& word) {
+  return [&word](const std::string& text) -> Status {
     if (text.empty()) return Error("it is empty");
-    path = text;
+    word = text;
     return {};
   };
 }

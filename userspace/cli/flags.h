@@ -34,7 +34,7 @@ FlagReader switch_into(const std::function<void(bool)>& set);
 FlagReader view_into(const std::function<void(View)>& set);
 FlagReader text_into(std::vector<std::string>& texts);
 // Refuses an empty one: an unset shell variable must not quietly turn TLS or the token off.
-FlagReader path_into(std::string& path);
+FlagReader word_into(std::string& word);
 FlagReader pid_into(std::vector<int>& pids);
 // Reads each item of a list that is separated by commas.
 FlagReader each(const FlagReader& read);

@@ -29,11 +29,6 @@ FlagReader store_url_into(PushOptions& options, Store store) {
   };
 }
 
-// An unset shell variable must not quietly turn the token off.
-FlagReader word_into(std::string& place) {
-  return [&place](const std::string& text) { return (place = text).empty() ? Error("it is empty") : Status(); };
-}
-
 bool is_label_name(std::string_view name) {
   constexpr std::size_t kMostBytes = 64;
   const auto is_allowed = [](unsigned char letter) { return letter == '_' || (letter < 0x80 && std::isalnum(letter)); };

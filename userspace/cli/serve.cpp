@@ -14,14 +14,14 @@ FlagGroup dump_flags(DumpOptions& options) {
   return {
       "Dumps",
       {{"--dump-dir", "DIR", "Write a recording and a profile here at a crash, an OOM kill, or 90% of a memory limit",
-        path_into(options.folder)},
+        word_into(options.folder)},
        {"--max-dumps", "N", "How many to keep (default 10)", count_into(set(options.most), 1, 100'000)}}};
 }
 
 FlagGroup capture_flags(CaptureOptions& options) {
   return {"Captures",
           {{"--capture-dir", "DIR", "Let clients with the token trace or inspect a target; record here meanwhile",
-            path_into(options.folder)},
+            word_into(options.folder)},
            {"--max-capture", "TIME", "The longest that one may take (default 1m)",
             duration_into(set(options.longest), seconds(1))}}};
 }

@@ -7,9 +7,9 @@ FlagGroup server_flags(ServerOptions& options) {
   return {"HTTP",
           {{"--listen", "ADDR:PORT", "Serve metrics, profiles and JSON" + usual,
             [&options](const std::string& address) { return check_listen_address(options.address = address); }},
-           {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain", path_into(options.certificate_file)},
-           {"--tls-key", "FILE", "The certificate's key", path_into(options.key_file)},
-           {"--token-file", "FILE", "Ask clients for the bearer token in this file", path_into(options.token_file)}}};
+           {"--tls-cert", "FILE", "Serve HTTPS with this PEM certificate chain", word_into(options.certificate_file)},
+           {"--tls-key", "FILE", "The certificate's key", word_into(options.key_file)},
+           {"--token-file", "FILE", "Ask clients for the bearer token in this file", word_into(options.token_file)}}};
 }
 
 Status check_server(const ServerOptions& options) {

@@ -61,11 +61,11 @@ Result<int> trace(const TraceOptions& options) {
   const Signals signals{SIGINT, SIGTERM, SIGHUP, SIGTSTP};
 
   // A launched command has the keyboard and standard output.
-  TerminalSink::Options terminal{
-      .report = options.terminal,
-      .fd = command ? STDERR_FILENO : STDOUT_FILENO,
-      .may_use_screen = !command && !options.terminal.plain && !live.settings.logs_calls,
-      .stops_when_reader_leaves = !command && live.outputs.empty() && live.server.address.empty()};
+  TerminalSink::Options terminal{.report = options.terminal,
+                                 .fd = command ? STDERR_FILENO : STDOUT_FILENO,
+                                 .may_use_screen = !command && !options.terminal.plain && !live.settings.logs_calls,
+                                 .stops_when_reader_leaves = !command && live.outputs.empty() &&
+                                                             !live.outputs.pushes() && live.server.address.empty()};
   terminal.report.plain |= terminal.report.all_frames || live.settings.listed_blocks != 0;
   terminal.report.recordings = live.outputs.recordings();
   const auto add_terminal = [&](Session& session) {

@@ -139,8 +139,10 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
                          level == Level::kAddressSpace ? "mapped" : "resident",
                          level == Level::kAddressSpace ? "maps it" : "first touches it, who need not be who keeps it");
     case Obstacle::kUnlabelled:
-      return fmt::format("it is in {}, but no one line is known to make them. Run livebytes trace -p {} for a minute",
-                         name_blocks(*attribution.blocks), process.pid);
+      return fmt::format(
+          "it is in {}, but no one line is known to make them. Run livebytes trace -p {} --max-overhead 20% for a "
+          "minute",
+          name_blocks(*attribution.blocks), process.pid);
     case Obstacle::kNoTable:
       break;
   }

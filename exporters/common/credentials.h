@@ -7,7 +7,8 @@
 
 namespace livebytes {
 
-Result<std::string> read_token(const std::string& path);
+// The one line of the file. `what` names it in an error, as "token" does.
+Result<std::string> read_word_file(const std::string& path, const std::string& what);
 Result<std::string> read_pem(const std::string& path);
 
 }  // namespace livebytes

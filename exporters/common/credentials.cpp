@@ -1,4 +1,4 @@
-#include "exporters/http/credentials.h"
+#include "exporters/common/credentials.h"
 
 #include <algorithm>
 
@@ -8,7 +8,7 @@
 namespace livebytes {
 namespace {
 
-constexpr std::size_t kMaxTokenBytes = 4096;
+constexpr std::size_t kMaxWordBytes = 8192;
 
 Result<std::vector<TypedLine>> read_lines(const std::string& path) {
   auto lines = typed_lines(LB_TRY(read_file(path, kMaxTypedFileBytes)));
@@ -17,13 +17,12 @@ Result<std::vector<TypedLine>> read_lines(const std::string& path) {
 
 }  // namespace
 
-Result<std::string> read_token(const std::string& path) {
+Result<std::string> read_word_file(const std::string& path, const std::string& what) {
   const std::vector<TypedLine> lines = LB_TRY(read_lines(path));
   const auto is_visible = [](char letter) { return letter > ' ' && letter <= '~'; };
-  if (lines.size() != 1 || lines[0].text.size() > kMaxTokenBytes ||
+  if (lines.size() != 1 || lines[0].text.size() > kMaxWordBytes ||
       !std::all_of(lines[0].text.begin(), lines[0].text.end(), is_visible)) {
-    return Error(path + " does not hold one token")
-        .with_hint("write one line of ASCII without spaces, as 'openssl rand -hex 32' does");
+    return Error(path + " does not hold one " + what).with_hint("write one line of ASCII without spaces");
   }
   return lines[0].text;
 }
