@@ -13,13 +13,20 @@ from live.harness import LIVEBYTES, ROOT
 pytestmark = pytest.mark.host
 
 FIXTURES = ROOT / "tests/fixtures"
-# One of a real trace, and a made-up one that also has Python, devices, windows, warnings and findings.
-RECORDINGS = ["version-1", "version-1-full"]
 FORMATS = ["json", "folded", "pb.gz", "prom", "csv", "svg", "html", "speedscope.json", "trace.json"]
 DIFFERENCE_FORMATS = ["json", "csv", "folded", "html"]
 TERMINAL_FLAGS = ["", "--all-frames", "--at peak", "--view resident", "--match remember", "--pid 4300"] + [
     f"--by {key}" for key in ("function", "line", "module", "process", "rank")
 ]
+# Each with the flags that its reports in the terminal get.
+RECORDINGS = {
+    # Of a real trace.
+    "version-1": [""],
+    # Made up, to also have Python, devices, windows, warnings and findings.
+    "version-1-full": TERMINAL_FLAGS,
+    # Of C++ and Python in a cgroup, with a child that aborts. It has peaks, objects and the inferred view.
+    "version-1-revision-9": ["", "--at peak --pid 6", "--view inferred", "--pid 24", "--by holder", "--by process"],
+}
 
 
 def output_of(*arguments):
@@ -65,7 +72,7 @@ def test_the_terminal(recording, name, form, monkeypatch):
     monkeypatch.chdir(FIXTURES)
     path = f"{recording}.db"
     text = b"$ diff\n" + output_of("diff", f"{path}@0", path, *form)
-    for flags in TERMINAL_FLAGS if recording.endswith("full") else TERMINAL_FLAGS[:1]:
+    for flags in RECORDINGS[recording]:
         if not form and flags.startswith(("--by", "--all-frames")):
             continue
         text += f"$ report {flags}\n".encode() + output_of("report", path, *flags.split(), *form)
