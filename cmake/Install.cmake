@@ -1,8 +1,9 @@
 # What `cmake --install` and the Debian package hold.
 include(GNUInstallDirs)
+include(${CMAKE_CURRENT_LIST_DIR}/Notices.cmake)
 
 install(TARGETS livebytes)
-install(FILES README.md TYPE DOC)
+install(FILES README.md ${notices_file} TYPE DOC)
 install(DIRECTORY docs deploy TYPE DOC)
 install(FILES deploy/livebytes.service DESTINATION lib/systemd/system)
 if(TARGET manual)
@@ -17,13 +18,14 @@ set(CPACK_GENERATOR DEB)
 set(CPACK_STRIP_FILES ON)
 set(CPACK_PACKAGE_CONTACT "The livebytes project")
 set(CPACK_PACKAGE_DESCRIPTION_SUMMARY "eBPF memory tracer for running processes")
-set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Shows which lines of C, C++ and Python hold a process's memory, and which keep
-growing, with no restart, rebuild or code in the target.")
+set(CPACK_DEBIAN_PACKAGE_DESCRIPTION "Shows what is in a process's heap, which lines of C, C++, Python and Go keep
+growing, and why it died, with no restart, rebuild or code in the target.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
 set(CPACK_DEBIAN_PACKAGE_SUGGESTS "libc6-dbg, debuginfod")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA ${debian}/conffiles ${debian}/postinst ${debian}/prerm)
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)
+set(CPACK_LIVEBYTES_MISSING_NOTICES "${missing_notices}")
 set(CPACK_PRE_BUILD_SCRIPTS ${debian}/Arrange.cmake)
 include(CPack)
