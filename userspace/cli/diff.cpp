@@ -23,7 +23,8 @@ Result<DiffSide> parse_side(const std::string& word) {
   const std::size_t at = word.rfind('@');
   if (at == std::string::npos || is_recording_path(word) || word.find('/', at) != std::string::npos)
     return DiffSide{word};
-  return DiffSide{word.substr(0, at), LB_TRY(parse_moment(word.substr(at + 1)))};
+  const Moment moment = LB_TRY(parse_moment(word.substr(at + 1)));
+  return DiffSide{word.substr(0, at), moment};
 }
 
 std::string title_of(const DiffSide& side, const Snapshot& snapshot) {
