@@ -1,4 +1,4 @@
-livebytes_library(fuzz_targets USES terminal files recording process unwind plan python symbols census runtimes)
+livebytes_library(fuzz_targets USES cli)
 target_compile_definitions(lb_fuzz_targets PUBLIC LIVEBYTES_TESTS_FOLDER="${PROJECT_SOURCE_DIR}/tests")
 
 if(LIVEBYTES_FUZZ)

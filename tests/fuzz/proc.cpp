@@ -4,6 +4,7 @@
 #include "process/identity.h"
 #include "process/memory_cgroup.h"
 #include "process/procfs.h"
+#include "process/shadow_stack.h"
 #include "process/shared_files.h"
 #include "symbols/demangle.h"
 #include "symbols/jit_frames.h"
@@ -25,7 +26,10 @@ void proc(Bytes input) {
   parse_status(text);
   parse_container(text);
   parse_cgroup_mounts(text);
+  memory_line_of(text);
+  shows_shadow_stack(text);
   parse_segments(text);
+  name_of_unlisted_file(text, 1);
   parse_kallsyms(text);
   is_in_container(text, "c0ffee");
   require(parse_rank(text).value_or(0) >= 0, "a rank is not negative");

@@ -4,8 +4,11 @@
 
 #include "golang/version.h"
 #include "runtimes/go_globals.h"
+#include "runtimes/go_heap.h"
 #include "runtimes/go_samples.h"
+#include "runtimes/hotspot.h"
 #include "runtimes/perf_data.h"
+#include "runtimes/runtimes.h"
 #include "runtimes/v8_heap.h"
 #include "tests/fuzz/flat_process.h"
 #include "tests/fuzz/targets.h"
@@ -43,12 +46,23 @@ void read_as_memory(Bytes input) {
   }
 }
 
+// A file that is linked for FlatProcess's address is its own image in memory.
+void read_as_running_program(Bytes input) {
+  for (const auto find_reader : {read_go, read_hotspot}) {
+    auto file = ElfFile::open(file_holding(input));
+    if (!file) return;
+    const auto reader = find_reader({.path = "/input", .file = file.take()});
+    if (reader) (void)read_runtime(**reader, FlatProcess(input));
+  }
+}
+
 }  // namespace
 
 void runtimes(Bytes input) {
   read_as_go_program(input);
   (void)parse_perf_data(input);
   read_as_memory(input);
+  read_as_running_program(input);
 }
 
 }  // namespace livebytes::fuzz

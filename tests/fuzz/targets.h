@@ -20,17 +20,26 @@ void config(Bytes input);
 void heap(Bytes input);
 void python_heap(Bytes input);
 void runtimes(Bytes input);
+void core(Bytes input);
+void machine_code(Bytes input);
+void cgroup(Bytes input);
+void process(Bytes input);
+void flags(Bytes input);
+void text(Bytes input);
+void screen(Bytes input);
 
 struct Target {
   std::string_view name;
   void (*run)(Bytes);
 };
 
-inline constexpr std::array kTargets{Target{"unwind", unwind},           Target{"binary", binary},
-                                     Target{"python", python},           Target{"proc", proc},
-                                     Target{"recording", recording},     Target{"suppressions", suppressions},
-                                     Target{"config", config},           Target{"heap", heap},
-                                     Target{"python_heap", python_heap}, Target{"runtimes", runtimes}};
+inline constexpr std::array kTargets{
+    Target{"unwind", unwind},     Target{"binary", binary},       Target{"python", python},
+    Target{"proc", proc},         Target{"recording", recording}, Target{"suppressions", suppressions},
+    Target{"config", config},     Target{"heap", heap},           Target{"python_heap", python_heap},
+    Target{"runtimes", runtimes}, Target{"core", core},           Target{"machine_code", machine_code},
+    Target{"cgroup", cgroup},     Target{"process", process},     Target{"flags", flags},
+    Target{"text", text},         Target{"screen", screen}};
 
 // Throws, which ends the fuzzer and fails a unit test.
 inline void require(bool holds, const char* what) {

@@ -6,6 +6,7 @@
 #include "base/units.h"
 #include "recording/reader.h"
 #include "sources/bpf/plan/functions.h"
+#include "tests/fuzz/sound_recordings.h"
 #include "tests/fuzz/targets.h"
 
 namespace livebytes::fuzz {
@@ -28,10 +29,13 @@ void suppressions(Bytes input) {
     const auto again = parse_suppressions(*saved);
     require(again && *again == *patterns, "a BOM and CRLF change nothing");
   }
-  static const auto recorded = read_recording(LIVEBYTES_TESTS_FOLDER "/fixtures/version-1.db", {});
-  Snapshot snapshot = *recorded;
-  apply_filter({.suppressions = *patterns}, snapshot);
-  require(snapshot.stacks.size() <= recorded->stacks.size(), "suppressing adds no stack");
+  for (const SoundRecording& sound : sound_recordings()) {
+    for (const Filter& filter : {Filter{.suppressions = *patterns}, Filter{.matches = *patterns}}) {
+      Snapshot snapshot = *sound.end;
+      apply_filter(filter, snapshot);
+      require(snapshot.stacks.size() <= sound.end->stacks.size(), "a filter adds no stack");
+    }
+  }
 }
 
 void config(Bytes input) {
