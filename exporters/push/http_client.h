@@ -20,7 +20,7 @@ struct HttpAnswer {
   bool never_connected = false;
 };
 
-// Its first call must come before other threads start.
+// No other thread may be using libcurl during its first call.
 Status load_http_client();
 
 // Loads libcurl, and asks it whether the URL is well formed.

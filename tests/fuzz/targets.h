@@ -27,6 +27,7 @@ void process(Bytes input);
 void flags(Bytes input);
 void text(Bytes input);
 void screen(Bytes input);
+void http(Bytes input);
 
 struct Target {
   std::string_view name;
@@ -39,7 +40,7 @@ inline constexpr std::array kTargets{
     Target{"config", config},     Target{"heap", heap},           Target{"python_heap", python_heap},
     Target{"runtimes", runtimes}, Target{"core", core},           Target{"machine_code", machine_code},
     Target{"cgroup", cgroup},     Target{"process", process},     Target{"flags", flags},
-    Target{"text", text},         Target{"screen", screen}};
+    Target{"text", text},         Target{"screen", screen},       Target{"http", http}};
 
 // Throws, which ends the fuzzer and fails a unit test.
 inline void require(bool holds, const char* what) {

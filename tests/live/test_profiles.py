@@ -242,7 +242,7 @@ def test_mistaken_flags_are_refused_before_anything_is_sent(idle, tmp_path):
             ((*parca, "--push-token-file", two_words), "does not hold one token"),
             ((*parca, "--push-token-file", two_words, "--push-pyroscope", store.url), "only one store"),
             ((*parca, "--push-ca-file", two_words), "needs a URL that starts with https://"),
-            (("--push-parca", store.url.replace("http", "https"), "--push-ca-file", two_words), "no PEM certificate"),
+            (("--push-parca", store.url.replace("http", "https"), "--push-ca-file", two_words), "not a PEM file"),
             ((*parca, "--push-view", "tensor"), "the tensor view is not traced"),
         ]:
             status, log = inspect(idle, *flags)

@@ -129,7 +129,8 @@ void Follower::watch_descriptors() {
 }
 
 void Follower::handle_stops(Targets& targets, int command_pid) {
-  if (!children_.take()) return;
+  // With no command, any child is a helper program, whose own thread waits for it.
+  if (!children_.take() || command_pid == 0) return;
   std::vector<Stop> stops;
   while (const auto stop = next_stop()) stops.push_back(*stop);
   // The event that explains a stop was sent before it.

@@ -88,9 +88,10 @@ void Targets::look_for_new() {
 }
 
 Status Targets::add_launched(int pid, bool held) {
+  const std::uint32_t slot = LB_TRY(context_.kernel.slots.follow(pid));
   add({.id = new_process_id(),
        .pid = pid,
-       .slot = LB_TRY(context_.kernel.slots.follow(pid)),
+       .slot = slot,
        .held = held,
        .dormant = true,
        .expenses = expenses_of_running(pid)});
