@@ -1,4 +1,5 @@
 # livebytes on every node, for every process. Its namespace must allow the "privileged" Pod Security level.
+# The chart in deploy/helm has the same pod, with a token, captures, dumps and monitoring as options.
 apiVersion: apps/v1
 kind: DaemonSet
 metadata:
@@ -21,12 +22,18 @@ spec:
       nodeSelector: {kubernetes.io/os: linux}
       tolerations:
         - operator: Exists
+      volumes:
+        # For --dump-dir and --capture-dir, as the root is read-only.
+        - name: state
+          emptyDir: {}
       containers:
         - name: livebytes
           image: livebytes:0.1.0 # where you pushed the image of deploy/Containerfile
           args: [serve, --all, --listen, "0.0.0.0:9851"]
           ports:
             - {name: livebytes, containerPort: 9851}
+          volumeMounts:
+            - {name: state, mountPath: /var/lib/livebytes}
           livenessProbe:
             httpGet: {path: /healthz, port: livebytes}
           readinessProbe:
@@ -40,7 +47,7 @@ spec:
             readOnlyRootFilesystem: true
             capabilities:
               drop: [ALL]
-              # Before Linux 6.10, add SYS_ADMIN.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
+              # SYS_ADMIN is for kernels before 6.10, and on any for processes whose first thread has ended.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN]
             # The default profile lets a container read only processes under the same profile.
             appArmorProfile: {type: Unconfined}

@@ -1,4 +1,4 @@
-# livebytes beside one application. Copy shareProcessNamespace and the second container into your own pod.
+# livebytes beside one application. Copy shareProcessNamespace, the volume and the second container into your own pod.
 apiVersion: v1
 kind: Pod
 metadata:
@@ -11,6 +11,10 @@ metadata:
     profiles.grafana.com/memory.path: /debug/pprof/inferred
 spec:
   shareProcessNamespace: true
+  volumes:
+    # For --dump-dir and --capture-dir, as the root is read-only.
+    - name: livebytes-state
+      emptyDir: {}
   containers:
     - name: app
       image: your-app
@@ -19,6 +23,8 @@ spec:
       args: [serve, --all, --listen, "0.0.0.0:9851"]
       ports:
         - {name: livebytes, containerPort: 9851}
+      volumeMounts:
+        - {name: livebytes-state, mountPath: /var/lib/livebytes}
       livenessProbe:
         httpGet: {path: /healthz, port: livebytes}
       # No readiness probe: the application should not lose its traffic for the tracer's sake.
@@ -31,5 +37,5 @@ spec:
         readOnlyRootFilesystem: true
         capabilities:
           drop: [ALL]
-          # Before Linux 6.10, add SYS_ADMIN.
+          # Add SYS_ADMIN before Linux 6.10, and on any kernel if the application's first thread ends before its others.
           add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]
