@@ -55,13 +55,13 @@ groups:
             {{ range $index, $finding := printf "max by (site) (max_over_time(livebytes_finding{kind='growth', site!='', instance=%q, cgroup=%q}[5m]))" $labels.instance $labels.cgroup | query | sortByLabel "site" }}
             {{- if $index }}; {{ end }}{{ $finding | label "site" }}{{ else }}unknown{{ end }}
           workload: *workload
-          # The process is the one that grows fastest, or else the largest.
+          # The process is the one that grows fastest, or else the largest. An exact trace would slow it too much.
           next_step: &cgroup_step >-
             {{ $where := printf "{instance=%q, cgroup=%q, pid!=''}" $labels.instance $labels.cgroup }}
             {{- range printf "topk(1, (livebytes_finding_growth_bytes_per_second%s or -1 / livebytes_rss_bytes%s) and on (pid) livebytes_running%s == 1)" $where $where $where | query -}}
             Record what it allocates:
-            curl -fX POST -H "Authorization: Bearer $TOKEN" -o growth.db "http://{{ $labels.instance }}/capture/trace?pid={{ . | label "pid" }}&duration=30s" && livebytes report growth.db.
-            Without captures, or for the kernel's memory, run there: livebytes trace -p {{ . | label "pid" }} --view heap,shared,kernel
+            curl -fX POST -H "Authorization: Bearer $TOKEN" -o growth.db "http://{{ $labels.instance }}/capture/trace?pid={{ . | label "pid" }}&duration=30s&sample=512KiB" && livebytes report growth.db.
+            Without captures, or for the kernel's memory, run there: livebytes trace -p {{ . | label "pid" }} --view heap,shared,kernel --sample 512KiB
             {{- else }}Read its findings at http://{{ $labels.instance }}/{{ end }}
 
       - alert: LivebytesMemoryLimitAhead

@@ -107,8 +107,8 @@ tests:
               workload: shop/cart-0
               next_step: >-
                 Record what it allocates:
-                curl -fX POST -H "Authorization: Bearer $TOKEN" -o growth.db "http://n:9851/capture/trace?pid=8&duration=30s" && livebytes report growth.db.
-                Without captures, or for the kernel's memory, run there: livebytes trace -p 8 --view heap,shared,kernel
+                curl -fX POST -H "Authorization: Bearer $TOKEN" -o growth.db "http://n:9851/capture/trace?pid=8&duration=30s&sample=512KiB" && livebytes report growth.db.
+                Without captures, or for the kernel's memory, run there: livebytes trace -p 8 --view heap,shared,kernel --sample 512KiB
 
   - name: the limit is ahead for kernel memory and for workers in turn, and not for page cache
     interval: 1m

@@ -98,6 +98,7 @@ def test_prometheus_fires_for_each_sick_process_alone_and_answers_the_dashboard(
             cgroup = stack.enter_context(memory_cgroup(limit))
             targets[name] = stack.enter_context(Target([*cgroup.enter, *command]))
             names[cgroup.folder.name] = name
+        folders = {name: folder for folder, name in names.items()}
         misuse = targets.pop("misuse")
         server = stack.enter_context(serve("-p", ",".join([str(pid), *(str(each.pid) for each in targets.values())])))
         # A trace ends with its last target.
@@ -129,8 +130,11 @@ def test_prometheus_fires_for_each_sick_process_alone_and_answers_the_dashboard(
         expected = {(job, alert, name) for job in ("plain", "operator") for name in sick for alert in sick[name]}
         eventually(still_missing, lambda missing: not missing)
         check_dashboard(ask)
-        assert output(tool("promtool"), "check", "metrics", input=server.metrics().text) == ""
+        metrics = server.metrics()
 
+    assert output(tool("promtool"), "check", "metrics", input=metrics.text) == ""
+    (cached,) = re.findall(rf'cgroup_reclaimable_bytes{{.*/{folders["cache"]}"}} (.*)', metrics.text)
+    assert float(cached) > 4 * MIB
     # The line that fills the tmpfs has a finding of its own.
     assert {key for key in fired if key[1:] != ("SteadyGrowth", "shared")} == expected
     assert "error expanding" not in json.dumps(list(fired.values()))

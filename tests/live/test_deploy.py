@@ -181,9 +181,14 @@ def test_a_sidecar_names_the_line_behind_growth_outside_the_rss(name, part, wher
     ):
         app.send()
         snapshot = eventually(server.snapshot, lambda now: str(now["findings"]).count(f"{name} (shapes.cpp") == 2)
+        metrics = server.metrics().text
     line, cgroup = sorted(snapshot["findings"], key=lambda finding: finding["kind"], reverse=True)
     assert [(found["kind"], found["part"]) for found in (line, cgroup)] == [("growth", part), ("cgroup_growth", part)]
     assert where in line["message"]
+    # The limit alert makes one of a process's series and its cgroup's, so their other labels must agree.
+    series = re.findall(r"^livebytes_(?:running|cgroup_limit_bytes){(.*)}", metrics, re.MULTILINE)
+    places = [re.sub(r',?(pid|comm|rank)="[^"]*",?', "", labels) for labels in series]
+    assert len(places) == 2 and places[0] == places[1] and "cgroup=" in places[0]
     assert all(part == "kernel" and "could not be hooked" in each["message"] for each in snapshot["warnings"])
 
 
@@ -264,7 +269,7 @@ class TestTheChart:
             eventually(lambda: get(server.url + spec["readinessProbe"]["httpGet"]["path"])[0], (200).__eq__)
             assert get(server.url + spec["livenessProbe"]["httpGet"]["path"])[0] == 200
             assert [get(f"{server.url}/metrics", given)[0] for given in (None, token)] == [401, 200]
-            assert capture(server, "trace?pid=1&duration=1s", token, tmp_path).live("leak_block")[0] > 0
+            assert capture(server, "trace?pid=1&duration=1s&sample=512KiB", token, tmp_path).live("leak_block")[0] > 0
             assert capture(server, "inspect?pid=1", token, tmp_path).stacks(view="objects")
             with crash_beside(pid) as shell:
                 series = f'pid="{shell.stdout.expect(r"[0-9]+")[0]}",comm="sh"'.encode()
@@ -285,7 +290,8 @@ def test_the_units_commands_work_with_the_configs_options_turned_on(tool, run_im
     settings, state = tmp_path / "etc", tmp_path / "state"
     settings.mkdir()
     state.mkdir(int(unit["StateDirectoryMode"], 8))
-    config = re.sub(r"^# (?!tls-)([\w-]+ = )", r"\1", (DEPLOY / "serve.conf").read_text(), flags=re.MULTILINE)
+    # All but those that need a certificate or a store.
+    config = re.sub(r"^# (?!tls-|push-)([\w-]+ = )", r"\1", (DEPLOY / "serve.conf").read_text(), flags=re.MULTILINE)
     (settings / "serve.conf").write_text(config)
     (settings / "token").write_text("first")
     volumes = [(settings, "/etc/livebytes", "ro"), (state, f"/var/lib/{unit['StateDirectory']}", "rw")]
