@@ -1,4 +1,6 @@
 // The entry point: runs the command asked for, and turns its error into one message and an exit status.
+#include <sys/prctl.h>
+
 #include <cstdio>
 #include <cstdlib>
 #include <new>
@@ -32,6 +34,8 @@ int run_command_line(std::vector<std::string> arguments) {
 
 int main(int argc, char** argv) {
   std::set_new_handler(livebytes::exit_for_lack_of_memory);
+  // A capture is started by that path, and would show as "exe".
+  if (argc > 0 && std::string_view(argv[0]) == "/proc/self/exe") prctl(PR_SET_NAME, "livebytes");
   try {
     return livebytes::run_command_line({argv + 1, argv + argc});
   } catch (const std::exception& error) {

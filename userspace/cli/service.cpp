@@ -75,14 +75,14 @@ class Service {
 
   Status reload() {
     ServiceOptions fresh = LB_TRY(reread_());
-    const bool needs_new_trace = fresh.trace_flags != options_.trace_flags;
+    // After an earlier reload, the trace may be ending already.
+    const bool needs_new_trace = next_ || fresh.trace_flags != options_.trace_flags;
     LB_TRY(check_folders(fresh));
     if (needs_new_trace) LB_TRY(check_targets_exist(fresh.live.settings));
     const std::string url = server_->url();
     LB_TRY(server_->configure(server_options(fresh.live)));
     if (server_->url() != url) log_line("listening on " + server_->url() + "/metrics");
     log_line(needs_new_trace ? "reloaded; the new settings take a new trace" : "reloaded; the trace goes on");
-    next_.reset();
     if (needs_new_trace) {
       next_ = std::move(fresh);
     } else {

@@ -140,8 +140,7 @@ std::string explain(const Subject& subject, Level level, const Attribution& attr
                          level == Level::kAddressSpace ? "maps it" : "first touches it, who need not be who keeps it");
     case Obstacle::kUnlabelled:
       return fmt::format(
-          "it is in {}, but no one line is known to make them. Run livebytes trace -p {} --max-overhead 20% for a "
-          "minute",
+          "it is in {}, but no one line is known to make them. Run livebytes trace -p {} for a minute, which slows it",
           name_blocks(*attribution.blocks), process.pid);
     case Obstacle::kNoTable:
       break;
