@@ -11,14 +11,14 @@ groups:
         # A finding may have no rate, as when mappings pile up, so the slow are taken out rather than the fast picked.
         expr: |
           max without (kind, site) (max_over_time(livebytes_finding{kind="growth", pid!="", pid!="other"}[5m]))
-          unless max without (kind, site) (max_over_time(livebytes_finding_growth_bytes_per_second{kind="growth"}[5m])) * 600 < 2^20
+          unless sum without (kind, site) (max_over_time(livebytes_finding_growth_bytes_per_second{kind="growth"}[5m])) * 600 < 2^20
           and last_over_time(livebytes_running[5m]) == 1
         for: 30m
         labels: {severity: warning}
         annotations:
           summary: >-
             {{ $labels.comm }} (pid {{ $labels.pid }}) keeps growing
-            {{- range printf "max(max_over_time(livebytes_finding_growth_bytes_per_second{instance=%q, pid=%q}[5m]))" $labels.instance $labels.pid | query -}}
+            {{- range printf "max_over_time(sum(livebytes_finding_growth_bytes_per_second{instance=%q, pid=%q})[5m:])" $labels.instance $labels.pid | query -}}
             , by {{ . | value | humanize1024 }}B a second{{ end }}
           site: >-
             {{ range $index, $finding := printf "max by (site) (max_over_time(livebytes_finding{kind='growth', site!='', instance=%q, pid=%q}[5m]))" $labels.instance $labels.pid | query | sortByLabel "site" }}
@@ -75,7 +75,7 @@ groups:
         for: 15m
         labels: {severity: critical}
         annotations:
-          summary: "cgroup {{ $labels.cgroup }} reaches its memory limit in {{ $value | humanizeDuration }}"
+          summary: "cgroup {{ $labels.cgroup }} reaches the memory limit that it runs under in {{ $value | humanizeDuration }}"
           part: *part
           site: *cgroup_sites
           workload: *workload

@@ -25,6 +25,9 @@ hostPath: ""
 
 # More flags of `livebytes serve`, such as [--max-overhead, 1%].
 extraArgs: []
+# For the files that they name, such as a profile store's token.
+extraVolumes: []
+extraVolumeMounts: []
 
 # SYS_ADMIN is for kernels before 6.10, and on any for processes whose first thread has ended.
 capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN]

@@ -11,6 +11,7 @@
 #include "base/subprocess.h"
 #include "base/text.h"
 #include "base/units.h"
+#include "recording/recorder.h"
 
 namespace livebytes {
 namespace {
@@ -56,6 +57,8 @@ Result<Subprocess> plan_capture(const Request& request, CaptureKind kind, int pi
   std::ranges::copy(traces ? options.trace_flags : options.inspect_flags, std::back_inserter(words));
   if (!traces) return capture;
 
+  if (contains(lowercase(request.argument("view")), name_of(View::kKernel)))
+    return Error("a capture cannot have the kernel view, which slows every process on the machine");
   const Duration duration = LB_TRY(duration_asked(request, options.longest));
   const auto in_milliseconds = [](Duration time) { return time / std::chrono::milliseconds(1); };
   words.push_back(fmt::format("--duration={}ms", in_milliseconds(duration)));
@@ -85,7 +88,7 @@ Response run_capture(const Subprocess& capture, const std::string& path) {
   constexpr int kUsageError = 2;
   const Result<SubprocessEnd> end = run_subprocess(capture);
   Result<UniqueFd> recording = open_regular_file(path);
-  for (const char* ending : {"", "-journal"}) unlink((path + ending).c_str());
+  for (const char* ending : {"", kJournalEnding}) unlink((path + ending).c_str());
   if (!end) return say(500, end.error().text());
   if (end->timed_out) return say(504, "It did not end within " + format_duration(capture.time_limit) + ".");
   if (is_readable(capture.stop_fd)) return say(503, "It was stopped, as its client or livebytes has left.");

@@ -26,8 +26,7 @@ SeriesLabels labels_of(const OwnerSums& group, std::optional<View> view = {}) {
   SeriesLabels labels;
   if (view) labels.push_back({"view", std::string(name_of(*view))});
   if (group.cgroup) {
-    const CgroupNames names = names_in_cgroup(*group.cgroup);
-    add_place(labels, {.cgroup = *group.cgroup, .container = names.container, .pod_uid = names.pod_uid});
+    add_place(labels, group.workload);
     return labels;
   }
   const Process* process = group.process;

@@ -98,7 +98,7 @@ void group_cgroups(const Snapshot& snapshot, std::size_t limit, std::vector<Owne
   for (const Cgroup& cgroup : snapshot.cgroups) {
     const auto [entry, is_new] =
         by_path.try_emplace(by_path.size() < limit ? printable(cgroup.path) : kOther, groups.size());
-    if (is_new) groups.push_back({.cgroup = entry->first});
+    if (is_new) groups.push_back({.cgroup = entry->first, .workload = workload_of(entry->first)});
     OwnerSums& group = groups[indexes[cgroup.id] = entry->second];
     add_empty_views(group, cgroup.views, {}, snapshot);
     add_charge(group, cgroup.parts);

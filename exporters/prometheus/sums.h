@@ -45,7 +45,7 @@ struct FindingSums {
 struct OwnerSums {
   const Process* process = nullptr;   // null for the other processes, and for cgroups
   std::optional<std::string> cgroup;  // a printable path, or kOther
-  Workload workload;                  // of the process
+  Workload workload;
   std::uint64_t rss_bytes = 0;
   Charge charge;
   std::optional<std::uint64_t> limit_bytes;  // of one cgroup

@@ -1,5 +1,6 @@
 #include "exporters/push/series.h"
 
+#include "analysis/death_tally.h"
 #include "base/text.h"
 #include "exporters/pprof/pprof.h"
 #include "exporters/pprof/store_profile.h"
@@ -10,21 +11,16 @@ namespace {
 
 Labels own_labels(const Snapshot& snapshot, const Owner& owner) {
   const Process* process = snapshot.process_of(owner);
-  if (!process) {
-    const std::string& path = snapshot.cgroup_of(owner)->path;
-    return {{"service_name", std::string(path == "/" ? "machine" : base_name(path))},
-            {"unit", names_in_cgroup(path).unit},
-            {"cgroup", path}};
-  }
-  const Cgroup* cgroup = snapshot.find_cgroup(process->cgroup);
-  return {{"service_name", process->comm},
-          {"comm", process->comm},
-          {"pid", std::to_string(process->pid)},
-          {"container", process->container},
-          {"pod", process->pod_uid},
-          {"rank", process->rank ? std::to_string(*process->rank) : ""},
-          {"unit", cgroup ? names_in_cgroup(cgroup->path).unit : ""},
-          {"cgroup", cgroup ? cgroup->path : ""}};
+  const Workload workload = process ? workload_of(*process, snapshot) : workload_of(snapshot.cgroup_of(owner)->path);
+  const std::string_view cgroup_name = workload.cgroup == "/" ? "machine" : base_name(workload.cgroup);
+  return {{"service_name", process ? workload.comm : std::string(cgroup_name)},
+          {"comm", workload.comm},
+          {"pid", process ? std::to_string(process->pid) : ""},
+          {"rank", process && process->rank ? std::to_string(*process->rank) : ""},
+          {"container", workload.container},
+          {"pod", workload.pod_uid},
+          {"unit", names_in_cgroup(workload.cgroup).unit},
+          {"cgroup", workload.cgroup}};
 }
 
 Labels series_labels(const Snapshot& snapshot, const Owner& owner, View view, const Labels& extra_labels) {

@@ -101,7 +101,7 @@ tests:
         exp_alerts:
           - exp_labels: {severity: critical, instance: "n:9851", pod: livebytes-a, exported_pod: uid, cgroup: /c}
             exp_annotations:
-              summary: cgroup /c reaches its memory limit in 1h 0m 0s
+              summary: cgroup /c reaches the memory limit that it runs under in 1h 0m 0s
               part: shared
               site: spool
               workload: shop/cart-0

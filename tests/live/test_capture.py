@@ -81,6 +81,7 @@ def test_only_serves_own_targets_are_captured_and_only_within_bounds(flags):
             (f"{trace}&duration=21s", 400, "--max-capture"),
             (f"{trace}&duration=soon", 400, "soon"),
             (f"{trace}&view=--all", 400, "--all"),
+            (f"{trace}&view=heap,Kernel", 400, "every process"),
             (f"{trace}&output=x.json", 400, "not an argument"),
             (f"/capture/inspect?pid={target.pid}&pause", 400, "not an argument"),
         ]:

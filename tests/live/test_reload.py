@@ -1,5 +1,6 @@
 """serve takes new settings at SIGHUP, keeps the old ones if the new are bad, and keeps its recordings across restarts."""
 
+import os
 import secrets
 import signal
 
@@ -7,6 +8,7 @@ import pytest
 
 from live.children import Child, eventually
 from live.harness import LISTEN, LIVEBYTES, MIB, Target, report_of, workload
+from live.report import Metrics
 from live.serving import Server, get, make_certificate, serve
 
 NOBODY = f"lb{secrets.token_hex(6)}"
@@ -50,12 +52,19 @@ def test_a_new_token_certificate_and_address_leave_the_trace_running(tool, tmp_p
             statuses(old_tls)
 
         old_url = server.url
-        config.write_text("interval = 100ms\nlisten = 127.0.0.2:0\n")
-        server.url = reload(server, r"listening on (http://127.0.0.2\S+)/metrics")[1]
+        guarded = config.read_text()
+        config.write_text("listen = :0\n")
+        reload(server, "not reloaded.*does not turn the token or TLS off")
+        config.write_text(guarded.replace("listen = :0", "listen = 127.0.0.2:0"))
+        server.url = reload(server, r"listening on (https://127.0.0.2\S+)/metrics")[1]
         with pytest.raises(OSError, match="refused"):
             get(old_url + "/healthz", tls=new_tls)
         # Pages that were touched before the reloads are still counted.
-        server.wait_for("livebytes_live_bytes", 16 * MIB, view="resident", pid=target.pid)
+        new_tls.check_hostname = False
+        eventually(
+            lambda: Metrics(get(server.url + "/metrics", "second", new_tls)[1].decode()),
+            lambda metrics: sum(metrics.values("livebytes_live_bytes", view="resident")) > 16 * MIB,
+        )
 
 
 def test_new_targets_take_a_new_trace_and_a_bad_config_takes_nothing(tmp_path):
@@ -73,6 +82,9 @@ def test_new_targets_take_a_new_trace_and_a_bad_config_takes_nothing(tmp_path):
                 reload(server, f"not reloaded.*{cause}")
             config.unlink()
             reload(server, "not reloaded.*No such file")
+            os.mkfifo(config)
+            reload(server, "not reloaded.*regular file")
+            config.unlink()
             assert pids(server) == [first.pid]
 
             config.write_bytes(b"\xef\xbb\xbfPID = %d\r\n" % second.pid)
@@ -81,6 +93,18 @@ def test_new_targets_take_a_new_trace_and_a_bad_config_takes_nothing(tmp_path):
             server.child.signal(signal.SIGTERM)
             assert server.child.wait() == 0
     assert [report_of(path, tmp_path).process["pid"] for path in (earlier, recording)] == [first.pid, second.pid]
+
+
+def test_serve_goes_on_if_the_new_trace_cannot_start_and_an_old_target_has_ended(tmp_path):
+    config, taken = tmp_path / "config", tmp_path / "taken.db"
+    with Target(workload("resident", "plain", 1)) as stays, Target(workload("resident", "plain", 1)) as ends:
+        config.write_text(f"pid = {stays.pid},{ends.pid}\n")
+        with serve("--config", config) as server, serve("--comm", NOBODY, "-o", taken):
+            eventually(lambda: taken.exists() and taken.stat().st_size, bool)
+            ends.finish()
+            config.write_text(f"comm = {NOBODY}\noutput = {taken}\n")
+            reload(server, "the old one's settings are back: another livebytes is writing")
+            eventually(lambda: pids(server), [stays.pid].__eq__)
 
 
 def test_a_restart_keeps_the_recording_of_a_serve_that_was_killed(tmp_path):

@@ -8,6 +8,7 @@
 #include <random>
 
 #include "analysis/death_tally.h"
+#include "analysis/filter.h"
 #include "base/subprocess.h"
 #include "base/wakeup.h"
 #include "model/cgroup_path.h"
@@ -57,6 +58,18 @@ TEST(DeathTallies, ForgetOnlyWorkloadsThatAreLongGone) {
   EXPECT_EQ(tally.add(later).size(), 2U);
   later.elapsed *= 2;
   EXPECT_THAT(tally.add(later), testing::ElementsAre(testing::Key(Workload{"restarted"})));
+}
+
+TEST(DeathTallies, KeepTheCgroupOfAProcessThatOutlivedItAndFollowAFilter) {
+  Snapshot snapshot;
+  for (const int pid : {1, 2}) {
+    Process& process = add_process(snapshot, pid, "java");
+    process.unread_cgroup = "/unit" + std::to_string(pid);
+    add_death(snapshot, process.id, FindingKind::kOomKill, false);
+  }
+  snapshot.deaths = DeathTally().add(snapshot);
+  keep_pids({2}, snapshot);
+  EXPECT_THAT(*snapshot.deaths, testing::ElementsAre(testing::Key(Workload{"java", "/unit2"})));
 }
 
 TEST(CgroupPaths, GiveTheInnermostUnitThatIsNoContainer) {

@@ -2,12 +2,19 @@
 
 #include "analysis/finding_order.h"
 #include "base/text.h"
+#include "model/cgroup_path.h"
 
 namespace livebytes {
 
 Workload workload_of(const Process& process, const Snapshot& snapshot) {
   const Cgroup* cgroup = snapshot.find_cgroup(process.cgroup);
-  return {printable(process.comm), cgroup ? printable(cgroup->path) : "", process.container, process.pod_uid};
+  return {printable(process.comm), printable(cgroup ? cgroup->path : process.unread_cgroup), process.container,
+          process.pod_uid};
+}
+
+Workload workload_of(const std::string& cgroup_path) {
+  CgroupNames names = names_in_cgroup(cgroup_path);
+  return {"", printable(cgroup_path), std::move(names.container), std::move(names.pod_uid)};
 }
 
 void DeathTally::forget_old(const Snapshot& snapshot) {

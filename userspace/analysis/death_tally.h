@@ -9,6 +9,7 @@ namespace livebytes {
 
 // Its names are printable.
 Workload workload_of(const Process& process, const Snapshot& snapshot);
+Workload workload_of(const std::string& cgroup_path);
 
 class DeathTally {
  public:

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "analysis/death_tally.h"
 #include "analysis/finding_order.h"
 #include "analysis/frame_patterns.h"
 #include "analysis/past_processes.h"
@@ -117,6 +118,12 @@ void keep_pids(const std::vector<int>& pids, Snapshot& snapshot) {
     return cgroup != nullptr && shared.contains(*cgroup);
   });
   std::erase_if(snapshot.processes, [&](const Process& process) { return !list_allows(pids, process.pid); });
+  if (snapshot.deaths) {
+    Deaths theirs;
+    for (const Process& process : snapshot.processes)
+      theirs.insert(snapshot.deaths->extract(workload_of(process, snapshot)));
+    snapshot.deaths = std::move(theirs);
+  }
   mark_past_processes(snapshot);
   snapshot.selection.push_back(fmt::format("only pid{} {}", pids.size() == 1 ? "" : "s", fmt::join(pids, ", ")));
   std::set<Owner> kept;

@@ -31,6 +31,7 @@ class Subcommand {
   Result<std::unique_ptr<CliCommand>> finish(const std::vector<std::string>& arguments,
                                              const std::vector<std::string>& after_dashes) {
     command_->arguments = arguments;
+    command_->config_file = config_;
     if (!config_.empty()) LB_TRY(read_config_file(config_, flags_));
     for (const auto& [flag, option] : options_) {
       for (const std::string& value : option->results()) {

@@ -20,6 +20,7 @@ class CliCommand {
   virtual Result<int> run() = 0;
 
   std::vector<std::string> arguments;  // the command line that it was read from
+  std::string config_file;             // that it named, if any
 };
 
 std::unique_ptr<CliCommand> make_trace_command();

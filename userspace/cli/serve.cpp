@@ -45,11 +45,6 @@ std::vector<std::string> only_flags(std::vector<std::string> given, const std::s
   return given;
 }
 
-bool has_kept_its_pid(const Process& process) {
-  const Result<Duration> age = read_age(process.pid);
-  return age && monotonic_now() - *age <= process.measured_at;
-}
-
 class ServeCommand : public CliCommand {
  public:
   Flags flags() override {
@@ -92,13 +87,14 @@ class ServeCommand : public CliCommand {
     captures.inspect_flags = only_flags(options_.trace_flags, {"--disable", "--max-memory"});
     captures.trace_flags = only_flags(options_.trace_flags, {"--disable", "--max-memory", "--max-blocks",
                                                              "--max-stacks", "--allocator", "--step", "--debuginfod"});
-    captures.still_runs = has_kept_its_pid;
+    captures.still_runs = [](const Process& process) { return has_run_since(process.pid, process.measured_at); };
     LB_TRY(check_server(live.server));
     return choose_views(live.settings.plan, views_, views_with(&ViewInfo::in_serve));
   }
 
   Result<int> run() override {
     return run_service(options_, [this]() -> Result<ServiceOptions> {
+      LB_TRY(check_can_be_reread(config_file));
       return dynamic_cast<ServeCommand&>(*LB_TRY(parse_arguments(arguments))).options_;
     });
   }

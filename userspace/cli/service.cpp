@@ -2,7 +2,9 @@
 
 #include <csignal>
 
+#include "base/files.h"
 #include "base/log.h"
+#include "process/procfs.h"
 #include "process/selector.h"
 #include "recording/rotation.h"
 
@@ -20,6 +22,15 @@ Status check_folders(const ServiceOptions& options) {
 Status check_targets_exist(const TraceSettings& settings) {
   for (const int pid : settings.pids) LB_TRY(readable_process(pid, "trace"));
   LB_TRY(with_cgroup_folders(settings.selector));
+  return {};
+}
+
+// A config file that is half written must not open the server to all.
+Status check_stays_guarded(const ServerOptions& before, const ServerOptions& after) {
+  if ((!before.token_file.empty() && after.token_file.empty()) || (!before.key_file.empty() && after.key_file.empty()))
+    return Error("a reload does not turn the token or TLS off").with_hint("restart serve for that");
+  for (const std::string& path : {after.token_file, after.certificate_file, after.key_file})
+    LB_TRY(check_can_be_reread(path));
   return {};
 }
 
@@ -43,8 +54,9 @@ class Service {
   }
 
  private:
-  Status make_room_for_recording() const {
+  Status make_room_for_recording(bool keeps_earlier) const {
     for (const std::string& path : options_.live.outputs.recordings()) {
+      if (!keeps_earlier) return check_not_being_written(path);
       if (const auto aside = LB_TRY(rotate_recording(path))) log_line("kept the earlier recording as " + *aside);
       if (options_.kept_recordings) remove_rotated_recordings(path, *options_.kept_recordings);
     }
@@ -52,7 +64,7 @@ class Service {
   }
 
   Result<LiveOutcome> trace_once(bool keeps_earlier_recording) {
-    if (keeps_earlier_recording) LB_TRY(make_room_for_recording());
+    LB_TRY(make_room_for_recording(keeps_earlier_recording));
     LiveOptions live = options_.live;
     live.session.on_hangup = [this] {
       if (const Status reloaded = reload(); !reloaded) tell_of_failed_reload(reloaded.error());
@@ -65,11 +77,20 @@ class Service {
 
   Result<LiveOutcome> trace_with_next_options() {
     ServiceOptions before = std::exchange(options_, std::exchange(next_, std::nullopt).value());
+    const Duration before_began = std::exchange(began_, monotonic_now());
     Result<LiveOutcome> outcome = trace_once(true);
     if (outcome) return outcome;
-    // The server has its new settings already, and a token that was replaced must not come back.
     log_line("the new trace did not start, so the old one's settings are back: " + outcome.error().text());
+    // A token that was replaced must not come back.
+    ServerOptions server = options_.live.server;
+    server.exports = before.live.server.exports;
+    server.captures.trace_flags = before.live.server.captures.trace_flags;
+    server.captures.inspect_flags = before.live.server.captures.inspect_flags;
     options_ = std::move(before);
+    options_.live.server = std::move(server);
+    if (const Status restored = server_->configure(server_options(options_.live)); !restored)
+      tell_of_failed_reload(restored.error());
+    std::erase_if(options_.live.settings.pids, [&](int pid) { return !has_run_since(pid, before_began); });
     return trace_once(true);
   }
 
@@ -77,6 +98,7 @@ class Service {
     ServiceOptions fresh = LB_TRY(reread_());
     // After an earlier reload, the trace may be ending already.
     const bool needs_new_trace = next_ || fresh.trace_flags != options_.trace_flags;
+    LB_TRY(check_stays_guarded((next_ ? *next_ : options_).live.server, fresh.live.server));
     LB_TRY(check_folders(fresh));
     if (needs_new_trace) LB_TRY(check_targets_exist(fresh.live.settings));
     const std::string url = server_->url();
@@ -92,6 +114,7 @@ class Service {
   }
 
   ServiceOptions options_;
+  Duration began_ = monotonic_now();  // when its pids were given
   std::optional<ServiceOptions> next_;
   std::function<Result<ServiceOptions>()> reread_;
   const Signals signals_{SIGINT, SIGTERM, SIGHUP, SIGTSTP};
@@ -100,6 +123,11 @@ class Service {
 };
 
 }  // namespace
+
+Status check_can_be_reread(const std::string& path) {
+  if (!path.empty()) LB_TRY(open_regular_file(path));
+  return {};
+}
 
 Result<int> run_service(ServiceOptions options, const std::function<Result<ServiceOptions>()>& reread) {
   LB_TRY(check_folders(options));

@@ -14,6 +14,9 @@ struct ServiceOptions {
   std::vector<std::string> trace_flags;
 };
 
+// A pipe would now be empty, or would block. An empty path passes.
+Status check_can_be_reread(const std::string& path);
+
 // At SIGHUP it calls `reread`. Returns the exit status.
 Result<int> run_service(ServiceOptions options, const std::function<Result<ServiceOptions>()>& reread);
 

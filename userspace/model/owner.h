@@ -61,6 +61,7 @@ struct Process {
   std::optional<Levels> lows;  // since the snapshot before, where they were watched
   std::string cgroup_lines;    // the text of /proc/PID/cgroup; not recorded
   std::optional<CgroupId> cgroup;
+  std::string unread_cgroup;  // its path, where the cgroup had gone or could not be read; not recorded
   // Of its cgroup or one above it, whichever has least room.
   std::optional<std::uint64_t> memory_limit_bytes;
   std::optional<std::uint64_t> memory_usage_bytes;

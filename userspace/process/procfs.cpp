@@ -139,6 +139,12 @@ Result<Duration> read_age(int pid) {
   return std::chrono::seconds(since_boot.tv_sec) + Duration(since_boot.tv_nsec) - started;
 }
 
+bool has_run_since(int pid, Duration time) {
+  const Duration now = monotonic_now();
+  const Result<Duration> age = read_age(pid);
+  return age && now - *age <= time && find_live_thread(pid);
+}
+
 Result<UniqueFd> open_perf_map(int id) {
   const ProcessStatus process = LB_TRY(read_status(id));
   UniqueFd file = LB_TRY(open_regular_file_in(proc_path(id, "root"), fmt::format("/tmp/perf-{}.map", process.own_pid)));

@@ -43,6 +43,8 @@ ProcessStatus parse_status(std::string_view text);
 Result<ProcessStatus> read_status(int id);
 std::optional<Duration> read_cpu_time(int pid);
 Result<Duration> read_age(int pid);
+// Whether it runs, and is the process that had this pid at that time on the monotonic clock.
+bool has_run_since(int pid, Duration time);
 std::optional<std::string> read_comm(int pid);
 
 // The perf map that the process's JIT compiler writes, unless it is one that an earlier process left.

@@ -8,6 +8,9 @@ namespace livebytes {
 
 bool is_recording_path(const std::string& path);
 
+// Of the file that a writer leaves if it is killed in mid-commit. The recording cannot be read whole without it.
+inline constexpr const char* kJournalEnding = "-journal";
+
 inline constexpr std::uint64_t kMaxRecordingBytes = 8ULL << 30;
 
 struct RecorderOptions {

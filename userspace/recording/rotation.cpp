@@ -9,12 +9,10 @@
 
 #include "base/output_file.h"
 #include "base/text.h"
+#include "recording/recorder.h"
 
 namespace livebytes {
 namespace {
-
-// What a writer that was killed in mid-commit leaves. The recording cannot be read whole without it.
-constexpr const char* kJournalEnding = "-journal";
 
 // SQLite's own locks lie at 1 GiB, so one on the first byte is in nobody's way.
 struct flock first_byte(short kind) {
@@ -23,11 +21,6 @@ struct flock first_byte(short kind) {
 
 UniqueFd open_for_lock(const std::string& path) {
   return UniqueFd(open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK));
-}
-
-bool is_being_written(const std::string& path) {
-  struct flock lock = first_byte(F_WRLCK);
-  return fcntl(open_for_lock(path).get(), F_OFD_GETLK, &lock) == 0 && lock.l_type != F_UNLCK;
 }
 
 std::filesystem::path with_stamp(std::filesystem::path path, const std::string& stamp) {
@@ -43,12 +36,17 @@ UniqueFd mark_as_being_written(const std::string& path) {
   return file;
 }
 
+Status check_not_being_written(const std::string& path) {
+  struct flock lock = first_byte(F_WRLCK);
+  if (fcntl(open_for_lock(path).get(), F_OFD_GETLK, &lock) != 0 || lock.l_type == F_UNLCK) return {};
+  return Error("another livebytes is writing " + printable(path)).with_hint("stop it, or give -o another name");
+}
+
 Result<std::optional<std::string>> rotate_recording(const std::string& path) {
   struct stat status {};
   if (lstat(path.c_str(), &status) != 0) return std::optional<std::string>();
   LB_TRY(check_writable(path));
-  if (is_being_written(path))
-    return Error("another livebytes is writing " + printable(path)).with_hint("stop it, or give -o another name");
+  LB_TRY(check_not_being_written(path));
   auto written = std::chrono::system_clock::from_time_t(status.st_mtim.tv_sec) + Duration(status.st_mtim.tv_nsec);
   std::string aside;
   for (; aside.empty() || lstat(aside.c_str(), &status) == 0; written += std::chrono::milliseconds(1))

@@ -8,6 +8,7 @@ namespace livebytes {
 
 // While the result is open, nothing rotates that recording.
 UniqueFd mark_as_being_written(const std::string& path);
+Status check_not_being_written(const std::string& path);
 
 // Renames run.db to run-TIME.db, by when it was last written, and returns that path; nothing if there is no run.db.
 Result<std::optional<std::string>> rotate_recording(const std::string& path);

@@ -34,6 +34,9 @@ spec:
       imagePullSecrets: {{- toYaml . | nindent 8 }}
       {{- end }}
       volumes:
+        {{- range .Values.extraVolumes }}
+        - {{ toJson . }}
+        {{- end }}
         - name: state
           {{- with .Values.hostPath }}
           hostPath: {path: {{ quote . }}, type: DirectoryOrCreate}
@@ -73,6 +76,9 @@ spec:
           ports:
             - {name: livebytes, containerPort: 9851}
           volumeMounts:
+            {{- range .Values.extraVolumeMounts }}
+            - {{ toJson . }}
+            {{- end }}
             - {name: state, mountPath: /var/lib/livebytes}
             {{- if .Values.token.secretName }}
             - {name: token, mountPath: /etc/livebytes, readOnly: true}

@@ -101,9 +101,9 @@ void AccountSource::collect(SnapshotBuilder& builder) {
         if (found) remembered.cgroups = found;
         if (found && runs) set_limit(found->limit, process);
       }
-      if (!remembered.cgroups) continue;
-      process.cgroup = add_cgroup(builder, remembered.cgroups->own, stage);
-      if (remembered.cgroups->limit)
+      if (remembered.cgroups) process.cgroup = add_cgroup(builder, remembered.cgroups->own, stage);
+      if (!process.cgroup) process.unread_cgroup = memory_line_of(process.cgroup_lines).value_or(CgroupFolder()).path;
+      if (remembered.cgroups && remembered.cgroups->limit)
         process.limiting_cgroup = add_cgroup(builder, remembered.cgroups->limit->folder, stage);
     }
   }
