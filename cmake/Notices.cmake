@@ -5,6 +5,7 @@ set(embedded_packages
   "libbpfcc-dev: linked statically"
   "libiberty-dev: linked statically"
   "libcli11-dev: only headers"
+  "libcurl4-openssl-dev: a shared library, loaded only to push profiles, with macros in its headers"
   "libprotozero-dev: only headers"
   "nlohmann-json3-dev: only headers"
   "libbpf-dev: a shared library, with code for the BPF programs in its headers"
