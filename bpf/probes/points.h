@@ -12,6 +12,8 @@ static __always_inline const struct lb_point* point_hit(const struct thread* thr
     const __u32 number = bpf_get_attach_cookie(registers);
     return bpf_map_lookup_elem(&points, &number);
   }
+  // Or else clang keeps the address of an earlier read of the pc, through which Linux 6.12 lets no program read.
+  barrier_var(registers);
   const struct lb_point_key key = {registers->pc, thread->slot};
   const __u32* number = bpf_map_lookup_elem(&probe_by_address, &key);
   return number ? bpf_map_lookup_elem(&points, number) : 0;
