@@ -1,4 +1,4 @@
-"""serve takes new settings at SIGHUP, keeps the old ones if the new are bad, and keeps its recordings across restarts."""
+"""serve takes new settings at SIGHUP, unless they are bad, and keeps its recordings across restarts."""
 
 import os
 import secrets

@@ -31,7 +31,7 @@ void note_values(Flags& flags, std::vector<std::string>& given) {
   for (FlagGroup& group : flags) {
     for (Flag& flag : group.flags) {
       flag.read = [&given, name = flag.name.substr(flag.name.find("--")), read = flag.read](const std::string& text) {
-        given.push_back(name + "=" + text);
+        given.emplace_back(name).append("=").append(text);
         return read(text);
       };
     }
