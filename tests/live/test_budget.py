@@ -15,7 +15,8 @@ def test_a_quiet_process_keeps_its_probes_and_a_busy_one_gets_windows(command):
     with (
         Target(workload("resident", "drip", 4)) as quiet,
         Target(workload("resident", "churn")) as busy,
-        serve("-p", f"{quiet.pid},{busy.pid}", "--max-overhead", "2%", command=[command]) as server,
+        # Under emulation a probe can take a millisecond, so 20 calls a second would use up 2%.
+        serve("-p", f"{quiet.pid},{busy.pid}", "--max-overhead", "10%", command=[command]) as server,
     ):
         quiet.send()
         busy.send()
