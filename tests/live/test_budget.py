@@ -21,7 +21,10 @@ def test_a_quiet_process_keeps_its_probes_and_a_busy_one_gets_windows(command):
         quiet.send()
         busy.send()
         server.wait_for("livebytes_live_bytes", 4096, view="heap", pid=quiet.pid)
-        snapshot = eventually(server.snapshot, lambda snapshot: snapshot["windows"])
+        # Under emulation, a window can be too short for the 1,024 calls between two leaks.
+        snapshot = eventually(
+            server.snapshot, lambda now: any(bytes_at(one["stacks"], "leak_block", "heap") for one in now["windows"])
+        )
         eventually(lambda: libc_is_patched(busy.pid), lambda patched: not patched)
         assert libc_is_patched(quiet.pid)
     modes = {process["pid"]: process["mode"] for process in snapshot["processes"]}
@@ -29,7 +32,6 @@ def test_a_quiet_process_keeps_its_probes_and_a_busy_one_gets_windows(command):
     (window,) = snapshot["windows"]
     assert window["pid"] == busy.pid
     assert 0 <= window["start_seconds"] < window["end_seconds"] <= snapshot["elapsed_seconds"]
-    assert bytes_at(window["stacks"], "leak_block", "heap") > 0
     assert bytes_at(snapshot["stacks"], "churn", "heap") == 0
     assert bytes_at(snapshot["stacks"], "drip", "heap") >= 4096
 

@@ -13,8 +13,9 @@ from live.report import names
 from live.serving import bytes_at, serve
 
 COUNT = 200
+PAGE = os.sysconf("SC_PAGESIZE")
 # Per-CPU lists and RCU keep a few.
-NEARLY_NOTHING = 96 << 10
+NEARLY_NOTHING = 24 * PAGE
 
 
 def kernel_frames(stack):
@@ -32,7 +33,8 @@ def bytes_in(stacks, function, cache):
     return bytes_at([stack for stack in stacks if stack["labels"]["cache"].startswith(cache)], function, "kernel")
 
 
-@pytest.mark.parametrize(("scenario", "number"), [("unread_sockets", 16), ("missing_names", 30_000)])
+# A cgroup is charged 64 pages at a time on each CPU, which must be little beside the whole.
+@pytest.mark.parametrize(("scenario", "number"), [("unread_sockets", 16), ("missing_names", 30_000 * PAGE // 4096)])
 def test_it_has_what_the_cgroup_is_charged(scenario, number, disk):
     with (
         memory_cgroup(1024 * MIB) as cgroup,

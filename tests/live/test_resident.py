@@ -1,5 +1,6 @@
 """The resident view counts the physical pages that each stack first touched and still holds."""
 
+import os
 import sys
 
 import pytest
@@ -21,7 +22,7 @@ def resident(report, function=None):
 
 def about(mib):
     """Within 4.5 standard deviations, for one page in 16 drawn by chance, as it is where memory is fragmented."""
-    return pytest.approx(mib * MIB, abs=4.5 * (mib * MIB * 15 * 4096) ** 0.5)
+    return pytest.approx(mib * MIB, abs=4.5 * (mib * MIB * 15 * os.sysconf("SC_PAGESIZE")) ** 0.5)
 
 
 @pytest.mark.core

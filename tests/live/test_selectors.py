@@ -99,6 +99,8 @@ def test_all_takes_every_process_of_its_pid_namespace_and_no_other():
             tracer.wait_for_probes()
             with Target([*enter, *workload("static", "leak", 2)]) as later:
                 tracer.wait_for_heap(comm="static")
+                # Its new name can show a moment before its exec does.
+                tracer.wait_for_a_later_snapshot()
                 for target in (first, outsider, later):
                     target.run_to("done")
                 kept = kept_by_pid(stop_sidecar(tracer))
