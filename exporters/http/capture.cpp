@@ -50,7 +50,7 @@ Result<Duration> duration_asked(const Request& request, Duration longest) {
 Result<Subprocess> plan_capture(const Request& request, CaptureKind kind, int pid, const CaptureOptions& options) {
   LB_TRY(check_arguments(request, kind));
   const bool traces = kind == CaptureKind::kTrace;
-  Subprocess capture{.words = {options.program, traces ? "trace" : "inspect", "--pid=" + std::to_string(pid),
+  Subprocess capture{.words = {kCaptureProgram, traces ? "trace" : "inspect", "--pid=" + std::to_string(pid),
                                "--output=" + capture_path(options.folder), "--force"},
                      .time_limit = options.longest};
   std::vector<std::string>& words = capture.words;

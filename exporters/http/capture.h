@@ -11,12 +11,14 @@
 
 namespace livebytes {
 
+// It names the running program even after an upgrade has replaced the file.
+inline constexpr const char* kCaptureProgram = "/proc/self/exe";
+
 enum class CaptureKind : std::uint8_t { kTrace, kInspect };
 
 struct CaptureOptions {
   std::string folder;  // where the recording is made; empty if captures are off
   Duration longest = std::chrono::minutes(1);
-  std::string program = "/proc/self/exe";
   std::vector<std::string> trace_flags, inspect_flags;  // those of serve that a capture has too
   // Whether its pid still belongs to it, as a snapshot can be seconds old.
   std::function<bool(const Process&)> still_runs;

@@ -7,6 +7,7 @@
 
 #include "base/log.h"
 #include "cli/arguments.h"
+#include "exporters/http/capture.h"
 
 namespace livebytes {
 namespace {
@@ -35,7 +36,7 @@ int run_command_line(std::vector<std::string> arguments) {
 int main(int argc, char** argv) {
   std::set_new_handler(livebytes::exit_for_lack_of_memory);
   // A capture is started by that path, and would show as "exe".
-  if (argc > 0 && std::string_view(argv[0]) == "/proc/self/exe") prctl(PR_SET_NAME, "livebytes");
+  if (argc > 0 && std::string_view(argv[0]) == livebytes::kCaptureProgram) prctl(PR_SET_NAME, "livebytes");
   try {
     return livebytes::run_command_line({argv + 1, argv + argc});
   } catch (const std::exception& error) {

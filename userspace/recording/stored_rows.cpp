@@ -22,7 +22,7 @@ Result<Database> open_recovered_copy(const std::string& path) {
   std::string folder = fs::temp_directory_path(error) / "livebytes-XXXXXX";
   if (::mkdtemp(folder.data()) == nullptr) return Error::from_errno(errno, "create " + folder);
   const auto recover = [&]() -> Result<Database> {
-    for (const char* suffix : {"", "-journal"}) {
+    for (const char* suffix : {"", kJournalEnding}) {
       const std::string copy = folder + "/copy" + suffix;
       if (!fs::copy_file(path + suffix, copy, error)) return Error::from_errno(error.value(), "copy " + path + suffix);
       fs::permissions(copy, fs::perms::owner_read | fs::perms::owner_write, error);
