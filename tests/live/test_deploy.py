@@ -254,6 +254,12 @@ class TestTheChart:
         done = helm_template(values)
         assert done.returncode != 0 and cause in done.stderr
 
+    def test_mounts_extra_volumes_beside_its_own(self):
+        volume, mount = {"name": "store", "secret": {"secretName": "store"}}, {"name": "store", "mountPath": "/store"}
+        pod = render({"extraVolumes": [volume], "extraVolumeMounts": [mount]})["DaemonSet"]["spec"]["template"]["spec"]
+        assert pod["volumes"] == [volume, {"name": "state", "emptyDir": {}}]
+        assert pod["containers"][0]["volumeMounts"] == [mount, {"name": "state", "mountPath": "/var/lib/livebytes"}]
+
     def test_serves_its_pod_monitor_and_makes_captures_and_dumps(self, tool, run_pod, tmp_path):
         objects = render(EVERY_OPTION)
         pod, monitor = objects["DaemonSet"]["spec"]["template"], objects["PodMonitor"]["spec"]
