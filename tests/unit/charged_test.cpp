@@ -147,6 +147,16 @@ TEST_F(ChargedVerdicts, ALineIsNamedOnlyForWhatTheCgroupGains) {
   EXPECT_EQ(trace_.judged().findings.back().kind, FindingKind::kCgroupGrowth);
 }
 
+TEST_F(ChargedVerdicts, ALineGrowsNoFasterThanTheCgroupThatItFills) {
+  const std::size_t row = trace_.add_row("spool", View::kShared);
+  const auto findings = trace_.run(12, [&] {
+    trace_.allocate(row, 16 << 20);
+    charged(ChargePart::kShared) += 10 << 20;
+  });
+  ASSERT_EQ(findings.size(), 2U);
+  EXPECT_THAT(findings[0].message, HasSubstr("2.00 MiB a second, in the shared view"));
+}
+
 TEST_F(ChargedVerdicts, TheCgroupsVerdictAndTheLinesNameEachOther) {
   const std::size_t row = trace_.add_row("spool", View::kShared);
   trace_.snapshot().stacks[row].labels[kFileLabel] = "/dev/shm/\x1b[2J";

@@ -101,6 +101,17 @@ TEST(VerdictsOnTurnover, ACacheThatReplacesOldBlocksIsNeverNamedAndALeakAlwaysSh
   }
 }
 
+TEST_F(Verdicts, TheRateOfALineThatAlsoReplacesOldBlocksLeavesThoseOut) {
+  attach_late();
+  const std::size_t row = add_row("remember");
+  const auto findings = run(12, [&] {
+    allocate(row, 6 * kMeg);
+    leak(row, 10 * kMeg);
+  });
+  ASSERT_THAT(gist_of(findings), ElementsAre("remember"));
+  EXPECT_TRUE(contains(findings[0].message, "by 2.00 MiB a second")) << findings[0].message;
+}
+
 TEST_F(Verdicts, ALateTableIsTrustedWhereNoOlderBlockIsFreed) {
   attach_late();
   process().unknown_frees = 0;

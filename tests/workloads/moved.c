@@ -9,7 +9,8 @@
 
 #define MIB (1L << 20)
 #define HUGE_PAGE (2 * MIB)
-#define COLLAPSE 25  // MADV_COLLAPSE, from Linux 6.1
+#define ALIGNMENT (32 * MIB)  // the size of a huge page where pages are of 16 KiB
+#define COLLAPSE 25           // MADV_COLLAPSE, from Linux 6.1
 
 static char* start;
 static long size, page;
@@ -26,8 +27,8 @@ SITE static void second_toucher(void) {
 static void map(long mib, int flags, int advice) {
   size = mib * MIB;
   page = getpagesize();
-  char* mapped = mmap(NULL, size + HUGE_PAGE, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
-  start = mapped + (HUGE_PAGE - (uintptr_t)mapped % HUGE_PAGE);
+  char* mapped = mmap(NULL, size + ALIGNMENT, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+  start = mapped + (ALIGNMENT - (uintptr_t)mapped % ALIGNMENT);
   madvise(start, size, advice);
 }
 

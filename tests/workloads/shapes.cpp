@@ -225,7 +225,8 @@ SITE void rolling_spool() {
   const long kept = number * kTicksASecond;
   if (tick == 0) require(fallocate(file, 0, 0, kept * size) == 0);
   require(pwrite(file, record.data(), record.size(), (kept + tick) * size) > 0);
-  if (!leaking) require(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, tick * size, size) == 0);
+  // From the start of the file, as a hole frees only the pages that lie wholly within it.
+  if (!leaking) require(fallocate(file, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, 0, (tick + 1) * size) == 0);
 }
 
 // The kernel caches each name, in the folder that FOLDER names.

@@ -186,7 +186,9 @@ class Attributor {
       if (!frees_little(rising) && !has_witness(rising, yardstick)) continue;
       // An array that doubles has no rate of its own, but is filled at the total's.
       const bool is_even = find_steady_rise(Samples(rising.line->samples).subspan(rising.first)).has_value();
-      const double per_second = is_even ? rising.per_second : std::min(rising.per_second, total_);
+      double per_second = is_even ? rising.per_second : std::min(rising.per_second, total_);
+      // What a line gains beyond the view's room only replaces older blocks.
+      if (*excess > room / 4) per_second = std::min(per_second, room);
       add({rising.line, rising.first, per_second, may_be_turnover ? Basis::kInferred : Basis::kMeasured},
           certain / whole, least / whole);
     }

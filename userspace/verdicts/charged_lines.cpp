@@ -69,7 +69,10 @@ ChargedLines name_charged_lines(const Subject& cgroup, Members members, View vie
         culprit.per_second > 2 * total || row.frames->empty() || serves_the_page_cache(row))
       continue;
     culprit.share = share;
-    if (excess != 0) culprit.basis = Basis::kInferred;
+    if (excess != 0) {
+      culprit.basis = Basis::kInferred;
+      culprit.per_second = std::min(culprit.per_second, total);
+    }
     named.findings.emplace_back(describe_culprit(all, culprit, growth.level)).owner = row.owner;
     if (named.leader.empty()) named.leader = culprit.line->name;
     named.share += share;
