@@ -68,6 +68,19 @@ TEST(SampledMappings, MustStillBeginAndEndWhereTheyDid) {
     EXPECT_FALSE(still_mapped(mappings, gone));
 }
 
+TEST(SampledMappings, AreTakenOffOnceTheirTableHasGoneThoughItWasTheNewest) {
+  UpdateQueue updates;
+  FakeKernel kernel(updates);
+  SiteRegistry registry(kernel);
+  registry.open(TableId{1}, {.stackless_site = SiteId{FakeKernel::kStacks + 1}});
+  registry.open(TableId{2}, {.stackless_site = SiteId{FakeKernel::kStacks + 2}, .closed_at = Duration()});
+  registry.release_closed_tables();
+  for (const std::uint32_t table : {1, 2, 3}) kernel.watched.push_back({.key = {0x1000, table}});
+  EXPECT_EQ(read_watchlist(registry, kernel)->size(), 1U);
+  ASSERT_EQ(kernel.watched.size(), 2U);
+  EXPECT_EQ(kernel.watched[1].key.table, 3U) << "its table is yet to be announced";
+}
+
 TEST(KernelLists, AreReadAsTheKernelWritesThem) {
   const auto symbols = parse_kallsyms(
       "ffffffffc0a01000 t v9fs_write\t[9p]\nffffffff81000100 T kfree\nffffffff82000000 D jiffies\n0000 T hidden\n");

@@ -90,9 +90,12 @@ class FakeKernel : public KernelCounters {
   }
   [[nodiscard]] bool has_sampled_kernel_blocks() const override { return false; }
   [[nodiscard]] lb_amount freed_at_exit(TableId /*table*/, SiteId site) const override { return gone_at_exit[site]; }
-  Result<std::vector<Watched>> watchlist() override { return std::vector<Watched>(); }
-  bool stop_watching(const Watched& /*sample*/) override { return false; }
+  Result<std::vector<Watched>> watchlist() override { return watched; }
+  bool stop_watching(const Watched& sample) override {
+    return std::erase_if(watched, [&](const Watched& other) { return other.key.table == sample.key.table; }) != 0;
+  }
 
+  std::vector<Watched> watched;  // one for a table at most
   mutable std::map<SiteId, lb_amount> gone_at_exit;
 
   [[nodiscard]] std::uint64_t steps(SlotId /*slot*/) const override { return steps_taken; }

@@ -5,6 +5,7 @@ namespace livebytes {
 void SiteRegistry::open(TableId id, ProbedTable table) {
   const SiteId stackless = table.stackless_site;
   tables_[id] = std::move(table);
+  newest_ = std::max(newest_, id);
   // The table's id stands in for a hash, as no hash of real frames is so small a number.
   add({.table = id, .site = stackless, .hash = static_cast<std::uint32_t>(id), .complete = false});
 }

@@ -76,6 +76,9 @@ class SiteRegistry {
   [[nodiscard]] Site* find(SiteId id) const;
   [[nodiscard]] ProbedTable* find(TableId id);
 
+  // False for a table that is not found because the news of it is still on its way.
+  [[nodiscard]] bool has_gone(TableId id) const { return id <= newest_ && !tables_.contains(id); }
+
   [[nodiscard]] ProbedTable& table(TableId id) { return tables_.at(id); }
   [[nodiscard]] std::unordered_map<TableId, ProbedTable>& tables() { return tables_; }
 
@@ -87,6 +90,7 @@ class SiteRegistry {
  private:
   KernelCounters& kernel_;
   std::unordered_map<TableId, ProbedTable> tables_;
+  TableId newest_{};
   std::vector<Site*> by_id_;
 };
 

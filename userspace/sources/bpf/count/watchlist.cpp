@@ -20,13 +20,11 @@ void count_as_freed(const Watched& sample, KernelCounters& kernel) {
 
 Result<WatchedByTable> read_watchlist(SiteRegistry& registry, KernelCounters& kernel) {
   WatchedByTable watched;
-  TableId newest{};
-  for (const auto& [id, table] : registry.tables()) newest = std::max(newest, id);
   for (const Watched& sample : LB_TRY(kernel.watchlist())) {
     const TableId table = table_of(sample.key);
     if (registry.find(table)) {
       watched[table].push_back(sample);
-    } else if (table < newest) {
+    } else if (registry.has_gone(table)) {
       kernel.stop_watching(sample);
     }
   }
