@@ -53,7 +53,7 @@ def program(command: Command, leak: str, steps: int = 0) -> Subject:
 
 
 def python(kind: str, interpreter: Command = (PYTHON,)) -> Subject:
-    return program([*interpreter, SCRIPTS / "services.py", kind], f"services.py:{script_line('services.py', kind)} ")
+    return program([*interpreter, SCRIPTS / "services.py", kind], rf"services.py:{script_line('services.py', kind)}\b")
 
 
 @contextlib.contextmanager
@@ -62,14 +62,16 @@ def redis(cpu: int, wrapper: Command) -> Iterator[Running]:
         server, socket, pinned = Path(folder, "redis-server"), f"{folder}/socket", ["taskset", "-c", str(cpu)]
         server.symlink_to(shutil.which("redis-check-rdb") or sys.exit("redis-tools is missing"))
 
-        def keys() -> int:
-            return int(subprocess.run(["redis-cli", "-s", socket, "dbsize"], capture_output=True, check=True).stdout)
+        # Not its keys: runs of redis-benchmark can get the same seed, and the later one then adds none.
+        def commands() -> int:
+            stats = subprocess.check_output(["redis-cli", "-s", socket, "info", "stats"], text=True)
+            return int(stats.partition("total_commands_processed:")[2].split()[0])
 
         def work(seconds: float) -> float:
-            keys_before, cpu_before = keys(), cpu_seconds(pid)
+            commands_before, cpu_before = commands(), cpu_seconds(pid)
             load = ["redis-benchmark", "-s", socket, "-t", "set", "-l", "-r", "1000000000", "-P", "4", "-q"]
             subprocess.run([*pinned, "timeout", str(seconds), *load], stdout=subprocess.DEVNULL, check=False)
-            return (keys() - keys_before) / (cpu_seconds(pid) - cpu_before)
+            return (commands() - commands_before) / (cpu_seconds(pid) - cpu_before)
 
         flags = ["--port", 0, "--unixsocket", socket, "--save", "", "--dir", folder]
         with Child([*pinned, *wrapper, server, *flags]) as child:
