@@ -70,7 +70,13 @@ def test_every_allocator_is_seen_and_so_are_its_frees():
         assert bytes_in(stacks, "by_slab", "kmalloc-") >= COUNT * 32
         assert bytes_in(stacks, "by_slab", ("filp", "slab-")) >= COUNT * 128
         target.run_to("done")
-        eventually(server.snapshot, lambda now: sum(row["live_bytes"] for row in now["stacks"]) < NEARLY_NOTHING)
+        # The kernel keeps one empty chunk of per-CPU memory, and so its records of it.
+        eventually(
+            lambda: server.snapshot()["stacks"],
+            lambda rows: (
+                sum(row["live_bytes"] for row in rows if "pcpu_create_chunk" not in names(row)) < NEARLY_NOTHING
+            ),
+        )
         assert_no_warnings(server.snapshot())
 
 

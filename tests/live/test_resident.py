@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from live.harness import LISTEN, MIB, Target, attach, workload
+from live.report import names
 
 
 def trace(command, *flags, views="resident"):
@@ -32,11 +33,18 @@ def test_touched_pages_go_to_their_stack():
     assert report.stacks("advised", view="resident")[0]["complete"]
 
 
-@pytest.mark.parametrize("scenario", ["advised", "remapped", "huge", "filled"])
+@pytest.mark.parametrize("scenario", ["advised", "remapped", "filled"])
 def test_a_stack_that_holds_200_mib_is_within_5_percent(scenario):
     report = trace(workload("resident", scenario, 200))
     assert resident(report, scenario) == about(200)
     assert resident(report) == about(200)
+
+
+def test_huge_pages_are_counted_and_leave_when_released():
+    # Where they are of 32 MiB too, the third that is released is of whole ones.
+    report = trace(workload("resident", "huge", 192))
+    assert resident(report, "huge") == about(192)
+    assert resident(report) == about(192)
 
 
 def test_fewer_pages_are_sampled_as_their_table_fills():
@@ -75,4 +83,5 @@ def test_a_stripped_static_program_gets_whole_stacks():
 
 def test_pages_go_to_the_python_function_that_touched_them():
     script = "def fill(): return b'x' * (200 << 20)\ninput('ready\\n'); kept = fill(); input('done\\n')"
-    assert resident(trace([sys.executable, "-c", script]), "fill") == about(200)
+    report = trace([sys.executable, "-c", script])
+    assert resident(report, "fill") == about(200), [(row["live_bytes"], names(row)) for row in report.json["stacks"]]

@@ -190,7 +190,7 @@ def test_growth_outside_the_rss_is_given_to_its_line_and_no_twin_is_blamed(name,
     for finding in (finding for moment in moments for finding in moment.findings if finding["pid"]):
         assert finding["pid"] in leakers and not shape(leakers[finding["pid"]]).is_wrong(finding), finding["message"]
     named = {(leakers[found["pid"]], found["part"]) for found in last["findings"] if found["pid"] and found["stacks"]}
-    assert named >= {(each, OUTSIDE_RSS[each]) for each in leakers.values()}
+    assert named >= {(each, OUTSIDE_RSS[each]) for each in leakers.values()}, last["findings"]
 
 
 @pytest.mark.host

@@ -1,5 +1,6 @@
 // Takes and gives back physical pages in every way that the resident view must follow, and leaks at a steady pace.
 #include <fcntl.h>
+#include <stdint.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -7,6 +8,7 @@
 #include "workload.h"
 
 #define MIB (1L << 20)
+#define LARGEST_HUGE_PAGE (32 * MIB)  // where pages are of 16 KiB
 
 static char* reserve(long bytes, int advice) {
   char* start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -22,7 +24,8 @@ static SITE void touch(char* start, long bytes) {
 static SITE void plain(long mib) { touch(reserve(mib * MIB, MADV_NOHUGEPAGE), mib * MIB); }
 
 static void touch_and_drop_a_third(long bytes, int advice) {
-  char* start = reserve(bytes / 2 * 3, advice);
+  char* start = reserve(bytes / 2 * 3 + LARGEST_HUGE_PAGE, advice);
+  start += -(uintptr_t)start % LARGEST_HUGE_PAGE;
   touch(start, bytes / 2 * 3);
   require(madvise(start + bytes / 2, bytes / 2, MADV_DONTNEED) == 0);
 }
