@@ -9,8 +9,7 @@
 
 #define MIB (1L << 20)
 #define HUGE_PAGE (2 * MIB)
-#define ALIGNMENT (32 * MIB)  // the size of a huge page where pages are of 16 KiB
-#define COLLAPSE 25           // MADV_COLLAPSE, from Linux 6.1
+#define COLLAPSE 25  // MADV_COLLAPSE, from Linux 6.1
 
 static char* start;
 static long size, page;
@@ -27,8 +26,8 @@ SITE static void second_toucher(void) {
 static void map(long mib, int flags, int advice) {
   size = mib * MIB;
   page = getpagesize();
-  char* mapped = mmap(NULL, size + ALIGNMENT, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
-  start = mapped + (ALIGNMENT - (uintptr_t)mapped % ALIGNMENT);
+  char* mapped = mmap(NULL, size + LARGEST_HUGE_PAGE, PROT_READ | PROT_WRITE, flags | MAP_ANONYMOUS, -1, 0);
+  start = mapped + (LARGEST_HUGE_PAGE - (uintptr_t)mapped % LARGEST_HUGE_PAGE);
   madvise(start, size, advice);
 }
 

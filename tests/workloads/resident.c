@@ -8,7 +8,6 @@
 #include "workload.h"
 
 #define MIB (1L << 20)
-#define LARGEST_HUGE_PAGE (32 * MIB)  // where pages are of 16 KiB
 
 static char* reserve(long bytes, int advice) {
   char* start = mmap(NULL, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

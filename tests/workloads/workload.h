@@ -18,6 +18,7 @@
 
 #define UNUSED __attribute__((unused))
 #define COUNT(array) (sizeof(array) / sizeof((array)[0]))
+#define LARGEST_HUGE_PAGE (32L << 20)  // where pages are of 16 KiB
 
 struct Scenario {
   const char* name;
