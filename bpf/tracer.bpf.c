@@ -218,11 +218,16 @@ int fentry_vmalloc_return(__u64* context) {
   return finish_vmalloc(result);
 }
 
-// The last two are attached to nothing: userspace runs them.
+// The last three are attached to nothing: userspace runs them.
 SEC("raw_tp")
 int pages_check(__attribute__((unused)) void* context) { return check_pages(); }
 
 SEC("raw_tp")
 int stock_free_list(struct bpf_raw_tracepoint_args* context) {
   return push_free_numbers(context->args[0], context->args[1], context->args[2]);
+}
+
+SEC("raw_tp")
+int try_paging(struct bpf_raw_tracepoint_args* context) {
+  return learn_paging(context->args[0], context->args[1], context->args[2]);
 }

@@ -1,6 +1,7 @@
 // What userspace tells the probes.
 #pragma once
 
+#include "abi/hidden_pages.h"
 #include "abi/tables.h"
 
 // Fixed before loading, so that the verifier drops the code that a setting turns off.
@@ -22,6 +23,7 @@ struct lb_settings {
   __u32 cpus;
   __u32 whole_kernel;  // the kernel view has no target
   __u32 tracer_pid;
+  __u32 reads_hidden_pages;
   // The arguments of these tracepoints differ between versions.
   __u32 kmalloc_names_cache;
   __u32 slab_names_cache;
@@ -54,4 +56,5 @@ struct lb_shared {
   __u32 least_kernel_period;  // raised as the table of the kernel's blocks fills
   __u32 has_sampled_kernel;
   struct lb_table whole_kernel;
+  struct lb_paging paging;
 };

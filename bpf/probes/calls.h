@@ -56,6 +56,6 @@ static __always_inline int is_nested(const struct thread* thread, const struct c
 
 static __always_inline __u64 read_out_pointer(const struct call* call) {
   __u64 address = 0;
-  if (bpf_probe_read_user(&address, sizeof(address), (void*)call->pointer)) count_loss(LB_LOST_BLOCK_UNREADABLE);
+  if (read_user(&address, sizeof(address), call->pointer)) count_loss(LB_LOST_BLOCK_UNREADABLE);
   return address;
 }

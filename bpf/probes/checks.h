@@ -27,7 +27,7 @@ static __always_inline __u64 checksum_block(struct thread* thread, __u64 address
   barrier_var(bytes);
   if (bytes > sizeof(thread->block_copy)) bytes = sizeof(thread->block_copy);
   __builtin_memset(thread->block_copy, 0, sizeof(thread->block_copy));
-  if (bpf_probe_read_user(thread->block_copy, bytes, (void*)address)) return 0;
+  if (read_user(thread->block_copy, bytes, address)) return 0;
   __u64 sum = 0;
   for (int word = 2; word < CHECKED_WORDS; word++) sum = mix(sum, thread->block_copy[word]);
   return sum | 1;

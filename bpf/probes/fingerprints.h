@@ -4,6 +4,7 @@
 
 #include "probes/blocks.h"
 #include "probes/identity.h"
+#include "probes/user_memory.h"
 
 // The program fills a block after it has got it, so each waits for as many calls as the thread has places.
 static __always_inline __u64* newest_birth(struct thread* thread) {
@@ -18,7 +19,7 @@ __noinline int send_fingerprint(__u32 table, __u64 address, __u64 start) {
   __u64 bytes = lb_fingerprint_bytes(address + block->size - start);
   barrier_var(bytes);
   // It fails, and brings nothing in, on a page that the program has not touched.
-  if (bytes > sizeof(words) || bpf_probe_read_user(words, bytes, (void*)start)) return 0;
+  if (bytes > sizeof(words) || read_user(words, bytes, start)) return 0;
   struct lb_fingerprint_event event = {LB_EVENT_FINGERPRINT, table, address, block->born_ns, lb_fingerprint_of(words)};
   send_quietly(&event, sizeof(event));
   return 0;

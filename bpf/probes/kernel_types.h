@@ -65,6 +65,7 @@ struct uprobes_state {
 } KERNEL_TYPE;
 
 struct mm_struct {
+  void* pgd;
   unsigned long brk;
   unsigned long exec_vm;
   struct task_struct* owner;
@@ -116,3 +117,9 @@ struct task_struct {
 } KERNEL_TYPE;
 
 static __always_inline struct task_struct* current_task(void) { return (struct task_struct*)bpf_get_current_task(); }
+
+static __always_inline __u64 kernel_word(const void* address) {
+  __u64 word = 0;
+  bpf_probe_read_kernel(&word, sizeof(word), address);
+  return word;
+}

@@ -19,7 +19,7 @@ static __always_inline struct pooled block_around(__u64 object, const struct lb_
   const __u64 pool_bytes = python->minor >= 10 ? LB_LARGE_POOL_BYTES : LB_SMALL_POOL_BYTES;
   const __u64 first = (object & -pool_bytes) + LB_POOL_HEADER_BYTES;
   struct lb_pool_sizes sizes = {};
-  bpf_probe_read_user(&sizes, sizeof(sizes), (void*)(first - sizeof(sizes)));
+  read_user(&sizes, sizeof(sizes), first - sizeof(sizes));
   const __u64 size = lb_pool_block_bytes(&sizes);
   if (!size || sizes.last_offset + size != pool_bytes || object < first) return (struct pooled){};
   return (struct pooled){object - (object - first) % size, size};

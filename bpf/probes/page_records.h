@@ -25,12 +25,6 @@ static __always_inline struct page* record_of(__u64 number) {
   return (struct page*)(number * bpf_core_type_size(struct page));
 }
 
-static __always_inline __u64 kernel_word(const void* address) {
-  __u64 word = 0;
-  bpf_probe_read_kernel(&word, sizeof(word), address);
-  return word;
-}
-
 static __always_inline __u64 mapping_of(struct page* record) { return (__u64)BPF_CORE_READ(record, mapping); }
 
 // For an anonymous page, its address in pages, unless mremap has moved it. The field has been renamed, but follows the

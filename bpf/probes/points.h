@@ -27,7 +27,7 @@ static __always_inline void read_operand(const struct thread* thread, const stru
   const __u64 sum = register_value(thread, operand->base) +
                     (register_value(thread, operand->index) << (operand->shift & 63)) + operand->offset;
   *value = sum;
-  if (operand->loads && bpf_probe_read_user(value, sizeof(*value), (void*)sum)) count_loss(LB_LOST_BLOCK_UNREADABLE);
+  if (operand->loads && read_user(value, sizeof(*value), sum)) count_loss(LB_LOST_BLOCK_UNREADABLE);
 }
 
 // The one for the way that the instruction is about to go.

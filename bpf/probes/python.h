@@ -12,21 +12,13 @@
 // libc keeps a thread's descriptor at its thread pointer on x86-64, and just below it on arm64.
 #define MAX_DESCRIPTOR_BYTES 4096
 
-MAP(LRU_HASH, __u64, __u8, 64 << 10, 0) known_code SEC(".maps");
-
-static __always_inline __u64 read_word(__u64 address) {
-  __u64 value = 0;
-  bpf_probe_read_user(&value, sizeof(value), (void*)address);
-  return value;
-}
-
 static __always_inline const struct lb_python* python_of(const struct scratch* scratch) {
   const struct lb_process* process = scratch ? process_in(scratch->slot) : 0;
   return process ? &process->python : 0;
 }
 
 static __always_inline int copy_object(struct python_walk* walk, __u64 address, __u16 size) {
-  return !bpf_probe_read_user(walk->object, size & (LB_PYTHON_OBJECT_BYTES - 1), (void*)address);
+  return !read_user_across(walk->object, size, LB_PYTHON_OBJECT_BYTES, address);
 }
 
 static __always_inline __u64 word_at(const struct python_walk* walk, __u16 offset) {
@@ -215,76 +207,6 @@ static __always_inline void add_python_frames(struct scratch* scratch, __u32 scr
       !find_own_state(scratch, scratch_index, thread, python))
     return;
   if (walk_python_frames(scratch_index) != WALK_COMPLETE) scratch->site.stack.complete = 0;
-}
-
-#define SEND_OBJECT_OF_UP_TO(limit)                                                          \
-  if (size <= (limit)) {                                                                     \
-    struct lb_code_event* event = bpf_ringbuf_reserve(&events, sizeof(*event) + (limit), 0); \
-    if (!event) return 0;                                                                    \
-    *event = (struct lb_code_event){LB_EVENT_CODE, scratch->slot, id, part, first_line};     \
-    barrier_var(size);                                                                       \
-    if (size <= (limit)) bpf_probe_read_user(event + 1, size, (void*)object);                \
-    bpf_ringbuf_submit(event, BPF_RB_NO_WAKEUP);                                             \
-    return 1;                                                                                \
-  }
-
-// Sends one of the objects of the code object that the walk holds.
-__noinline int send_code_part(__u32 scratch_index, __u64 id, __u32 part) {
-  const struct scratch* scratch = scratch_at(scratch_index);
-  const struct lb_python* python = python_of(scratch);
-  if (!scratch || !python) return 0;
-  const struct lb_python_layout* layout = &python->layout;
-  const __u32 first_line = field_at(&scratch->python, layout->code_first_line);
-  __u64 object = word_at(&scratch->python, layout->code_lines);
-  if (part == LB_CODE_NAME) object = word_at(&scratch->python, layout->code_qualified_name);
-  if (part == LB_CODE_FILE) object = word_at(&scratch->python, layout->code_file);
-
-  const __u64 length = read_word(object + layout->object_length);
-  __u64 size = layout->bytes_data + length;
-  if (part != LB_CODE_LINES) {
-    // Room for the widest characters, but not beyond the page on which the narrowest would end unless that can be read.
-    size = layout->text_data + 24 + 4 * length;
-    __u8 last = 0;
-    if (bpf_probe_read_user(&last, 1, (void*)(object + size - 1))) {
-      size = ((object + layout->text_data + length) | (WALK_SMALLEST_PAGE - 1)) + 1 - object;
-    }
-  }
-  if (size > 65536) size = 65536;
-  SEND_OBJECT_OF_UP_TO(512)
-  SEND_OBJECT_OF_UP_TO(4096)
-  SEND_OBJECT_OF_UP_TO(65536)
-  return 0;
-}
-
-// Makes sure that userspace knows the code object behind one word of a new stack, while the object surely exists.
-__noinline int announce_code(__u32 scratch_index, __u32 index) {
-  struct scratch* scratch = scratch_at(scratch_index);
-  const struct lb_python* python = python_of(scratch);
-  if (!scratch || !python) return 0;
-  __u64 place = scratch->native_depth + index;
-  barrier_var(place);
-  if (place >= scratch->site.stack.depth || place >= LB_MAX_WORDS) return 1;
-  const __u64 word = scratch->site.stack.frames[place];
-  if (word >> LB_WORD_SHIFT != LB_WORD_PYTHON) return 1;
-  const __u64 id = (word & LB_WORD_VALUE_MASK) >> LB_POSITION_BITS;
-  const __u64 key = lb_known_code_key(id, python->process);
-  if (bpf_map_lookup_elem(&known_code, &key)) return 1;
-  if (!copy_object(&scratch->python, scratch->python.codes[index & (LB_MAX_PYTHON_FRAMES - 1)], python->code_bytes)) {
-    return 0;
-  }
-  for (__u32 part = LB_CODE_NAME; part <= LB_CODE_LINES; part++) {
-    if (!send_code_part(scratch_index, id, part)) return 0;
-  }
-  const __u8 known = 1;
-  bpf_map_update_elem(&known_code, &key, &known, BPF_ANY);
-  return 1;
-}
-
-__noinline int announce_all_code(__u32 scratch_index) {
-  for (__u32 index = 0; index < LB_MAX_PYTHON_FRAMES; index++) {
-    if (!announce_code(scratch_index, index)) return 0;
-  }
-  return 1;
 }
 
 // An interpreter frees nearly everything as it shuts down, so the tables keep what they held just before.

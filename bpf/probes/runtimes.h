@@ -74,7 +74,7 @@ static __always_inline __u32 locate(struct thread* thread, const struct lb_probe
     if ((flags >> 10 & 0xf) == ASCEND_KIND_HOST) view = LB_SLOT_PINNED;
   } else if (probe->operation == LB_OP_CREATE) {
     __u32 properties[5] = {};
-    bpf_probe_read_user(properties, sizeof(properties), (void*)thread->arguments[2]);
+    read_user(properties, sizeof(properties), thread->arguments[2]);
     index = (int)properties[3];
     // The location's type comes before its index for CUDA and HIP, and after it for Ascend. 1 is a device in all.
     if ((probe->flags & LB_PROBE_ASCEND ? properties[4] : properties[2]) != 1) view = LB_SLOT_PINNED;
@@ -233,8 +233,7 @@ __noinline int handle_tensor_report(void) {
   struct npu_report report = {.device = argument(thread, thread->probe.count_argument),
                               .address = thread->arguments[0],
                               .size = (__s64)thread->arguments[1]};
-  if (thread->probe.size_argument == LB_NO_ARGUMENT &&
-      bpf_probe_read_user(&report, sizeof(report), (void*)thread->arguments[0])) {
+  if (thread->probe.size_argument == LB_NO_ARGUMENT && read_user(&report, sizeof(report), thread->arguments[0])) {
     count_loss(LB_LOST_BLOCK_UNREADABLE);
     return 0;
   }

@@ -17,8 +17,10 @@ struct python_walk {
   __u64 lowest_record;
   __u64 cframe;
   __u64 frame;
-  __u64 object[LB_PYTHON_OBJECT_BYTES / 8];
-  __u64 codes[LB_MAX_PYTHON_FRAMES];  // the code object behind each word
+  __u64 object[2 * LB_PYTHON_OBJECT_BYTES / 8];  // see read_user_across
+  __u64 codes[LB_MAX_PYTHON_FRAMES];             // the code object behind each word
+  struct lb_code_event announcement;
+  __u64 announcement_key;
 };
 
 struct scratch {
@@ -48,6 +50,7 @@ __noinline int claim_scratch(void) {
     struct scratch* scratch = scratch_at(index);
     if (!scratch) break;
     add(&scratch->claims, 1);
+    scratch->walk.owner = index;
     if (*(volatile __u64*)&scratch->claims == 1) return (int)index;
     release_scratch(scratch);
     index = bpf_get_prandom_u32() % SCRATCH_SPACES;

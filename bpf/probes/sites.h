@@ -1,7 +1,7 @@
 // Gives each distinct stack of a table a site, and tells userspace of it once.
 #pragma once
 
-#include "probes/python.h"
+#include "probes/python_code.h"
 
 #define NO_SITE (-1)
 // A prime, so as not to fall in step with a loop.

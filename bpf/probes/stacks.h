@@ -5,6 +5,7 @@
 #include "probes/identity.h"
 #include "probes/registers.h"
 #include "probes/scratch.h"
+#include "probes/user_memory.h"
 
 #define PLACE_CACHE_BITS 15
 #define FRAMES_A_CALL 4
@@ -34,6 +35,19 @@ __noinline int table_word(__u32 index) {
 static __always_inline __u32 walk_table_word(__u32 index) { return table_word(index); }
 static __always_inline long walk_read_memory(void* to, __u32 size, __u64 address) {
   return bpf_probe_read_user(to, size, (void*)address);
+}
+
+__noinline int copy_hidden_stack(__u32 scratch_index) {
+  struct scratch* scratch = scratch_at(scratch_index);
+  if (!scratch) return -1;
+  struct walk* walk = &scratch->walk;
+  __u64 size = walk->copy_end - walk->copy_start;
+  barrier_var(size);
+  return size > sizeof(walk->copy) || read_hidden(walk->copy, size, walk->copy_start);
+}
+
+static __always_inline long walk_retry_copy(struct walk* walk) {
+  return settings.reads_hidden_pages ? copy_hidden_stack(walk->owner) : -1;
 }
 
 static __always_inline int is_trampoline(__u64 pc) {

@@ -35,12 +35,15 @@ struct walk {
   __u64 copy_start;
   __u64 copy_end;
   __u64 copy[WALK_COPY_BYTES / 8];
+  __u32 owner;  // for the hooks' own use
 };
 
 enum walk_result { WALK_CONTINUE, WALK_COMPLETE, WALK_BROKEN };
 
-// Hooks. The first returns 0 on success; the second returns 0 for a word that does not exist.
+// Hooks. The first two return 0 on success; the third returns 0 for a word that does not exist.
 static long walk_read_memory(void* to, __u32 size, __u64 address);
+// Tries harder to fill the copy, whose start and end are set.
+static long walk_retry_copy(struct walk* walk);
 static __u32 walk_table_word(__u32 index);
 
 WALK_INLINE int walk_read_stack(struct walk* walk, __u64 address, __u64* value) {
@@ -50,10 +53,12 @@ WALK_INLINE int walk_read_stack(struct walk* walk, __u64 address, __u64* value) 
     __u64 size = WALK_SMALLEST_PAGE - (address & (WALK_SMALLEST_PAGE - 1));
     __asm__ volatile("" : "+r"(size));
     if (size > WALK_COPY_BYTES) size = WALK_COPY_BYTES;
-    walk->copy_end = 0;
-    if (walk_read_memory(walk->copy, size, address)) return 0;
     walk->copy_start = address;
     walk->copy_end = address + size;
+    if (walk_read_memory(walk->copy, size, address) && walk_retry_copy(walk)) {
+      walk->copy_end = 0;
+      return 0;
+    }
   }
   *value = walk->copy[((address - walk->copy_start) / 8) & (WALK_COPY_BYTES / 8 - 1)];
   return 1;

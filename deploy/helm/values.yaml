@@ -30,7 +30,8 @@ extraVolumes: []
 extraVolumeMounts: []
 
 # SYS_ADMIN is for kernels before 6.10, and on any for processes whose first thread has ended.
-capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN]
+# SYSLOG keeps stacks whole under NUMA balancing, and names the kernel's frames.
+capabilities: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN, SYSLOG]
 
 resources:
   requests: {cpu: 50m, memory: 256Mi}

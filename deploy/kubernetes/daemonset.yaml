@@ -48,6 +48,7 @@ spec:
             capabilities:
               drop: [ALL]
               # SYS_ADMIN is for kernels before 6.10, and on any for processes whose first thread has ended.
-              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN]
+              # SYSLOG keeps stacks whole under NUMA balancing, and names the kernel's frames.
+              add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH, SYS_ADMIN, SYSLOG]
             # The default profile lets a container read only processes under the same profile.
             appArmorProfile: {type: Unconfined}

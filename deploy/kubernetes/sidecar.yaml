@@ -38,4 +38,5 @@ spec:
         capabilities:
           drop: [ALL]
           # Add SYS_ADMIN before Linux 6.10, and on any kernel if the application's first thread ends before its others.
+          # Add SYSLOG on nodes with NUMA balancing, to keep stacks whole.
           add: [BPF, PERFMON, SYS_PTRACE, DAC_READ_SEARCH]

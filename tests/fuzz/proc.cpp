@@ -31,6 +31,7 @@ void proc(Bytes input) {
   parse_segments(text);
   name_of_unlisted_file(text, 1);
   parse_kallsyms(text);
+  address_in_kallsyms(text, "kfree");
   is_in_container(text, "c0ffee");
   require(parse_rank(text).value_or(0) >= 0, "a rank is not negative");
   const std::string name = function_name(text);

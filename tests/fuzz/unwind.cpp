@@ -17,6 +17,8 @@ static long walk_read_memory(void* to, __u32 size, __u64 address) {
   return 0;
 }
 
+static long walk_retry_copy(walk* /*walk*/) { return -1; }
+
 static __u32 walk_table_word(__u32 index) { return walked_table->words.at(index); }
 
 namespace livebytes::fuzz {

@@ -2,6 +2,7 @@
 
 import contextlib
 import json
+import signal
 import ssl
 import subprocess
 import urllib.error
@@ -72,4 +73,9 @@ class Server:
 @contextlib.contextmanager
 def serve(*flags: object, command: Command = ("serve",)) -> Iterator[Server]:
     with Child([LIVEBYTES, *command, *LISTEN, *flags]) as child:
-        yield Server(child)
+        try:
+            yield Server(child)
+        except OSError as error:
+            child.signal(signal.SIGTERM)
+            error.add_note(f"the server's status was {child.wait()}, and it said:\n{child.stderr.text()}")
+            raise

@@ -10,6 +10,7 @@ from live.cgroups import memory_cgroup
 from live.children import eventually
 from live.harness import MIB, Target, Tracer, attach, launch, workload
 from live.pythons import PYTHONS, SCRIPTS, TORCH_PYTHONS, ask, installation, script_line
+from live.report import names, warnings
 from live.serving import serve
 from live.verdicts import moments_of, named_line, python_shape, shape
 
@@ -190,7 +191,11 @@ def test_growth_outside_the_rss_is_given_to_its_line_and_no_twin_is_blamed(name,
     for finding in (finding for moment in moments for finding in moment.findings if finding["pid"]):
         assert finding["pid"] in leakers and not shape(leakers[finding["pid"]]).is_wrong(finding), finding["message"]
     named = {(leakers[found["pid"]], found["part"]) for found in last["findings"] if found["pid"] and found["stacks"]}
-    assert named >= {(each, OUTSIDE_RSS[each]) for each in leakers.values()}, last["findings"]
+    assert named >= {(each, OUTSIDE_RSS[each]) for each in leakers.values()}, "\n".join(
+        [found["message"] for found in last["findings"]]
+        + [f"{row['pid']} {row['view']} {row['live_bytes']} {names(row)}" for row in last["stacks"][:12]]
+        + [warnings(each) for each in (last, *last["processes"])]
+    )
 
 
 @pytest.mark.host

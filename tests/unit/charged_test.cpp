@@ -87,6 +87,11 @@ TEST(KernelLists, AreReadAsTheKernelWritesThem) {
   ASSERT_EQ(symbols.size(), 2U);
   EXPECT_EQ(symbols[0].name + " " + symbols[0].module + " " + symbols[1].name + " " + symbols[1].module,
             "kfree kernel v9fs_write 9p");
+  const std::string_view variables =
+      "a0 D base\nb0 D base_end\nc0 d mask\t[kvm]\nd0 D page_mask\n00 D hidden\ne0 B mask\n";
+  EXPECT_EQ(address_in_kallsyms(variables, "base"), 0xa0U);
+  EXPECT_EQ(address_in_kallsyms(variables, "mask"), 0xe0U);
+  EXPECT_EQ(address_in_kallsyms(variables, "hidden") + address_in_kallsyms(variables, "end"), 0U);
   EXPECT_EQ(parse_segments("  key shmid perms size cpid lpid nattch uid gid cuid cgid atime dtime ctime rss swap\n"
                            "   -5     3   600 9000    1    1      0   0   0    0    0     0     0     0 4096 4096\n"),
             (std::map<std::uint64_t, std::uint64_t>{{3, 8192}}));

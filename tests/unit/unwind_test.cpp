@@ -30,6 +30,8 @@ __attribute__((no_sanitize("address"))) static long walk_read_memory(void* to, _
   return 0;
 }
 
+static long walk_retry_copy(walk* /*walk*/) { return -1; }
+
 // Throws, and so fails the test, on a read outside the table.
 static __u32 walk_table_word(__u32 index) { return current_table->words.at(index); }
 

@@ -27,7 +27,7 @@ constexpr std::array kCapabilities{
     CapabilityInfo{CAP_SYS_PTRACE, "CAP_SYS_PTRACE", "trace other users' processes"},
     CapabilityInfo{CAP_DAC_READ_SEARCH, "CAP_DAC_READ_SEARCH", "read other users' binaries"},
     CapabilityInfo{CAP_CHECKPOINT_RESTORE, "CAP_CHECKPOINT_RESTORE", "read replaced and deleted libraries"},
-    CapabilityInfo{CAP_SYSLOG, "CAP_SYSLOG", "name the kernel's frames"},
+    CapabilityInfo{CAP_SYSLOG, "CAP_SYSLOG", "name the kernel's frames, or read pages that NUMA balancing hides"},
     CapabilityInfo{CAP_SYS_ADMIN, "CAP_SYS_ADMIN", "follow a process whose first thread has ended"},
 };
 
@@ -59,6 +59,7 @@ bool examine_kernel(TraceSettings& settings) {
   if (!kernel) return fail(kernel.error());
   print("ok", "BTF, uprobes and the BPF programs");
   describe_features((*kernel)->programs->features(), settings.disabled_features);
+  for (const Warning& warning : (*kernel)->programs->warnings()) print("note", warning.message, warning.remedy);
 
   settings.plan.return_probes = (*kernel)->programs->features().return_probes;
   const ProbeCost& cost = (*kernel)->probe_cost;

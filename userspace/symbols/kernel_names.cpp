@@ -28,6 +28,18 @@ bool is_tracing(const Frame& frame) {
 
 }  // namespace
 
+std::string read_kallsyms() {
+  auto text = read_file("/proc/kallsyms", kMaxKallsymsBytes);
+  return text ? std::move(*text) : "";
+}
+
+std::uint64_t address_in_kallsyms(std::string_view text, std::string_view name) {
+  const std::size_t found = text.find(" " + std::string(name) + "\n");
+  if (found == std::string_view::npos) return 0;
+  std::string_view line = text.substr(text.rfind('\n', found) + 1);
+  return parse_number<std::uint64_t>(take_field(line, ' '), 16).value_or(0);
+}
+
 std::vector<KernelSymbol> parse_kallsyms(std::string_view text) {
   std::vector<KernelSymbol> symbols;
   while (!text.empty()) {
@@ -49,7 +61,7 @@ void KernelNames::read_symbols() {
   read_at_ = monotonic_now();
   // Before version 0.29, bcc refuses any user but root, whatever its capabilities.
   if (geteuid() == 0) return cache_.reset(bcc_symcache_new(kKernelPid, nullptr));
-  if (const auto text = read_file("/proc/kallsyms", kMaxKallsymsBytes)) symbols_ = parse_kallsyms(*text);
+  symbols_ = parse_kallsyms(read_kallsyms());
 }
 
 std::optional<KernelSymbol> KernelNames::find(std::uint64_t address) {

@@ -18,6 +18,10 @@ struct KernelSymbol {
   std::string module;  // "kernel" outside modules
 };
 
+// Empty if it cannot be read.
+std::string read_kallsyms();
+// Of a function or a variable outside modules. 0 if it is not listed, or its address is hidden.
+std::uint64_t address_in_kallsyms(std::string_view text, std::string_view name);
 // The functions in the text of /proc/kallsyms, by address. Those whose address is hidden are left out.
 std::vector<KernelSymbol> parse_kallsyms(std::string_view text);
 

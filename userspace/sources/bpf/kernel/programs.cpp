@@ -11,6 +11,7 @@
 #include <cstring>
 
 #include "base/log.h"
+#include "sources/bpf/kernel/hidden_pages.h"
 #include "sources/bpf/kernel/maps.h"
 #include "sources/bpf/kernel/multi_link.h"
 #include "sources/bpf/plan/view_slots.h"
@@ -103,6 +104,11 @@ Result<std::unique_ptr<Programs>> Programs::load(const TraceSettings& trace, con
   LB_TRY(programs->configure(trace, types));
   LB_TRY(programs->load_into_kernel());
   LB_TRY(programs->attach_tracepoints());
+  programs->warnings_ = programs->hooks_.warnings();
+  if (programs->settings_.reads_hidden_pages) {
+    auto warning = set_up_paging(bpf_program__fd(programs->skeleton_->progs.try_paging), programs->shared().paging);
+    if (warning) programs->warnings_.push_back(std::move(*warning));
+  }
   return programs;
 }
 
@@ -162,11 +168,13 @@ Status Programs::configure(const TraceSettings& trace, const KernelTypes& types)
                .keeps_peaks = trace.keeps_peaks,
                .cpus = cpus,
                .whole_kernel = trace.whole_kernel,
-               .tracer_pid = static_cast<__u32>(getpid())};
+               .tracer_pid = static_cast<__u32>(getpid()),
+               .reads_hidden_pages = balances_numa()};
   hooks_.choose(skeleton_->obj, views, features_, types, settings_);
   skeleton_->rodata->settings = settings_;
   size_maps(trace);
   bpf_program__set_autoload(skeleton_->progs.pages_check, samples_pages(views));
+  bpf_program__set_autoload(skeleton_->progs.try_paging, settings_.reads_hidden_pages != 0);
 
   // Perf events stay available beside the newer links, which cannot follow a process whose first thread has ended.
   const auto enable = [](bpf_program* program, bool enabled, std::uint32_t attach_type) {

@@ -44,8 +44,8 @@ class Programs {
   void check_pages() const;
   // Samples the kernel's blocks more coarsely as their table fills. Call it often.
   void fit_kernel_blocks() const;
-  // Of hooks that this kernel did not take.
-  [[nodiscard]] const std::vector<Warning>& warnings() const { return hooks_.warnings(); }
+  // Of what the probes cannot do on this kernel.
+  [[nodiscard]] const std::vector<Warning>& warnings() const { return warnings_; }
 
   // The memory of the maps that are not part of our own RSS.
   [[nodiscard]] std::uint64_t unmapped_bytes() const;
@@ -63,6 +63,7 @@ class Programs {
   tracer_bpf* skeleton_ = nullptr;
   std::vector<std::unique_ptr<bpf_link, DestroyLink>> tracepoints_;
   MemoryHooks hooks_;
+  std::vector<Warning> warnings_;
 };
 
 }  // namespace livebytes
