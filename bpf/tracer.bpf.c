@@ -229,5 +229,5 @@ int stock_free_list(struct bpf_raw_tracepoint_args* context) {
 
 SEC("raw_tp")
 int try_paging(struct bpf_raw_tracepoint_args* context) {
-  return learn_paging(context->args[0], context->args[1], context->args[2]);
+  return learn_paging(context->args[0], context->args[1], context->args[2], context->args[3]);
 }

@@ -6,6 +6,7 @@
 struct lb_paging {
   __u64 last_address;   // the highest that a process can have
   __u64 physical_mask;  // the bits of a page table's entry that hold an address
+  __u64 memory_end;     // as a physical address
   // The kernel maps a physical address at (address + addend) | high_bits.
   __u64 addend;
   __u64 high_bits;

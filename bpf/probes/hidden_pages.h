@@ -11,6 +11,7 @@
 static __always_inline int is_table(__u64 entry) { return (entry & 3) == 3; }
 
 // It has lost its valid bit, but unlike a swap entry has kept a small page's type bit, or a huge one's "not global".
+// Before Linux 6.10 that is also a low bit of a swap entry's page number, which for a huge page is aligned.
 static __always_inline int is_hidden(__u64 entry, __u32 level) {
   return level == 0 ? (entry & 3) == 2 : (entry & 0x803) == 0x800;
 }
@@ -35,8 +36,10 @@ static __always_inline __u64 hidden_frame(__u64 entry) { return ~entry; }
 // Read afresh at each use, as copies would take more of the stack than the deepest chain of calls has left.
 #define PAGING ((volatile struct lb_paging*)&shared.paging)
 
+// 0 beyond the end of memory: a table that is freed during the walk can hold anything, and a device must not be read.
 static __always_inline __u64 mapped_by_kernel(__u64 entry, __u64 shift) {
-  return (((entry & PAGING->physical_mask) >> shift << shift) + PAGING->addend) | PAGING->high_bits;
+  const __u64 physical = (entry & PAGING->physical_mask) >> shift << shift;
+  return physical < PAGING->memory_end ? (physical + PAGING->addend) | PAGING->high_bits : 0;
 }
 
 // The kernel's address for these bytes of the current process, or 0 unless they all lie in one hidden page.
@@ -51,7 +54,8 @@ __noinline __u64 find_hidden(__u64 address, __u64 size) {
     const __u64 entry = kernel_word((__u64*)table + (address >> shift & (settings.page_size / 8 - 1)));
     if (level <= 1 && is_hidden(entry, level)) {
       const __u64 offset = address - (address >> shift << shift);
-      return (offset + size - 1) >> shift ? 0 : mapped_by_kernel(hidden_frame(entry), shift) + offset;
+      const __u64 page = mapped_by_kernel(hidden_frame(entry), shift);
+      return !page || (offset + size - 1) >> shift ? 0 : page + offset;
     }
     if (!is_table(entry)) break;
     table = mapped_by_kernel(entry, PAGING->page_shift);
@@ -67,13 +71,18 @@ static __always_inline long read_hidden(void* to, __u32 size, __u64 address) {
   return bpf_probe_read_user(to, size, (void*)address);
 }
 
-// Userspace gives the addresses of two of the kernel's variables, and a hidden word of its own that holds its address.
-static __always_inline int learn_paging(__u64 map_symbol, __u64 mask_symbol, __u64 test_address) {
+// Userspace gives the addresses of three of the kernel's variables, and a hidden word of its own that holds its
+// address.
+static __always_inline int learn_paging(__u64 map_symbol, __u64 mask_symbol, __u64 end_symbol, __u64 test_address) {
+  struct lb_paging* paging = &shared.paging;
 #if defined(__TARGET_ARCH_arm64)
-  shared.paging.addend = -kernel_word((void*)map_symbol);
+  paging->addend = -kernel_word((void*)map_symbol);
 #else
-  shared.paging.addend = kernel_word((void*)map_symbol);
+  paging->addend = kernel_word((void*)map_symbol);
 #endif
-  if (mask_symbol) shared.paging.physical_mask &= kernel_word((void*)mask_symbol);
+  if (mask_symbol) paging->physical_mask &= kernel_word((void*)mask_symbol);
+  paging->memory_end = kernel_word((void*)end_symbol) * settings.page_size;
+  // Beyond 48 bits, arm64 keeps part of an address elsewhere in an entry.
+  if (paging->memory_end > paging->physical_mask + 1) return 0;
   return kernel_word((void*)find_hidden(test_address, sizeof(__u64))) == test_address;
 }

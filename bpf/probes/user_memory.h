@@ -1,11 +1,11 @@
-// Reads the current process's memory, and brings no page in. A read that fails gives zeros and a result other than 0.
+// Reads the current process's memory, and brings no page in. A read that fails has a result other than 0.
 #pragma once
 
 #include "probes/hidden_pages.h"
 
 #define SMALLEST_PAGE 4096ULL
 
-// Reads a hidden page only if all the bytes lie in it.
+// Reads a hidden page only if all the bytes lie in it. If it fails, it gives zeros.
 static __always_inline long read_user(void* to, __u32 size, __u64 address) {
   const long failed = bpf_probe_read_user(to, size, (void*)address);
   return failed && settings.reads_hidden_pages ? read_hidden(to, size, address) : failed;

@@ -120,13 +120,14 @@ WALK_INLINE enum walk_result walk_follow_frame_pointer(struct walk* walk) {
 // called from no goroutine, it keeps the stack pointer itself.
 WALK_INLINE int walk_find_goroutine_stack(struct walk* walk, __u64* sp) {
   const __u64 saved = walk->registers.sp + walk->place.rule.cfa_addend;
-  __u64 words[2] = {0, 0};
-  if (walk->registers.interrupted || walk_read_memory(words, sizeof(words), saved)) return 0;
-  const __u64 goroutine = words[CPU_GOROUTINE_WORD];
-  const __u64 depth = words[1 - CPU_GOROUTINE_WORD];
+  __u64 goroutine = 0;
+  __u64 depth = 0;
+  if (walk->registers.interrupted || !walk_read_stack(walk, saved + 8ULL * CPU_GOROUTINE_WORD, &goroutine) ||
+      !walk_read_stack(walk, saved + 8ULL * (1 - CPU_GOROUTINE_WORD), &depth))
+    return 0;
   *sp = depth;
   if (!goroutine) return 1;
-  if (walk_read_memory(sp, sizeof(*sp), goroutine + 8)) return 0;
+  if (!walk_read_stack(walk, goroutine + 8, sp)) return 0;
   *sp -= depth;
   return 1;
 }

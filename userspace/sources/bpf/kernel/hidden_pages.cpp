@@ -26,6 +26,13 @@ constexpr bool kMapFillsHighBits = false;
 // Only where memory can be encrypted, which takes a bit of the address.
 constexpr std::string_view kMaskSymbol = "physical_mask";
 
+// The addresses of the kernel's variables.
+struct Symbols {
+  std::uint64_t map;
+  std::uint64_t mask;
+  std::uint64_t end;
+};
+
 lb_paging paging_for(std::uint64_t highest_address) {
   const auto page_shift = static_cast<__u32>(std::countr_zero(static_cast<unsigned>(getpagesize())));
   const auto address_bits = static_cast<__u32>(std::bit_width(highest_address));
@@ -39,7 +46,7 @@ lb_paging paging_for(std::uint64_t highest_address) {
 }
 
 // PROT_NONE hides a page in the same way.
-bool reads_own_hidden_page(int test_program, std::uint64_t map_symbol, std::uint64_t mask_symbol, lb_paging& paging) {
+bool reads_own_hidden_page(int test_program, const Symbols& symbols, lb_paging& paging) {
   // The kernel takes this hint only if it has an extra level of tables, which it otherwise keeps from programs.
   auto* const hint = reinterpret_cast<void*>(1ULL << 51);  // NOLINT(performance-no-int-to-ptr)
   void* page = mmap(hint, sizeof(std::uint64_t), PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -48,7 +55,7 @@ bool reads_own_hidden_page(int test_program, std::uint64_t map_symbol, std::uint
   *static_cast<std::uint64_t*>(page) = address;
   // The program's name lies at the top of the main stack.
   paging = paging_for(std::max(address, reinterpret_cast<std::uint64_t>(program_invocation_name)));
-  const std::array arguments{map_symbol, mask_symbol, address};
+  const std::array arguments{symbols.map, symbols.mask, symbols.end, address};
   bpf_test_run_opts options{.sz = sizeof(options), .ctx_in = arguments.data(), .ctx_size_in = sizeof(arguments)};
   const bool is_read = mprotect(page, sizeof(address), PROT_NONE) == 0 &&
                        bpf_prog_test_run_opts(test_program, &options) == 0 && options.retval != 0;
@@ -56,27 +63,33 @@ bool reads_own_hidden_page(int test_program, std::uint64_t map_symbol, std::uint
   return is_read;
 }
 
-}  // namespace
-
-bool balances_numa() {
-  const auto mode = read_file("/proc/sys/kernel/numa_balancing", 64);
-  return mode && *mode != "0\n";
+bool is_other_than_zero(const char* path) {
+  const auto text = read_file(path, 4096);
+  return text && *text != "0\n";
 }
 
+bool balances_numa() { return is_other_than_zero("/proc/sys/kernel/numa_balancing"); }
+
+}  // namespace
+
+bool may_hide_pages() { return balances_numa() || is_other_than_zero("/sys/devices/system/node/online"); }
+
 std::optional<Warning> set_up_paging(int test_program, lb_paging& paging) {
-  const std::string symbols = read_kallsyms();
-  const std::uint64_t map_symbol = address_in_kallsyms(symbols, kMapSymbol);
-  if (map_symbol != 0 &&
-      reads_own_hidden_page(test_program, map_symbol, address_in_kallsyms(symbols, kMaskSymbol), paging))
-    return std::nullopt;
+  const std::string listed = read_kallsyms();
+  const Symbols symbols{address_in_kallsyms(listed, kMapSymbol), address_in_kallsyms(listed, kMaskSymbol),
+                        address_in_kallsyms(listed, "max_pfn")};
+  if (symbols.map != 0 && reads_own_hidden_page(test_program, symbols, paging)) return std::nullopt;
   paging.levels = 0;
-  const std::string turn_off = "set kernel.numa_balancing to 0";
-  return Warning{
+  if (!balances_numa()) return std::nullopt;
+  Warning warning{
       "the probes cannot read pages that NUMA balancing hides, so stacks may be incomplete or lack Python's frames",
-      map_symbol != 0 ? turn_off
-                      : turn_off + ", or let livebytes find " + std::string(kMapSymbol) +
-                            " in /proc/kallsyms: that takes CAP_SYSLOG, a kernel.kptr_restrict of 1 or less, "
-                            "and a kernel with CONFIG_KALLSYMS_ALL"};
+      "set kernel.numa_balancing to 0 before the program starts"};
+  if (symbols.end == 0) {
+    warning.remedy +=
+        ", or let livebytes see the kernel's variables: that takes CAP_SYSLOG, a kernel.kptr_restrict of 1 "
+        "or less, and a kernel with CONFIG_KALLSYMS_ALL";
+  }
+  return warning;
 }
 
 }  // namespace livebytes

@@ -8,10 +8,11 @@
 
 namespace livebytes {
 
-bool balances_numa();
+// Also if balancing is off now: it can be turned on, and what it has hidden stays so.
+bool may_hide_pages();
 
-// Fills `paging`, and tries it on a hidden page of this process. If that fails, it is left off, and the warning says
-// so.
+// Fills `paging`, and tries it on a hidden page of this process. If that fails, it is left off, with a warning if
+// balancing is on.
 std::optional<Warning> set_up_paging(int test_program, lb_paging& paging);
 
 }  // namespace livebytes

@@ -169,7 +169,7 @@ Status Programs::configure(const TraceSettings& trace, const KernelTypes& types)
                .cpus = cpus,
                .whole_kernel = trace.whole_kernel,
                .tracer_pid = static_cast<__u32>(getpid()),
-               .reads_hidden_pages = balances_numa()};
+               .reads_hidden_pages = may_hide_pages()};
   hooks_.choose(skeleton_->obj, views, features_, types, settings_);
   skeleton_->rodata->settings = settings_;
   size_maps(trace);
