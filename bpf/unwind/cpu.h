@@ -14,8 +14,9 @@
 #define CPU_SIGNAL_PC (CPU_SIGNAL_REGISTERS + 32 * 8)
 // mov x8, #139; svc #0
 #define CPU_SIGRETURN_CODE 0xd4000001d2801168ULL
-// Which of the two words that Go saves for a call of C is the goroutine. The other is the depth of its stack.
-#define CPU_GOROUTINE_WORD 0
+// Go saves two words for a call of C: the goroutine, and the depth of its stack.
+#define CPU_GOROUTINE 0
+#define CPU_GOROUTINE_DEPTH 8
 
 #else
 
@@ -28,6 +29,7 @@
 #define CPU_SIGNAL_PC (CPU_SIGNAL_REGISTERS + 16 * 8)
 // mov $15, %rax; and the first byte of syscall
 #define CPU_SIGRETURN_CODE 0x0f0000000fc0c748ULL
-#define CPU_GOROUTINE_WORD 1
+#define CPU_GOROUTINE 8
+#define CPU_GOROUTINE_DEPTH 0
 
 #endif

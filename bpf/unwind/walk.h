@@ -122,8 +122,8 @@ WALK_INLINE int walk_find_goroutine_stack(struct walk* walk, __u64* sp) {
   const __u64 saved = walk->registers.sp + walk->place.rule.cfa_addend;
   __u64 goroutine = 0;
   __u64 depth = 0;
-  if (walk->registers.interrupted || !walk_read_stack(walk, saved + 8ULL * CPU_GOROUTINE_WORD, &goroutine) ||
-      !walk_read_stack(walk, saved + 8ULL * (1 - CPU_GOROUTINE_WORD), &depth))
+  if (walk->registers.interrupted || !walk_read_stack(walk, saved + CPU_GOROUTINE, &goroutine) ||
+      !walk_read_stack(walk, saved + CPU_GOROUTINE_DEPTH, &depth))
     return 0;
   *sp = depth;
   if (!goroutine) return 1;
