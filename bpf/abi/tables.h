@@ -26,12 +26,19 @@ struct lb_table {
   __u32 unused;
 };
 
+struct lb_sampling {
+  __u64 count;
+  __u64 ns;
+};
+
 struct lb_cost {
   __u64 calls;
   __u64 stepped;
   __u64 returns;
   __u64 work_ns;
-  __u64 page_ns;
+  // Apart, as a budget thins each kind by what it alone costs.
+  struct lb_sampling pages;  // and the kernel's blocks
+  struct lb_sampling mappings;
 };
 
 // A window ends when its process's cost has reached either. With no calls, it has no end.
@@ -105,6 +112,7 @@ struct lb_process {
   __u32 arena_site;        // takes the resident pages of pymalloc's arenas; or 0
   __u32 least_period;      // of its sampled views, once it has crowded the table of blocks
   __u32 least_page_shift;  // the same for pages
+  __u32 mapping_shift;     // a budget leaves one in 1 << this of the mappings that would be sampled
   __u32 has_swapped;       // so some of its sampled pages are known only by their address
   __u32 recent_mappings;   // of the kinds that are sampled, in the second that began at:
   __u64 recent_mappings_ns;

@@ -130,7 +130,7 @@ static __always_inline int describe_block(void* context, __u64 size, __u32 kind,
   const long bytes = bpf_get_stack(context, scratch->note.frames, sizeof(scratch->note.frames), 0);
   scratch->note.count = bytes > 0 ? (__u64)bytes / sizeof(__u64) : 0;
   made->block.site = kernel_site(index, kind, detail);
-  if (process) add(&process->cost.page_ns, bpf_ktime_get_ns() - made->block.born_ns);
+  if (process) count_sample(&process->cost.pages, made->block.born_ns);
   return made->block.site != LB_NO_SITE;
 }
 

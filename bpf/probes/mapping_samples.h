@@ -4,7 +4,7 @@
 #include "probes/sites.h"
 #include "probes/watchlist.h"
 
-// So many in a second are all sampled, the next so many by half, and so on.
+// Unless a budget thins them, so many in a second are all sampled, the next so many by half, and so on.
 #define MAPPINGS_IN_FULL 128
 #define SECOND_NS 1000000000
 
@@ -31,7 +31,7 @@ static __always_inline void sample_mapping(struct lb_process* process, const str
     process->recent_mappings_ns = now;
     process->recent_mappings = 0;
   }
-  __u64 weight = 1 + process->recent_mappings++ / MAPPINGS_IN_FULL;
+  __u64 weight = (1ULL + process->recent_mappings++ / MAPPINGS_IN_FULL) << process->mapping_shift;
   // A block's period has 32 bits.
   if (weight * length >> 32) weight = 0xffffffff / length ?: 1;
   struct thread* thread = bpf_get_prandom_u32() % weight ? 0 : current_thread();
@@ -41,5 +41,5 @@ static __always_inline void sample_mapping(struct lb_process* process, const str
   if (site == LB_NO_SITE) return;
   count_at_site(site, 0, (__s64)(weight * length), (__s64)weight * LB_COUNT_ONE);
   watch(table, start, length, site, weight == 1 ? 0 : weight * length);
-  add(&process->cost.page_ns, bpf_ktime_get_ns() - now);
+  count_sample(&process->cost.mappings, now);
 }

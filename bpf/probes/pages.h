@@ -70,5 +70,5 @@ static __always_inline void handle_pages_allocated(__u64 record, __u32 order, __
     settle_pages(first, order, PAGE_OVERWRITTEN, 0);
   }
   check_page_room(process);
-  add(&process->cost.page_ns, bpf_ktime_get_ns() - run.time_ns);
+  count_sample(&process->cost.pages, run.time_ns);
 }

@@ -101,3 +101,9 @@ __noinline int site_in(__u32 table_index) {
   if (start) thread->unflushed.work_ns += (bpf_ktime_get_ns() - start) * weight;
   return site;
 }
+
+// For the callers that time a walk themselves, with the rest of what a sample takes.
+static __always_inline void count_sample(struct lb_sampling* sampling, __u64 began_ns) {
+  add(&sampling->ns, bpf_ktime_get_ns() - began_ns);
+  add(&sampling->count, 1);
+}

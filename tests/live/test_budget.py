@@ -8,6 +8,7 @@ from live.children import eventually
 from live.harness import BUILD, MIB, Target, launch, libc_is_patched, workload
 from live.report import warnings
 from live.serving import bytes_at, serve
+from live.verdicts import shape
 
 
 @pytest.mark.parametrize("command", ["trace", "serve"])
@@ -97,3 +98,18 @@ def test_a_child_with_no_credit_gets_device_probes_and_earns_the_others():
 def test_a_command_that_a_launched_shell_starts_is_seen_from_its_start():
     command = ["sh", "-c", '/bin/true; "$@"; :', "sh", *workload("resident", "untouched", 3)]
     assert launch(command, "--max-overhead", "2%").live("untouched") == (3 * MIB, 1)
+
+
+@pytest.mark.host
+def test_a_budget_thins_mappings_and_their_line_is_still_named():
+    """With credit, all of its 100 mappings a second would be recorded."""
+    flags = ("--view", "shared,mappings", "--max-overhead", "0.2%", "--interval", "400ms")
+    with Target(shape("shared_mappings").command) as target, serve("-p", target.pid, *flags) as server:
+        target.send()
+
+        def is_thinned_and_named(snapshot):
+            is_thinned = any(row["view"] == "mappings" and row["estimated"] for row in snapshot["stacks"])
+            return is_thinned and any(found["part"] == "shared" and found["stacks"] for found in snapshot["findings"])
+
+        snapshot = eventually(server.snapshot, is_thinned_and_named)
+    assert not any(map(shape("shared_mappings").is_wrong, (found for found in snapshot["findings"] if found["pid"])))

@@ -169,7 +169,7 @@ TEST(Budget, ShortChildrenWhosePagesCostTooMuchMakeTheNextOnesCoarser) {
   Budget parent(kShare);
   for (int count = 0; count < 10; ++count) {
     Budget child = parent.for_child(false);
-    child.account({.wall = 50ms, .cpu = 50ms, .probes = 3ms, .pages = 3ms});
+    child.account({.wall = 50ms, .cpu = 50ms, .probes = 3ms, .pages = {600, 3ms}});
     parent.inherit_from(child);
   }
   parent.account({.wall = 500ms});
@@ -233,11 +233,49 @@ TEST(Budget, AnIdleProcessEarnsATenthAsFast) {
 TEST(Budget, CostlyPagesAreSampledMoreCoarselyUntilTheyCalmDown) {
   Budget budget(kShare);
   Spending faulting = busy_second();
-  faulting.probes = faulting.pages = 60ms;
+  faulting.probes = 60ms;
+  faulting.pages = {12'000, 60ms};
   budget.account(faulting);
   EXPECT_EQ(budget.page_shift(), LB_FINEST_PAGE_SHIFT + 4U);
   for (int second = 0; second < 4; ++second) budget.account(busy_second());
   EXPECT_EQ(budget.page_shift(), LB_FINEST_PAGE_SHIFT + 0U);
+}
+
+TEST(Budget, CostlyMappingsAreThinnedAndPagesAreNot) {
+  Budget budget(kShare);
+  budget.account({.wall = 1s, .probes = 3100us, .pages = {20, 100us}, .mappings = {500, 3ms}});
+  EXPECT_EQ(budget.mapping_shift(), 3U);
+  EXPECT_EQ(budget.page_shift(), LB_FINEST_PAGE_SHIFT + 0U);
+}
+
+TEST(Budget, OneInterruptedSampleIsNoBurst) {
+  Budget budget(kShare);
+  budget.account({.wall = 100ms, .probes = 50ms, .pages = {1, 50ms}});
+  EXPECT_EQ(budget.page_shift(), LB_FINEST_PAGE_SHIFT + 1U);
+}
+
+TEST(Budget, SamplesKeepWithinTheShareAndStillTellTheTotal) {
+  std::mt19937_64 random(2);
+  for (int trial = 0; trial < 50; ++trial) {
+    const double share = 0.002 * static_cast<double>(1 + random() % 10);
+    const auto each_tick = static_cast<double>(10 + random() % 500);
+    constexpr int kTicks = 1200;
+    Budget budget(share);
+    Duration probes{};
+    Duration running{};
+    double estimate = 0;
+    for (int tick = 0; tick < kTicks; ++tick) {
+      const double weight = std::ldexp(1, static_cast<int>(budget.mapping_shift()));
+      const int count = std::poisson_distribution(each_tick / weight)(random);
+      const Spending spending{.wall = 100ms, .probes = count * 6us, .mappings = {std::uint64_t(count), count * 6us}};
+      budget.account(spending);
+      probes += spending.probes;
+      running += spending.running_time();
+      estimate += count * weight;
+    }
+    EXPECT_LT(to_seconds(probes), share * to_seconds(running)) << trial;
+    EXPECT_NEAR(estimate / (each_tick * kTicks), 1, 0.15) << trial;
+  }
 }
 
 TEST(WindowPolicy, ClosesOpensWhenPaidForAndBecomesContinuousIfTheWindowLasts) {

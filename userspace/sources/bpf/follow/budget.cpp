@@ -1,7 +1,6 @@
 #include "sources/bpf/follow/budget.h"
 
 #include <algorithm>
-#include <utility>
 
 namespace livebytes {
 namespace {
@@ -16,9 +15,8 @@ constexpr double kAttachingNs = 1e6;
 constexpr double kShortWindowNs = 6 * kAttachingNs;
 constexpr double kChildsPart = 1.0 / 3;
 constexpr std::uint64_t kCallsToLearnFrom = 1000;
-constexpr std::uint32_t kCoarsestPageShift = 12;
-// Too few pages are sampled in less time to judge their cost.
-constexpr Duration kLeastBetweenPageShifts = std::chrono::milliseconds(100);
+// Too few samples are taken in less time to judge their cost.
+constexpr Duration kLeastBetweenThinnings = std::chrono::milliseconds(100);
 constexpr std::uint64_t kGrowthBytes = 1 << 20;
 constexpr Duration kWindowEveryIfLevel = std::chrono::seconds(60);
 
@@ -45,31 +43,21 @@ void Budget::account(const Spending& spending) {
   credit_without_waiting_ns_ -= earned - share_ * nanoseconds(spending.own_time());
   change_credit(earned - nanoseconds(spending.probes + spending.unseen));
   if (spending.calls >= kCallsToLearnFrom) {
-    call_ns_ = nanoseconds(spending.probes - spending.pages) / static_cast<double>(spending.calls);
+    call_ns_ = nanoseconds(spending.probes - spending.pages.cost - spending.mappings.cost) /
+               static_cast<double>(spending.calls);
   }
-  note_pages({nanoseconds(spending.pages), earned});
-  if ((since_page_shift_ += spending.wall) >= kLeastBetweenPageShifts) adjust_page_shift();
+  thin_samples(spending, earned);
   since_window_ += spending.wall;
   rss_bytes_ = spending.rss_bytes;
   is_sought_ = spending.sought_sizes != 0 || spending.seeks_objects;
 }
 
-void Budget::note_pages(PageCosts costs) {
-  for (PageCosts* sum : {&recent_pages_, &all_pages_}) {
-    sum->spent_ns += costs.spent_ns;
-    sum->earned_ns += costs.earned_ns;
-  }
-}
-
-// Pages get at most half. A burst is let pass while there is credit, as the finer sample is worth having.
-void Budget::adjust_page_shift() {
-  since_page_shift_ = {};
-  auto [spent, earned] = std::exchange(recent_pages_, {});
-  if (spent < earned / 8 && page_shift_ > LB_FINEST_PAGE_SHIFT) --page_shift_;
-  while (spent > earned / 2 && credit_ns_ < full_ns_ / 2 && page_shift_ < kCoarsestPageShift) {
-    ++page_shift_;
-    spent /= 2;
-  }
+void Budget::thin_samples(const Spending& spending, double earned_ns) {
+  pages_.note(spending.pages, earned_ns);
+  mappings_.note(spending.mappings, earned_ns);
+  if ((since_thinning_ += spending.wall) < kLeastBetweenThinnings) return;
+  since_thinning_ = {};
+  for (Thinning* kind : {&pages_, &mappings_}) kind->adjust(credit_ns_ >= full_ns_ / 2);
 }
 
 bool Budget::can_fund_child() const {
@@ -82,8 +70,9 @@ Budget Budget::for_child(bool funded) {
   Budget child = *this;
   child.credit_ns_ = child.credit_without_waiting_ns_ = gift;
   child.busy_cores_ = 1;
-  child.recent_pages_ = child.all_pages_ = {};
-  child.since_page_shift_ = child.since_window_ = {};
+  child.pages_ = pages_.for_child();
+  child.mappings_ = mappings_.for_child();
+  child.since_thinning_ = child.since_window_ = {};
   child.had_window_ = false;
   if (funded) child.open_window();
   return child;
@@ -94,8 +83,8 @@ void Budget::inherit_from(const Budget& child) {
   const double earned = child.credit_without_waiting_ns_ - nanoseconds(kFollowingChild);
   // Following a child cannot be saved on, so it makes no debt, which could grow without end.
   change_credit(std::min(child.credit_ns_, std::max(earned, 0.0)));
-  // Short children end before their own sampling is adjusted, so the next ones start with what these would have needed.
-  note_pages(child.all_pages_);
+  pages_.inherit_from(child.pages_);
+  mappings_.inherit_from(child.mappings_);
 }
 
 std::uint64_t Budget::calls_left() const {

@@ -5,6 +5,7 @@
 
 #include "abi/tables.h"
 #include "sources/bpf/follow/slowdown.h"
+#include "sources/bpf/follow/thinning.h"
 
 namespace livebytes {
 
@@ -35,7 +36,8 @@ class Budget {
   // Where probes that have cost `so_far` will have spent this share of the credit.
   [[nodiscard]] lb_limit limit_after(const lb_cost& so_far, double share = 1) const;
   // One page in 1 << this is sampled.
-  [[nodiscard]] std::uint32_t page_shift() const { return page_shift_; }
+  [[nodiscard]] std::uint32_t page_shift() const { return LB_FINEST_PAGE_SHIFT + pages_.steps(); }
+  [[nodiscard]] std::uint32_t mapping_shift() const { return mappings_.steps(); }
 
   // For a process whose probes are off.
   [[nodiscard]] bool may_open_window() const;
@@ -46,15 +48,9 @@ class Budget {
   void begin_program() { had_window_ = false; }
 
  private:
-  struct PageCosts {
-    double spent_ns = 0;
-    double earned_ns = 0;
-  };
-
   void change_credit(double ns);
   [[nodiscard]] double price_of_first_window() const;
-  void note_pages(PageCosts costs);
-  void adjust_page_shift();
+  void thin_samples(const Spending& spending, double earned_ns);
 
   double share_;
   double full_ns_;
@@ -62,10 +58,9 @@ class Budget {
   double credit_without_waiting_ns_;  // had it earned by CPU time alone; no more than this passes to a parent
   double call_ns_;
   double busy_cores_ = 1;
-  std::uint32_t page_shift_ = LB_FINEST_PAGE_SHIFT;
-  PageCosts recent_pages_;
-  PageCosts all_pages_;
-  Duration since_page_shift_{};
+  Thinning pages_;
+  Thinning mappings_;
+  Duration since_thinning_{};
   bool had_window_ = true;
   Duration since_window_{};
   std::uint64_t rss_bytes_ = 0;

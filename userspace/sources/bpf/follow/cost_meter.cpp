@@ -5,6 +5,13 @@
 #include "process/procfs.h"
 
 namespace livebytes {
+namespace {
+
+Sampling sampling_between(const lb_sampling& before, const lb_sampling& after) {
+  return {after.count - before.count, Duration(after.ns - before.ns)};
+}
+
+}  // namespace
 
 Moment CostMeter::now() const { return {monotonic_now(), read_cpu_time(pid_).value_or(last_.cpu_time)}; }
 
@@ -16,7 +23,8 @@ Spending CostMeter::read(Moment moment, Duration strays_until) {
   Spending spending{.wall = moment.time - last_.time,
                     .cpu = moment.cpu_time - last_.cpu_time,
                     .probes = Duration(static_cast<std::int64_t>(added_ns)),
-                    .pages = Duration(counts.page_ns - counts_.page_ns),
+                    .pages = sampling_between(counts_.pages, counts.pages),
+                    .mappings = sampling_between(counts_.mappings, counts.mappings),
                     .calls = counts.calls - counts_.calls};
   spending.unseen = std::clamp(std::min(strays_until, moment.time) - last_.time, Duration(), spending.own_time());
   last_ = moment;

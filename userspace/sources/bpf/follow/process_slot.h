@@ -38,6 +38,7 @@ class ProcessSlot {
   void set_limit(lb_limit limit) { store(shared_.limit, limit); }
   void set_children_can_wait(bool can) { store_shared<__u32>(shared_.children_can_wait, can); }
   void set_page_shift(std::uint32_t shift) { store_shared<__u32>(shared_.tables[LB_SLOT_RESIDENT].period, shift); }
+  void set_mapping_shift(std::uint32_t shift) { store_shared<__u32>(shared_.mapping_shift, shift); }
   // Ends the coarser sampling of each kernel table that has ample room again.
   void relax_sampling();
 

@@ -11,12 +11,18 @@ namespace livebytes {
 // A slowdown is taken over this much running time, and a budget saves up for no longer.
 inline constexpr Duration kSlowdownSpan = std::chrono::seconds(8);
 
+struct Sampling {
+  std::uint64_t count = 0;
+  Duration cost{};
+};
+
 // What happened between two readings.
 struct Spending {
   Duration wall{};
   Duration cpu{};
   Duration probes{};  // what tracing is known to have added
-  Duration pages{};   // the part of it that went to sampling pages
+  Sampling pages;     // these two are parts of it
+  Sampling mappings;
   Duration unseen{};  // CPU time that may all have gone to a parent's breakpoints, whose hits cannot be counted
   std::uint64_t calls = 0;
   // At the second reading:

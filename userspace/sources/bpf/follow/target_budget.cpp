@@ -101,6 +101,7 @@ void Target::apply_budget() {
   const Budget& budget = expenses_.windows->budget();
   slot_.set_limit(budget.limit_after(cost_meter_.counts()));
   slot_.set_page_shift(budget.page_shift());
+  slot_.set_mapping_shift(budget.mapping_shift());
   const std::optional<Duration> since = expenses_.windows->probing_since();
   slot_.set_takes_fingerprints(since && monotonic_now() - *since < kFingerprintsFor);
   slot_.set_children_can_wait(!held_ && !is_probing());

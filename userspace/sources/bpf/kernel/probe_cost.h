@@ -17,7 +17,7 @@ struct ProbeCost {
     const auto passed = static_cast<double>(sharers * (counts.calls + counts.returns));
     return hit * (static_cast<double>(counts.calls) + kHitsPerSharer * passed) +
            step * static_cast<double>(counts.stepped) + returning * static_cast<double>(counts.returns) +
-           static_cast<double>(counts.work_ns + counts.page_ns);
+           static_cast<double>(counts.work_ns + counts.pages.ns + counts.mappings.ns);
   }
 };
 

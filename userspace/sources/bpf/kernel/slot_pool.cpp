@@ -35,8 +35,12 @@ void SlotPool::release(std::uint32_t slot) {
 
 lb_cost SlotPool::cost_of(std::uint32_t slot) const {
   const lb_cost& cost = slots_[slot].cost;
-  return {load_shared(cost.calls), load_shared(cost.stepped), load_shared(cost.returns), load_shared(cost.work_ns),
-          load_shared(cost.page_ns)};
+  return {load_shared(cost.calls),
+          load_shared(cost.stepped),
+          load_shared(cost.returns),
+          load_shared(cost.work_ns),
+          {load_shared(cost.pages.count), load_shared(cost.pages.ns)},
+          {load_shared(cost.mappings.count), load_shared(cost.mappings.ns)}};
 }
 
 }  // namespace livebytes
