@@ -50,8 +50,10 @@ __noinline int claim_scratch(void) {
     struct scratch* scratch = scratch_at(index);
     if (!scratch) break;
     add(&scratch->claims, 1);
-    scratch->walk.owner = index;
-    if (*(volatile __u64*)&scratch->claims == 1) return (int)index;
+    if (*(volatile __u64*)&scratch->claims == 1) {
+      scratch->walk.owner = index;
+      return (int)index;
+    }
     release_scratch(scratch);
     index = bpf_get_prandom_u32() % SCRATCH_SPACES;
   }

@@ -2,8 +2,7 @@
 #pragma once
 
 #include "probes/hidden_pages.h"
-
-#define SMALLEST_PAGE 4096ULL
+#include "unwind/cpu.h"
 
 // Reads a hidden page only if all the bytes lie in it. If it fails, it gives zeros.
 static __always_inline long read_user(void* to, __u32 size, __u64 address) {

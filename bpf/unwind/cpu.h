@@ -3,6 +3,8 @@
 
 #include <linux/types.h>
 
+#define SMALLEST_PAGE 4096ULL
+
 #if defined(__TARGET_ARCH_arm64) || (!defined(__bpf__) && defined(__aarch64__))
 
 #define CPU_HAS_LINK_REGISTER 1

@@ -6,7 +6,6 @@
 
 #define WALK_INLINE static inline __attribute__((always_inline))
 #define WALK_COPY_BYTES 1024
-#define WALK_SMALLEST_PAGE 4096
 // A frame pointer that leaps further than this is taken for data.
 #define WALK_MAX_GUESSED_FRAME (1 << 20)
 
@@ -50,7 +49,7 @@ WALK_INLINE int walk_read_stack(struct walk* walk, __u64 address, __u64* value) 
   if (address & 7) return 0;
   if (address < walk->copy_start || address >= walk->copy_end) {
     // The next page may not exist, and one bad byte fails the whole read.
-    __u64 size = WALK_SMALLEST_PAGE - (address & (WALK_SMALLEST_PAGE - 1));
+    __u64 size = SMALLEST_PAGE - (address & (SMALLEST_PAGE - 1));
     __asm__ volatile("" : "+r"(size));
     if (size > WALK_COPY_BYTES) size = WALK_COPY_BYTES;
     walk->copy_start = address;

@@ -276,7 +276,7 @@ TEST(Walker, MatchesBacktraceToTheStartOfAThread) {
 }
 
 TEST(Walker, WithoutATableFollowsFramePointersUntilOneLeadsBackwards) {
-  alignas(WALK_SMALLEST_PAGE) static std::array<__u64, WALK_SMALLEST_PAGE / 8> stack;
+  alignas(SMALLEST_PAGE) static std::array<__u64, SMALLEST_PAGE / 8> stack;
   const auto base = reinterpret_cast<__u64>(stack.data());
   stack = {0, 0, base + 32, 0x1111, base, 0x2222};
   walk state{.registers = {.pc = 1, .sp = base, .fp = base + 16}, .address_mask = LB_ADDRESS_MASK};

@@ -1,6 +1,7 @@
 // Lets the probes read the pages that NUMA balancing hides. See bpf/probes/hidden_pages.h.
 #pragma once
 
+#include <cstdint>
 #include <optional>
 
 #include "abi/hidden_pages.h"
@@ -8,11 +9,24 @@
 
 namespace livebytes {
 
-// Also if balancing is off now: it can be turned on, and what it has hidden stays so.
-bool may_hide_pages();
+class HiddenPages {
+ public:
+  // Looks up the kernel's variables, if this machine may hide pages.
+  HiddenPages();
 
-// Fills `paging`, and tries it on a hidden page of this process. If that fails, it is left off, with a warning if
-// balancing is on.
-std::optional<Warning> set_up_paging(int test_program, lb_paging& paging);
+  // Without them, the probes are loaded without their code for hidden pages.
+  [[nodiscard]] bool has_variables() const { return map_variable_ != 0; }
+
+  // Fills `paging`, and tries it on a hidden page of this process. If that fails, it is left off, with a warning if
+  // balancing is on.
+  std::optional<Warning> set_up_paging(int test_program, std::uint64_t address_mask, lb_paging& paging) const;
+
+ private:
+  bool reads_own_hidden_page(int test_program, std::uint64_t address_mask, lb_paging& paging) const;
+
+  std::uint64_t map_variable_ = 0;
+  std::uint64_t mask_variable_ = 0;
+  std::uint64_t end_variable_ = 0;
+};
 
 }  // namespace livebytes

@@ -11,7 +11,6 @@
 #include <cstring>
 
 #include "base/log.h"
-#include "sources/bpf/kernel/hidden_pages.h"
 #include "sources/bpf/kernel/maps.h"
 #include "sources/bpf/kernel/multi_link.h"
 #include "sources/bpf/plan/view_slots.h"
@@ -105,10 +104,9 @@ Result<std::unique_ptr<Programs>> Programs::load(const TraceSettings& trace, con
   LB_TRY(programs->load_into_kernel());
   LB_TRY(programs->attach_tracepoints());
   programs->warnings_ = programs->hooks_.warnings();
-  if (programs->settings_.reads_hidden_pages) {
-    auto warning = set_up_paging(bpf_program__fd(programs->skeleton_->progs.try_paging), programs->shared().paging);
-    if (warning) programs->warnings_.push_back(std::move(*warning));
-  }
+  auto warning = programs->hidden_pages_.set_up_paging(bpf_program__fd(programs->skeleton_->progs.try_paging),
+                                                       programs->settings_.address_mask, programs->shared().paging);
+  if (warning) programs->warnings_.push_back(std::move(*warning));
   return programs;
 }
 
@@ -169,7 +167,7 @@ Status Programs::configure(const TraceSettings& trace, const KernelTypes& types)
                .cpus = cpus,
                .whole_kernel = trace.whole_kernel,
                .tracer_pid = static_cast<__u32>(getpid()),
-               .reads_hidden_pages = may_hide_pages()};
+               .reads_hidden_pages = hidden_pages_.has_variables()};
   hooks_.choose(skeleton_->obj, views, features_, types, settings_);
   skeleton_->rodata->settings = settings_;
   size_maps(trace);

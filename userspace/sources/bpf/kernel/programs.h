@@ -7,6 +7,7 @@
 #include "abi/free_lists.h"
 #include "abi/settings.h"
 #include "sources/bpf/kernel/features.h"
+#include "sources/bpf/kernel/hidden_pages.h"
 #include "sources/bpf/kernel/memory_hooks.h"
 #include "sources/bpf/plan/settings.h"
 
@@ -62,6 +63,7 @@ class Programs {
   std::uint32_t max_sites_ = 0;
   tracer_bpf* skeleton_ = nullptr;
   std::vector<std::unique_ptr<bpf_link, DestroyLink>> tracepoints_;
+  HiddenPages hidden_pages_;
   MemoryHooks hooks_;
   std::vector<Warning> warnings_;
 };
