@@ -89,7 +89,9 @@ def planted() -> Iterator[None]:
 def answer_row(name: str, stacks: list[tuple[int, str]]) -> list[str]:
     """From the ten largest stacks, each with its bytes and its functions."""
     leak = sum(size for size, functions in stacks if "unix_stream_sendmsg" in functions)
-    churn = sum(size for size, functions in stacks if re.search("tcp_|inet_|ep_insert|shmem_|do_mmap", functions))
+    # Only the timed bystander calls pwrite, and its file is really there.
+    others = [(size, functions) for size, functions in stacks if "pwrite" not in functions]
+    churn = sum(size for size, functions in others if re.search("tcp_|inet_|ep_insert|shmem_|do_mmap", functions))
     return [name, f"{leak / MIB:.2f}", f"{churn / MIB:.2f}"]
 
 
