@@ -79,6 +79,7 @@ Json describe(const Process& process, const Snapshot& snapshot) {
       {"swapped_bytes", process.swapped_bytes},
       {"mappings", number_or_null(process.mappings)},
       {"mappings_limit", number_or_null(process.most_mappings)},
+      {"mappings_as_of_seconds", seconds_or_null(process.mappings_as_of)},
       {"cgroup", path_or_null(snapshot.find_cgroup(process.cgroup))},
       {"memory_limit_bytes", value_or_null(process.memory_limit_bytes)},
       {"mode", process.mode == Mode::kWindows ? "windows" : "continuous"},

@@ -26,6 +26,8 @@ RECORDINGS = {
     "version-1-full": TERMINAL_FLAGS,
     # Of C++ and Python in a cgroup, with a child that aborts. It has peaks, objects and the inferred view.
     "version-1-revision-9": ["", "--at peak --pid 6", "--view inferred", "--pid 24", "--by holder", "--by process"],
+    # Of a process with too many mappings to count at every snapshot.
+    "version-1-revision-10": ["", "--at 3s"],
 }
 
 

@@ -199,6 +199,20 @@ def test_growth_outside_the_rss_is_given_to_its_line_and_no_twin_is_blamed(name,
 
 
 @pytest.mark.host
+def test_mappings_that_are_too_many_to_count_at_every_snapshot_get_their_line():
+    program = shape("file_mappings", 40_000)
+    with (
+        Target(program.command) as target,
+        serve("-p", target.pid, "--view", "mappings", "--interval", "200ms") as server,
+    ):
+        target.send()
+        old = eventually(server.snapshot, lambda now: any(each["mappings_as_of_seconds"] for each in now["processes"]))
+        (finding,) = eventually(server.snapshot, lambda now: now["findings"])["findings"]
+    assert old["processes"][0]["mappings_as_of_seconds"] < old["elapsed_seconds"]
+    assert gist(finding) == ("growth", "measured", "mappings") and not program.is_wrong(finding)
+
+
+@pytest.mark.host
 def test_a_trace_that_is_too_short_says_so():
     with Tracer("--fail-on", "growth", "--", *workload("quick")) as tracer:
         assert tracer.report(tracer.finish()).json["too_short_to_judge"]

@@ -217,5 +217,52 @@ TEST_F(ChargedVerdicts, MappingsAreJudgedByTheirCount) {
               HasSubstr("1,200 of the 2,000 mappings that vm.max_map_count allows, and reaches that in 6m40s"));
 }
 
+// A process with 30,000 mappings and a line that makes ten in each interval, which are not counted for every snapshot.
+class SlowlyCountedMappings : public ChargedVerdicts {
+ protected:
+  std::vector<Finding> next(bool leaks, bool is_counted) {
+    Process& process = trace_.process();
+    for (int count = 0; count < 10; ++count) trace_.allocate(row_, kPage);
+    (leaks ? mappings_ : unmapped_) += 10;
+    if (is_counted) {
+      process.mappings = mappings_;
+      process.mappings_as_of.reset();
+      trace_.release(row_, unmapped_ * kPage);
+      trace_.snapshot().stacks[row_].live_count -= std::exchange(unmapped_, 0);
+    } else if (!process.mappings_as_of) {
+      process.mappings_as_of = trace_.snapshot().elapsed;
+    }
+    return trace_.next();
+  }
+
+ private:
+  static constexpr std::uint64_t kPage = 4096;
+  const std::size_t row_ = trace_.add_row("open_segment", View::kMappings);
+  std::uint32_t mappings_ = 30'000;
+  std::uint32_t unmapped_ = 0;
+};
+
+TEST_F(SlowlyCountedMappings, AnOldCountIsNoPause) {
+  for (int interval = 0; interval < 12; ++interval) next(true, true);
+  for (int interval = 0; interval < 40; ++interval) {
+    const auto findings = next(true, interval >= 9);
+    ASSERT_EQ(findings.size(), 1U) << interval;
+    EXPECT_THAT(findings[0].message, HasSubstr("open_segment (server.cpp:12) keeps growing, by 2 a second"));
+  }
+}
+
+TEST_F(SlowlyCountedMappings, FourCountsNameTheLineUntilItStops) {
+  constexpr int kApart = 7;
+  for (int interval = 0; interval < 20 * kApart; ++interval)
+    EXPECT_EQ(next(true, interval % kApart == 0).size(), interval >= 3 * kApart ? 1U : 0U) << interval;
+  for (int interval = 0; interval < 3 * kApart; ++interval) next(false, interval % kApart == 0);
+  EXPECT_THAT(trace_.judged().findings, testing::IsEmpty());
+}
+
+TEST_F(SlowlyCountedMappings, ALineThatUnmapsIsNeverNamed) {
+  for (int interval = 0; interval < 100; ++interval)
+    EXPECT_THAT(next(false, interval % 12 == 0), testing::IsEmpty()) << interval;
+}
+
 }  // namespace
 }  // namespace livebytes::test

@@ -57,7 +57,7 @@ TEST(Json, TheTraceHasEveryDocumentedField) {
                    "steps": 0, "warnings": [], "memory_limit_bytes": null, "mode": "continuous",
                    "allocator": null, "managed_heap": null, "census_age_seconds": null, "cgroup": null,
                    "usage_bytes": 9437184, "swapped_bytes": 0,
-                   "mappings": null, "mappings_limit": null,
+                   "mappings": null, "mappings_limit": null, "mappings_as_of_seconds": null,
                    "parts": {"anonymous": 0, "shared": 0, "cache": 0, "kernel": 0, "socket": 0, "other": 9437184},
                    "rss_account": {"live_heap": 0, "held_by_allocator": 0, "mappings": 0, "files_and_shared": 0,
                                    "before_attach": 0, "unexplained": 0, "managed_heap": 0, "metaspace": 0}}],

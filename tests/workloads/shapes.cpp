@@ -236,8 +236,11 @@ SITE void missing_names() {
     require(access((folder + "/" + std::to_string(leaking ? tick * 100 + name : name)).c_str(), F_OK) != 0);
 }
 
+// It starts with NUMBER of them.
 SITE void file_mappings() {
   static const int file = open("/proc/self/exe", O_RDONLY);
+  for (long made = 0; tick == 0 && made < number; ++made)
+    require(mmap(nullptr, kKiB, PROT_READ, MAP_PRIVATE, file, 0) != MAP_FAILED);
   if (tick % 5 != 0) return;
   void* start = mmap(nullptr, 16 * kKiB, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
   if (!leaking) munmap(start, 16 * kKiB);

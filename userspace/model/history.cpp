@@ -51,6 +51,7 @@ History::OwnerSample History::sample_of(const Process& process) {
           .managed = process.managed ? std::make_shared<ManagedLevels>(process.managed->levels) : nullptr,
           .threads = process.threads,
           .mappings = process.mappings,
+          .mappings_as_of = process.mappings_as_of,
           .watched = process.lows.has_value(),
           .running = !process.exit,
           .continuous = process.mode == Mode::kContinuous};

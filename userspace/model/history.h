@@ -37,6 +37,7 @@ class History {
     std::shared_ptr<const ManagedLevels> managed;  // apart, as few processes have them
     std::uint32_t threads = 0;
     std::uint32_t mappings = 0;
+    std::optional<Duration> mappings_as_of;
     bool watched = false;
     bool running = true;
     bool continuous = true;  // its allocators had probes

@@ -57,9 +57,10 @@ struct Process {
   std::uint32_t threads = 0;
   // These two are 0 unless the mappings view is on. The second is vm.max_map_count.
   std::uint32_t mappings = 0, most_mappings = 0;
-  Duration measured_at{};      // when those were read, by the monotonic clock; not recorded
-  std::optional<Levels> lows;  // since the snapshot before, where they were watched
-  std::string cgroup_lines;    // the text of /proc/PID/cgroup; not recorded
+  std::optional<Duration> mappings_as_of;  // set if they were last counted for an earlier snapshot, to its time
+  Duration measured_at{};                  // when those were read, by the monotonic clock; not recorded
+  std::optional<Levels> lows;              // since the snapshot before, where they were watched
+  std::string cgroup_lines;                // the text of /proc/PID/cgroup; not recorded
   std::optional<CgroupId> cgroup;
   std::string unread_cgroup;  // its path, where the cgroup had gone or could not be read; not recorded
   // Of its cgroup or one above it, whichever has least room.

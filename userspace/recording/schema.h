@@ -16,8 +16,8 @@ inline constexpr std::int64_t kMajorVersion = 1;
 
 // Each release that adds tables or columns raises the revision, and marks them with it. A recording of an earlier
 // revision lacks them without being damaged, and they then keep their default values.
-enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4, k5, k6, k7, k8, k9 };
-inline constexpr Revision kRevision = Revision::k9;
+enum class Revision : std::uint8_t { k1 = 1, k2, k3, k4, k5, k6, k7, k8, k9, k10 };
+inline constexpr Revision kRevision = Revision::k10;
 
 inline constexpr std::size_t kMostFrames = 2048;
 
@@ -191,6 +191,7 @@ struct ProcessRow {
     column("collections", managed.levels.collections, Revision::k8);
     column("full_collections", managed.levels.full_collections, Revision::k8);
     column("ended_ns", process.ended_at, Revision::k9);
+    column("mappings_as_of_ns", process.mappings_as_of, Revision::k10);
   }
 };
 

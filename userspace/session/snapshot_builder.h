@@ -34,6 +34,8 @@ class SnapshotBuilder {
   // Sets the id. Several sources may add the same path, and the first one's figures stand.
   CgroupId add(Cgroup cgroup);
 
+  [[nodiscard]] Duration elapsed() const { return snapshot_.elapsed; }
+
   // For a source that adds to what earlier ones know.
   std::map<ProcessId, Process>& processes() { return processes_; }
   [[nodiscard]] const Cgroup& cgroup(CgroupId id) const { return cgroups_.at(id); }

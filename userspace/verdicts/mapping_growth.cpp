@@ -13,6 +13,8 @@ namespace livebytes {
 namespace {
 
 constexpr double kLeastMappings = 24;
+// With fewer, no line can be seen to rise.
+constexpr std::size_t kFewestCounts = 4;
 constexpr double kFairPartOfMappings = 0.3;
 // Allocators and runtimes also add mappings as they grow, which other verdicts tell.
 constexpr Duration kTimeOfConcern = std::chrono::hours(24);
@@ -20,8 +22,12 @@ constexpr Duration kTimeOfConcern = std::chrono::hours(24);
 // Each thread's stack has a guard beside it.
 double mappings_per_byte(const Line& line, const Stack& row) {
   double count = 0;
-  for (const History::Series* series : line.rows) count += static_cast<double>(series->stack.live_count);
-  return (starts_a_thread(*row.frames) ? 2 : 1) * count / std::max(line.live_bytes(), 1.0);
+  double bytes = 0;
+  for (const History::Series* series : line.rows) {
+    count += static_cast<double>(series->stack.live_count);
+    bytes += static_cast<double>(series->stack.live_bytes);
+  }
+  return (starts_a_thread(*row.frames) ? 2 : 1) * count / std::max(bytes, 1.0);
 }
 
 std::string format_pace(double per_second) {
@@ -54,13 +60,32 @@ Finding describe_mappings(const Subject& subject, const Culprit& culprit, const 
           .bytes_per_second = culprit.per_second};
 }
 
+// A snapshot that repeats an old count would look like a pause, and its lines still have what has been unmapped since.
+Course newly_counted(const Course& course) {
+  return course.where([&](std::size_t index) {
+    const History::OwnerSample& sample = course.at(index);
+    if (sample.mappings == 0) return false;
+    return index == 0 || !sample.mappings_as_of || to_seconds(*sample.mappings_as_of) > course.seconds_at(index - 1);
+  });
+}
+
+std::optional<Trend> find_growing_count(const Course& counted, std::size_t snapshots) {
+  std::vector<Sample> counts = counted.blank_samples();
+  for (std::size_t index = 0; index < counts.size(); ++index) counts[index].bytes = counted.at(index).mappings;
+  // Counts that take long are far apart, so a few must do.
+  const bool are_sparse =
+      counts.size() >= kFewestCounts && counts.size() < kFewestSamples && snapshots >= kFewestSamples;
+  return are_sparse ? find_sparse_growth(counts, kLeastMappings) : find_growth(counts, kLeastMappings);
+}
+
 }  // namespace
 
-void judge_mappings(const Subject& subject, std::vector<Finding>& findings) {
-  const Process& process = *subject.process;
-  std::vector<Sample> counts = subject.course.blank_samples();
-  for (std::size_t index = 0; index < counts.size(); ++index) counts[index].bytes = subject.course.at(index).mappings;
-  const auto trend = process.mappings == 0 ? std::nullopt : find_growth(counts, kLeastMappings);
+void judge_mappings(const Subject& whole, std::vector<Finding>& findings) {
+  const Process& process = *whole.process;
+  if (process.mappings == 0) return;
+  Subject subject = whole;
+  subject.course = newly_counted(whole.course);
+  const auto trend = find_growing_count(subject.course, whole.course.size());
   if (!trend) return;
 
   const std::string count = tell_count(process, trend->per_second);

@@ -6,6 +6,6 @@
 namespace livebytes {
 
 // Where a line has a finding already, that one gains the count.
-void judge_mappings(const Subject& subject, std::vector<Finding>& findings);
+void judge_mappings(const Subject& whole, std::vector<Finding>& findings);
 
 }  // namespace livebytes

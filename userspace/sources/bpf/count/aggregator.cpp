@@ -160,13 +160,14 @@ void Aggregator::check_watchlist(SnapshotBuilder& builder, Duration now) {
   if ((now < next_watchlist_check_ && !stopped_) ||
       !(views.contains(View::kResident) || views.contains(View::kMappings)))
     return;
-  const Duration begun = monotonic_now();
+  // Not by the clock, or a check that had to wait for a CPU would put off the next by a hundred times the wait.
+  const Duration begun = thread_cpu_time();
   const Result<WatchedByTable> watched = read_watchlist(registry_, context_.kernel);
   if (!watched)
     return builder.warn(warning_from("mappings and swapped pages that have gone are still counted", watched.error()));
-  for (auto& [id, record] : records_) lost_in_swap_ += record.check_watchlist(*watched);
+  for (auto& [id, record] : records_) lost_in_swap_ += record.check_watchlist(*watched, builder.elapsed());
   // A check that is quick is made for every snapshot.
-  next_watchlist_check_ = now + std::max((monotonic_now() - begun) * kPause - std::chrono::seconds(1), Duration());
+  next_watchlist_check_ = now + std::max((thread_cpu_time() - begun) * kPause - std::chrono::seconds(1), Duration());
 }
 
 Tallies Aggregator::tally_for_snapshot(SnapshotBuilder& builder, Duration now) {

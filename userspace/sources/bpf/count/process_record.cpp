@@ -211,8 +211,9 @@ bool ProcessRecord::leaves_something() const {
          });
 }
 
-std::uint64_t ProcessRecord::check_watchlist(const WatchedByTable& watched) {
+std::uint64_t ProcessRecord::check_watchlist(const WatchedByTable& watched, Duration elapsed) {
   if (!slot_) return 0;
+  watchlist_checked_at_ = elapsed;
   const auto samples_of = [&](TableId table) {
     const auto found = watched.find(table);
     return found == watched.end() ? std::span<const Watched>() : found->second;
@@ -286,6 +287,8 @@ void ProcessRecord::report(SnapshotBuilder& builder, const Tallies& tallies) {
   Process process = process_;
   process.mappings = mapping_watch_.count();
   process.most_mappings = mapping_watch_.most();
+  if (process.mappings != 0 && watchlist_checked_at_ != builder.elapsed())
+    process.mappings_as_of = watchlist_checked_at_;
   if (auto doubt = bound_.doubt()) process.warnings.push_back(std::move(*doubt));
   if (findings_.dropped() != 0) {
     process.warnings.push_back(

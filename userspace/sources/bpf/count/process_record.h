@@ -66,8 +66,9 @@ class ProcessRecord {
   [[nodiscard]] const Process& process() const { return process_; }
   // For a site of one of its tables.
   const Frames& frames_at(Site& site) { return frames_of(site, namer_); }
-  // Takes off the samples that /proc no longer shows. Returns how many pages may have been lost track of.
-  std::uint64_t check_watchlist(const WatchedByTable& watched);
+  // Takes off the samples that /proc no longer shows, for the snapshot of that time. Returns how many pages may have
+  // been lost track of.
+  std::uint64_t check_watchlist(const WatchedByTable& watched, Duration elapsed);
 
   void confirm_failures(Duration now) { findings_.confirm_failures(slot_ ? now : Duration::max()); }
   void report(SnapshotBuilder& builder, const Tallies& tallies);
@@ -113,6 +114,7 @@ class ProcessRecord {
   BoundBlocks bound_{handles_};
   FindingLog findings_;
   WindowKeeper windows_;
+  Duration watchlist_checked_at_{};  // the time of that snapshot
   MappingWatch mapping_watch_;
   SwapWatch swap_watch_;
   std::vector<TableId> closed_heaps_;  // and object tables, of windows whose births the next sweep gives
