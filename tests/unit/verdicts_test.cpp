@@ -175,6 +175,18 @@ TEST_F(Verdicts, ALineThatFillsOldSpaceIsInferredAndNoMemoryIsCalledFree) {
   EXPECT_EQ(findings[0].basis, Basis::kInferred);
 }
 
+TEST_F(Verdicts, APythonLineIsNamedForOldSpaceOnlyOnceItHasFilledMoreThanAnArena) {
+  attach_late();
+  const Frame script{.language = Language::kPython, .function = "serve", .file = "app.py", .line = 23};
+  const std::size_t toucher = add_row({frame("PyUnicode_Concat"), std::make_shared<Frame>(script)}, View::kResident);
+  const auto fill = [&] {
+    leak(toucher, kMeg / 8);
+    process().writable_bytes -= kMeg / 8;
+  };
+  EXPECT_THAT(gist_of(run(12, fill)), ElementsAre("growth anonymous"));
+  EXPECT_THAT(gist_of(run(36, fill)), ElementsAre("app.py:23"));
+}
+
 TEST_F(Verdicts, ACacheThatTurnsOverAtTheRateOfGrowthElsewhereIsNotNamed) {
   attach_late();
   const std::size_t cache = add_row("cache");

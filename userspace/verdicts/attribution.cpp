@@ -246,8 +246,9 @@ class Attributor {
         continue;
       Culprit culprit{rising.line, rising.first, std::min(rising.per_second, total_), Basis::kInferred};
       if (in_windows && share > 0.6) culprit.lasting = lasting_line_of(subject_, *rising.row, total_);
+      const bool in_old_space = is_in_old_space() && !may_be_an_old_arena(*rising.row, rising.line->live_bytes());
       if (in_windows ? culprit.lasting.has_value()
-                     : fills_its_own_memory(subject_, *rising.row, gain_of(rising), is_in_old_space()))
+                     : fills_its_own_memory(subject_, *rising.row, gain_of(rising), in_old_space))
         add(culprit, share, kLeastShare);
     }
   }

@@ -22,6 +22,13 @@ std::set<std::string> places_that_allocate(const Subject& subject, double least_
   return places;
 }
 
+bool may_be_an_old_arena(const Stack& toucher, double touched_bytes) {
+  // One arena and a pool of each size can have 1.5 MiB untouched. Sampling may make that seem twice as much.
+  constexpr double kMostUntouched = 3 << 20;
+  const auto is_python = [](const FrameRef& frame) { return frame->language == Language::kPython; };
+  return touched_bytes <= kMostUntouched && std::ranges::any_of(*toucher.frames, is_python);
+}
+
 bool fills_its_own_memory(const Subject& subject, const Stack& toucher, double gain, bool in_old_space) {
   const std::string* place = subject.named(toucher).place;
   double held = 0;
