@@ -117,6 +117,30 @@ TEST(Groups, DoNotGrowByBlocksThatOnlyChangeTheirContainer) {
   }
 }
 
+TEST(Groups, KeepAHolderThatGainsUnevenlyThoughTheSumOfItsTypeIsEven) {
+  constexpr std::uint64_t kStep = 400 << 10;
+  const auto row_under = [](const char* holder, std::uint64_t bytes) {
+    const Frames path{std::make_shared<Frame>(Frame{Language::kType, "Node"}),
+                      std::make_shared<Frame>(Frame{Language::kHolder, holder})};
+    return Stack{.view = View::kObjects,
+                 .live_bytes = bytes,
+                 .live_count = bytes / 32,
+                 .frames = std::make_shared<Frames>(path),
+                 .labels = {{kReachLabel, "reachable"}}};
+  };
+  Grouper grouper;
+  BlockGroups groups;
+  std::vector<Stack> rows;
+  for (unsigned census = 1; census <= 14; ++census) {
+    const std::uint64_t lag = census <= 6 && census % 2 ? kStep / 2 : 0;
+    rows = {row_under("g_leak", census * kStep - lag), row_under("g_cache", kStep + lag)};
+    const std::vector<GroupId> ids = grouper.regroup(rows, std::chrono::seconds(census), groups);
+    EXPECT_EQ(holder_in(*groups.at(ids.front()).frames), "g_leak") << census;
+    EXPECT_EQ(groups.at(ids.back()).per_second, 0) << census;
+  }
+  EXPECT_NEAR(rows.front().bytes_per_second, kStep, kStep / 10.0);
+}
+
 TEST(Inferences, DoNotBlameTheStackThatFilledAGroupBeforeAnotherBeganToLeakIntoIt) {
   for (const Content content : {Content::kDistinct, Content::kAlike}) {
     SimulatedHeap heap({{"load", "g_all", 60, SIZE_MAX, 0, false, content}, steady_leak(content, "g_all")}, 1);

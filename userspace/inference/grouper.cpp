@@ -71,7 +71,9 @@ void Grouper::share_growth(std::span<Stack> objects, BlockGroups& groups) {
     if (families_.contains(id)) continue;
     const Stack& row = objects[group.rows.front()];
     set_growth(group, own_rise(group, row));
-    if (const auto family = family_of(row)) explained[*family] += group.per_second;
+    // A holder that gains at every census is no stale one, even if its pace is too uneven to be told yet.
+    if (const auto family = family_of(row))
+      explained[*family] += group.per_second > 0 ? group.per_second : group.pace.unbroken_rate();
   }
   for (auto& [id, family] : families_) {
     const Pace::Rise rise = family.pace.rise().value_or(Pace::Rise());

@@ -58,6 +58,13 @@ std::optional<Pace::Rise> Pace::rise() const {
   return rate ? std::optional(rise_over(latest, *rate)) : std::nullopt;
 }
 
+double Pace::unbroken_rate() const {
+  if (samples_.size() <= kFewestCensuses) return 0;
+  const Samples latest = Samples(samples_).last(kFewestCensuses + 1);
+  const bool is_unbroken = std::ranges::adjacent_find(latest, std::greater_equal(), &Sample::bytes) == latest.end();
+  return is_unbroken ? slope_between(latest.front(), latest.back()) : 0;
+}
+
 bool Pace::is_level() const {
   constexpr double kNoise = 0.05;
   if (samples_.size() < kFewestCensuses) return false;

@@ -20,6 +20,8 @@ class Pace {
 
   // Set if it has risen evenly up to now. That takes three censuses, or four if it was level before.
   [[nodiscard]] std::optional<Rise> rise() const;
+  // Its mean rate over the last four censuses if it rose at each, however unevenly; or else zero.
+  [[nodiscard]] double unbroken_rate() const;
   // Over the last three censuses.
   [[nodiscard]] bool is_level() const;
   // Whether this figure varied far too little, over the same censuses, for a part of it to have risen so.
