@@ -110,7 +110,8 @@ def test_serve_goes_on_if_the_new_trace_cannot_start_and_an_old_target_has_ended
 def test_a_restart_keeps_the_recording_of_a_serve_that_was_killed(tmp_path):
     recording = tmp_path / "run.db"
     with Target(workload("resident", "plain", 32)) as target:
-        with serve("-p", target.pid, "-o", recording) as server:
+        # On a slow machine the default budget takes so few samples of this burst that its estimate can be half off.
+        with serve("-p", target.pid, "-o", recording, "--max-overhead", "100%") as server:
             target.run_to("done")
             eventually(lambda: recording.exists() and recording.stat().st_size, bool)
             with Child([LIVEBYTES, "serve", *LISTEN, "--comm", NOBODY, "-o", recording]) as second:
