@@ -56,7 +56,7 @@ class MadeUpProcess : public ProcessImage {
     if (run) subject.cpu_time = [time = Duration()]() mutable { return std::optional(++time); };
     subject.list_blocks = [this](BlockSink& sink) {
       for (const std::size_t block : in_use)
-        sink.add(address_of(block), large.contains(block) ? kLargeBlocks * kBlockBytes : kBlockBytes);
+        sink.add(address_of(block), large.contains(block) ? large_bytes : kBlockBytes);
       return Status();
     };
     CensusProgress progress;
@@ -77,6 +77,7 @@ class MadeUpProcess : public ProcessImage {
 
   CensusOptions options{.most_bytes = 64 << 20};
   std::set<std::size_t> in_use, large;
+  std::uint64_t large_bytes = kLargeBlocks * kBlockBytes;
   mutable std::size_t last_read = 0;  // in bytes
   std::function<void()> run;          // before each read; empty if it stands still
   std::uint64_t swapped_page = 0;
@@ -220,6 +221,24 @@ TEST(Censuses, NameNoHolderWhosePointerIsGoneAtASecondLook) {
   EXPECT_EQ(process.count_by_holder(), (ByHolder{{kHeld, 1}, {kUnsteady, 1000}}));
   process.run = [&] { process.field(0, 0) = MadeUpProcess::address_of(10'000); };
   EXPECT_EQ(process.count_by_holder(), (ByHolder{{kHeld, 1001}}));
+}
+
+TEST(Censuses, NameATableThatHasDroppedItsFirstEntriesAtASecondLookButNotOneThatHasDroppedAll) {
+  constexpr std::size_t kEntries = 1000;
+  for (const std::size_t dropped : {std::size_t{100}, kEntries}) {
+    MadeUpProcess process;
+    process.in_use = process.large = {0};
+    process.large_bytes = kEntries * 8;
+    make_blocks(process, 10'000, kEntries, false);
+    process.root(0) = MadeUpProcess::address_of(0);
+    process.run = [&] {
+      const bool is_second_look = process.last_read <= kPageBytes;
+      for (std::size_t entry = 0; entry < kEntries; ++entry)
+        process.field(0, entry) = is_second_look && entry < dropped ? 0 : MadeUpProcess::address_of(10'000 + entry);
+    };
+    EXPECT_EQ(process.count_by_holder(),
+              (dropped == kEntries ? ByHolder{{kHeld, 1}, {kUnsteady, kEntries}} : ByHolder{{kHeld, kEntries + 1}}));
+  }
 }
 
 TEST(Censuses, TakeAPointerInTextForAHolderOnlyIfMostOfItsLikeHaveOne) {

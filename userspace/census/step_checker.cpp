@@ -1,12 +1,17 @@
 #include "census/step_checker.h"
 
 #include <algorithm>
+#include <bit>
 
 namespace livebytes {
 
-int& StepChecker::score_of(PathId path) {
-  if (path >= scores_.size()) scores_.resize(path + 1);
-  return scores_[path];
+StepChecker::Record& StepChecker::record_of(PathId path) {
+  if (path >= records_.size()) records_.resize(path + 1);
+  return records_[path];
+}
+
+bool StepChecker::is_large(Origin origin) const {
+  return origin.block != BlockIndex::kNone && index_.range_of(origin.block).size() > kLargestSmallBlock;
 }
 
 // A pointer that a former block has left in a string's unused end would pass a fresh look. But it is rare, whereas most
@@ -17,7 +22,8 @@ bool StepChecker::is_usual_for_strings(PathId path, std::uint32_t strings) {
 }
 
 bool StepChecker::check(Step step, PathId path, Seen seen, Origin origin) {
-  int& score = score_of(path);
+  constexpr std::size_t kMostWaitingOnATable = 1 << 16;
+  auto& [score, hopeless_steps] = record_of(path);
   // Such a path takes objects of any kind, so there is nothing to learn.
   if (paths_.is_flat(path) && paths_.trait_of(paths_.last_kind(path)).nature != Nature::kNative) {
     score = kTrusted;
@@ -27,11 +33,14 @@ bool StepChecker::check(Step step, PathId path, Seen seen, Origin origin) {
     if (is_usual_for_strings(path, seen.holders)) score = kTrusted;
     if (score == kTrusted) return true;
   } else {
-    const bool passes = score > kHopeless && holds_now(step, seen, origin);
+    // A cache's table begins with its oldest entries, which are the first to go. So ever later ones are tried too.
+    const bool is_retry = score == kHopeless && is_large(origin) && std::has_single_bit(++hopeless_steps);
+    const bool passes = (score > kHopeless || is_retry) && holds_now(step, seen, origin);
     score = std::max(score + (passes ? 1 : -1), kHopeless);
     if (passes) return true;
   }
-  if (!is_put_off_[step.block] && score > kHopeless) waiting_.push_back({step, path});
+  const bool has_hope = score > kHopeless || (is_large(origin) && waiting_.size() < kMostWaitingOnATable);
+  if (!is_put_off_[step.block] && has_hope) waiting_.push_back({step, path});
   is_put_off_[step.block] = true;
   return false;
 }
@@ -39,8 +48,9 @@ bool StepChecker::check(Step step, PathId path, Seen seen, Origin origin) {
 std::vector<StepChecker::Step> StepChecker::take_vindicated() {
   std::vector<Step> steps;
   std::erase_if(waiting_, [&](const Waiting& waiting) {
-    if (scores_[waiting.path] <= 0) return false;
-    scores_[waiting.path] = kTrusted;
+    int& score = records_[waiting.path].score;
+    if (score <= 0) return false;
+    score = kTrusted;
     steps.push_back(waiting.step);
     return true;
   });

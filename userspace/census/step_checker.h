@@ -29,7 +29,7 @@ class StepChecker {
   StepChecker(Memory& memory, const BlockIndex& index, Kinds& kinds, Paths& paths)
       : memory_(memory), index_(index), kinds_(kinds), paths_(paths), is_put_off_(index.count()) {}
 
-  [[nodiscard]] bool trusts(PathId path) const { return path < scores_.size() && scores_[path] >= kTrusted; }
+  [[nodiscard]] bool trusts(PathId path) const { return path < records_.size() && records_[path].score >= kTrusted; }
   // For a step to a path that is not trusted. One that fails is put off.
   bool check(Step step, PathId path, Seen seen, Origin origin);
 
@@ -41,12 +41,17 @@ class StepChecker {
   // A path's score is how many more of its steps have passed than failed.
   static constexpr int kTrusted = 3, kHopeless = -16;
 
+  struct Record {
+    int score = 0;
+    std::uint32_t hopeless_steps = 0;  // from large holders
+  };
   struct Waiting {
     Step step;
     PathId path = 0;
   };
 
-  int& score_of(PathId path);
+  Record& record_of(PathId path);
+  [[nodiscard]] bool is_large(Origin origin) const;
   bool is_usual_for_strings(PathId path, std::uint32_t strings);
   bool holds_now(Step step, Seen seen, Origin origin);
   bool block_holds_now(AddressRange holder, AddressRange block, Seen seen);
@@ -56,7 +61,7 @@ class StepChecker {
   const BlockIndex& index_;
   Kinds& kinds_;
   Paths& paths_;
-  std::vector<int> scores_;
+  std::vector<Record> records_;
   std::unordered_map<PathId, std::uint64_t> steps_from_strings_;
   std::vector<bool> is_put_off_;
   std::vector<Waiting> waiting_;
