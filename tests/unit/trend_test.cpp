@@ -107,6 +107,25 @@ TEST_F(Trends, ALongWaitBeforeALeakBeginsDoesNotLowerItsRate) {
   }
 }
 
+TEST_F(Trends, ASlowCreepDoesNotLendItsRateToAFastLeakThatFollows) {
+  constexpr int kCreeping = 400, kLeaking = 40;
+  int told = 0, too_slow = 0;
+  for (int round = 0; round < 100; ++round) {
+    const double creep = std::pow(10, between(2, 4));
+    std::vector<Sample> samples;
+    double bytes = 1e7;
+    for (int count = 1; count <= kCreeping + kLeaking; ++count) {
+      bytes += count <= kCreeping ? creep : kMebibyte * between(0.3, 1.7);
+      samples.push_back({static_cast<double>(count), 0, bytes});
+      const auto trend = count > kCreeping + 12 ? find_growth(samples, kLeastTrendGain) : std::nullopt;
+      told += trend.has_value();
+      too_slow += trend && trend->per_second < kMebibyte / 2;
+    }
+  }
+  EXPECT_GT(told, 2700);
+  EXPECT_EQ(too_slow, 0);
+}
+
 TEST_F(Trends, ALineStillRisesAfterALongWaitForTheLastSnapshotUnlessItStoppedMeanwhile) {
   for (int round = 0; round < 200; ++round) {
     const double per_second = between(1e5, 1e7), wait = between(4, 60);

@@ -11,6 +11,9 @@ namespace {
 // The shortest span that is judged once there are more samples. Each further one is twice as long.
 constexpr std::size_t kShortestSpan = 10;
 constexpr std::size_t kParts = 6;
+// A long span's last part is known only by its start, so its rate misses a leak that has begun since. A rate that is so
+// many times lower than a recent one is of such a past.
+constexpr double kOutpaced = 3;
 
 double duration_of(Samples samples) { return samples.back().seconds - samples.front().seconds; }
 double interval_of(Samples samples) { return duration_of(samples) / static_cast<double>(samples.size() - 1); }
@@ -185,6 +188,7 @@ std::optional<Trend> find_steady_growth(Samples all, double least_gain) {
     if (const auto pace = steady_pace(span)) {
       const Trend trend{first, pace->per_second * duration_of(span), pace->per_second};
       if (found && is_exact && std::abs(trend.per_second - found->per_second) > found->per_second / 12) break;
+      if (found && kOutpaced * trend.per_second < found->per_second) break;
       if (!found && is_levelling_off(all, trend)) break;
       if (found || (trend.gain >= least_gain && !has_ebbed_before(all, trend) && !may_be_wandering(all, trend))) {
         found = trend;
@@ -213,12 +217,13 @@ bool keeps_to_line(Samples own, Samples later, double per_second) {
 
 // One uneven interval can fail the tests of a noisy leak. So a verdict that has held twice in a row stands for a few
 // more samples, as long as they keep to its line.
-std::optional<Trend> find_lasting_growth(Samples all, double least_gain) {
+std::optional<Trend> find_lasting_growth(Samples all, double least_gain, double least_per_second) {
   constexpr std::size_t kMostUneven = 5;
-  if (all.back().bytes <= all[all.size() - kFewestSamples].bytes) return std::nullopt;
+  if (slope_between(all[all.size() - kFewestSamples], all.back()) <= least_per_second) return std::nullopt;
   std::optional<Trend> next;
   for (std::size_t count = all.size() - 1; count >= kFewestSamples && count + kMostUneven + 1 >= all.size(); --count) {
-    const auto trend = find_steady_growth(all.first(count), least_gain);
+    auto trend = find_steady_growth(all.first(count), least_gain);
+    if (trend && trend->per_second < least_per_second) trend.reset();
     if (trend && next) {
       const bool stands = keeps_to_line(all.first(count).subspan(trend->first), all.subspan(count), trend->per_second);
       return stands ? next : std::nullopt;
@@ -295,9 +300,10 @@ std::optional<double> find_unbroken_rise(Samples samples) {
 
 std::optional<Trend> find_growth(Samples samples, double least_gain) {
   if (samples.size() < kFewestSamples) return std::nullopt;
-  if (auto steady = find_steady_growth(samples, least_gain)) return steady;
+  if (const auto steady = find_steady_growth(samples, least_gain))
+    return find_lasting_growth(samples, least_gain, kOutpaced * steady->per_second).value_or(*steady);
   if (auto steps = find_stepwise_growth(samples, 4 * least_gain)) return steps;
-  return find_lasting_growth(samples, least_gain);
+  return find_lasting_growth(samples, least_gain, 0);
 }
 
 std::optional<Trend> find_sparse_growth(Samples samples, double least_gain) {
