@@ -165,6 +165,44 @@ TEST_F(ChargedVerdicts, ALineIsNamedOnlyForWhatTheCgroupGains) {
   EXPECT_EQ(trace_.judged().findings.back().kind, FindingKind::kCgroupGrowth);
 }
 
+class UnseenKernelFrees : public ChargedVerdicts {
+ protected:
+  UnseenKernelFrees() { trace_.snapshot().warnings.push_back({std::string(kKernelFreesMissed) + ", as", ""}); }
+
+  // The messages, once a line has gained 1 MiB an interval, beside what it frees and what the cgroup gains.
+  std::string told(std::uint64_t freed, std::uint64_t gained) {
+    const auto findings = trace_.run(12, [&] {
+      trace_.allocate(row_, (1 << 20) + freed);
+      trace_.release(row_, freed);
+      charged(ChargePart::kKernel) += gained;
+    });
+    std::string messages;
+    for (const Finding& finding : findings) messages += finding.message + "\n";
+    return messages;
+  }
+
+  std::size_t row_ = trace_.add_row("connect_all", View::kKernel);
+};
+
+TEST_F(UnseenKernelFrees, ALineThatFreesProvesNoGrowth) { EXPECT_EQ(told(1 << 20, 0), ""); }
+
+TEST_F(UnseenKernelFrees, NorDoesItTakeTheBlameForOtherGrowth) {
+  EXPECT_THAT(told(1 << 20, 3 << 20),
+              testing::AllOf(HasSubstr("keeps growing"), testing::Not(HasSubstr("connect_all"))));
+}
+
+TEST_F(UnseenKernelFrees, ItIsNamedIfTheCgroupGainsAsMuch) {
+  EXPECT_THAT(told(1 << 20, 1 << 20), HasSubstr("connect_all"));
+  EXPECT_EQ(trace_.judged().findings.front().basis, Basis::kInferred);
+}
+
+TEST_F(UnseenKernelFrees, ALineThatNeverFreesStillProvesIt) { EXPECT_THAT(told(0, 0), HasSubstr("connect_all")); }
+
+TEST_F(UnseenKernelFrees, SoDoesAnyLineWhereAllFreesAreSeen) {
+  trace_.snapshot().warnings.clear();
+  EXPECT_THAT(told(1 << 20, 0), HasSubstr("connect_all"));
+}
+
 TEST_F(ChargedVerdicts, ALineGrowsNoFasterThanTheCgroupThatItFills) {
   const std::size_t row = trace_.add_row("spool", View::kShared);
   const auto findings = trace_.run(12, [&] {

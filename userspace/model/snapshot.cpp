@@ -45,6 +45,11 @@ std::optional<Reach> reach_of(const Stack& stack) {
   return value_named(kReaches, label_value(stack.labels, kReachLabel));
 }
 
+bool Snapshot::misses_kernel_frees() const {
+  return std::ranges::any_of(warnings,
+                             [](const Warning& warning) { return warning.message.starts_with(kKernelFreesMissed); });
+}
+
 bool Snapshot::is_census_only() const {
   // inspect lists shared memory and Go's heap too. Unlike a trace, it gives its censuses no time.
   const bool is_inspection =

@@ -165,6 +165,8 @@ struct Snapshot {
   }
   // Whether it has only what a census or inspect gives, so that no probe was ever on.
   [[nodiscard]] bool is_census_only() const;
+  // Whether the kernel view keeps some freed blocks until their addresses are used again.
+  [[nodiscard]] bool misses_kernel_frees() const;
   // How old its objects and inferred views are. Unset before its first census, and for a snapshot that is one.
   [[nodiscard]] std::optional<Duration> census_age(const Process& process) const {
     return process.census_at ? std::optional(std::max(elapsed - *process.census_at, Duration())) : std::nullopt;

@@ -16,6 +16,9 @@ struct Warning {
   bool operator==(const Warning&) const = default;
 };
 
+// How one warning begins. Verdicts allow for it, also in a recording, so its words must stay.
+inline constexpr const char* kKernelFreesMissed = "the kernel view may show blocks that have been freed";
+
 // `effect` leads in to the error's message, as in "cannot use libc.so.6".
 inline Warning warning_from(const std::string& effect, const Error& error) {
   return {effect + ": " + error.message(), error.hint()};

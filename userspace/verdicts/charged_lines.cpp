@@ -1,6 +1,7 @@
 #include "verdicts/charged_lines.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "model/finding_topics.h"
 #include "verdicts/stack_signs.h"
@@ -68,6 +69,11 @@ ChargedLines name_charged_lines(const Subject& cgroup, Members members, View vie
     if (culprit.line->hidden || share < kFairPartOfCharge || share * trend.gain < kLeastGain ||
         culprit.per_second > 2 * total || row.frames->empty() || serves_the_page_cache(row))
       continue;
+    if (may_hold_freed_blocks(*culprit.line, all)) {
+      // Only the cgroup's figure can vouch for it.
+      if (std::abs(sum - total) > total / 4) continue;
+      culprit.basis = Basis::kInferred;
+    }
     culprit.share = share;
     if (excess != 0) {
       culprit.basis = Basis::kInferred;

@@ -79,6 +79,10 @@ std::optional<double> most_turnover_in(const Line& line, const Subject& subject,
   return freed / gained;
 }
 
+bool may_hold_freed_blocks(const Line& line, const Subject& subject) {
+  return subject.misses_kernel_frees && line.view == View::kKernel && line.freed_bytes() > line.live_bytes() / 20;
+}
+
 bool outweighs_frees(const Line& line, const Subject& subject, double gain) {
   // Such a sawtooth gains no more in all than it frees in one interval.
   const Course& course = subject.course;

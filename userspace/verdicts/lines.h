@@ -36,6 +36,10 @@ std::vector<Line> lines_of(const Subject& subject, std::size_t first, bool (*is_
 // began. It is over 1 where other old blocks were freed too. Unset if nothing tells.
 std::optional<double> most_turnover_in(const Line& line, const Subject& subject, std::size_t first);
 
+// Whether its rise may be blocks that were freed unseen. Some of those have their addresses used again, and so count as
+// freed; a line that hardly ever frees has none.
+bool may_hold_freed_blocks(const Line& line, const Subject& subject);
+
 // Whether a gain since `first` is too large to be a sawtooth that the snapshots meet a little later each time.
 bool outweighs_frees(const Line& line, const Subject& subject, double gain);
 

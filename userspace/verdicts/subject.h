@@ -21,6 +21,7 @@ struct Subject {
   const HiddenRows& is_hidden;  // may be empty
   FrameNames& names;
   LineNames& line_names;
+  bool misses_kernel_frees;
 
   [[nodiscard]] bool hides(const Stack& row) const { return is_hidden && is_hidden(row); }
   [[nodiscard]] LineNames::Named named(const Stack& row) const { return line_names.of(row, names); }

@@ -31,7 +31,7 @@ std::vector<Culprit> find_growing_lines(const Subject& subject, std::span<const 
   const std::size_t probed_from = process ? subject.course.probed_from(process->seen_since) : 0;
   std::vector<Culprit> found;
   for (const Line& line : lines) {
-    if (line.hidden || !wanted(line)) continue;
+    if (line.hidden || !wanted(line) || may_hold_freed_blocks(line, subject)) continue;
     const std::size_t start = line.view->pauses ? probed_from : 0;
     const auto trend =
         find_growth(Samples(line.samples).subspan(start), line.is_estimated() ? kLeastEstimatedGain : kLeastGain);

@@ -17,7 +17,9 @@ namespace {
 class Subjects {
  public:
   Subjects(const History& history, const Snapshot& snapshot, LineNames& line_names, HiddenRows is_hidden = {})
-      : is_hidden_(std::move(is_hidden)), line_names_(line_names) {
+      : is_hidden_(std::move(is_hidden)),
+        line_names_(line_names),
+        misses_kernel_frees_(snapshot.misses_kernel_frees()) {
     for (const auto& [id, series] : history.series()) series_[series.stack.owner].push_back(&series);
     for (const Stack& row : snapshot.stacks) rows_[row.owner].push_back(&row);
     for (const Process& process : snapshot.processes) {
@@ -36,12 +38,13 @@ class Subjects {
  private:
   void add(Owner owner, const Process* process, Course course, std::span<const Window> windows) {
     subjects_.emplace(owner, Subject{owner, process, std::move(course), series_[owner], rows_[owner], windows,
-                                     is_hidden_, names_, line_names_});
+                                     is_hidden_, names_, line_names_, misses_kernel_frees_});
   }
 
   const HiddenRows is_hidden_;
   FrameNames names_;
   LineNames& line_names_;
+  const bool misses_kernel_frees_;
   std::unordered_map<Owner, std::vector<const History::Series*>> series_;
   std::unordered_map<Owner, std::vector<const Stack*>> rows_;
   std::unordered_map<Owner, Subject> subjects_;

@@ -51,17 +51,16 @@ struct FunctionHook {
 
 constexpr const char* kMigrationLoss = "pages that move between NUMA nodes go to the stack that moves them";
 constexpr const char* kSwapLoss = "pages that come back from swap go to their reader";
-constexpr const char* kFreeLoss = "the kernel view may show blocks that have been freed";
 constexpr const char* kVmallocLoss = "the kernel view misses vmalloc";
 constexpr std::array kVmalloc{"__vmalloc_node_range_noprof", "__vmalloc_node_range"};
 
 constexpr std::array kFunctionHooks{
     FunctionHook{"migration", {"folio_migrate_flags", "migrate_page_states"}, samples_pages, kMigrationLoss},
     FunctionHook{"swap_fault", {"do_swap_page"}, has_resident, kSwapLoss},
-    FunctionHook{"bulk_free", {"kmem_cache_free_bulk"}, has_kernel, kFreeLoss},
-    FunctionHook{"rcu_free", {"kvfree_call_rcu"}, has_kernel, kFreeLoss},
-    FunctionHook{"vfree", {"vfree"}, has_kernel, kFreeLoss, kAreaTracepoint},
-    FunctionHook{"vfree_atomic", {"vfree_atomic"}, has_kernel, kFreeLoss, kAreaTracepoint},
+    FunctionHook{"bulk_free", {"kmem_cache_free_bulk"}, has_kernel, kKernelFreesMissed},
+    FunctionHook{"rcu_free", {"kvfree_call_rcu"}, has_kernel, kKernelFreesMissed},
+    FunctionHook{"vfree", {"vfree"}, has_kernel, kKernelFreesMissed, kAreaTracepoint},
+    FunctionHook{"vfree_atomic", {"vfree_atomic"}, has_kernel, kKernelFreesMissed, kAreaTracepoint},
     FunctionHook{"vmalloc_return", kVmalloc, has_kernel, kVmallocLoss, kAreaTracepoint},
     FunctionHook{"vmalloc", kVmalloc, has_kernel, kVmallocLoss, kAreaTracepoint},
 };
