@@ -81,6 +81,19 @@ TEST_F(Trends, AStallDoesNotEndALeakThatThenGoesOn) {
   EXPECT_TRUE(find_growth(samples, kLeastTrendGain));
 }
 
+TEST_F(Trends, AnUnevenStartUpIsNoGrowthOnceMemoryHasSettled) {
+  // The lows of a program that imports PyTorch, in MiB.
+  std::vector<Sample> samples;
+  for (const double low : {0.0,   9.6,   9.6,   11.6,  11.9,  12.3,  12.7,  13.1,  13.5,  13.7,  14.0,  15.1,  21.0,
+                           26.3,  29.9,  36.2,  40.9,  46.5,  50.9,  53.8,  55.1,  56.1,  57.7,  59.1,  60.4,  61.6,
+                           62.9,  64.5,  66.0,  69.2,  75.0,  78.1,  88.3,  92.8,  93.3,  96.5,  102.8, 106.4, 108.8,
+                           111.1, 112.7, 114.5, 115.8, 116.2, 116.4, 116.5, 116.5, 116.5, 116.5, 116.6, 116.6, 116.6})
+    samples.push_back({0.65 * static_cast<double>(samples.size()), 0, kMebibyte * low});
+  const std::vector<std::size_t> found = alarms(samples);
+  ASSERT_FALSE(found.empty());
+  EXPECT_LE(found.back(), samples.size() - 5);
+}
+
 TEST_F(Trends, ALeakOutlastsALongWaitForTheLastSnapshotButACacheThatFilledMeanwhileDoesNot) {
   // The lows of oneDNN's cache of primitives, in KiB.
   std::vector<Sample> samples{{0.8, 0, 1024.0 * 118812}};

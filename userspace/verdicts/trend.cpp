@@ -215,6 +215,14 @@ bool keeps_to_line(Samples own, Samples later, double per_second) {
   return lowest_from_line(later, per_second) >= line - scatter - stalls * stall - per_second * wait / 3;
 }
 
+// An uneven leak may fall back, but it does not stand still for so long.
+bool has_settled(Samples all, double per_second) {
+  constexpr std::size_t kIntervals = 3;
+  const Samples last = all.last(kIntervals + 1);
+  const auto [least, most] = std::ranges::minmax(last, {}, &Sample::bytes);
+  return most.bytes - least.bytes < per_second * interval_of(last) / 2;
+}
+
 // One uneven interval can fail the tests of a noisy leak. So a verdict that has held twice in a row stands for a few
 // more samples, as long as they keep to its line.
 std::optional<Trend> find_lasting_growth(Samples all, double least_gain, double least_per_second) {
@@ -226,7 +234,7 @@ std::optional<Trend> find_lasting_growth(Samples all, double least_gain, double 
     if (trend && trend->per_second < least_per_second) trend.reset();
     if (trend && next) {
       const bool stands = keeps_to_line(all.first(count).subspan(trend->first), all.subspan(count), trend->per_second);
-      return stands ? next : std::nullopt;
+      return stands && !has_settled(all, trend->per_second) ? next : std::nullopt;
     }
     next = trend;
   }
