@@ -258,7 +258,9 @@ SITE void slow_exit() {
 SITE void log_file() {
   static const std::array<char, 20 * kKiB> text{};
   static const int file = open("/var/tmp", O_TMPFILE | O_WRONLY, 0600);
-  require(write(file, text.data(), text.size()) > 0);
+  // Two of these must fit on a guest's disk, however slowly the test runs.
+  constexpr long kMostWrites = 5000;
+  require(pwrite(file, text.data(), text.size(), tick % kMostWrites * std::ssize(text)) > 0);
 }
 
 SITE void filling_cache() {
