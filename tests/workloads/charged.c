@@ -3,6 +3,7 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
+#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -49,7 +50,16 @@ SITE static void memfds(long mib) {
   for (long count = 0; count < mib; ++count) fill(memfd_create("frame", 0), 1);
 }
 
+// A file's newest pages wait in a batch of their CPU's, so closing it on another CPU would not free them.
+static void stay_on_this_cpu(void) {
+  cpu_set_t cpus;
+  CPU_ZERO(&cpus);
+  CPU_SET(sched_getcpu(), &cpus);
+  require(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
+}
+
 SITE static void closed_memfds(long mib) {
+  stay_on_this_cpu();
   for (long count = 0; count < mib; ++count) {
     const int file = memfd_create("frame", 0);
     fill(file, 1);
