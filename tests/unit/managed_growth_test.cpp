@@ -148,5 +148,58 @@ TEST_F(CollectedHeap, NativeBlocksWithNoJavaFrameNameNoLineButTheFlags) {
   EXPECT_THAT(only_finding().message, testing::HasSubstr("-XX:+PreserveFramePointer"));
 }
 
+// A Go program with a full cache that turns over, and a line that begins to leak later and may also make garbage.
+class SampledHeap {
+ public:
+  SampledHeap(unsigned seed, double cache_samples, std::uint64_t garbage_samples)
+      : random_(seed), cache_samples_(cache_samples), garbage_samples_(garbage_samples) {
+    trace_.process().managed = ManagedHeap{Runtime::kGo, "1.26", {.retained_bytes = 20 << 20}};
+    trace_.process().managed.value().sample_bytes = kSample;
+    for (int interval = 0; interval < 10; ++interval) next(0);
+  }
+
+  // Returns the interval's findings, run together.
+  std::string next(double leaked_samples) {
+    constexpr double kEvicted = 0.3;
+    const auto held = static_cast<int>(trace_.snapshot().stacks[cache_].live_bytes / kSample);
+    trace_.release(cache_, kSample * std::binomial_distribution<int>(held, kEvicted)(random_));
+    trace_.allocate(cache_, kSample * sampled(kEvicted * cache_samples_));
+    trace_.allocate(leak_, kSample * (sampled(leaked_samples) + garbage_samples_));
+    trace_.release(leak_, kSample * garbage_samples_);
+    ManagedLevels& levels = trace_.process().managed.value().levels;
+    ++levels.collections;
+    levels.retained_bytes += static_cast<std::uint64_t>(leaked_samples * kSample);
+    std::string messages;
+    for (const Finding& finding : trace_.next()) messages += finding.message;
+    return messages;
+  }
+
+ private:
+  static constexpr std::uint64_t kSample = 512 << 10;
+
+  std::uint64_t sampled(double mean) { return mean == 0 ? 0 : std::poisson_distribution<int>(mean)(random_); }
+
+  std::mt19937 random_;
+  double cache_samples_;
+  std::uint64_t garbage_samples_;
+  SimulatedTrace trace_;
+  std::size_t cache_ = trace_.add_row("render", View::kGo);
+  std::size_t leak_ = trace_.add_row("remember", View::kGo);
+};
+
+TEST(GoLines, ACacheWhoseSamplesRiseByChanceIsNotNamedAndTheLeakIs) {
+  for (unsigned seed = 0; seed < 300; ++seed) {
+    const bool leak_also_frees = seed % 2 != 0;
+    SampledHeap heap(seed, std::array{5, 20, 100}.at(seed % 3), leak_also_frees ? 50 : 0);
+    int named = 0;
+    for (int interval = 0; interval < 30; ++interval) {
+      const std::string messages = heap.next(3);
+      ASSERT_THAT(messages, testing::Not(testing::HasSubstr("render"))) << "seed " << seed;
+      named += messages.find("remember") == std::string::npos ? 0 : 1;
+    }
+    EXPECT_GE(named, leak_also_frees ? 3 : 20) << "seed " << seed;
+  }
+}
+
 }  // namespace
 }  // namespace livebytes::test

@@ -3,6 +3,7 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "base/units.h"
 #include "model/finding_topics.h"
@@ -35,6 +36,14 @@ double gain_since(const Course& course, std::size_t first, Figure figure) {
 
 double heap_rate_since(const Course& course, std::size_t first) {
   return std::max(gain_since(course, first, &ManagedLevels::resident_bytes), 0.0) / course.seconds_since(first);
+}
+
+// Blocks that come and go are sampled afresh, so even a full cache's count of samples varies by its square root.
+bool is_beyond_chance(const Line& line, std::size_t first, double gain, double sample_bytes) {
+  constexpr double kFewestNewSamples = 6;
+  constexpr double kDeviations = 5;
+  const double resampled = std::min(2 * line.freed_bytes(), line.samples[first].bytes + line.live_bytes());
+  return gain >= std::max(kFewestNewSamples * sample_bytes, kDeviations * std::sqrt(resampled * sample_bytes));
 }
 
 class ManagedJudge {
@@ -144,14 +153,13 @@ class ManagedJudge {
   // Returns the share of the growth that they have.
   double name_lines(const Trend& trend) {
     constexpr double kLeastShare = 0.25;
-    constexpr double kFewestNewSamples = 6;
     const double seconds = trend.gain / trend.per_second;
     const std::vector<Line> lines = lines_of(subject_, trend.first, [](View view) { return view == View::kGo; });
     std::vector<Culprit> culprits;
     for (const Line& line : lines) {
       const double rate = find_rise(Samples(line.samples).subspan(trend.first)).value_or(0);
       if (rate >= kLeastShare * trend.per_second &&
-          rate * seconds >= kFewestNewSamples * static_cast<double>(heap_.sample_bytes))
+          is_beyond_chance(line, trend.first, rate * seconds, static_cast<double>(heap_.sample_bytes)))
         culprits.push_back({&line, trend.first, std::min(rate, trend.per_second), Basis::kMeasured});
     }
     std::ranges::stable_sort(culprits, std::greater(), &Culprit::per_second);
