@@ -1,5 +1,7 @@
 #include "cli/service.h"
 
+#include <malloc.h>
+
 #include <csignal>
 
 #include "base/files.h"
@@ -16,6 +18,14 @@ Status check_folders(const ServiceOptions& options) {
   if (!options.dumps.folder.empty()) LB_TRY(check_dump_folder(options.dumps.folder));
   const std::string& captures = options.live.server.captures.folder;
   return captures.empty() ? Status() : check_capture_folder(captures);
+}
+
+// Left alone, glibc raises these limits with the largest block that was freed, and then keeps up to 64 MiB at the top
+// of each thread's arena, where malloc_trim does not reach.
+void limit_kept_memory() {
+  constexpr int kMostBytes = 2 << 20;
+  mallopt(M_MMAP_THRESHOLD, kMostBytes);
+  mallopt(M_TRIM_THRESHOLD, kMostBytes);
 }
 
 // So that a mistake in them does not cost the running trace its history.
@@ -131,6 +141,7 @@ Status check_can_be_reread(const std::string& path) {
 
 Result<int> run_service(ServiceOptions options, const std::function<Result<ServiceOptions>()>& reread) {
   LB_TRY(check_folders(options));
+  limit_kept_memory();
   // Under nohup too, as a reload ends nothing.
   std::signal(SIGHUP, SIG_DFL);
   std::signal(SIGCHLD, SIG_DFL);
