@@ -125,6 +125,24 @@ int pages_freed(struct bpf_raw_tracepoint_args* context) {
   return 0;
 }
 
+SEC("raw_tp/mm_filemap_delete_from_page_cache")
+int pages_removed(struct bpf_raw_tracepoint_args* context) {
+  handle_pages_removed(context->args[0]);
+  return 0;
+}
+
+SEC("raw_tp/mm_compaction_begin")
+int compaction_begun(void) {
+  handle_compaction(1);
+  return 0;
+}
+
+SEC("raw_tp/mm_compaction_end")
+int compaction_ended(void) {
+  handle_compaction(0);
+  return 0;
+}
+
 SEC("raw_tp/mm_collapse_huge_page_isolate")
 int pages_isolated(struct bpf_raw_tracepoint_args* context) {
   handle_collapse_begun(context->args[0], context->args[1]);

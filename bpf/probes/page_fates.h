@@ -9,6 +9,7 @@
 
 #define LEAST_HUGE_ORDER 9
 #define COLLAPSE_SUCCEEDED 1
+#define COMPACTOR_SLOTS 256
 // The last few small pages of a collapse wait in a batch of their CPU's before they are freed.
 #define LONGEST_WAIT_IN_BATCH_NS 60000000000ULL
 
@@ -30,7 +31,22 @@ struct collapse {
 // By the thread that is at it, and by the range.
 MAP(LRU_HASH, __u64, struct collapse, 4096, 0) collapses SEC(".maps");
 
+// The threads that are compacting memory, by their ids. One that a program has set to it bears no flag that says so.
+__u32 compactors[COMPACTOR_SLOTS] = {};
+
 static __always_inline __u64 current_tid(void) { return (__u32)bpf_get_current_pid_tgid(); }
+
+static __always_inline void handle_compaction(int begins) {
+  const __u32 tid = current_tid();
+  __u32* compactor = &compactors[tid % COMPACTOR_SLOTS];
+  if (begins || *compactor == tid) *compactor = begins ? tid : 0;
+}
+
+static __always_inline int is_compacting(void) {
+  const __u32 tid = current_tid();
+  return tid && compactors[tid % COMPACTOR_SLOTS] == tid;
+}
+
 static __always_inline __u64 range_key(__u64 mapping, __u64 index) {
   return mix(mapping, index >> LEAST_HUGE_ORDER) | 1ULL << 63;
 }
@@ -62,13 +78,13 @@ static __always_inline int asks_for_page_out(struct task_struct* task) {
 static __always_inline int is_freed_behind_its_back(void) {
   struct task_struct* task = current_task();
   const __u32 flags = BPF_CORE_READ(task, flags);
-  if (flags & PF_MEMALLOC) return 1;
+  if (flags & PF_MEMALLOC || (!shared.follows_migration && is_compacting())) return 1;
   return flags & PF_KTHREAD ? !shared.follows_migration && !(flags & PF_WQ_WORKER) : asks_for_page_out(task);
 }
 
 static __always_inline void free_file_page(const struct sampled_page* page, __u64 number, __u64 first) {
   // The kernel may have put a copy in its place, as it compacts memory or makes a huge page.
-  if (BPF_CORE_READ(current_task(), flags) & (PF_MEMALLOC | PF_KTHREAD)) {
+  if (BPF_CORE_READ(current_task(), flags) & (PF_MEMALLOC | PF_KTHREAD) || is_compacting()) {
     const __u64 successor = page_in_file(page->file, index_of(record_of(first)) + number - first);
     if (successor && successor != number && store_page(successor, page)) return;
   }
@@ -140,6 +156,11 @@ static __always_inline void handle_pages_freed(__u64 record, __u32 order) {
   const __u64 first = page_number(record);
   if (order >= LB_FINEST_PAGE_SHIFT || sampled_in(first, order, 0, LB_FINEST_PAGE_SHIFT) || may_have_strays(first))
     settle_pages(first, order, PAGE_FREED, first);
+}
+
+// A page can be freed long after its file has let go of it, as when it waits in another CPU's batch.
+static __always_inline void handle_pages_removed(__u64 record) {
+  handle_pages_freed(record, order_of((struct page*)record));
 }
 
 // For compaction, NUMA balancing and move_pages alike. The new page has the mapping by now.

@@ -1,7 +1,10 @@
 """Pages stay with their stack when the kernel collapses, migrates or swaps them, and leave when they are freed."""
 
 import contextlib
+import itertools
 import json
+import mmap
+import os
 import re
 import subprocess
 from pathlib import Path
@@ -39,6 +42,30 @@ def watched(scenario, view="resident", flags=()):
             return snapshot
 
         yield target, look
+
+
+@contextlib.contextmanager
+def compacted_after(target):
+    """Compaction moves pages only into holes at higher addresses, so this makes some on both sides of the target's."""
+
+    def filled():
+        area = mmap.mmap(-1, 2 * SIZE * MIB, mmap.MAP_PRIVATE)
+        area.madvise(mmap.MADV_NOHUGEPAGE)
+        area[:: mmap.PAGESIZE] = bytes(len(area) // mmap.PAGESIZE)
+        return area
+
+    cpus = os.sched_getaffinity(0)
+    for pid in (0, target.pid):
+        os.sched_setaffinity(pid, {0})  # for pages of one node
+    try:
+        with filled() as earlier:
+            yield
+            with filled() as later:
+                for area, start in itertools.product((earlier, later), range(0, len(later), MIB)):
+                    area.madvise(mmap.MADV_DONTNEED, start, MIB * 15 // 16)
+                Path("/proc/sys/vm/compact_memory").write_text("1")
+    finally:
+        os.sched_setaffinity(0, cpus)
 
 
 def assert_pages_stayed(snapshot, view="resident"):
@@ -107,6 +134,19 @@ def test_migration_between_nodes_and_compaction():
         Path("/proc/sys/vm/compact_memory").write_text("1")
         assert_pages_stayed(look())
         assert_pages_leave(target, look)
+
+
+@pytest.mark.guest
+@pytest.mark.parametrize(("scenario", "view"), [("migrated", "resident"), ("migrated_shared", "shared")])
+def test_compaction_that_a_program_asks_for_is_followed_without_function_hooks(scenario, view):
+    with watched(scenario, view, ("--disable", "function-hooks")) as (target, look):
+        with compacted_after(target):
+            target.run_to("touched")
+            look()
+            before = figure("/proc/vmstat", "pgmigrate_success")
+        assert figure("/proc/vmstat", "pgmigrate_success") - before >= SIZE * MIB / mmap.PAGESIZE / 2
+        assert_pages_stayed(look(), view)
+        assert_pages_leave(target, look, view)
 
 
 @pytest.mark.guest

@@ -63,8 +63,9 @@ def test_shared_pages_are_in_no_other_view_of_pages(shm):
     assert report.live(view="resident")[0] + report.live(view="cache")[0] < 2 * MIB
 
 
-def test_pages_that_are_freed_leave_the_view(shm):
-    assert trace("closed_memfds", SIZE, shm, "shared")[0].live(view="shared") == (0, 0)
+@pytest.mark.parametrize("scenario", ["closed_memfds", "spliced_memfd"])
+def test_pages_leave_the_view_with_their_file(scenario, shm):
+    assert trace(scenario, SIZE, shm, "shared")[0].live(view="shared") == (0, 0)
 
 
 @pytest.mark.parametrize("scenario", ["one_file", "read_file"])

@@ -3,7 +3,6 @@
 #include <arpa/inet.h>
 #include <fcntl.h>
 #include <linux/bpf.h>
-#include <sched.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 #include <sys/mman.h>
@@ -50,22 +49,23 @@ SITE static void memfds(long mib) {
   for (long count = 0; count < mib; ++count) fill(memfd_create("frame", 0), 1);
 }
 
-// A file's newest pages wait in a batch of their CPU's, so closing it on another CPU would not free them.
-static void stay_on_this_cpu(void) {
-  cpu_set_t cpus;
-  CPU_ZERO(&cpus);
-  CPU_SET(sched_getcpu(), &cpus);
-  require(sched_setaffinity(0, sizeof cpus, &cpus) == 0);
-}
-
 SITE static void closed_memfds(long mib) {
-  stay_on_this_cpu();
   for (long count = 0; count < mib; ++count) {
     const int file = memfd_create("frame", 0);
     fill(file, 1);
     usleep(2000);
     close(file);
   }
+}
+
+// The pipe keeps the pages from being freed, as a batch of another CPU's can for a while.
+SITE static void spliced_memfd(UNUSED long mib) {
+  int ends[2];
+  require(pipe(ends) == 0 && fcntl(ends[1], F_SETPIPE_SZ, MIB) >= MIB);
+  const int file = memfd_create("frame", 0);
+  fill(file, 1);
+  require(splice(file, &(off_t){0}, ends[1], NULL, MIB, 0) == MIB);
+  close(file);
 }
 
 SITE static void segment(long mib) {
@@ -208,6 +208,7 @@ int main(int argc, char** argv) {
       {"read_file", read_file},
       {"memfds", memfds},
       {"closed_memfds", closed_memfds},
+      {"spliced_memfd", spliced_memfd},
       {"segment", segment},
       {"anonymous", anonymous},
       {"every_kind", every_kind},

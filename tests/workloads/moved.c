@@ -88,6 +88,7 @@ static void fork_once(void) {
 
 static void migrated(long mib) {
   touch(mib, MAP_PRIVATE);
+  step("touched");
   fork_once();
   mover_migrate();
   give_back();

@@ -10,6 +10,7 @@ namespace livebytes {
 namespace {
 
 bool has_resident(const ViewSet& views) { return views.contains(View::kResident); }
+bool has_file_pages(const ViewSet& views) { return views.contains(View::kShared) || views.contains(View::kCache); }
 bool has_kernel(const ViewSet& views) { return views.contains(View::kKernel); }
 
 struct TracepointHook {
@@ -24,6 +25,9 @@ constexpr const char* kAreaTracepoint = "alloc_vmap_area";
 // Frees come first, so that no block is seen made whose free could be missed.
 constexpr std::array kTracepointHooks{
     TracepointHook{"pages_freed", "mm_page_free", samples_pages},
+    TracepointHook{"pages_removed", "mm_filemap_delete_from_page_cache", has_file_pages},
+    TracepointHook{"compaction_ended", "mm_compaction_end", samples_pages, true},
+    TracepointHook{"compaction_begun", "mm_compaction_begin", samples_pages, true},
     TracepointHook{"pages_isolated", "mm_collapse_huge_page_isolate", has_resident, true},
     TracepointHook{"pages_collapsed", "mm_collapse_huge_page", has_resident, true},
     TracepointHook{"pages_allocated", "mm_page_alloc", samples_pages},
