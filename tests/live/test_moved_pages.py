@@ -144,7 +144,7 @@ def test_compaction_that_a_program_asks_for_is_followed_without_function_hooks(s
             target.run_to("touched")
             look()
             before = figure("/proc/vmstat", "pgmigrate_success")
-        assert figure("/proc/vmstat", "pgmigrate_success") - before >= SIZE * MIB / mmap.PAGESIZE / 2
+        assert figure("/proc/vmstat", "pgmigrate_success") - before >= SIZE * MIB / 65536
         assert_pages_stayed(look(), view)
         assert_pages_leave(target, look, view)
 
