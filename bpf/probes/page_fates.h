@@ -31,7 +31,7 @@ struct collapse {
 // By the thread that is at it, and by the range.
 MAP(LRU_HASH, __u64, struct collapse, 4096, 0) collapses SEC(".maps");
 
-// The threads that are compacting memory, by their ids. One that a program has set to it bears no flag that says so.
+// The ids of the threads that are compacting memory. A thread that writes to compact_memory has no flag that says so.
 __u32 compactors[COMPACTOR_SLOTS] = {};
 
 static __always_inline __u64 current_tid(void) { return (__u32)bpf_get_current_pid_tgid(); }
